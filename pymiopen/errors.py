@@ -1,0 +1,97 @@
+"""Every error that pymiopen raises, and its one warning."""
+
+import difflib
+from collections.abc import Iterable
+from typing import Any
+
+
+class Error(Exception):
+    """The base of all pymiopen's errors."""
+
+
+class ArgumentError(Error, ValueError, TypeError):
+    """An argument of the wrong kind, or out of range."""
+
+
+class LayoutError(Error, ValueError):
+    """Strides that MIOpen cannot take, or that differ between operands."""
+
+
+class ShapeError(Error, ValueError):
+    """Shapes or convolution parameters that do not fit together."""
+
+
+class DTypeError(Error, TypeError):
+    """An element type that MIOpen cannot take, or that differs between operands."""
+
+
+class ParseError(Error, ValueError):
+    """Text that is not a problem or a report, or a problem that has no such text."""
+
+
+class StateError(Error):
+    """An object used after `close()` or `fork`, or a plan changed once compiled."""
+
+
+class WorkspaceError(Error):
+    """The workspace needed is over the limit, or cannot be allocated."""
+
+
+class NoSolverError(Error):
+    """No solver, or not the one named, can run this problem."""
+
+
+class UnsupportedFusionError(Error):
+    """MIOpen cannot run this plan fused, or would run it wrongly."""
+
+
+class LibraryNotFoundError(Error):
+    """MIOpen, a GPU or an optional package is missing, or the libraries found do not belong together."""
+
+
+class SetupError(Error):
+    """The virtual device cannot be installed or started."""
+
+
+class WorkerError(Error):
+    """A worker process crashed, hung or gave no usable answer."""
+
+
+class MismatchError(Error, AssertionError):
+    """Two tensors differ by more than the tolerance."""
+
+
+class HipError(Error):
+    """A HIP or hipRTC call failed."""
+
+
+class OutOfMemoryError(HipError, MemoryError):
+    """Device memory ran out."""
+
+
+class MIOpenError(Error):
+    """A MIOpen call failed: `call` names it, `status` is its result, `text` what MIOpen wrote to stderr."""
+
+    STATUSES = (
+        "Success NotInitialized InvalidValue BadParm AllocFailed InternalError NotImplemented UnknownError "
+        "UnsupportedOp GpuOperationsSkipped VersionMismatch"
+    )
+
+    def __init__(self, call: str, status: int, text: str = "") -> None:
+        name = dict(enumerate(self.STATUSES.split())).get(status, "unknown")
+        super().__init__(f"{call} failed with status {status} ({name})" + (f": {text}" if text else ""))
+        self.call, self.status, self.text = call, status, text
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.call, self.status, self.text)
+
+
+class PerformanceWarning(RuntimeWarning):
+    """The result is right, but comes from MIOpen's slowest solver."""
+
+
+def suggestion(word: object, known: Iterable[str]) -> str:
+    """A sentence that offers the known word nearest to a misspelt one; empty if none is near."""
+    spellings = {name.lower(): name for name in known}
+    near = difflib.get_close_matches(str(word).lower()[:100], spellings, n=1)
+    return f" Did you mean {spellings[near[0]]}?" if near else ""

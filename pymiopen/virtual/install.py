@@ -1,0 +1,125 @@
+"""A MIOpen build in the user's cache, and the runtime compiled to go beneath it."""
+
+import hashlib
+import json
+import os
+import platform
+import re
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+
+from pymiopen.errors import SetupError
+from pymiopen.virtual import debian
+from pymiopen.virtual.tools import home, making, require, run
+
+SOURCES = Path(__file__).parent / "runtime"
+TRANSLATOR = Path(__file__).with_name("translate.py")
+PRELOAD = "libpymiopen-bitcode.so"
+_HIP_SOURCES = ("device.c", "memory.c", "streams.c", "modules.c", "groups.c")
+
+
+@dataclass(frozen=True)
+class Build:
+    """A MIOpen installation: `prefix` has its lib, include and share; `folder` has what we make for it."""
+
+    name: str
+    version: str
+    prefix: Path
+    folder: Path
+
+    @property
+    def library(self) -> Path:
+        for folder in ("lib", "lib64", "lib/x86_64-linux-gnu"):
+            if (self.prefix / folder / "libMIOpen.so.1").exists():
+                return self.prefix / folder / "libMIOpen.so.1"
+        raise SetupError(f"{self.prefix} is not a ROCm installation: it has no lib/libMIOpen.so.1")
+
+    @property
+    def loader(self) -> Path:
+        """Debian's builds need a newer C library than most hosts have, and so its loader."""
+        own = self.library.with_name("ld-linux-x86-64.so.2")
+        return own if own.exists() else Path("/lib64", own.name)
+
+    @property
+    def programs(self) -> list[Path]:
+        """The folders that hold MIOpenDriver."""
+        places = (self.prefix / "bin", self.prefix / "libexec/rocm/libmiopen1-tests")
+        return [place for place in places if (place / "MIOpenDriver").exists()]
+
+    @property
+    def runtime(self) -> Path:
+        """Named for all that it and the kernels translated for it depend on, the host's processor included."""
+        flags = re.search(rb"^flags.*", Path("/proc/cpuinfo").read_bytes(), re.MULTILINE)
+        sources = [path.read_bytes() for path in (*sorted(SOURCES.glob("*.[ch]")), TRANSLATOR, Path(__file__))]
+        return self.folder / f"runtime-{_digest(*sources, flags[0] if flags else b'')}"
+
+
+def default_build() -> str:
+    """The build that this process runs on, or else the one that `pymiopen virtual install` last chose."""
+    chosen = home() / "default"
+    return os.environ.get("PYMIOPEN_VIRTUAL_BUILD") or (str(chosen.readlink()) if chosen.exists() else debian.SUITES[0])
+
+
+def choose_default(build: Build) -> None:
+    (home() / "default").unlink(missing_ok=True)
+    if build.name not in debian.SUITES:
+        (home() / "default").symlink_to(build.prefix)
+
+
+def install(name: str | None = None, mirror: str | None = None) -> Build:
+    """The build for a Debian suite or for the path of a ROCm installation, fetched and compiled if need be."""
+    name = name or default_build()
+    if platform.machine() != "x86_64":
+        raise SetupError(f"The virtual device runs on x86-64 only, and this machine is {platform.machine()}.")
+    if not (find_spec("llvmlite") and find_spec("elftools")):
+        raise SetupError("The virtual device needs pymiopen's `virtual` extra: pip install llvmlite pyelftools")
+    if re.search("[:;]", str(home())):
+        raise SetupError(f"The loader cannot search {home()}, as it has a ':' or ';'. Set XDG_CACHE_HOME.")
+    require("cc", "objdump")
+    if name in debian.SUITES:
+        folder = home() / name
+        with making(folder) as draft:
+            if draft:
+                (draft / "build.json").write_text(json.dumps({"version": debian.unpack(name, draft, mirror)}))
+        build = Build(name, json.loads((folder / "build.json").read_text())["version"], folder / "usr", folder)
+    else:
+        prefix = Path(name).resolve()
+        build = Build(str(prefix), "", prefix, home() / f"rocm-{_digest(bytes(prefix))}")
+        if not (build.library and (prefix / "include/hip/hip_runtime_api.h").exists()):
+            raise SetupError(f"{prefix} lacks include/hip/hip_runtime_api.h; install ROCm's HIP headers.")
+    with making(build.runtime) as draft:
+        if draft:
+            _compile_runtime(build, draft)
+    return build
+
+
+def _digest(*parts: bytes) -> str:
+    return hashlib.sha256(b"\0".join(parts)).hexdigest()[:12]
+
+
+def _compile_runtime(build: Build, folder: Path) -> None:
+    users = [build.library, *(place / "MIOpenDriver" for place in build.programs)]
+    users += build.library.parent.glob("libhipblaslt.so.?")
+    listing = run("objdump", "-pT", *users)
+    needed = dict(re.findall(r"NEEDED\s+(?=(\w+))(\S+)", listing))
+    # Whatever else these import must exist too, at its symbol version. It fails when called.
+    imports = set(re.findall(r"\*UND\*.*\s((?:__hip|hip(?!rtc|blas)|rocblas_|rocrand_)\w+)$", listing, re.MULTILINE))
+    stubs = (f"__attribute__((weak)) int {name}(void) {{ return 801; /* not supported */ }}\n" for name in imports)
+    (folder / "stubs.c").write_text("".join(stubs))
+    versions = {"hip_4.2", *re.findall(r"\b(hip_\d+\.\d+)\b", listing)}
+    (folder / "versions").write_text("".join(f"{version} {{}};\n" for version in versions))
+
+    def link(soname: str, *inputs: str | Path) -> None:
+        options = ("-std=gnu11", "-O3", "-march=native", "-fPIC", "-shared", "-pthread", "-Wl,-Bsymbolic")
+        run("cc", *options, f"-I{folder}/include", f"-Wl,-soname,{soname}", "-o", soname, *inputs, "-ldl", cwd=folder)
+
+    (folder / "include").mkdir()
+    (folder / "include/hip").symlink_to(build.prefix / "include/hip")
+    hip = needed["libamdhip64"]
+    link(hip, *(SOURCES / name for name in _HIP_SOURCES), "stubs.c", "-Wl,--version-script=versions")
+    (folder / "libamdhip64.so").symlink_to(hip)
+    link(needed.get("librocblas", "librocblas.so"), SOURCES / "blas.c", hip)
+    link(needed.get("librocrand", "librocrand.so"), "-xc", os.devnull)
+    link(PRELOAD, SOURCES / "bitcode.c", f'-DCOMGR_LIBRARY="{needed.get("libamd_comgr", "libamd_comgr.so")}"')
+    (folder / "kernels").mkdir()

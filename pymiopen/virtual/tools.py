@@ -1,0 +1,62 @@
+"""The cache folder, and the system programs that fill it."""
+
+import shutil
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import platformdirs
+from filelock import FileLock
+
+from pymiopen.errors import SetupError
+
+_DEBIAN_PACKAGES = {"apt-get": "apt", "dpkg-deb": "dpkg", "cc": "gcc libc6-dev", "objdump": "binutils"}
+
+
+def home() -> Path:
+    return platformdirs.user_cache_path("pymiopen") / "virtual"
+
+
+def require(*programs: str) -> None:
+    for program in programs:
+        if not shutil.which(program):
+            raise SetupError(
+                f"The virtual device needs the program {program}, which is not on PATH. "
+                f"On Debian it comes with: apt-get install {_DEBIAN_PACKAGES[program]}"
+            )
+
+
+def run(*command: str | Path, cwd: Path | None = None) -> str:
+    """What a program prints; a SetupError with its complaints if it fails."""
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace", cwd=cwd, stdin=subprocess.DEVNULL)
+    if done.returncode:
+        raise SetupError(f"{command[0]} failed with status {done.returncode}:\n{done.stderr.strip()[-2000:]}")
+    return done.stdout
+
+
+@contextmanager
+def making(folder: Path) -> Iterator[Path | None]:
+    """Yields a draft to fill, which then becomes `folder` in one step; or None if `folder` already exists.
+
+    Processes take turns, and a draft that a killed process left behind is discarded.
+    """
+    if folder.exists():
+        yield None
+        return
+    draft = folder.with_name(folder.name + ".draft")
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder.with_name(folder.name + ".lock")):
+            if folder.exists():
+                yield None
+                return
+            shutil.rmtree(draft, ignore_errors=True)
+            draft.mkdir()
+            try:
+                yield draft
+                draft.rename(folder)
+            finally:
+                shutil.rmtree(draft, ignore_errors=True)
+    except OSError as error:
+        raise SetupError(f"Cannot write {folder}: {error}. XDG_CACHE_HOME chooses another place.") from error

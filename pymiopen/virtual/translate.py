@@ -1,0 +1,259 @@
+"""Retargets one kernel's LLVM IR from the GPU to the host, as a shared library.
+
+The runtime runs this file as a script: `translate.py KERNEL OUTPUT < CODE_OBJECT`. The library exports `kernel`, the
+struct in runtime/kernel.h. A kernel that cannot run here gets a library too, with the reason.
+"""
+
+import io
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import llvmlite.binding as llvm
+from elftools.elf.elffile import ELFFile
+
+
+class UntranslatableError(Exception):
+    pass
+
+
+_PRELUDE = """
+%vd.Item = type { [3 x i32], [3 x i32], ptr, ptr, ptr, ptr }
+@vd.item = internal thread_local global ptr null
+define internal void @vd.barrier() {
+  %item = load ptr, ptr @vd.item
+  %slot = getelementptr %vd.Item, ptr %item, i32 0, i32 4
+  %pause = load ptr, ptr %slot
+  call void %pause(ptr %item)
+  store ptr %item, ptr @vd.item
+  ret void
+}
+define internal float @vd.wave_sum(float %value) {
+  %item = load ptr, ptr @vd.item
+  %slot = getelementptr %vd.Item, ptr %item, i32 0, i32 5
+  %pause = load ptr, ptr %slot
+  %sum = call float %pause(ptr %item, float %value)
+  store ptr %item, ptr @vd.item
+  ret float %sum
+}
+"""
+
+_FIELD = "%i = load ptr, ptr @vd.item; %p = getelementptr %vd.Item, ptr %i, i32 0, i32 {}; %r = load TYPE, ptr %p"
+_FREXP = "%pair = call {A0, i32} @llvm.frexp.SUFFIX.i32(A0 %a0); %r = extractvalue {A0, i32} %pair, "
+
+# A buffer resource is an i128 here: its address, then its size. Out of range, loads give 0 and stores do nothing.
+_BUFFER = (
+    "%spare = alloca VALUE; store VALUE zeroinitializer, ptr %spare; %high = lshr i128 %a{0}, 64; "
+    "%size = trunc i128 %high to i32; %inside = icmp ult i32 %a{1}, %size; %low = trunc i128 %a{0} to i64; "
+    "%base = inttoptr i64 %low to ptr; %sum = add i32 %a{1}, %a{2}; %offset = zext i32 %sum to i64; "
+    "%real = getelementptr i8, ptr %base, i64 %offset; %p = select i1 %inside, ptr %real, ptr %spare; "
+)
+
+# Bodies of llvm.amdgcn.* intrinsics, by name without type suffixes. Arguments are %a0, %a1, ...; the result is %r.
+_INTRINSICS = {
+    **{f"workitem.id.{axis}": _FIELD.format(f"0, i32 {index}") for index, axis in enumerate("xyz")},
+    **{f"workgroup.id.{axis}": _FIELD.format(f"1, i32 {index}") for index, axis in enumerate("xyz")},
+    "dispatch.ptr": _FIELD.format(2),
+    "implicitarg.ptr": _FIELD.format(3),
+    "s.barrier": "call void @vd.barrier()",
+    "s.barrier.wait": "call void @vd.barrier()",
+    "s.barrier.signal": "",
+    "s.waitcnt": "",
+    "sched.barrier": "",
+    "readfirstlane": "%r = bitcast TYPE %a0 to TYPE",  # kernels apply it to values that all lanes share
+    "is.shared": "%r = and i1 false, false",
+    "is.private": "%r = and i1 false, false",
+    "make.buffer.rsrc": "%low = ptrtoint ptr %a0 to i128; %size = zext A2 %a2 to i128; %high = shl i128 %size, 64; "
+    "%r = or i128 %low, %high",
+    "raw.ptr.buffer.load": _BUFFER.format(0, 1, 2).replace("VALUE", "TYPE") + "%r = load TYPE, ptr %p, align 1",
+    "raw.ptr.buffer.store": _BUFFER.format(1, 2, 3).replace("VALUE", "A0") + "store A0 %a0, ptr %p, align 1",
+    "rcp": "%r = fdiv TYPE 1.0, %a0",
+    "rsq": "%s = call TYPE @llvm.sqrt.SUFFIX(TYPE %a0); %r = fdiv TYPE 1.0, %s",
+    "sqrt": "%r = call TYPE @llvm.sqrt.SUFFIX(TYPE %a0)",
+    "exp2": "%r = call TYPE @llvm.exp2.SUFFIX(TYPE %a0)",
+    "log": "%r = call TYPE @llvm.log2.SUFFIX(TYPE %a0)",
+    "frexp.mant": _FREXP + "0",
+    "frexp.exp": _FREXP + "1",
+}
+
+
+def _split(arguments: str) -> list[str]:
+    """An argument list, up to its closing bracket, split at its outermost commas."""
+    parts, depth = [""], 0
+    for character in arguments:
+        depth += (character in "([{<") - (character in ")]}>")
+        if depth < 0:
+            break
+        if character == "," and not depth:
+            parts.append("")
+        else:
+            parts[-1] += character
+    return [part.strip() for part in parts if part.strip()]
+
+
+def _optimise(module: Any, machine: Any, *, only_prune: bool) -> None:
+    builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=2))
+    passes = llvm.create_new_module_pass_manager() if only_prune else builder.getModulePassManager()
+    passes.add_global_dead_code_eliminate_pass()
+    passes.run(module, builder)
+
+
+def _isolate(code_object: bytes, name: str, machine: Any) -> Any:
+    section = ELFFile(io.BytesIO(code_object)).get_section_by_name(".llvmbc")
+    if section is None:
+        raise UntranslatableError("it is assembly or precompiled code, with no LLVM IR")
+    module = llvm.parse_bitcode(section.data())
+    for function in module.functions:
+        if not function.is_declaration and function.name != name:
+            function.linkage = "internal"
+    _optimise(module, machine, only_prune=True)
+    return module
+
+
+def _assembly(call: re.Match[str]) -> str:
+    """IR for the inline assembly that MIOpen's kernels use: barriers, sums over a wave, and multiply-adds."""
+    result, kind, code, arguments = call.groups()
+    lines = [line.split() for line in re.split(r"\\0A|\\09", code.replace(",", " ")) if line.strip()]
+    steps = {line[0] for line in lines} - {"s_nop"}
+    if not result and all(step.startswith(("s_wait", "s_barrier")) for step in steps):
+        return "call void @vd.barrier()" if any("barrier" in step for step in steps) else ""
+    values = _split(arguments)
+    if steps == {"v_add_f32"} and "row_shr:1" in code and "row_bcast:31" in code:
+        outputs = [f"call float @vd.wave_sum({value})" for value in values]
+    elif steps in ({"v_mac_f32"}, {"v_fmac_f32"}) and [line[1] for line in lines] == [f"${i}" for i in range(len(lines))]:
+        # Operands are numbered outputs first; the outputs' old values are the last arguments.
+        count = len(lines)
+        factors = (", ".join(values[int(word[1:]) - count] for word in line[2:]) for line in lines)
+        outputs = [f"call float @llvm.fma.f32({pair}, {old})" for pair, old in zip(factors, values[-count:], strict=True)]
+    else:
+        raise UntranslatableError(f"it has inline GPU assembly ({', '.join(sorted(steps))})")
+    if len(outputs) == 1:
+        return f"{result} = {outputs[0]}"
+    text, so_far, stem = [], "poison", "%vd." + result[1:]
+    for index, output in enumerate(outputs):
+        text.append(f"{stem}.out{index} = {output}")
+        text.append(f"{stem}.{index} = insertvalue {kind} {so_far}, float {stem}.out{index}, {index}")
+        so_far = f"{stem}.{index}"
+    return "\n".join([*text, f"{result} = select i1 true, {kind} {so_far}, {kind} {so_far}"])
+
+
+def _one_address_space(text: str) -> str:
+    text = re.sub(r"ptr addrspace\(8\)( (readonly|writeonly|captures\(none\)))*", "i128", text)
+    return re.sub(r",? addrspace\(\d+\)", "", text)
+
+
+def _intrinsic(function: Any) -> str:
+    name = function.name.removeprefix("llvm.amdgcn.")
+    body = _INTRINSICS.get(re.sub(r"(\.(v\d+)?[fip]\d+)+$", "", name))
+    if body is None:
+        raise UntranslatableError(f"it uses the GPU instruction {name}")
+    result, *arguments = (_one_address_space(str(kind)) for kind in function.global_value_type.elements)
+    types = {f"A{index}": kind for index, kind in enumerate(arguments)}
+    for word, text in {"TYPE": result, "SUFFIX": name.split(".")[-1], **types}.items():
+        body = body.replace(word, text)
+    parameters = ", ".join(f"{kind} %a{index}" for index, kind in enumerate(arguments))
+    end = "ret void" if result == "void" else f"ret {result} %r"
+    return "\n".join([f"define internal {result} @gpu.{name}({parameters}) {{", *body.split("; "), end, "}"])
+
+
+def _for_host(module: Any) -> str:
+    text = str(module)
+    if re.search(r"= external .*addrspace\(3\)", text):
+        raise UntranslatableError("it uses dynamic shared memory")
+    if "inttoptr i32" in text:
+        raise UntranslatableError("it relies on 32-bit pointers")
+    for pattern, replacement in (
+        (r"^(source_filename|target |attributes #|@llvm\.|\$|!llvm\.|!opencl\.|module asm|declare .*@llvm\.amdgcn\.).*", ""),
+        # Shared memory. Visible outside, so that the optimiser expects it to change across a barrier.
+        (r"^(@\S+) = .*addrspace\(3\) global (.*) (undef|poison)", r"\1 = thread_local global \2 zeroinitializer"),
+        (r" syncscope\(\"[^\"]*\"\)| amdgpu_kernel| #\d+|,? comdat(\(\S+\))?", ""),
+        (r" (noalias|inreg)\b|, !(noalias\.addrspace|amdgpu[\w.]+) !\d+|\btail ", " "),
+        (r"\baddrspacecast\b", "bitcast"),
+        (r"@llvm\.amdgcn\.", "@gpu."),
+        # Work-groups run on different cores, and a GPU's vector accesses need no alignment.
+        (r"^\s*fence .*", ""),
+        (r"((?:load|store) (?:volatile )?<.*), align \d+", r"\1, align 1"),
+    ):
+        text = re.sub(pattern, replacement, text, flags=re.MULTILINE)
+    text = _one_address_space(text)
+    text = re.sub(r'(?:(%\S+) = +)?call (?:contract )?(.+?) asm [a-z ]*"([^"]*)", "[^"]*"\((.*)\).*', _assembly, text)
+    intrinsics = [_intrinsic(function) for function in module.functions if function.name.startswith("llvm.amdgcn.")]
+    return "\n".join([text, *intrinsics])
+
+
+def _string(name: str, text: str) -> str:
+    data = text.encode() + b"\0"
+    return f"@{name} = private constant [{len(data)} x i8] [{', '.join(f'i8 {byte}' for byte in data)}]"
+
+
+def _entry(text: str, kernel: Any) -> str:
+    """The entry point, which unpacks the argument buffer by natural alignment, and the struct that describes it."""
+    fields, loads, values, table = [], [], [], []
+    signature = text.partition(f"void @{kernel.name}(")[2].partition("\n")[0]
+    for index, (argument, declaration) in enumerate(zip(kernel.arguments, _split(signature), strict=True)):
+        inline = re.search(r"byref\((.*?)\) ", declaration)
+        kind = inline[1] if inline else "ptr" if argument.type.is_pointer else str(argument.type)
+        fields.append(kind)
+        loads.append(f"%p{index} = getelementptr %vd.Arguments, ptr %arguments, i32 0, i32 {index}")
+        if inline:
+            values.append(f"ptr byref({kind}) %p{index}")
+        else:
+            loads.append(f"%v{index} = load {kind}, ptr %p{index}, align 1")
+            values.append(f"{kind} %v{index}")
+        offset = f"i64 ptrtoint (ptr getelementptr (%vd.Arguments, ptr null, i32 0, i32 {index}) to i64)"
+        table.append(f"[3 x i64] [{offset}, {_size(kind)}, i64 {int(kind == 'ptr')}]")
+    has_barrier = bool(re.search(r"@(gpu\.s\.barrier|vd\.barrier|vd\.wave_sum)", text))
+    rows = f"[{len(table)} x [3 x i64]]"
+    return "\n".join(
+        [
+            f"%vd.Arguments = type {{ {', '.join(fields)} }}",
+            "define internal void @vd.entry(ptr %arguments, ptr %item) {",
+            "store ptr %item, ptr @vd.item",
+            *loads,
+            f'call void @"{kernel.name}"({", ".join(values)})',
+            "ret void\n}",
+            f"@kernel = constant {{ ptr, ptr, ptr, i64, i64, i64, {rows} }} {{ ptr @vd.name, ptr null, ptr @vd.entry,",
+            f"i64 {int(has_barrier)}, {_size('%vd.Arguments')}, i64 {len(table)}, {rows} [{', '.join(table)}] }}",
+        ]
+    )
+
+
+def _size(kind: str) -> str:
+    return f"i64 ptrtoint (ptr getelementptr ({kind}, ptr null, i32 1) to i64)"
+
+
+def translate(code_object: bytes, name: str) -> bytes:
+    """The host's object file for one kernel of a code object."""
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
+        llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten(), reloc="pic", codemodel="small"
+    )
+    try:
+        original = _isolate(code_object, name, machine)
+        text = _for_host(original)
+        text = _PRELUDE + text + "\n" + _entry(text, original.get_function(name))
+    except UntranslatableError as reason:
+        text = _string("vd.reason", str(reason)) + "\n@kernel = constant [2 x ptr] [ptr @vd.name, ptr @vd.reason]"
+    header = f'target datalayout = "{machine.target_data}"\ntarget triple = "{machine.triple}"'
+    module = llvm.parse_assembly("\n".join([header, _string("vd.name", name), text]), llvm.create_context())
+    for function in module.functions:
+        if not function.is_declaration:
+            function.linkage = "internal"
+    module.verify()
+    _optimise(module, machine, only_prune=False)
+    return bytes(machine.emit_object(module))
+
+
+def main(name: str, output: Path) -> None:
+    with tempfile.TemporaryDirectory(dir=output.parent) as folder:
+        Path(folder, "kernel.o").write_bytes(translate(sys.stdin.buffer.read(), name))
+        subprocess.run(["cc", "-shared", "-o", "kernel.so", "kernel.o", "-lm"], cwd=folder, check=True)
+        Path(folder, "kernel.so").replace(output)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], Path(sys.argv[2]))
