@@ -10,7 +10,8 @@
 __thread int vd_device;
 bool vd_skip_kernels;
 struct Live vd_live;
-static __thread hipError_t last_error;
+static __thread hipError_t last_error, explained;
+static __thread char explanation[1024];
 static pthread_mutex_t mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 
 int vd_lock(void) { return pthread_mutex_lock(&mutex); }
@@ -28,11 +29,10 @@ __attribute__((constructor)) static void start(void) {
 hipError_t vd_fail(hipError_t status, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    fputs("virtual device: ", stderr);
-    vfprintf(stderr, format, arguments);
-    fputc('\n', stderr);
+    int start = sprintf(explanation, "virtual device: ");
+    vsnprintf(explanation + start, sizeof explanation - start, format, arguments);
     va_end(arguments);
-    return last_error = status;
+    return last_error = explained = status;
 }
 
 const char *hipGetErrorName(hipError_t status) {
@@ -45,7 +45,7 @@ const char *hipGetErrorName(hipError_t status) {
         default: return "hipErrorUnknown";
     }
 }
-const char *hipGetErrorString(hipError_t status) { return hipGetErrorName(status); }
+const char *hipGetErrorString(hipError_t status) { return status && status == explained ? explanation : hipGetErrorName(status); }
 hipError_t hipPeekAtLastError(void) { return last_error; }
 hipError_t hipGetLastError(void) {
     hipError_t status = last_error;

@@ -47,13 +47,15 @@ static void fiber_main(Fiber *fiber) {
     pause_fiber(fiber, DONE);
 }
 
-/* Takes each lane of a wave to its next barrier or its end. True if any has more to do. */
+/* Takes each lane of a wave to its next barrier or its end. True if any has more to do.
+   High lanes go first: a tree reduction that counts on lockstep, and so omits its barriers, then comes out right. */
 static bool advance_wave(Fiber *lanes, int count) {
     for (enum State waiting = AT_BARRIER;; waiting = IN_WAVE_SUM) {
         bool summing = false, alive = false;
         float sum = 0;
+        for (int i = count - 1; i >= 0; i--)
+            if (lanes[i].state == waiting) vd_switch(&lanes[i], lanes[i].scheduler, lanes[i].stack);
         for (Fiber *lane = lanes; lane < lanes + count; lane++) {
-            if (lane->state == waiting) vd_switch(lane, lane->scheduler, lane->stack);
             if (lane->state == IN_WAVE_SUM) summing = true, lane->value = sum += lane->value;
             alive |= lane->state != DONE;
         }

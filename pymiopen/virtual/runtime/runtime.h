@@ -20,6 +20,7 @@ void vd_unlock(int *unused);
 extern __thread int vd_device;
 extern bool vd_skip_kernels;
 size_t vd_setting(const char *variable);
+/* Returns `status`, and has hipGetErrorString explain it. */
 hipError_t vd_fail(hipError_t status, const char *format, ...) __attribute__((format(printf, 2, 3)));
 /* Calls body(context, index, worker) for each index on all cores. False if it touched unmapped memory. */
 enum { MAX_WORKERS = 256 };

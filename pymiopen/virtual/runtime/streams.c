@@ -21,7 +21,7 @@ typedef struct { Work work; Event *event; } Record;
 typedef struct { Work work; hipHostFn_t function; void *data; } Callback;
 
 static Stream null_streams[DEVICE_COUNT] = {{.device = 0}, {.device = 1}}, *streams;
-static hipError_t faults[DEVICE_COUNT];
+static char faults[DEVICE_COUNT][1024];
 
 static hipError_t resolve(hipStream_t *stream) {
     if (*stream == NULL || *stream == (hipStream_t)1) *stream = &null_streams[vd_device]; /* 1: hipStreamLegacy */
@@ -53,16 +53,30 @@ static void run_to(Point point) {
         Stream *stream = point.stream;
         Work *work = stream->first;
         stream->first = work->next;
-        if (execute(work, stream->device)) faults[stream->device] = hipErrorIllegalAddress;
+        hipError_t status = execute(work, stream->device);
+        if (status && !*faults[stream->device]) {
+            snprintf(faults[stream->device], sizeof faults[0], "%s", strstr(hipGetErrorString(status), ": ") + 2);
+            fprintf(stderr, "%s\n", hipGetErrorString(status));
+        }
         stream->finished++;
         free(work);
     }
 }
 
-/* A fault is reported by the next call that waits, as on a GPU. Unlike there, the device stays usable. */
-static hipError_t take_fault(int device) {
-    hipError_t status = faults[device];
-    faults[device] = hipSuccess;
+static hipError_t run_wait(Work *work) { run_to(((Wait *)work)->point); return hipSuccess; }
+
+/* Bookkeeping that waits for nothing any more happens by itself. */
+static void settle(Stream *stream) {
+    for (Work *work; (work = stream->first) && (work->instant || (work->run == run_wait && reached(((Wait *)work)->point)));)
+        run_to((Point){stream, stream->finished + 1});
+}
+
+/* Ends a call that waited. It reports any fault, as on a GPU; unlike there, the device stays usable. */
+static hipError_t synchronised(int device) {
+    settle(&null_streams[device]);
+    for (Stream *stream = streams; stream; stream = stream->next) settle(stream);
+    hipError_t status = *faults[device] ? vd_fail(hipErrorIllegalAddress, "%s", faults[device]) : hipSuccess;
+    *faults[device] = 0;
     return status;
 }
 
@@ -82,8 +96,6 @@ static void append(Stream *stream, Work *work) {
     if ((idle && work->instant) || stream->submitted - stream->finished > QUEUE_LENGTH)
         run_to((Point){stream, stream->finished + 1});
 }
-
-static hipError_t run_wait(Work *work) { run_to(((Wait *)work)->point); return hipSuccess; }
 
 static void wait_for(Stream *stream, Point point) {
     if (reached(point) || point.stream == stream) return;
@@ -127,7 +139,7 @@ static hipError_t poll(Point point, int *polls) {
     return hipSuccess;
 }
 
-hipError_t hipDeviceSynchronize(void) { LOCKED; vd_drain(vd_device); return take_fault(vd_device); }
+hipError_t hipDeviceSynchronize(void) { LOCKED; vd_drain(vd_device); return synchronised(vd_device); }
 
 hipError_t hipStreamCreate(hipStream_t *stream) { return hipStreamCreateWithFlags(stream, hipStreamDefault); }
 hipError_t hipStreamCreateWithFlags(hipStream_t *stream, unsigned flags) {
@@ -170,7 +182,7 @@ hipError_t hipStreamSynchronize(hipStream_t stream) {
     TRY(resolve(&stream));
     if (!stream->blocking) order(stream);
     run_to(end_of(stream));
-    return take_fault(stream->device);
+    return synchronised(stream->device);
 }
 
 hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned flags) {
@@ -243,7 +255,7 @@ hipError_t hipEventSynchronize(hipEvent_t event) {
     LOCKED;
     if (!event) return hipErrorInvalidHandle;
     run_to(event->point);
-    return event->point.stream ? take_fault(event->point.stream->device) : hipSuccess;
+    return event->point.stream ? synchronised(event->point.stream->device) : hipSuccess;
 }
 
 hipError_t hipEventElapsedTime(float *milliseconds, hipEvent_t start, hipEvent_t stop) {

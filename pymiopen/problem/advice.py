@@ -1,0 +1,105 @@
+"""Errors about operands, each with the line of code that fixes it in the caller's own array library."""
+
+from typing import Any
+
+from pymiopen.errors import DTypeError, LayoutError, ShapeError
+from pymiopen.problem.tensor import CHANNELS_LAST, TensorSpec, axis_order
+
+
+def layout_words(layout: str | None) -> str:
+    if layout is None:
+        return "contiguous"
+    return f"channels-{'last' if layout in CHANNELS_LAST else 'first'} ({layout})"
+
+
+def cast(name: str, spec: TensorSpec, dtype: Any) -> str:
+    for_numpy = "ml_dtypes.bfloat16" if dtype == "bfloat16" else f"np.{dtype}"
+    return {
+        "numpy": f"{name}.astype({for_numpy})",
+        "torch": f"{name}.to(torch.{dtype})",
+        "spec": f'mi.TensorSpec({spec.shape}, "{dtype}")',
+    }.get(spec.origin, f"mi.to_device({name}.numpy().astype({for_numpy}))")
+
+
+def convert(name: str, spec: TensorSpec, layout: str | None) -> str:
+    last = layout in CHANNELS_LAST
+    order = axis_order(spec.ndim, layout)
+    back = tuple(order.index(axis) for axis in range(spec.ndim))
+    ours = f'mi.to_device({name}, layout="{layout}")' if layout else f"mi.to_device({name})"
+    if spec.origin == "numpy":
+        own = f"{name}.transpose{order}.copy().transpose{back}" if last else f"np.ascontiguousarray({name})"
+        return f"{own} or {ours}"
+    if spec.origin == "torch":
+        if layout == "NWC":
+            return f"{name}.permute{order}.contiguous().permute{back}"
+        memory_format = f"memory_format=torch.channels_last{'_3d' * (spec.ndim == 5)}"
+        return f"{name}.contiguous({memory_format * last})"
+    if spec.origin == "spec":
+        return f'mi.TensorSpec({spec.shape}, "{spec.dtype}", layout="{layout}")'
+    return ours
+
+
+def channels_hint(name: str, spec: TensorSpec, channels: int) -> str:
+    """A hint for an array whose shape, and not only its memory, has the channels last."""
+    if spec.ndim < 3 or spec.shape[-1] != channels or spec.shape[1] == channels:
+        return ""
+    order = (0, spec.ndim - 1, *range(1, spec.ndim - 1))
+    fix = {"numpy": f"{name}.transpose{order}", "torch": f"{name}.permute{order}"}.get(
+        spec.origin, f"shape {tuple(spec.shape[axis] for axis in order)} with a channels-last layout"
+    )
+    spatial = ", ".join("DHW"[5 - spec.ndim :])
+    return (
+        f"\n  {name} looks shaped (N, {spatial}, C). Axes are always (N, C, {spatial}), and strides carry the layout: "
+        f"use {fix}, which copies nothing."
+    )
+
+
+def _details(name: str, spec: TensorSpec) -> str:
+    return f"\n  {name}: shape {spec.shape}, strides {spec.strides}"
+
+
+def mixed_layouts(name: str, spec: TensorSpec, other_name: str, other: TensorSpec) -> LayoutError:
+    return LayoutError(
+        f"{name} is {layout_words(spec.layout)} but {other_name} is {layout_words(other.layout)}; "
+        f"MIOpen needs one layout for both.{_details(name, spec)}{_details(other_name, other)}\n"
+        f"  Convert one, as in {convert(name, spec, other.layout)}, or call mi.conv(), which converts for you."
+    )
+
+
+def not_packed(name: str, spec: TensorSpec, layout: str | None) -> LayoutError:
+    return LayoutError(
+        f"{name} is a sliced, broadcast or permuted view; MIOpen needs it packed, {layout_words(layout)}."
+        f"{_details(name, spec)}\n"
+        f"  Copy it, as in {convert(name, spec, layout)}, or call mi.conv(), which does so for you."
+    )
+
+
+def require_dtype(name: str, spec: TensorSpec, dtype: Any, because: str) -> None:
+    if spec.dtype != dtype:
+        raise DTypeError(f"{name} is {spec.dtype} but {because} {dtype}. Cast it: {cast(name, spec, dtype)}")
+
+
+def per_channel(spec: TensorSpec, channels: int, rank: int) -> bool:
+    return spec.shape in ((channels,), (1, channels, *[1] * (rank - 2)))
+
+
+def require_like(name: str, given: TensorSpec, wanted: TensorSpec, rank: int, *, any_strides: bool) -> None:
+    """Raises unless `given` can stand for `wanted`. A vector may also be (1, K, 1, ...) with `rank` axes."""
+    if wanted.ndim == 1:
+        if not per_channel(given, wanted.size, rank):
+            raise ShapeError(
+                f"{name} has shape {given.shape} but needs one value per channel: "
+                f"{wanted.shape} or {(1, wanted.size, *[1] * (rank - 2))}."
+            )
+    elif given.shape != wanted.shape:
+        hint = channels_hint(name, given, wanted.shape[1])
+        raise ShapeError(f"{name} has shape {given.shape} but must have shape {wanted.shape}.{hint}")
+    require_dtype(name, given, wanted.dtype, "must be")
+    if any_strides or given.fits(wanted.layout):
+        return
+    if not given.packed:
+        raise not_packed(name, given, wanted.layout)
+    raise LayoutError(
+        f"{name} is {layout_words(given.layout)} but the plan is {layout_words(wanted.layout)}.{_details(name, given)}\n"
+        f"  Convert it, as in {convert(name, given, wanted.layout)}, or call mi.conv(), which converts for you."
+    )

@@ -1,0 +1,310 @@
+"""Problem: one convolution in one direction, checked for everything that MIOpen does not check."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pymiopen.errors import ArgumentError, DTypeError, ShapeError
+from pymiopen.problem import advice
+from pymiopen.problem.directions import DIRECTIONS, as_direction
+from pymiopen.problem.sizes import INT_MAX, flag, whole
+from pymiopen.problem.tensor import FLOATS, LAYOUTS, TensorSpec, as_dtype, as_layout
+
+PerAxis = int | Sequence[int]
+
+
+def _per_axis(name: str, value: Any, rank: int, low: int) -> tuple[int, ...]:
+    values = list(value) if isinstance(value, list | tuple) or getattr(value, "ndim", 0) == 1 else [value]
+    if len(values) not in (1, rank):
+        raise ShapeError(f"{name} needs one number, or {rank} for this {rank}-D convolution, not {value!r:.60}.")
+    return tuple(whole(name, entry, low, INT_MAX, ShapeError) for entry in values * (rank // len(values)))
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Problem:
+    """A convolution of `x` with `w`, as in PyTorch, in one direction. `y` is worked out.
+
+    x, w and y always name the forward roles. They get canonical strides in one shared layout if there is one;
+    otherwise the problem is `mixed`, which can be explored but not run.
+    """
+
+    x: TensorSpec
+    w: TensorSpec
+    y: TensorSpec
+    stride: tuple[int, ...]
+    padding: tuple[int, ...]
+    dilation: tuple[int, ...]
+    groups: int
+    transposed: bool
+    output_padding: tuple[int, ...]
+    direction: str
+    deterministic: bool
+    end_padding: tuple[int, ...]  # what "same" adds after x beyond `padding`, for a filter of even extent
+    fusion: str = field(compare=False)  # the ops of the fusion command that this was read from
+
+    def __init__(
+        self,
+        x: Any,
+        w: Any,
+        *,
+        stride: PerAxis = 1,
+        padding: PerAxis | str = 0,
+        dilation: PerAxis = 1,
+        groups: int = 1,
+        transposed: bool = False,
+        output_padding: PerAxis = 0,
+        direction: str = "forward",
+        deterministic: bool = False,
+        y_layout: str | None = None,
+        y_dtype: Any = None,
+        _clamp: bool = False,
+    ) -> None:
+        x, w = TensorSpec.of(x, "x"), TensorSpec.of(w, "w")
+        groups, transposed = whole("groups", groups, 1, INT_MAX, ShapeError), flag("transposed", transposed)
+        _check_ranks(x, w)
+        y_dtype = _output_dtype(x, w, y_dtype, as_direction(direction).name, transposed)
+        channels = _output_channels(x, w, groups, transposed)
+        rank = x.ndim - 2
+        stride, dilation = _per_axis("stride", stride, rank, 1), _per_axis("dilation", dilation, rank, 1)
+        output_padding = _per_axis("output_padding", output_padding, rank, 0)
+        if any(output_padding) and not transposed:
+            raise ShapeError("output_padding is for transposed convolutions only.")
+        if any(extra >= step for extra, step in zip(output_padding, stride, strict=True)):
+            raise ShapeError(f"output_padding {output_padding} must be smaller than the stride {stride}.")
+        extents = [gap * (taps - 1) + 1 for gap, taps in zip(dilation, w.shape[2:], strict=True)]
+        padding, end_padding = _padding(padding, extents, stride, transposed)
+
+        lengths = []
+        for axis, (length, extent) in enumerate(zip(x.shape[2:], extents, strict=True)):
+            if transposed:
+                lengths.append(stride[axis] * (length - 1) + extent - 2 * padding[axis] + output_padding[axis])
+            else:
+                lengths.append((length + 2 * padding[axis] + end_padding[axis] - extent) // stride[axis] + 1)
+        if min(lengths) < 1 and not (_clamp and transposed):
+            raise ShapeError(
+                f"padding {padding} leaves no output for x of size {x.shape[2:]}: it would be {tuple(lengths)}."
+                if transposed
+                else f"The filter spans {tuple(extents)}, more than x's size {x.shape[2:]} with padding {padding}."
+            )
+        y_shape = (x.shape[0], channels, *(max(length, 1) for length in lengths))
+        x, w, y = _resolve_layouts(x, w, y_shape, y_dtype, y_layout)
+        self.__dict__.update(x=x, w=w, y=y, stride=stride, padding=padding, dilation=dilation, groups=groups)
+        self.__dict__.update(transposed=transposed, output_padding=output_padding, direction=direction, fusion="")
+        self.__dict__.update(deterministic=flag("deterministic", deterministic), end_padding=end_padding)
+
+    @staticmethod
+    def parse(text: str) -> list["Problem"]:
+        """The problems in MIOpenDriver commands, logs, or find-db keys and records, in order."""
+        from pymiopen.problem.text import parse
+
+        return parse(text)
+
+    @cached_property
+    def db_key(self) -> str:
+        """The key of this problem in MIOpen's find-db."""
+        from pymiopen.problem.keys import write_key
+
+        return write_key(self)
+
+    @property
+    def driver_command(self) -> str:
+        """The MIOpenDriver command for this problem; a ParseError says why, if there is none."""
+        from pymiopen.problem.commands import write_command
+
+        return write_command(self)
+
+    @property
+    def layout(self) -> str | None:
+        """The layout that x, w and y share; None if they are mixed."""
+        return self.x.layout if self.x.layout == self.w.layout == self.y.layout else None
+
+    @property
+    def mixed(self) -> bool:
+        return self.layout is None
+
+    @property
+    def impossible(self) -> bool:
+        """Whether y should be empty. MIOpenDriver rounds that up to 1 for a transposed convolution, and runs it."""
+        axes = zip(self.x.shape[2:], self.w.shape[2:], self.stride, self.padding, self.dilation, strict=True)
+        lengths = (step * (length - 1) + gap * (taps - 1) + 1 - 2 * pad for length, taps, step, pad, gap in axes)
+        return self.transposed and min(map(sum, zip(lengths, self.output_padding, strict=True))) < 1
+
+    def require_one_layout(self) -> None:
+        if not set(self.x.layouts) & set(self.w.layouts):
+            raise advice.mixed_layouts("x", self.x, "w", self.w)
+        if self.mixed:
+            raise advice.mixed_layouts("y", self.y, *(("x", self.x) if len(self.x.layouts) == 1 else ("w", self.w)))
+
+    def tensor(self, role: str) -> TensorSpec:
+        return {"x": self.x, "w": self.w, "y": self.y}[role]
+
+    @property
+    def inputs(self) -> tuple[TensorSpec, TensorSpec]:
+        first, second = DIRECTIONS[self.direction].reads
+        return self.tensor(first), self.tensor(second)
+
+    @property
+    def output(self) -> TensorSpec:
+        return self.tensor(DIRECTIONS[self.direction].writes)
+
+    @cached_property
+    def plain(self) -> "Problem":
+        """The same work as MIOpen is given it: 2-D or 3-D, not transposed, and padded evenly."""
+        changes: dict[str, Any] = {"end_padding": (0,) * len(self.stride), "output_padding": (0,) * len(self.stride)}
+        if self.transposed:
+            changes |= {"x": self.y, "y": self.x, "transposed": False, "direction": DIRECTIONS[self.direction].transposed}
+        elif any(self.end_padding):
+            spatial = map(sum, zip(self.x.shape[2:], self.end_padding, strict=True))
+            changes["x"] = self.x.like((*self.x.shape[:2], *spatial))
+        plain = self._with(**changes)
+        if self.x.ndim > 3:
+            return plain
+        tall = {role: (spec := plain.tensor(role)).like((*spec.shape[:2], 1, spec.shape[2])) for role in "xwy"}
+        ones = {name: (1, *getattr(plain, name)) for name in ("stride", "dilation")}
+        zeros = {name: (0, *getattr(plain, name)) for name in ("padding", "output_padding", "end_padding")}
+        return plain._with(**tall, **ones, **zeros)
+
+    @property
+    def largest_tensor(self) -> int:
+        return max(self.plain.tensor(role).size for role in "xwy")
+
+    @property
+    def im2col_size(self) -> int:
+        """The elements into which a GEMM solver unfolds one image."""
+        plain = self.plain
+        return plain.x.shape[1] * math.prod(plain.w.shape[2:]) * math.prod(plain.y.shape[2:])
+
+    @property
+    def multiply_adds(self) -> int:
+        return self.plain.y.size * math.prod(self.w.shape[1:])
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data for JSON, which `from_dict` reads."""
+        data: dict[str, Any] = {
+            role: {"shape": list(spec.shape), "dtype": spec.dtype.name, "layout": spec.layout}
+            for role, spec in (("x", self.x), ("w", self.w), ("y", self.y))
+        }
+        data |= {name: list(getattr(self, name)) for name in ("stride", "dilation", "output_padding")}
+        data |= {name: getattr(self, name) for name in ("groups", "transposed", "direction", "deterministic", "fusion")}
+        return data | {"padding": "same" if any(self.end_padding) else list(self.padding)}
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> "Problem":
+        rest = {name: value for name, value in data.items() if name not in ("x", "w", "y", "fusion")}
+        x, w, y = TensorSpec(**data["x"]), TensorSpec(**data["w"]), data["y"]
+        return cls(x, w, y_layout=y["layout"], y_dtype=y["dtype"], _clamp=True, **rest)._with(fusion=data["fusion"])
+
+    def replace(self, *, direction: str | None = None, layout: str | None = None, dtype: Any = None) -> "Problem":
+        """This problem in another direction, layout or element type."""
+        data = self.to_dict() | {"direction": direction or self.direction}
+        for role in "xwy":
+            data[role]["layout"] = layout or data[role]["layout"]
+            if dtype is not None and as_dtype(dtype) != self.x.dtype:
+                data[role]["dtype"] = None if role == "y" else dtype
+        return self.from_dict(data)
+
+    def _with(self, **changes: Any) -> "Problem":
+        other = object.__new__(Problem)
+        other.__dict__.update({each.name: getattr(self, each.name) for each in fields(self)}, **changes)
+        return other
+
+    def _settings(self) -> dict[str, Any]:
+        """The parameters that differ from their defaults."""
+        defaults = {"stride": 1, "padding": 0, "dilation": 1, "groups": 1, "output_padding": 0}
+        values = {name: value for name, value in self.to_dict().items() if name in defaults}
+        for name, value in values.items():
+            if isinstance(value, list):
+                values[name] = value[0] if len(set(value)) == 1 else tuple(value)
+        return {name: value for name, value in values.items() if value != defaults[name]}
+
+    def __str__(self) -> str:
+        x, w = ("x".join(map(str, spec.shape)) for spec in (self.x, self.w))
+        layout = self.layout or "/".join(str(self.tensor(role).layout) for role in "xwy")
+        words = [f"{'transposed ' * self.transposed}{self.direction} {self.x.dtype} {layout} {x} * {w}"]
+        words += [f"{name} {value}" for name, value in self._settings().items()]
+        return ", ".join(words + ["deterministic"] * self.deterministic)
+
+    def __repr__(self) -> str:
+        settings = self._settings() | {name: True for name in ("transposed", "deterministic") if getattr(self, name)}
+        if self.mixed:
+            settings["y_layout"] = self.y.layout
+        if self.y.dtype not in (*FLOATS, "int32") or self.x.dtype not in (self.y.dtype, "int8"):
+            settings["y_dtype"] = self.y.dtype.name
+        keywords = "".join(f"{name}={value!r}, " for name, value in settings.items())
+        return f"Problem({self.x!r}, {self.w!r}, {keywords}direction={self.direction!r})"
+
+
+def _check_ranks(x: TensorSpec, w: TensorSpec) -> None:
+    if x.ndim not in LAYOUTS or w.ndim != x.ndim:
+        hint = " For a single image, add a batch axis: x[None]" if x.ndim == w.ndim - 1 else ""
+        raise ShapeError(
+            f"x has shape {x.shape} and w has shape {w.shape}; they need the same number of axes, from 3 (N, C, W) "
+            f"to 5 (N, C, D, H, W).{hint}"
+        )
+    for name, spec, lengths in (("x", x, x.shape[1:]), ("w", w, w.shape)):
+        if 0 in lengths:
+            raise ShapeError(f"{name} has shape {spec.shape}, but only the batch may be empty.")
+
+
+def _output_dtype(x: TensorSpec, w: TensorSpec, wanted: Any, direction: str, transposed: bool) -> np.dtype[Any]:
+    for name, spec, other in (("x", x, w), ("w", w, x)):
+        if spec.dtype.name not in (*FLOATS, "int8"):
+            better = other.dtype if other.dtype.name in FLOATS else "float32"
+            raise DTypeError(
+                f"{name} is {spec.dtype}, but MIOpen convolves only {', '.join(FLOATS)} and int8. "
+                f"Cast it: {advice.cast(name, spec, better)}"
+            )
+    advice.require_dtype("w", w, x.dtype, "x is")
+    if x.dtype == "int8" and (direction != "forward" or transposed):
+        raise DTypeError(f"MIOpen runs int8 only forward and not transposed. Cast: {advice.cast('x', x, 'float32')}")
+    allowed = ("int32", "int8", "float32") if x.dtype == "int8" else (x.dtype.name,)
+    result = as_dtype(allowed[0] if wanted is None else wanted)
+    if result.name not in allowed:
+        raise DTypeError(f"y cannot be {result} when x is {x.dtype}; it can be {' or '.join(allowed)}.")
+    return result
+
+
+def _output_channels(x: TensorSpec, w: TensorSpec, groups: int, transposed: bool) -> int:
+    needed = w.shape[0] if transposed else w.shape[1] * groups
+    if x.shape[1] != needed:
+        order = "(C, K / groups, ...)" if transposed else "(K, C / groups, ...)"
+        raise ShapeError(
+            f"x has {x.shape[1]} channels (shape {x.shape}), but w of shape {w.shape}, read as {order} with "
+            f"groups={groups}, takes {needed}.{advice.channels_hint('x', x, needed)}"
+        )
+    if w.shape[0] % groups:
+        raise ShapeError(f"groups={groups} must divide the first axis of w, whose shape is {w.shape}.")
+    return w.shape[1] * groups if transposed else w.shape[0]
+
+
+def _padding(
+    padding: Any, extents: list[int], stride: tuple[int, ...], transposed: bool
+) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    rank = len(extents)
+    if not isinstance(padding, str):
+        return _per_axis("padding", padding, rank, 0), (0,) * rank
+    if padding == "valid":
+        return (0,) * rank, (0,) * rank
+    if padding != "same":
+        raise ArgumentError(f'padding is numbers, "same" or "valid", not {padding!r:.60}.')
+    if transposed or max(stride) > 1:
+        raise ShapeError('As in PyTorch, padding="same" needs stride 1 and no transposition. Give the padding in numbers.')
+    return _per_axis("padding", [(extent - 1) // 2 for extent in extents], rank, 0), tuple(1 - e % 2 for e in extents)
+
+
+def _resolve_layouts(
+    x: TensorSpec, w: TensorSpec, y_shape: tuple[int, ...], y_dtype: np.dtype[Any], y_layout: str | None
+) -> tuple[TensorSpec, TensorSpec, TensorSpec]:
+    """Canonical strides. MIOpen reads a layout from the strides of size-1 axes too, and is wrong if they disagree."""
+    for name, spec, other in (("x", x, w), ("w", w, x)):
+        if not spec.layouts:
+            raise advice.not_packed(name, spec, other.layout if len(other.layouts) == 1 else spec.nearest_layout)
+    y = TensorSpec(y_shape, y_dtype, as_layout(y_layout, x.ndim) if y_layout is not None else x.layout)
+    fitting = [set(x.layouts), set(w.layouts), *([set(y.layouts)] if y_layout else [])]
+    shared = set.intersection(*fitting)
+    layout = x.layout if x.layout in shared else next(iter(shared), None)
+    return x.like(layout=layout), w.like(layout=layout), y.like(layout=layout)

@@ -1,0 +1,37 @@
+"""The three directions of a convolution: the one table that drives them all."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from pymiopen.errors import ArgumentError, suggestion
+
+
+@dataclass(frozen=True)
+class Direction:
+    name: str
+    reads: tuple[str, str]  # which of x, w and y, in the order of the Python call
+    writes: str
+    labels: tuple[str, str]  # what the Python call names its operands
+    api: str  # in the names of MIOpen's functions
+    algorithm: str  # in the names of its algorithms
+    letter: str  # in find-db keys
+    mask: int  # for MIOpenDriver's -F
+    transposed: str  # the direction that does this one's work for a transposed convolution
+
+
+DIRECTIONS = {
+    direction.name: direction
+    for direction in (
+        Direction("forward", ("x", "w"), "y", ("x", "w"), "Forward", "Fwd", "F", 1, "backward_data"),
+        Direction("backward_data", ("y", "w"), "x", ("dy", "w"), "BackwardData", "BwdData", "B", 2, "forward"),
+        Direction(
+            "backward_weights", ("y", "x"), "w", ("dy", "x"), "BackwardWeights", "BwdWeights", "W", 4, "backward_weights"
+        ),
+    )
+}
+
+
+def as_direction(name: Any) -> Direction:
+    if not isinstance(name, str) or name not in DIRECTIONS:
+        raise ArgumentError(f"direction is one of {', '.join(DIRECTIONS)}, not {name!r:.60}.{suggestion(name, DIRECTIONS)}")
+    return DIRECTIONS[name]

@@ -1,0 +1,56 @@
+"""Whole numbers and byte counts as people write and read them."""
+
+import operator
+import re
+from decimal import Decimal
+from typing import Any
+
+from pymiopen.errors import ArgumentError, Error
+
+INT_MAX = 2**31 - 1
+SIZE_MAX = 2**63 - 1
+
+
+def whole(name: str, value: Any, low: int, high: int, error: type[Error] = ArgumentError) -> int:
+    """`value` as an int from `low` to `high`."""
+    try:
+        number = None if isinstance(value, bool) else operator.index(value)
+    except TypeError:
+        number = None
+    if number is None:
+        raise error(f"{name} must be a whole number, not {value!r:.60}.")
+    if not low <= number <= high:
+        bound = f"at least {low}" if number < low else f"at most {high}"
+        raise error(f"{name} must be {bound}" + (f", not {number}." if number.bit_length() < 200 else "."))
+    return number
+
+
+def flag(name: str, value: Any) -> bool:
+    """`value` as a bool; text such as "false" is refused, since it would count as true."""
+    if getattr(value, "ndim", 0) or value not in (True, False):
+        raise ArgumentError(f"{name} must be True or False, not {value!r:.60}.")
+    return bool(value)
+
+
+def parse_bytes(name: str, value: Any) -> int:
+    """A byte count from a number or from text such as "1 GiB" or "1.5GB"."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if isinstance(value, str):
+        match = re.fullmatch(r"\s*(\d{1,30}(?:\.\d{1,30})?)\s*(?:([kmgt])(i?)b|b|bytes?)?\s*", value, re.IGNORECASE)
+        if not match:
+            raise ArgumentError(f'{name} must be a number of bytes, or text such as "512 MiB", not {value!r:.60}.')
+        power = "kmgt".index(match[2].lower()) + 1 if match[2] else 0
+        value = int(Decimal(match[1]) * (1024 if match[3] else 1000) ** power)
+    return whole(name, value, 0, SIZE_MAX)
+
+
+def format_bytes(count: int) -> str:
+    for power, unit in ((4, "TiB"), (3, "GiB"), (2, "MiB"), (1, "KiB")):
+        if count >= 1024**power:
+            return f"{count / 1024**power:.1f} {unit}"
+    return f"{count} B"
+
+
+def exact_bytes(count: int) -> str:
+    return f"{count:,} bytes" + (f" ({format_bytes(count)})" if count >= 1024 else "")
