@@ -1,0 +1,227 @@
+"""DeviceArray: a tensor in device memory."""
+
+from collections.abc import Callable
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from pymiopen.device import dlpack
+from pymiopen.device.kernels import blocks_for, kernel
+from pymiopen.device.memory import Memory, allocate
+from pymiopen.device.runtime import api, call
+from pymiopen.device.streams import Stream, as_stream, null_stream, side_stream
+from pymiopen.errors import ArgumentError, StateError
+from pymiopen.native.library import lock, pointer
+from pymiopen.problem.tensor import TensorSpec, axis_order
+
+HostArray = np.ndarray[Any, Any]
+_INTEGERS = {1: "char", 2: "short", 4: "int", 8: "long long"}
+
+
+def array_key(spec: TensorSpec, device: int) -> str:
+    """Equal for two arrays exactly when a plan may take one for the other."""
+    return f"{device}:{spec.signature}"
+
+
+class DeviceArray:
+    """A tensor on a GPU, made by `mi.to_device`, `mi.empty` or an operation. It exports itself through DLPack."""
+
+    __slots__ = ("__weakref__", "_device", "_end", "_key", "_memory", "_pointer", "_renew", "_spec", "_start")
+
+    def __init__(self, spec: TensorSpec, device: int, address: int, memory: Memory) -> None:
+        if not isinstance(memory, Memory):
+            raise ArgumentError("Make a DeviceArray with mi.to_device(array) or mi.empty(spec).")
+        self._spec, self._device, self._memory = spec, device, memory
+        self._pointer = pointer(address)
+        self._key: str | None = array_key(spec, device)  # None once closed
+        self._start, self._end = address, address + spec.nbytes
+        if not spec.packed:
+            reaches = [(length - 1) * step * spec.dtype.itemsize for length, step in zip(spec.shape, spec.strides, strict=True)]
+            self._start += sum(reach for reach in reaches if reach < 0)
+            self._end = address + sum(reach for reach in reaches if reach > 0) + spec.dtype.itemsize
+        # For a view of another library's array: imports it anew, as that orders its producer's work only once.
+        self._renew: Callable[[Stream, str, bool], DeviceArray] | None = None
+
+    @classmethod
+    def _empty(cls, spec: TensorSpec, stream: Stream) -> "DeviceArray":
+        """`spec` must be packed, and `stream` active."""
+        memory = allocate(spec.nbytes, stream)
+        return cls(_on_device(spec, spec.layout), stream.device, memory.address, memory)
+
+    @property
+    def spec(self) -> TensorSpec:
+        return self._spec
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._spec.shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._spec.dtype
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        """In elements."""
+        return self._spec.strides
+
+    @property
+    def layout(self) -> str | None:
+        return self._spec.layout
+
+    @property
+    def ndim(self) -> int:
+        return self._spec.ndim
+
+    @property
+    def size(self) -> int:
+        return self._spec.size
+
+    @property
+    def nbytes(self) -> int:
+        return self._spec.nbytes
+
+    @property
+    def device(self) -> int:
+        return self._device
+
+    @property
+    def ptr(self) -> int:
+        """The address of the first element."""
+        self._require_open()
+        return self._address
+
+    @property
+    def _address(self) -> int:
+        spec = self._spec
+        back = 0 if spec.packed else sum((n - 1) * s for n, s in zip(spec.shape, spec.strides, strict=True) if s < 0)
+        return self._start - back * spec.dtype.itemsize
+
+    def _require_open(self, name: str = "This DeviceArray") -> None:
+        api()  # refuses a forked child
+        if self._key is None:
+            raise StateError(f"{name} has been closed.")
+
+    def _on(self, stream: Stream, name: str = "This DeviceArray", *, write: bool = False) -> "DeviceArray":
+        """This array, ready to be read or written by work on an active stream."""
+        self._require_open(name)
+        if self._device != stream.device:
+            raise wrong_device(name, self._device, stream.device)
+        if self._renew:
+            return self._renew(stream, name, write)
+        (self._memory.write if write else self._memory.read)(stream)
+        return self
+
+    def _view(self, spec: TensorSpec, offset: int = 0) -> "DeviceArray":
+        return DeviceArray(spec, self._device, self._address + offset * self.dtype.itemsize, self._memory)
+
+    def _corner(self, shape: tuple[int, ...]) -> "DeviceArray":
+        return self._view(TensorSpec(shape, self.dtype, strides=self.strides))
+
+    def _fill(self, byte: int, stream: Stream) -> None:
+        call("hipMemsetAsync", self._start, byte, self.nbytes, stream.ptr)
+
+    def _copy_from(self, source: "DeviceArray", stream: Stream) -> None:
+        """Both must be ready on `stream`, with the same type and, but for axes of length 1, the same shape."""
+        to, given = ([(n, s) for n, s in zip(each.shape, each.strides, strict=True) if n != 1] for each in (self, source))
+        axes = sorted(((n, read, step) for (n, step), (_, read) in zip(to, given, strict=True)), key=lambda a: -abs(a[2]))
+        columns = zip(*[(1, 0, 0)] * (5 - len(axes)), *axes, strict=True)
+        copy = kernel(_copy_source(self.dtype.itemsize), "copy", "PPq15q", stream.device)
+        copy(stream, blocks_for(self.size), source._address, self._address, self.size, *sum(columns, ()))
+
+    def _packed(self, spec: TensorSpec, stream: Stream) -> "DeviceArray":
+        """This ready array in `spec`'s layout: itself if it already is, or else a copy."""
+        if self._spec.fits(spec.layout):
+            return self
+        result = DeviceArray._empty(spec, stream)
+        result._copy_from(self, stream)
+        return result
+
+    def numpy(self) -> HostArray:
+        """A copy on the host, in the same layout. Waits for the work that writes this array."""
+        spec = self._spec.like()
+        result = empty_on_host(spec)
+        with lock:
+            self._require_open()
+            writer = self._memory.writer
+            stream = side_stream(self._device) if writer.borrowed else writer
+            with stream.active():
+                source = self._on(stream)._packed(spec, stream)
+                memory = source._memory  # outlives a close() from another thread
+        stream.synchronize()  # without the lock, so that other threads go on
+        with stream.active():
+            kind = api().hipMemcpyKind.hipMemcpyDeviceToHost
+            call("hipMemcpyWithStream", result.ctypes.data, source._start, spec.nbytes, kind, stream.ptr)
+        del memory
+        return result
+
+    def close(self) -> None:
+        """Lets go of the memory, which is freed once queued work and DLPack consumers are done with it."""
+        with lock:
+            if self._key is not None:
+                self._key = self._renew = None
+                del self._memory
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> HostArray:
+        if copy is False:
+            raise ArgumentError("A DeviceArray cannot become a NumPy array without a copy.")
+        return np.asarray(self.numpy(), dtype)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return dlpack.ROCM, self._device
+
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> object:
+        if copy or (dl_device is not None and tuple(dl_device) != self.__dlpack_device__()):
+            raise BufferError("A DeviceArray exports only its own memory, on its own device. numpy() copies to the host.")
+        consumer = None if stream == -1 else as_stream(stream or 0, self._device)
+        with (consumer or null_stream(self._device)).active():
+            self._require_open()
+            if self._renew:
+                array = self._on(consumer or null_stream(self._device))
+            else:
+                array = self._on(consumer, write=True) if consumer else self
+            # The consumer's later work can be waited for only on a stream that is sure to exist by then.
+            array._memory.escaped |= consumer is None or consumer.borrowed
+            return dlpack.produce(array._spec, array._address, self._device, array._memory, max_version)
+
+    def __reduce__(self) -> Any:
+        raise ArgumentError("A DeviceArray cannot be copied or pickled; its numpy() can.")
+
+    def __repr__(self) -> str:
+        return f"<DeviceArray {self._spec} on device {self._device}{', closed' * (self._key is None)}>"
+
+
+@lru_cache(maxsize=1024)
+def _on_device(spec: TensorSpec, layout: str | None) -> TensorSpec:
+    return TensorSpec(spec.shape, spec.dtype, layout, origin="device")
+
+
+@cache
+def _copy_source(itemsize: int) -> str:
+    return f"#define ELEMENT {_INTEGERS[itemsize]}\n" + Path(__file__).with_name("copy.hip").read_text()
+
+
+def wrong_device(name: str, found: int, needed: int) -> ArgumentError:
+    return ArgumentError(
+        f"{name} is on device {found}, but this runs on device {needed}. Move it, or use mi.Handle(device={found})."
+    )
+
+
+def empty_on_host(spec: TensorSpec) -> HostArray:
+    order = axis_order(spec.ndim, spec.layout)
+    return np.empty([spec.shape[axis] for axis in order], spec.dtype).transpose(np.argsort(order))

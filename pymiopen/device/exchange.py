@@ -1,0 +1,184 @@
+"""The arrays that users pass: NumPy's, PyTorch's, ours, and any on ROCm that speaks DLPack."""
+
+import sys
+from collections.abc import Iterable
+from functools import cache, partial
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from pymiopen.device import dlpack
+from pymiopen.device.array import DeviceArray, HostArray, wrong_device
+from pymiopen.device.memory import Memory
+from pymiopen.device.runtime import api, as_device, call
+from pymiopen.device.streams import Stream, as_stream, null_stream, torch_stream
+from pymiopen.errors import ArgumentError, DTypeError, HipError, LayoutError
+from pymiopen.native.library import load
+from pymiopen.problem.tensor import TensorSpec, as_layout, axis_order, is_torch
+
+Operand = DeviceArray | HostArray
+
+
+def device_of(array: Any, name: str = "An operand") -> int | None:
+    """The GPU that an array is on; None for the host, and for anything that is no array."""
+    if type(array) is DeviceArray:
+        return array._device
+    if isinstance(array, np.ndarray) or not hasattr(array, "__dlpack_device__"):
+        return None
+    try:
+        kind, index = array.__dlpack_device__()
+    except (BufferError, RuntimeError, TypeError, ValueError) as error:
+        raise ArgumentError(f"{name} is on no device that pymiopen can reach: {error}") from error
+    if kind != dlpack.ROCM and kind not in dlpack.HOST:
+        raise ArgumentError(f"{name} is on a device of DLPack type {int(kind)}, which is neither the host nor ROCm.")
+    return int(index) if kind == dlpack.ROCM else None
+
+
+def choose_stream(arrays: Iterable[Any], stream: Any, default: Stream | None = None) -> Stream:
+    """The stream for a call: the one given, or PyTorch's current one for its tensors, or the default."""
+    on_gpu = [(array, device) for array in arrays if (device := device_of(array)) is not None]
+    device = default.device if default else on_gpu[0][1] if on_gpu else None
+    if stream is not None:
+        return as_stream(stream, device)
+    device = as_device(device)
+    return torch_stream(device) if any(is_torch(array) for array, _ in on_gpu) else default or null_stream(device)
+
+
+def describe(array: Any, name: str) -> TensorSpec:
+    """The description of any array, or of a TensorSpec. Reads no data."""
+    if type(array) is DeviceArray:
+        array._require_open(name)
+    if isinstance(array, TensorSpec | DeviceArray | np.ndarray) or is_torch(array):
+        return TensorSpec.of(array, name)
+    if device_of(array, name) is None:
+        return TensorSpec.of(on_host(array, name))
+    return dlpack.consume(array, name, -1, "device").spec
+
+
+def _detached(tensor: Any, name: str) -> Any:
+    if tensor.requires_grad and sys.modules["torch"].is_grad_enabled():
+        raise ArgumentError(
+            f"{name} requires grad, and pymiopen would cut it from its graph. Call inside torch.no_grad(), pass "
+            f"{name}.detach(), or wrap the call in an autograd.Function as examples/torch_autograd.py does."
+        )
+    if tensor.is_neg():
+        raise ArgumentError(f"{name} is a lazily negated view. Pass {name}.resolve_neg().")
+    TensorSpec.of(tensor, name)
+    return tensor.detach() if tensor.requires_grad else tensor
+
+
+def on_host(array: Any, name: str) -> HostArray:
+    """A NumPy view of a host array."""
+    if isinstance(array, np.ma.MaskedArray):
+        raise DTypeError(f"{name} is a masked array, and MIOpen would ignore the mask. Pass {name}.filled(0).")
+    if isinstance(array, np.ndarray):
+        return np.asarray(array)
+    if isinstance(array, TensorSpec):
+        raise DTypeError(f"{name} is a TensorSpec, which has no data. Pass an array, such as mi.testing.random({name}).")
+    if is_torch(array):
+        torch, tensor = sys.modules["torch"], _detached(array, name)
+        is_bfloat16 = tensor.dtype == torch.bfloat16
+        return np.asarray(tensor.view(torch.int16).numpy().view(ml_dtypes.bfloat16) if is_bfloat16 else tensor.numpy())
+    if not hasattr(array, "__dlpack__"):
+        TensorSpec.of(array, name)  # raises
+    try:
+        return np.from_dlpack(array)
+    except (BufferError, RuntimeError, TypeError) as error:
+        raise DTypeError(f"{name} cannot be read through DLPack ({error}). Pass np.asarray({name}).") from error
+
+
+@cache
+def _first_sight(kind: type) -> None:
+    load().require_one_runtime()
+
+
+def _import(array: Any, stream: Stream, name: str, write: bool) -> DeviceArray:
+    _first_sight(type(array))
+    origin = "torch" if is_torch(array) else "device"
+    found = dlpack.consume(_detached(array, name) if origin == "torch" else array, name, stream.ptr, origin)
+    if write and not found.writable:
+        raise ArgumentError(f"{name} is read-only, or was exported as a copy, so it cannot take a result.")
+    if found.spec.size:
+        _require_device_memory(found, name, stream.device)
+    # A caching allocator reuses a block as soon as it is let go, so the capsule is held until our work is done.
+    memory = Memory(found.address, stream, lambda: found.capsule)
+    return DeviceArray(found.spec, stream.device, found.address, memory)
+
+
+def _require_device_memory(found: dlpack.Imported, name: str, device: int) -> None:
+    try:
+        attributes = call("hipPointerGetAttributes", found.address)
+    except HipError:
+        attributes = None
+    if attributes is None or attributes.type == api().hipMemoryType.hipMemoryTypeUnregistered:
+        raise ArgumentError(f"{name} points at {found.address:#x}, which is not this HIP runtime's memory.")
+    if attributes.type == api().hipMemoryType.hipMemoryTypeDevice and attributes.device != device:
+        raise wrong_device(name, attributes.device, device)
+    if found.address % found.spec.dtype.itemsize:
+        raise LayoutError(f"{name} starts at {found.address:#x}, which is not aligned for {found.spec.dtype}. Copy it.")
+
+
+def accept(array: Any, name: str, stream: Stream, *, write: bool = False) -> Operand:
+    """A NumPy view of a host array; or a device array, ready for work on the active `stream`. Copies nothing."""
+    if type(array) is DeviceArray:
+        return array._on(stream, name, write=write)
+    device = device_of(array, name)
+    if device is None:
+        view = on_host(array, name)
+        if write and not view.flags.writeable:
+            raise ArgumentError(f"{name} is read-only, so it cannot take a result.")
+        return view
+    if device != stream.device:
+        raise wrong_device(name, device, stream.device)
+    return _import(array, stream, name, write)
+
+
+def hand_back(array: Any, stream: Stream) -> None:
+    """Orders a write into another library's array before that library's later work, which DLPack does not."""
+    if is_torch(array):
+        if not array.is_inference():
+            sys.modules["torch"].autograd.graph.increment_version(array)
+        if device_of(array) is not None and (current := torch_stream(stream.device)) is not stream:
+            current.wait_for(stream)
+    elif array._renew if type(array) is DeviceArray else device_of(array) is not None:
+        stream.synchronize()  # its own stream is unknown
+
+
+def placed(operand: Operand, spec: TensorSpec, stream: Stream) -> DeviceArray:
+    """An accepted operand on the device, packed in `spec`'s layout. Copies only if it must."""
+    if isinstance(operand, DeviceArray):
+        return operand._packed(spec, stream)
+    result = DeviceArray._empty(spec, stream)
+    data = np.ascontiguousarray(operand.reshape(spec.shape).transpose(axis_order(spec.ndim, spec.layout)), spec.dtype)
+    kind = api().hipMemcpyKind.hipMemcpyHostToDevice
+    call("hipMemcpyWithStream", result._start, data.ctypes.data, spec.nbytes, kind, stream.ptr)
+    return result
+
+
+def _stream_on(arrays: Iterable[Any], stream: Any, device: int | None) -> Stream:
+    return choose_stream(arrays, stream, None if device is None else null_stream(as_device(device)))
+
+
+def to_device(array: Any, layout: str | None = None, *, device: int | None = None, stream: Any = None) -> DeviceArray:
+    """`array` on the GPU, packed in `layout` (by default its own). One that already is so is not copied."""
+    chosen = _stream_on([array], stream, device)
+    with chosen.active():
+        operand = accept(array, "array", chosen)
+        given = TensorSpec.of(operand)
+        spec = given.like(layout=None if layout is None else as_layout(layout, given.ndim))
+        result = placed(operand, spec, chosen)
+        if result is not operand or (result is array and result.layout == spec.layout):
+            return result
+        view = result._view(TensorSpec(spec.shape, spec.dtype, spec.layout, origin="device"))
+        if result is not array:
+            view._renew = array._renew if type(array) is DeviceArray else partial(_import, array)
+            view._key = ""  # matches no plan's, so that each call renews it
+        return view
+
+
+def empty(spec: Any, *, device: int | None = None, stream: Any = None) -> DeviceArray:
+    """An uninitialised, packed device array for a TensorSpec, or like another array."""
+    chosen = _stream_on([spec], stream, device)
+    with chosen.active():
+        return DeviceArray._empty(describe(spec, "spec").like(), chosen)

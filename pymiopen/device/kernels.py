@@ -1,0 +1,99 @@
+"""Compiling our own kernels with hipRTC, and launching them."""
+
+import contextlib
+import ctypes
+import hashlib
+import os
+import struct
+import tempfile
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from pymiopen.device.runtime import Current, api, call, device_info
+from pymiopen.device.streams import Stream
+from pymiopen.errors import HipError
+from pymiopen.native.library import load
+
+BLOCK = 256
+_MAX_BLOCKS = 1 << 16
+
+
+def blocks_for(count: int) -> int:
+    """The grid for a kernel that strides over `count` elements."""
+    return min(-(-count // BLOCK), _MAX_BLOCKS)
+
+
+class Kernel:
+    """A kernel of BLOCK threads per block. `signature` describes its arguments as the struct module would."""
+
+    def __init__(self, source: str, name: str, signature: str, device: int) -> None:
+        self._function = call("hipModuleGetFunction", _module(source, device), name.encode())
+        self._layout = struct.Struct("@" + signature + "0q")
+        self._buffer = ctypes.create_string_buffer(self._layout.size)
+        self._size = ctypes.c_size_t(self._layout.size)
+        # HIP_LAUNCH_PARAM_BUFFER_POINTER, _BUFFER_SIZE and _END. HIP copies the buffer before it returns.
+        self._extra = (ctypes.c_size_t * 5)(1, ctypes.addressof(self._buffer), 2, ctypes.addressof(self._size), 3)
+        self._launch = api().hipModuleLaunchKernel
+
+    def __call__(self, stream: Stream, blocks: int, *arguments: Any) -> None:
+        """Launches on `stream`, which must be active."""
+        if blocks:
+            self._layout.pack_into(self._buffer, 0, *arguments)
+            extra = ctypes.addressof(self._extra)
+            (status,) = self._launch(self._function, blocks, 1, 1, BLOCK, 1, 1, 0, stream.ptr, None, extra)
+            if status:
+                raise HipError(f"hipModuleLaunchKernel failed with {status.name}: {api().hipGetErrorString(status)[1]}")
+
+
+# Sizes are arguments and not part of the source, so there are few kernels, and they stay loaded.
+kernel = cache(Kernel)
+
+
+@cache
+def _module(source: str, device: int) -> Any:
+    with Current(device):
+        return call("hipModuleLoadData", _code(source, device_info(device).target_id))
+
+
+@cache  # HIP may read the code object again when a kernel is first used
+def _code(source: str, target_id: str) -> bytes:
+    compiler = load().hiprtc_path
+    identity = (source, target_id, compiler, compiler and compiler.stat().st_mtime)
+    options = os.environ.get("HIPRTC_COMPILE_OPTIONS_APPEND")
+    path = platformdirs.user_cache_path("pymiopen") / "kernels" / hashlib.sha256(repr((identity, options)).encode()).hexdigest()
+    with contextlib.suppress(OSError):
+        stored = path.read_bytes()
+        if hashlib.sha256(stored[32:]).digest() == stored[:32]:  # a damaged code object would crash HIP
+            return stored[32:]
+    code = _compile(source, target_id)
+    with contextlib.suppress(OSError):  # with no cache, the next process compiles again
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as draft:
+            draft.write(hashlib.sha256(code).digest() + code)
+        Path(draft.name).replace(path)
+    return code
+
+
+def _compile(source: str, target_id: str) -> bytes:
+    api()
+    from rocm.bindings import hiprtc
+
+    try:
+        status, program = hiprtc.hiprtcCreateProgram(source.encode(), b"pymiopen.hip", 0, [], [])
+    except RuntimeError as error:
+        raise HipError(f"hipRTC, which compiles pymiopen's own kernels, cannot be loaded: {error}") from None
+    try:
+        options = [f"--offload-arch={target_id}".encode(), b"-O3", b"-std=c++17"]
+        (status,) = hiprtc.hiprtcCompileProgram(program, len(options), options)
+        if status:
+            log = bytearray(hiprtc.hiprtcGetProgramLogSize(program)[1] + 1)
+            hiprtc.hiprtcGetProgramLog(program, log)
+            raise HipError(f"hiprtcCompileProgram failed with {status.name}: {log.decode(errors='replace')[:3000]}")
+        code = bytearray(hiprtc.hiprtcGetCodeSize(program)[1])
+        hiprtc.hiprtcGetCode(program, code)
+        return bytes(code)
+    finally:
+        hiprtc.hiprtcDestroyProgram(program.createRef())

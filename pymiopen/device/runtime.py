@@ -1,0 +1,105 @@
+"""hip-python, pointed at the runtime that MIOpen links to; and the devices that it finds."""
+
+import os
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from pymiopen.errors import ArgumentError, HipError, LibraryNotFoundError, OutOfMemoryError
+from pymiopen.native.discovery import NO_GPU_ADVICE
+from pymiopen.native.library import load
+from pymiopen.problem.sizes import whole
+
+_OUT_OF_MEMORY = 2
+
+
+@cache
+def _bind() -> tuple[Any, int]:
+    library = load()
+    from rocm.bindings import hip
+    from rocm.bindings.util import paths
+
+    # hip-python would prefer /opt/rocm to what is loaded. It asks this function once, on its first call.
+    ours, search = {"amdhip64": library.hip_path, "hiprtc": library.hiprtc_path}, paths.get_library_path
+    paths.get_library_path = lambda name, *rest: os.fsencode(path) if (path := ours.get(name)) else search(name, *rest)
+    status, count = hip.hipGetDeviceCount()
+    library.require_one_runtime()
+    if status or not count:
+        raise LibraryNotFoundError(
+            f"MIOpen was found ({library.path}), but its HIP runtime ({library.hip_path}) sees no AMD GPU: "
+            f"{status.name}. Check access to /dev/kfd, and HIP_VISIBLE_DEVICES.\n{NO_GPU_ADVICE}"
+        )
+    return hip, count
+
+
+def api() -> Any:
+    """hip-python's `hip` module."""
+    load()  # refuses a forked child
+    return _bind()[0]
+
+
+def call(name: str, *arguments: Any) -> Any:
+    """Calls HIP, and returns what it gives besides the status."""
+    hip = api()
+    status, *results = getattr(hip, name)(*arguments)
+    if status:
+        hip.hipGetLastError()  # or PyTorch would find it later, and raise it
+        kind = OutOfMemoryError if status == _OUT_OF_MEMORY else HipError
+        raise kind(f"{name} failed with {status.name}: {hip.hipGetErrorString(status)[1]}")
+    return results[0] if len(results) == 1 else results
+
+
+def device_count() -> int:
+    api()
+    return _bind()[1]
+
+
+def as_device(device: Any) -> int:
+    """A device's index; HIP's current one for None."""
+    if device is None:
+        return int(call("hipGetDevice"))
+    index = whole("device", device, 0, 2**31)
+    if index >= device_count():
+        raise ArgumentError(f"There is no device {index}: HIP sees {device_count()}, numbered from 0.")
+    return index
+
+
+class Current:
+    """Makes a device current for a block. The null stream, and MIOpen, act on the current device."""
+
+    __slots__ = ("device", "previous")
+
+    def __init__(self, device: int) -> None:
+        self.device = device
+
+    def __enter__(self) -> None:
+        self.previous = as_device(None)
+        if self.previous != self.device:
+            call("hipSetDevice", self.device)
+
+    def __exit__(self, *_: object) -> None:
+        if self.previous != self.device:
+            call("hipSetDevice", self.previous)
+
+
+@dataclass(frozen=True)
+class DeviceInfo:
+    name: str
+    target_id: str  # the architecture with its features, as compilers take it
+    units: int
+    memory: int
+
+    @property
+    def arch(self) -> str:
+        return self.target_id.partition(":")[0]
+
+
+@cache
+def device_info(device: int) -> DeviceInfo:
+    found = call("hipGetDeviceProperties", device)
+    return DeviceInfo(found.name, found.gcnArchName, found.multiProcessorCount, found.totalGlobalMem)
+
+
+def free_memory(device: int) -> int:
+    with Current(device):
+        return int(call("hipMemGetInfo")[0])

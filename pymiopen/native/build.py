@@ -1,0 +1,60 @@
+"""What the loaded MIOpen was built with, and where it keeps its files. Nothing here goes by version."""
+
+import mmap
+import os
+import re
+from functools import cache
+from pathlib import Path
+
+from pymiopen.native.library import load
+
+# Bytes that are in the library exactly when it has the part: a type's name, an entry point, an assembler directive.
+_MARKS = {"ck": b"N2ck16tensor_operation", "mlir": b"miirCreateHandle", "assembly": b".amdhsa_kernel"}
+
+
+def _files() -> list[Path]:
+    """Newer releases split the library: CK by architecture, and the rest behind a thin wrapper."""
+    path = load().path
+    return [path, *sorted(path.parent.glob("libMIOpen_private.so.1")), *sorted(path.parent.glob("libMIOpenCK*"))[:1]]
+
+
+def _contents(path: Path) -> mmap.mmap:
+    with path.open("rb") as file:
+        return mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
+
+
+@cache
+def missing_parts() -> tuple[str, ...]:
+    """Which of "ck", "mlir" and "assembly" this build lacks."""
+    contents = [_contents(path) for path in _files()]
+    return tuple(part for part, mark in _MARKS.items() if all(each.find(mark) < 0 for each in contents))
+
+
+def known_variables() -> set[str]:
+    """The MIOPEN_* names that stand alone as strings in the library, as those it reads from the environment do."""
+    pattern = re.compile(rb"MIOPEN_[A-Z0-9_]+(?=\0)")
+    return {name.decode() for path in _files() for name in pattern.findall(_contents(path))}
+
+
+def system_db_folder() -> Path | None:
+    folder = load().path.resolve().parent
+    chosen = os.environ.get("MIOPEN_SYSTEM_DB_PATH")
+    places = [Path(chosen)] if chosen else [parent / "share/miopen/db" for parent in folder.parents[:2]]
+    return next((place for place in places if place.is_dir()), None)
+
+
+def system_find_db(arch: str, units: int) -> Path | None:
+    """AMD's records for this architecture at the nearest compute-unit count, which is how MIOpen chooses."""
+    folder, found = system_db_folder(), {}
+    for path in folder.glob(f"{arch}*.HIP.fdb.txt") if folder else ():
+        if match := re.fullmatch(r"_(\d+)|([0-9a-f]+)", path.name.removeprefix(arch).split(".")[0]):
+            found[path] = abs(units - (int(match[1]) if match[1] else int(match[2], 16)))
+    return min(found, key=found.__getitem__, default=None)
+
+
+def user_db_folder() -> Path:
+    return Path(os.environ.get("MIOPEN_USER_DB_PATH") or "~/.config/miopen").expanduser()
+
+
+def kernel_cache_folder() -> Path:
+    return Path(os.environ.get("MIOPEN_CUSTOM_CACHE_DIR") or "~/.cache/miopen").expanduser()

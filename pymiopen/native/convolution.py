@@ -1,0 +1,100 @@
+"""Immediate mode and Find 2.0 for one problem. An id passed here must be one that MIOpen listed for the problem."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from pymiopen.errors import MIOpenError
+from pymiopen.native.library import NULL, ffi, load
+from pymiopen.native.objects import Owned, convolution_descriptor, tensor_descriptor
+from pymiopen.native.status import call, explained_call
+from pymiopen.problem.convolution import Problem
+from pymiopen.problem.directions import DIRECTIONS
+
+_CAPACITY = 512
+_NOTHING_LISTED = 6
+
+Launch = Callable[[Any, Any, Any, Any], None]
+"""Takes the pointers of the two inputs, the output and the workspace."""
+
+
+class Listed(NamedTuple):
+    id: int
+    time: float  # from a record, or invented
+    workspace_size: int  # a record's may be stale
+    algorithm: int
+
+
+def is_convolution_solver(solver: int) -> bool:
+    """Ids of other primitives crash the calls below."""
+    try:
+        explained_call("miopenGetSolverIdConvAlgorithm", solver, ffi.new("miopenConvAlgorithm_t *"))
+    except MIOpenError:
+        return False
+    return True
+
+
+class NativeConvolution:
+    def __init__(self, handle: Owned, problem: Problem) -> None:
+        self.handle, self.problem = handle, problem
+        self.plain = plain = problem.plain
+        self.tensors = {role: tensor_descriptor(plain.tensor(role)) for role in "xwy"}
+        self.descriptor = convolution_descriptor(plain)
+        direction = DIRECTIONS[plain.direction]
+        self._prefix = "miopenConvolution" + direction.api
+        order = ("w", "x") if plain.direction == "forward" else direction.reads
+        first, second, output = (self.tensors[role].handle for role in (*order, direction.writes))
+        self._query = (handle.handle, first, second, self.descriptor.handle, output)
+        roles = {"x": "y", "y": "x"} if problem.transposed else {}
+        self._swapped = roles.get(given := DIRECTIONS[problem.direction].reads[0], given) != order[0]
+
+    def solutions(self) -> list[Listed]:
+        """What MIOpen offers, best first: all applicable, but seldom all that are."""
+        count, found = ffi.new("size_t *"), ffi.new("miopenConvSolution_t[]", _CAPACITY)
+        try:
+            explained_call(self._prefix + "GetSolution", *self._query, _CAPACITY, count, found)
+        except MIOpenError as error:
+            if error.status != _NOTHING_LISTED:
+                raise
+        return [Listed(each.solution_id, each.time, each.workspace_size, each.algorithm) for each in found[0 : count[0]]]
+
+    def workspace_size(self, solver: int) -> int:
+        size = ffi.new("size_t *")
+        explained_call(self._prefix + "GetSolutionWorkspaceSize", *self._query, solver, size)
+        return int(size[0])
+
+    def compile(self, solver: int) -> None:
+        explained_call(self._prefix + "CompileSolution", *self._query, solver)
+
+    def launcher(self, solver: int, workspace_size: int, *, trial: bool = False) -> Launch:
+        """The call that runs a solver, with inputs in the problem's own order. A trial's error has MIOpen's text."""
+        name = self._prefix + "Immediate"
+        function = (lambda *arguments: explained_call(name, *arguments)) if trial else getattr(load().lib, name)
+        handle, first, second, convolution, output = self._query
+        swapped = self._swapped
+
+        def launch(a: Any, b: Any, out: Any, workspace: Any, owner: object = self) -> None:
+            if swapped:
+                a, b = b, a
+            status = function(handle, first, a, second, b, convolution, output, out, workspace, workspace_size, solver)
+            if status:
+                raise MIOpenError(name, status)
+
+        return launch
+
+    def find(self) -> list[tuple[int, float]]:
+        """Benchmarks on buffers and workspace that MIOpen allocates: the best id and time of each algorithm."""
+        lib = load().lib
+        call("miopenSetConvolutionFindMode", self.descriptor.handle, lib.miopenConvolutionFindModeNormal)
+        direction = list(DIRECTIONS).index(self.plain.direction)
+        problem = Owned.create("Problem", self.descriptor.handle, direction, creator="miopenCreateConvProblem")
+        for role, tensor in self.tensors.items():
+            argument = getattr(lib, "miopenTensorConvolution" + role.upper())
+            call("miopenSetProblemTensorDescriptor", problem.handle, argument, tensor.handle)
+        count, found = ffi.new("size_t *"), ffi.new("miopenSolution_t[]", _CAPACITY)
+        explained_call("miopenFindSolutions", self.handle.handle, problem.handle, NULL, found, count, _CAPACITY)
+        results, solver, time = [], ffi.new("uint64_t *"), ffi.new("float *")
+        for solution in [Owned("Solution", each) for each in found[0 : count[0]]]:
+            call("miopenGetSolutionSolverId", solution.handle, solver)
+            call("miopenGetSolutionTime", solution.handle, time)
+            results.append((solver[0], time[0]))
+        return results

@@ -1,0 +1,80 @@
+"""Choosing one libMIOpen. The HIP runtime follows from it."""
+
+import contextlib
+import os
+import re
+from collections.abc import Iterator
+from importlib.util import find_spec
+from pathlib import Path
+
+from pymiopen.errors import LibraryNotFoundError
+
+SONAME = "libMIOpen.so.1"
+NO_GPU_ADVICE = (
+    "Without an AMD GPU, use the virtual device, which installs itself:\n"
+    "  pymiopen virtual run --target gfx90a -- python your_script.py"
+)
+
+
+def mapped(stem: str) -> list[Path]:
+    """The files of a library, such as "libamdhip64", that this process has loaded."""
+    pattern = rf" (/[^\n]*/{stem}(?:-[0-9a-f]+)?\.so[.\w-]*)(?: \(deleted\))?$"
+    return sorted(set(map(Path, re.findall(pattern, os.fsdecode(Path("/proc/self/maps").read_bytes()), re.MULTILINE))))
+
+
+def _in(folder: Path) -> Path:
+    """PyTorch's wheels drop the version from the file's name."""
+    return folder / SONAME if not (folder / "libMIOpen.so").exists() or (folder / SONAME).exists() else folder / "libMIOpen.so"
+
+
+def _package(name: str) -> Path | None:
+    spec = find_spec(name)  # does not import it
+    return Path(spec.origin).parent if spec and spec.origin else None
+
+
+def _rocm_sdk() -> list[Path]:
+    """The library in AMD's ROCm wheels, whose parts find each other only once preloaded."""
+    with contextlib.suppress(Exception):  # with a wheel missing, it fails in ways of its own
+        import rocm_sdk
+
+        found = [Path(path) for path in rocm_sdk.find_libraries("miopen")]
+        rocm_sdk.initialize_process(preload_shortnames=["amdhip64", "miopen"])
+        return found
+    return []
+
+
+def _of_torch() -> Iterator[Path]:
+    if torch := _package("torch"):
+        yield _in(torch / "lib")
+
+
+def candidates() -> Iterator[tuple[str, Path]]:
+    """Where MIOpen may be, best first, each with the reason for looking there."""
+    chosen = os.environ.get("PYMIOPEN_LIBRARY")
+    if chosen == "torch":
+        yield from (("PYMIOPEN_LIBRARY=torch", path) for path in _of_torch())
+        yield from (("PYMIOPEN_LIBRARY=torch", path) for path in _rocm_sdk())
+        return
+    if chosen:
+        path = Path(chosen).expanduser().absolute()
+        if "_rocm_sdk" in chosen:
+            _rocm_sdk()
+        yield "PYMIOPEN_LIBRARY", _in(path) if path.is_dir() else path
+        return
+    yield from (("already loaded", path) for path in mapped("libMIOpen"))
+    yield from (("beside the loaded HIP runtime", _in(path.parent)) for path in mapped("libamdhip64"))
+    yield from (("PyTorch", path) for path in _of_torch())
+    yield from (("rocm_sdk", path) for path in _rocm_sdk())
+    for variable in ("ROCM_PATH", "ROCM_HOME", "CONDA_PREFIX"):
+        if os.environ.get(variable):
+            yield variable, _in(Path(os.environ[variable], "lib").absolute())
+    yield "AMD's packages", _in(Path("/opt/rocm/lib"))
+    yield "the loader's search path", Path(SONAME)
+
+
+def not_found(attempts: list[str]) -> LibraryNotFoundError:
+    places = "".join(f"\n  {attempt}" for attempt in attempts or ["PYMIOPEN_LIBRARY=torch: PyTorch is not installed"])
+    return LibraryNotFoundError(
+        f"MIOpen was not found. Looked in:{places}\n"
+        f"Install ROCm or PyTorch for ROCm, or set PYMIOPEN_LIBRARY to the path of {SONAME}.\n{NO_GPU_ADVICE}"
+    )

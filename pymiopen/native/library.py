@@ -1,0 +1,114 @@
+"""The loaded library, and the process-wide rules for calling it: one lock, one HIP runtime, no fork."""
+
+import ctypes
+import os
+import sys
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pymiopen.errors import LibraryNotFoundError, StateError
+from pymiopen.native import discovery
+from pymiopen.native._ffi import ffi as _ffi
+
+ffi: Any = _ffi
+NULL = ffi.NULL
+_VOID_POINTER = ffi.typeof("void *")
+
+# MIOpen's handles have no locks, and ordering a stream and launching on it must be one step.
+lock = threading.RLock()
+
+
+class _Process:
+    library: "Library | None" = None
+    forked = False
+
+
+process = _Process()
+
+
+@dataclass(frozen=True)
+class Library:
+    lib: Any
+    path: Path
+    found_by: str
+    hip_path: Path
+    hiprtc_path: Path | None
+
+    @property
+    def version(self) -> str:
+        numbers = ffi.new("size_t[3]")
+        self.lib.miopenGetVersion(numbers, numbers + 1, numbers + 2)
+        return ".".join(map(str, numbers))
+
+    def require_one_runtime(self) -> None:
+        """Streams and pointers mean nothing to another copy of HIP. Only the process's map proves there is none."""
+        runtimes = discovery.mapped("libamdhip64")
+        if len(runtimes) > 1:
+            raise LibraryNotFoundError(
+                f"This process has loaded more than one HIP runtime: {' and '.join(map(str, runtimes))}. "
+                f"MIOpen ({self.path}) links to {self.hip_path}. Set PYMIOPEN_LIBRARY to the MIOpen of the other "
+                "(PYMIOPEN_LIBRARY=torch for PyTorch's), and use pymiopen before calling hip-python yourself."
+            )
+
+
+def load() -> Library:
+    if process.forked:
+        raise StateError(
+            "HIP cannot be used after fork(), and this process was forked from one that had used it. "
+            'Start processes with multiprocessing.get_context("spawn").'
+        )
+    if process.library is None:
+        with lock:
+            process.library = process.library or _open_first()
+    return process.library
+
+
+def may_release() -> bool:
+    """False at exit, when HIP may be gone and the system frees everything, and in a forked child."""
+    return not (sys.is_finalizing() or process.forked)
+
+
+def pointer(address: int) -> Any:
+    return ffi.cast(_VOID_POINTER, address)
+
+
+def _open_first() -> Library:
+    attempts = []
+    for reason, path in discovery.candidates():
+        if path.is_absolute() and not path.exists():
+            attempts.append(f"{path} ({reason}): no such file")
+            continue
+        try:
+            handle = ctypes.CDLL(str(path), os.RTLD_NOW | os.RTLD_NODELETE)
+        except OSError as error:
+            attempts.append(f"{path} ({reason}): {error}")
+            continue
+        miopen, hip = _home_of(handle, "miopenCreate"), _home_of(handle, "hipMalloc")
+        if miopen is None or hip is None:
+            attempts.append(f"{path} ({reason}): not a MIOpen built for HIP")
+            continue
+        beside = sorted(hip.parent.glob("libhiprtc.so*"))
+        hiprtc = _home_of(handle, "hiprtcCreateProgram") or next(iter(beside), None)
+        library = Library(ffi.dlopen(pointer(handle._handle)), path if path.is_absolute() else miopen, reason, hip, hiprtc)
+        library.require_one_runtime()
+        return library
+    raise discovery.not_found(attempts)
+
+
+def _home_of(handle: ctypes.CDLL, symbol: str) -> Path | None:
+    """The file that defines a symbol, as this library and its dependencies see it."""
+    if not hasattr(handle, symbol):
+        return None
+    info = (ctypes.c_char_p * 4)()  # Dl_info, which starts with the file's name
+    ctypes.CDLL(None).dladdr(getattr(handle, symbol), info)
+    return Path(os.fsdecode(info[0]))
+
+
+def _after_fork() -> None:
+    process.forked = process.library is not None
+    lock._at_fork_reinit()  # type: ignore[attr-defined]
+
+
+os.register_at_fork(after_in_child=_after_fork)

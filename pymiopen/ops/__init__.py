@@ -1,0 +1,1 @@
+"""Handle, Convolution, FusionPlan and the functions."""

@@ -1,0 +1,20 @@
+"""A cache that cannot grow without end."""
+
+from typing import TypeVar
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
+
+
+class Bounded(dict[Key, Value]):
+    """A dict that forgets its oldest entries. Reading it costs no more than reading a dict."""
+
+    def __init__(self, capacity: int) -> None:
+        super().__init__()
+        self.capacity = capacity
+
+    def remember(self, key: Key, value: Value) -> Value:
+        self[key] = value
+        while len(self) > self.capacity:
+            del self[next(iter(self))]
+        return value

@@ -1,0 +1,138 @@
+"""The parent's side of a worker: starting it, calling it, and surviving it."""
+
+import contextlib
+import json
+import os
+import select
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+import weakref
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from pymiopen import errors
+from pymiopen.errors import MIOpenError, WorkerError
+
+
+class WorkerTimeoutError(WorkerError):
+    """A worker gave no answer in time, and was killed."""
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where workers run: the interpreter, and changes to the environment, in which None removes a variable."""
+
+    python: str = field(default_factory=lambda: sys.executable)
+    variables: Mapping[str, str | None] = field(default_factory=dict)
+
+    def but(self, **variables: str | None) -> "Place":
+        return Place(self.python, {**self.variables, **variables})
+
+
+class Worker:
+    """A subprocess that speaks JSON lines. It starts on the first call, and again after a crash.
+
+    Its user find-db is a scratch folder, unless `place` sets MIOPEN_USER_DB_PATH.
+    """
+
+    def __init__(self, place: Place) -> None:
+        self._place = place
+        self._child: subprocess.Popen[bytes] | None = None
+        self._turn = threading.Lock()
+        self._closed = False
+
+    def _start(self) -> subprocess.Popen[bytes]:
+        scratch = tempfile.mkdtemp(prefix="pymiopen-worker-")
+        ours = {"MIOPEN_USER_DB_PATH": scratch, "TMPDIR": scratch, "MIOPEN_ENABLE_LOGGING_CMD": None}
+        variables = {**os.environ, **ours, **self._place.variables}
+        self._log = Path(scratch, "stderr")
+        with self._log.open("ab") as log:
+            child = subprocess.Popen(
+                [self._place.python, "-P", "-m", "pymiopen.workers.child"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                env={name: value for name, value in variables.items() if value is not None},
+                cwd=scratch,
+                start_new_session=True,  # so that the compilers it starts can be killed with it
+            )
+        self._stop = weakref.finalize(self, _stop, child, scratch, os.getpid())
+        return child
+
+    def call(self, task: str, timeout: float | None, **arguments: Any) -> Any:
+        """The result of `task`, named as "module:function". An mi.Error that it raises is raised here."""
+        with self._turn:
+            if self._child is None or self._child.poll() is not None:
+                self._reset()
+                self._child = self._start()
+            try:
+                if self._closed:
+                    raise WorkerError("The worker was stopped.")
+                reply = json.loads(self._exchange(self._child, json.dumps([task, arguments]).encode() + b"\n", timeout))
+            except BaseException:  # Ctrl-C too: a late answer would be taken for the next one
+                self._reset()
+                raise
+        if "result" in reply:
+            return reply["result"]
+        if reply["error"] == "MIOpenError":
+            raise MIOpenError(*reply["details"])
+        raise getattr(errors, reply["error"])(*reply["details"])
+
+    def _exchange(self, child: subprocess.Popen[bytes], request: bytes, timeout: float | None) -> bytearray:
+        assert child.stdin and child.stdout
+        os.truncate(self._log, 0)
+        deadline = None if timeout is None else time.monotonic() + timeout
+        with contextlib.suppress(BrokenPipeError):
+            child.stdin.write(request)
+            child.stdin.flush()
+        answer, waiting = bytearray(), select.poll()
+        waiting.register(child.stdout, select.POLLIN)
+        while not answer.endswith(b"\n"):
+            if not waiting.poll(None if deadline is None else min(max(deadline - time.monotonic(), 0) * 1000, 2e9)):
+                raise WorkerTimeoutError(f"No answer within {timeout:g} s.")
+            if not (chunk := os.read(child.stdout.fileno(), 1 << 20)):
+                status = child.wait()
+                how = f"died of {signal.Signals(-status).name}" if status < 0 else f"exited with status {status}"
+                raise WorkerError(f"The worker {how}. {self._log.read_text(errors='replace').strip()[-1000:]}".strip())
+            answer += chunk
+        return answer
+
+    def _reset(self) -> None:
+        if self._child is not None:
+            self._child = None
+            self._stop()
+
+    def close(self) -> None:
+        """Kills the process, also under a call from another thread."""
+        self._closed = True
+        if child := self._child:
+            _kill(child)
+        with self._turn:
+            self._reset()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _kill(child: subprocess.Popen[bytes]) -> None:
+    if child.returncode is None:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(child.pid, signal.SIGKILL)
+
+
+def _stop(child: subprocess.Popen[bytes], scratch: str, owner: int) -> None:
+    if os.getpid() == owner:
+        _kill(child)
+        with contextlib.suppress(BrokenPipeError), child:  # closes the pipes, and waits
+            pass
+        shutil.rmtree(scratch, ignore_errors=True)
