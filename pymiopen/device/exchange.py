@@ -156,13 +156,13 @@ def placed(operand: Operand, spec: TensorSpec, stream: Stream) -> DeviceArray:
     return result
 
 
-def _stream_on(arrays: Iterable[Any], stream: Any, device: int | None) -> Stream:
+def stream_on(arrays: Iterable[Any], stream: Any, device: int | None) -> Stream:
     return choose_stream(arrays, stream, None if device is None else null_stream(as_device(device)))
 
 
 def to_device(array: Any, layout: str | None = None, *, device: int | None = None, stream: Any = None) -> DeviceArray:
     """`array` on the GPU, packed in `layout` (by default its own). One that already is so is not copied."""
-    chosen = _stream_on([array], stream, device)
+    chosen = stream_on([array], stream, device)
     with chosen.active():
         operand = accept(array, "array", chosen)
         given = TensorSpec.of(operand)
@@ -179,6 +179,6 @@ def to_device(array: Any, layout: str | None = None, *, device: int | None = Non
 
 def empty(spec: Any, *, device: int | None = None, stream: Any = None) -> DeviceArray:
     """An uninitialised, packed device array for a TensorSpec, or like another array."""
-    chosen = _stream_on([spec], stream, device)
+    chosen = stream_on([spec], stream, device)
     with chosen.active():
         return DeviceArray._empty(describe(spec, "spec").like(), chosen)

@@ -1,0 +1,105 @@
+"""Comparing two tensors where they are, so that only a summary comes back from the device."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from pymiopen.device.array import DeviceArray
+from pymiopen.device.exchange import choose_stream, device_of, on_host
+from pymiopen.device.kernels import blocks_for
+from pymiopen.errors import ArgumentError, ShapeError
+from pymiopen.problem.activations import real
+from pymiopen.problem.convolution import Problem
+from pymiopen.problem.tensor import TensorSpec
+from pymiopen.reference import gpu
+from pymiopen.reference.convolution import checked_spec, on_device
+from pymiopen.reference.tolerance import Tolerance, tolerance
+
+# As in elementwise.hip.
+_SUMMARY = np.dtype(
+    [(name, "f8") for name in ("excess", "got", "wanted", "largest_error", "squares")]
+    + [(name, "i8") for name in ("index", "failures", "finite")]
+)
+_BLOCKS = 512
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The worst element is the one furthest outside its tolerance."""
+
+    size: int
+    failures: int
+    index: tuple[int, ...]
+    got: float
+    wanted: float
+    relative_error: float  # the largest error over the root mean square of the reference
+    tolerance: Tolerance
+
+    def __str__(self) -> str:
+        return (
+            f"{self.failures:,} of {self.size:,} elements differ. The worst is at {self.index}: got {self.got:.8g}, "
+            f"expected {self.wanted:.8g} (rtol {self.tolerance.rtol:.3g}, atol {self.tolerance.atol:.3g})."
+        )
+
+
+def compare(
+    got: Any,
+    wanted: Any,
+    problem: Problem | None = None,
+    algorithm: str | None = None,
+    rtol: float | None = None,
+    atol: float | None = None,
+    stream: Any = None,
+) -> Comparison:
+    """A NaN on either side is a failure; equal infinities are not."""
+    specs = checked_spec(got, "actual"), checked_spec(wanted, "expected")
+    if specs[0].shape != specs[1].shape:
+        raise ShapeError(f"The shapes differ: got {specs[0].shape}, expected {specs[1].shape}.")
+    if problem is not None and not isinstance(problem, Problem):
+        raise ArgumentError(f"problem must be an mi.Problem, not {problem!r:.60}.")
+    if not specs[0].size:
+        return Comparison(0, 0, (), 0, 0, 0, Tolerance(0, 0))
+
+    def summarise(limits: Tolerance) -> np.ndarray[Any, Any]:
+        if device_of(got) is None and device_of(wanted) is None:
+            return _on_the_host(got, wanted, limits)
+        return _on_the_device(got, wanted, limits, stream)
+
+    first = summarise(Tolerance(0, 0))
+    magnitude = math.sqrt(first["squares"].sum() / max(first["finite"].sum(), 1))
+    # The coarsest type in play decides, so that a result converted to float64 is still judged by what made it.
+    types = [spec.dtype for spec in (*specs, *([problem.output] if problem else []))]
+    floats = [dtype for dtype in types if dtype.kind != "i"]
+    dtype = types[0] if types[0].kind == "i" else max(floats, key=lambda each: float(ml_dtypes.finfo(each).eps))
+    derived = tolerance(dtype, magnitude, problem, algorithm)
+    limits = Tolerance(derived.rtol if rtol is None else real("rtol", rtol), derived.atol if atol is None else real("atol", atol))
+    if min(limits) < 0:
+        raise ArgumentError(f"Tolerances cannot be negative: {limits}.")
+    found = summarise(limits)
+    worst = found[np.lexsort((found["index"], -found["excess"]))[0]]
+    index = tuple(map(int, np.unravel_index(worst["index"], specs[0].shape)))
+    error = float(found["largest_error"].max()) / (magnitude or 1)
+    return Comparison(specs[0].size, int(found["failures"].sum()), index, float(worst["got"]), float(worst["wanted"]), error, limits)
+
+
+def _on_the_host(got: Any, wanted: Any, limits: Tolerance) -> np.ndarray[Any, Any]:
+    a, b = (on_host(array, name).astype(np.float64).ravel() for array, name in ((got, "actual"), (wanted, "expected")))
+    finite = np.isfinite(b)
+    with np.errstate(all="ignore"):
+        error = np.where(a == b, 0, np.where(finite & ~np.isnan(a), np.abs(a - b), np.inf))
+        excess = error - limits.atol - limits.rtol * np.where(finite, np.abs(b), 0)
+        at, squares = excess.argmax(), np.square(b[finite]).sum()
+    return np.array([(excess[at], a[at], b[at], error.max(), squares, at, (excess > 0).sum(), finite.sum())], _SUMMARY)
+
+
+def _on_the_device(got: Any, wanted: Any, limits: Tolerance, stream: Any) -> np.ndarray[Any, Any]:
+    chosen = choose_stream([got, wanted], stream)
+    with chosen.active():
+        tensors = [on_device(got, "actual", chosen), on_device(wanted, "expected", chosen)]
+        blocks = min(blocks_for(tensors[0].size), _BLOCKS)
+        summaries = DeviceArray._empty(TensorSpec((blocks * _SUMMARY.itemsize,), "uint8"), chosen)
+        gpu.over_elements(tensors, limits, tensors[0].spec.like(), summaries, blocks, chosen)
+    return summaries.numpy().view(_SUMMARY)

@@ -1,0 +1,150 @@
+"""The reference convolutions: on the device if any operand is there, and otherwise in NumPy."""
+
+from collections.abc import Sequence
+from typing import Any, TypedDict, Unpack
+
+import numpy as np
+
+from pymiopen.device.array import DeviceArray, empty_on_host
+from pymiopen.device.exchange import accept, choose_stream, describe, device_of, on_host, placed
+from pymiopen.device.streams import Stream
+from pymiopen.errors import ArgumentError, DTypeError, ShapeError
+from pymiopen.problem.convolution import PerAxis, Problem
+from pymiopen.problem.directions import DIRECTIONS
+from pymiopen.problem.tensor import FLOATS, TensorSpec, as_dtype
+from pymiopen.reference import gpu, twin
+from pymiopen.reference.operations import Combination, OutputOp, as_output_ops
+
+ELEMENT_TYPES = (*FLOATS, "float64", "int8", "int32")
+
+
+class Options(TypedDict, total=False):
+    """Geometry as for `mi.Convolution`; `then`, the output operations in order; and the `dtype` to round to."""
+
+    stride: PerAxis
+    padding: PerAxis | str
+    dilation: PerAxis
+    groups: int
+    transposed: bool
+    output_padding: PerAxis
+    then: Sequence[OutputOp]
+    dtype: Any
+    stream: Any
+
+
+def conv(x: Any, w: Any, **options: Unpack[Options]) -> Any:
+    """The forward convolution, summed in float64 and rounded once: to x's type by default, or int32 for int8."""
+    return _convolve("forward", x, w, None, options)
+
+
+def conv_transpose(x: Any, w: Any, **options: Unpack[Options]) -> Any:
+    return _convolve("forward", x, w, None, {**options, "transposed": True})
+
+
+def conv_backward_data(dy: Any, w: Any, *, x_shape: Sequence[int], **options: Unpack[Options]) -> Any:
+    """The gradient of x."""
+    return _convolve("backward_data", dy, w, x_shape, options)
+
+
+def conv_backward_weights(dy: Any, x: Any, *, w_shape: Sequence[int], **options: Unpack[Options]) -> Any:
+    """The gradient of w."""
+    return _convolve("backward_weights", dy, x, w_shape, options)
+
+
+def checked_spec(array: Any, name: str) -> TensorSpec:
+    spec = describe(array, name)
+    if spec.dtype.name not in ELEMENT_TYPES:
+        raise DTypeError(f"{name} is {spec.dtype}, and the reference takes {', '.join(ELEMENT_TYPES)}.")
+    return spec
+
+
+def on_device(array: Any, name: str, stream: Stream) -> DeviceArray:
+    """A device array with whatever strides it has, or an upload."""
+    operand = accept(array, name, stream)
+    return operand if isinstance(operand, DeviceArray) else placed(operand, TensorSpec.of(operand).like(), stream)
+
+
+def _convolve(direction: str, first: Any, second: Any, shape: Sequence[int] | None, options: Options) -> Any:
+    for unknown in options.keys() - Options.__annotations__:
+        raise ArgumentError(f"The reference takes {', '.join(Options.__annotations__)}, not {unknown}.")
+    geometry: dict[str, Any] = {name: value for name, value in options.items() if name not in ("then", "dtype", "stream")}
+    table, ops = DIRECTIONS[direction], as_output_ops(options.get("then"))
+    inputs = {name: Combination.of(operand) for name, operand in zip(table.labels, (first, second), strict=True)}
+    specs = [_shared_spec(combination, name) for name, combination in inputs.items()]
+    shapes = {role: spec.shape for role, spec in zip(table.reads, specs, strict=True)}
+    x, w = (TensorSpec(shapes.get(role, shape)) for role in "xw")  # type: ignore[arg-type]
+    problem = Problem(x, w, direction=direction, **geometry)
+    if shapes.get("y", problem.y.shape) != problem.y.shape:
+        raise ShapeError(f"dy has shape {shapes['y']}, but x {x.shape} and w {w.shape} give {problem.y.shape}.")
+    default = "int32" if specs[0].dtype == "int8" else specs[0].dtype
+    dtype = as_dtype(default if options.get("dtype") is None else options["dtype"])
+    result = checked_spec(specs[0].like(problem.output.shape, dtype), "dtype")
+    views = [[_broadcast_shape(checked_spec(tensor, op.name), result, op.name) for tensor in op.tensors] for op in ops]
+
+    arrays = [tensor for each in inputs.values() for _, tensor in each.terms] + [tensor for op in ops for tensor in op.tensors]
+    if all(device_of(array) is None for array in arrays):
+        return _on_the_host(problem, inputs, ops, views, result)
+    stream = choose_stream(arrays, options.get("stream"))
+    with stream.active():
+        return _on_the_device(problem, inputs, ops, views, result, stream)
+
+
+def _shared_spec(combination: Combination, name: str) -> TensorSpec:
+    first, *rest = (checked_spec(tensor, name) for _, tensor in combination.terms)
+    for other in rest:
+        if other.shape != first.shape:
+            raise ShapeError(f"The tensors added to make {name} have shapes {first.shape} and {other.shape}.")
+    return first
+
+
+def _broadcast_shape(given: TensorSpec, result: TensorSpec, name: str) -> tuple[int, ...]:
+    if given.ndim in (1, 2) and given.size == result.shape[1]:
+        return (1, given.size, *[1] * (result.ndim - 2))
+    if given.ndim == result.ndim and all(n in (1, full) for n, full in zip(given.shape, result.shape, strict=True)):
+        return given.shape
+    raise ShapeError(
+        f"{name} has a tensor of shape {given.shape}. For an output of shape {result.shape} it needs that shape, "
+        f"({result.shape[1]},) or (groups, {result.shape[1]} / groups)."
+    )
+
+
+_Views = list[list[tuple[int, ...]]]
+
+
+def _on_the_host(problem: Problem, inputs: dict[str, Combination], ops: list[OutputOp], views: _Views, spec: TensorSpec) -> Any:
+    def wide(array: Any, name: str) -> twin.Array:
+        return on_host(array, name).astype(np.float64)
+
+    with np.errstate(all="ignore"):
+        first, second = (np.asarray(sum(k * wide(tensor, name) for k, tensor in each.terms)) for name, each in inputs.items())
+        values = twin.convolve(problem, first, second)
+        for op, shapes in zip(ops, views, strict=True):
+            tensors = (wide(tensor, op.name).reshape(shape) for tensor, shape in zip(op.tensors, shapes, strict=True))
+            values = op.twin(values, *tensors, *op.constants)
+        result = empty_on_host(spec)
+        result[...] = twin.rounded(values, spec.dtype)
+    return result
+
+
+def _on_the_device(
+    problem: Problem, inputs: dict[str, Combination], ops: list[OutputOp], views: _Views, spec: TensorSpec, stream: Stream
+) -> DeviceArray:
+    operands = []
+    for name, combination in inputs.items():
+        weights, tensors = [k for k, _ in combination.terms], [on_device(each, name, stream) for _, each in combination.terms]
+        if weights != [1]:
+            body = "".join(f"v += c[{n}] * at({n});" for n in range(len(tensors)))
+            tensors = [gpu.evaluate(body, tensors, weights, tensors[0].spec.like(dtype="float64"), stream)]
+        operands.append(tensors[0])
+    sums = gpu.convolve(problem, operands[0], operands[1], spec.like(dtype="float64") if ops else spec, stream)
+    if not ops:
+        return sums
+    body, tensors, constants = "v = at(0);", [sums], list[float]()
+    for op, shapes in zip(ops, views, strict=True):
+        words = [f"at({len(tensors) + n})" for n in range(len(shapes))] + [f"c[{len(constants) + n}]" for n in range(len(op.constants))]
+        body += f" v = {op.formula.format(*words)};"
+        constants += op.constants
+        for tensor, shape in zip(op.tensors, shapes, strict=True):
+            array = on_device(tensor, op.name, stream)
+            tensors.append(array if array.shape == shape else array._packed(array.spec.like(), stream)._view(TensorSpec(shape, array.dtype)))
+    return gpu.evaluate(body, tensors, constants, spec, stream)

@@ -1,0 +1,108 @@
+"""Element-wise operations on the reference's inputs and outputs, each as a C formula and as NumPy."""
+
+import numbers
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pymiopen.errors import ArgumentError
+from pymiopen.problem.activations import Activation, real
+
+
+@dataclass(frozen=True, eq=False)
+class Combination:
+    """An input that is a sum of scaled tensors."""
+
+    terms: tuple[tuple[float, Any], ...]
+
+    @classmethod
+    def of(cls, operand: Any) -> "Combination":
+        return operand if isinstance(operand, cls) else cls(((1.0, operand),))
+
+
+@dataclass(frozen=True, eq=False)
+class OutputOp:
+    """`formula` is the new `v`, with {0}, {1}, ... for the tensors and then the constants; `twin` takes the same."""
+
+    name: str
+    formula: str
+    twin: Callable[..., Any]
+    tensors: tuple[Any, ...] = ()
+    constants: tuple[float, ...] = ()
+
+    def __repr__(self) -> str:
+        return f"<reference.{self.name}>"
+
+
+def scale(x: Any, scale: float | None = None) -> Any:
+    """`scale(x, 2)` is an input, 2 * x. `scale(2)` is for `then=`, and scales the output."""
+    if scale is None and isinstance(x, numbers.Real):
+        return OutputOp("scale", "v * {0}", lambda v, factor: v * factor, (), (real("scale", x),))
+    factor = real("scale", scale)
+    return Combination(tuple((factor * weight, tensor) for weight, tensor in Combination.of(x).terms))
+
+
+def scale_add(x: Any, other: Any, scale: float = 1.0) -> Combination:
+    """An input, scale * x + other. Either may itself be scaled or summed."""
+    factor = real("scale", scale)
+    return Combination((*((factor * weight, tensor) for weight, tensor in Combination.of(x).terms), *Combination.of(other).terms))
+
+
+def bias(values: Any) -> OutputOp:
+    """Adds a value per channel, (K,) or (1, K, 1, 1); per group and channel, (G, K / G); or of the output's size."""
+    return OutputOp("bias", "v + {0}", lambda v, b: v + b, (values,))
+
+
+def bilinear(d: Any, alpha: float = 1.0, beta: float = 1.0) -> OutputOp:
+    """alpha * result + beta * d."""
+    constants = (real("alpha", alpha), real("beta", beta))
+    return OutputOp("bilinear", "{1} * v + {2} * {0}", lambda v, d, a, b: a * v + b * d, (d,), constants)
+
+
+def batch_norm(scale: Any, shift: Any, mean: Any, variance: Any, epsilon: float = 1e-5) -> OutputOp:
+    return OutputOp(
+        "batch_norm",
+        "{0} * (v - {2}) / sqrt({3} + {4}) + {1}",
+        lambda v, gamma, beta, mu, var, eps: gamma * (v - mu) / np.sqrt(var + eps) + beta,
+        (scale, shift, mean, variance),
+        (real("epsilon", epsilon),),
+    )
+
+
+_ACTIVATIONS: dict[str, tuple[str, Callable[..., Any]]] = {
+    "identity": ("v", lambda v: v),
+    "sigmoid": ("1 / (1 + exp(-v))", lambda v: 1 / (1 + np.exp(-v))),
+    "tanh": ("{1} * tanh({0} * v)", lambda v, slope, scale: scale * np.tanh(slope * v)),
+    "relu": ("v != v ? v : fmax(v, 0.0)", lambda v: np.maximum(v, 0)),
+    "softplus": ("fmax(v, 0.0) + log1p(exp(-fabs(v)))", lambda v: np.logaddexp(v, 0)),
+    "abs": ("fabs(v)", np.abs),
+    "power": ("pow({0} + {1} * v, {2})", lambda v, shift, scale, exponent: np.float_power(shift + scale * v, exponent)),
+    "clipped_relu": ("v != v ? v : fmin(fmax(v, 0.0), {0})", lambda v, top: np.clip(v, 0, top)),
+    "leaky_relu": ("v < 0 ? {0} * v : v", lambda v, slope: np.where(v < 0, slope * v, v)),
+    "elu": ("v < 0 ? {0} * expm1(v) : v", lambda v, alpha: np.where(v < 0, alpha * np.expm1(v), v)),
+    "clamp": ("v != v ? v : fmin(fmax(v, {0}), {1})", np.clip),
+}
+
+
+def activation(name: str, /, **parameters: float | None) -> OutputOp:
+    """An activation, named as for `FusionPlan.activation`."""
+    found = Activation.named(name, **parameters)
+    return OutputOp(str(found), *_ACTIVATIONS[found.name], (), found.values)
+
+
+def relu() -> OutputOp:
+    return activation("relu")
+
+
+def clamp(min: float | None = None, max: float | None = None) -> OutputOp:
+    return activation("clamp", min=min, max=max)
+
+
+def as_output_ops(then: Any) -> list[OutputOp]:
+    ops = list(then) if isinstance(then, list | tuple) else [] if then is None else [then]
+    for op in ops:
+        if not isinstance(op, OutputOp):
+            raise ArgumentError(f"then= takes output operations, such as [R.bias(b), R.relu()], not {op!r:.60}.")
+    return ops

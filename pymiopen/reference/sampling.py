@@ -1,0 +1,40 @@
+"""Seeded random tensors, made on the device."""
+
+import math
+from typing import Any
+
+from pymiopen.device.array import DeviceArray
+from pymiopen.device.exchange import stream_on
+from pymiopen.errors import ArgumentError
+from pymiopen.problem.activations import real
+from pymiopen.problem.sizes import whole
+from pymiopen.reference import gpu
+from pymiopen.reference.convolution import checked_spec
+
+
+def random(
+    spec: Any,
+    seed: int = 0,
+    *,
+    low: float | None = None,
+    high: float | None = None,
+    device: int | None = None,
+    stream: Any = None,
+) -> DeviceArray:
+    """Uniform values from `low` to `high`: by default -1 to 1, or the integers -128 to 127.
+
+    An element depends only on the seed and its index, so both layouts hold the same values.
+    """
+    packed = checked_spec(spec, "spec").like()
+    integer = packed.dtype.kind == "i"
+    low = real("low", (-128 if integer else -1) if low is None else low)
+    high = real("high", (127 if integer else 1) if high is None else high)
+    if integer:
+        low, high = math.ceil(low), math.floor(high)
+    if low > high:
+        raise ArgumentError(f"low={low} is above high={high}.")
+    body = f"v = c[1] + {'floor' * integer}(c[2] * uniform(c[0], index));"
+    constants = (whole("seed", seed, 0, 2**53), low, high - low + integer)
+    chosen = stream_on([spec], stream, device)
+    with chosen.active():
+        return gpu.evaluate(body, [], constants, packed, chosen)

@@ -1,0 +1,50 @@
+"""How far a right result may lie from the reference."""
+
+import math
+from typing import Any, NamedTuple
+
+import ml_dtypes
+import numpy as np
+
+from pymiopen.errors import ArgumentError
+from pymiopen.problem.convolution import Problem
+from pymiopen.problem.solvers import ALGORITHMS
+
+_FLOAT32_UNIT = 2.0**-24
+_CEILING = 0.25  # of the typical magnitude, so that zeros never pass
+_UNKNOWN_LENGTH = 1024
+
+
+class Tolerance(NamedTuple):
+    """An element passes if |got - wanted| <= atol + rtol * |wanted|."""
+
+    rtol: float
+    atol: float
+
+
+def sum_length(problem: Problem) -> int:
+    """How many products make one element of the result."""
+    return max(problem.multiply_adds // max(problem.output.size, 1), 1)
+
+
+def tolerance(dtype: np.dtype[Any], magnitude: float, problem: Problem | None, algorithm: str | None) -> Tolerance:
+    """For a result of `dtype` whose elements have the root mean square `magnitude`."""
+    if algorithm not in (None, "unknown", *ALGORITHMS.values()):
+        raise ArgumentError(f"algorithm is one of {', '.join(ALGORITHMS.values())}, not {algorithm!r:.60}.")
+    if dtype.kind == "i":
+        return Tolerance(0.0, 0.0)
+    info = ml_dtypes.finfo(dtype)
+    unit = float(info.eps) / 2
+    direction = problem.plain.direction if problem else "forward"
+    # Solvers keep partial sums in the tensor's own type: one per filter tap, or one per image.
+    roundings = 1
+    if problem and direction != "forward":
+        roundings = math.prod(problem.w.shape[2:]) if direction == "backward_data" else max(problem.x.shape[0], 1)
+    factor = 1
+    if algorithm in ("Winograd", "FFT"):
+        factor = 8  # transforms amplify rounding
+    elif algorithm not in ("GEMM", "Direct") and direction != "forward":
+        factor = 2  # sums may be split, and added atomically
+    length = sum_length(problem) if problem else _UNKNOWN_LENGTH
+    share = factor * (3 * unit * math.sqrt(roundings) + 8 * min(unit, _FLOAT32_UNIT) * math.sqrt(length))
+    return Tolerance(4 * unit, min(share, _CEILING) * magnitude + float(info.smallest_subnormal))

@@ -1,0 +1,28 @@
+"""assert_close."""
+
+from typing import Any
+
+from pymiopen.errors import MismatchError
+from pymiopen.problem.convolution import Problem
+from pymiopen.reference.comparison import compare
+
+
+def assert_close(
+    actual: Any,
+    expected: Any,
+    *,
+    problem: Problem | None = None,
+    algorithm: str | None = None,
+    rtol: float | None = None,
+    atol: float | None = None,
+    stream: Any = None,
+) -> None:
+    """Raises MismatchError, an AssertionError, unless |actual - expected| <= atol + rtol * |expected| everywhere.
+
+    Tolerances not given are derived from the dtype, the magnitude of `expected`, the `problem` and its `algorithm`.
+    NaN never passes. Device arrays are compared on the device.
+    """
+    __tracebackhide__ = True
+    comparison = compare(actual, expected, problem, algorithm, rtol, atol, stream)
+    if comparison.failures:
+        raise MismatchError(str(comparison) + (f"\n  In: {problem}" if problem else ""))

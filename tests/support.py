@@ -1,0 +1,132 @@
+"""What the tests share: PyTorch in float64 as the oracle, seeded arrays, and other processes."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+import torch
+from hypothesis import strategies as st
+
+import pymiopen as mi
+from pymiopen.virtual.launch import WITHOUT_ASSEMBLY, host_python
+
+ROOT = Path(__file__).parents[1]
+FLOATS = ("float32", "float16", "bfloat16")
+DIRECTIONS = ("forward", "backward_data", "backward_weights")
+# Of the largest expected value. Set here, so that the binding is not judged by its own tolerances.
+TOLERANCE = {"float64": 1e-12, "float32": 2e-5, "float16": 4e-3, "bfloat16": 3e-2, "int32": 0, "int8": 0}
+
+
+def channels_last(array):
+    return np.moveaxis(np.ascontiguousarray(np.moveaxis(array, 1, -1)), -1, 1)
+
+
+def sample(shape, dtype="float32", last=False, seed=0):
+    random = np.random.default_rng([seed, *shape])
+    values = random.integers(-128, 128, shape) if dtype == "int8" else random.uniform(-1, 1, shape)
+    array = values.astype(ml_dtypes.bfloat16 if dtype == "bfloat16" else dtype)
+    return channels_last(array) if last and len(shape) > 2 else array
+
+
+def sample_like(spec, seed=0):
+    return sample(spec.shape, spec.dtype.name, spec.layout in ("NWC", "NHWC", "NDHWC"), seed)
+
+
+def wide(array):
+    return array.double() if torch.is_tensor(array) else torch.from_numpy(np.array(array, np.float64, order="C"))
+
+
+def torch_conv(x, w, bias=None, transposed=False, **geometry):
+    function = getattr(torch.nn.functional, f"conv{'_transpose' * transposed}{x.ndim - 2}d")
+    return function(wide(x), wide(w), None if bias is None else wide(bias).flatten(), **geometry)
+
+
+def torch_all(x, w, dy, **geometry):
+    """y, dx and dw."""
+    x, w = wide(x).requires_grad_(), wide(w).requires_grad_()
+    y = torch_conv(x, w, **geometry)
+    return dict(zip(DIRECTIONS, (y.detach(), *torch.autograd.grad(y, (x, w), wide(dy))), strict=True))
+
+
+def agree(got, wanted, dtype=None):
+    """NaN and infinity must be in the same places."""
+    tolerance = TOLERANCE[dtype or str(got.dtype).removeprefix("torch.")]
+    got, wanted = wide(got).detach().numpy(), wide(wanted).detach().numpy()
+    assert got.shape == wanted.shape
+    scale = np.abs(wanted[np.isfinite(wanted)]).max(initial=0.5)
+    np.testing.assert_allclose(got, wanted, rtol=0, atol=tolerance * scale, equal_nan=True)
+
+
+F = torch.nn.functional
+ACTIVATIONS = {
+    "identity": ({}, lambda v: v),
+    "sigmoid": ({}, torch.sigmoid),
+    "tanh": ({"slope": 0.5, "scale": 3.0}, lambda v: 3 * torch.tanh(0.5 * v)),
+    "relu": ({}, F.relu),
+    "softplus": ({}, F.softplus),
+    "abs": ({}, torch.abs),
+    "power": ({"shift": 0.5, "scale": 2.0, "exponent": 2.0}, lambda v: (0.5 + 2 * v) ** 2),
+    "clipped_relu": ({"max": 0.75}, lambda v: v.clamp(0, 0.75)),
+    "leaky_relu": ({"slope": 0.125}, lambda v: F.leaky_relu(v, 0.125)),
+    "elu": ({"alpha": 1.5}, lambda v: F.elu(v, 1.5)),
+    "clamp": ({"min": -0.25, "max": 0.5}, lambda v: v.clamp(-0.25, 0.5)),
+}
+
+
+@st.composite
+def convolutions(draw, dtypes=FLOATS):
+    """x, w, and the keywords that PyTorch and pymiopen share."""
+    rank, groups = draw(st.integers(1, 3)), draw(st.sampled_from([1, 1, 2, 3]))
+    channels, filters = (draw(st.sampled_from([1, 2, 3, 5])) for _ in range(2))
+
+    def per_axis(low, high):
+        return draw(st.tuples(*[st.integers(low, high)] * rank))
+
+    taps, dilation, dtype = per_axis(1, 4 if rank < 3 else 3), per_axis(1, 2), draw(st.sampled_from(dtypes))
+    kind = draw(st.sampled_from(["numbers", "numbers", "same", "valid"] + ["transposed"] * 2 * (dtype != "int8")))
+    geometry = {"groups": groups, "dilation": dilation, "stride": (1,) * rank if kind == "same" else per_axis(1, 3)}
+    geometry["padding"] = kind if kind in ("same", "valid") else per_axis(0, 2)
+    least = [gap * (tap - 1) + 1 for gap, tap in zip(dilation, taps, strict=True)]
+    w_shape = (filters * groups, channels, *taps)
+    if kind == "transposed":
+        geometry |= {"transposed": True, "output_padding": tuple(draw(st.integers(0, s - 1)) for s in geometry["stride"])}
+        least, w_shape = [2 * pad + 1 for pad in geometry["padding"]], (channels * groups, filters, *taps)
+    size = [low + more for low, more in zip(least, per_axis(0, 5), strict=True)]
+    last = draw(st.booleans())
+    return sample((draw(st.integers(1, 3)), channels * groups, *size), dtype, last), sample(w_shape, dtype, last), geometry
+
+
+def spec(*shape, dtype="float32", layout=None):
+    return mi.TensorSpec(shape, dtype, layout)
+
+
+def host_environment(**changes):
+    """The environment of a plain process, off the virtual device."""
+    ours = ("PYMIOPEN_", "MIOPEN_", "HIPRTC_", "PYTEST_")
+    return {name: value for name, value in os.environ.items() if not name.startswith(ours)} | changes
+
+
+def run(*command, status=0, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=600, **options)
+    assert status is None or done.returncode == status, done.stdout + done.stderr
+    return done
+
+
+def cli(*arguments, status=0, env=None, **options):
+    """The command line, from a plain process."""
+    variables = host_environment(**{"COLUMNS": "160", **(env or {})})
+    return run(host_python(), "-m", "pymiopen", *arguments, status=status, env=variables, **options)
+
+
+def python(code, *device, status=0, env=None, assembly=False):
+    """Runs code on this same device or, given options for `virtual run`, on another."""
+    code = f"import sys; sys.path.insert(0, {str(ROOT / 'tests')!r})\n{textwrap.dedent(code)}"
+    if assembly:
+        code = f"import os\nfor name in {list(WITHOUT_ASSEMBLY)}: os.environ.pop(name, None)\n{code}"
+    if device:
+        return cli("virtual", "run", *device, "--", "python", "-c", code, status=status, env=env)
+    return run(sys.executable, "-c", code, status=status, env=os.environ | (env or {}))
