@@ -3,9 +3,10 @@
 Needs CuPy and PyTorch for CUDA, and no ROCm:  PYTHONPATH=. python benchmarks/reference_nvidia.py [--quick]
 """
 
+import itertools
 import statistics
 import sys
-import time
+import timeit
 from pathlib import Path
 
 import cupy
@@ -39,18 +40,21 @@ def reference(problem, first, second, out):
     """A function that runs our kernel."""
     plan = contraction(problem, *map(TensorSpec.of, (first, second, out)))
     module = cupy.RawModule(code=plan.source, options=("-std=c++17",))
-    contract, add_splits = module.get_function("contract"), module.get_function("add_splits")
+    kernels = {name: module.get_function(name) for name in ("contract", "redo", "add_splits")}
     a, b = (second, first) if plan.swapped else (first, second)
-    launches = [(blocks, np.int64(numbers[0]), struct(numbers[1:])) for blocks, numbers in plan.launches]
-    assert contract.shared_size_bytes <= 65536
+    numbers = struct(plan.plan)
+    assert kernels["contract"].shared_size_bytes <= 65536
 
     def run():
         parts = out if plan.splits == 1 else torch.empty(plan.splits * out.numel(), dtype=torch.float64, device="cuda")
-        for blocks, start, numbers in launches:
-            contract((blocks,), (256,), (*pointers(a, b, parts), start, numbers))
+        if plan.gaps:
+            parts.zero_()
+        nan_seen = torch.zeros(1, dtype=torch.int32, device="cuda")
+        for name, blocks, number in plan.launches:
+            kernels[name]((blocks,), (256,), (*pointers(a, b, parts, nan_seen), np.int64(number), numbers))
         if parts is not out:
             sizes = np.int64(out.numel()), np.int64(plan.splits)
-            add_splits((min(-(-out.numel() // 256), 65536),), (256,), (*pointers(parts, out), *sizes))
+            kernels["add_splits"]((min(-(-out.numel() // 256), 65536),), (256,), (*pointers(parts, out), *sizes))
 
     return run
 
@@ -66,14 +70,13 @@ def pytorch(problem, first, second):
 
 
 def milliseconds(work, repeats):
-    times = []
-    for _ in range(repeats + 1):
-        torch.cuda.synchronize()
-        start = time.perf_counter()
+    """The median GPU time of runs queued back to back, after one to warm up."""
+    events = [torch.cuda.Event(enable_timing=True) for _ in range(repeats + 1)]
+    for event in events:
         work()
-        torch.cuda.synchronize()
-        times.append(1000 * (time.perf_counter() - start))
-    return statistics.median(times[1:])
+        event.record()
+    torch.cuda.synchronize()
+    return statistics.median(start.elapsed_time(stop) for start, stop in itertools.pairwise(events))
 
 
 def measure(direction, channels, size, filters, taps, stride, quick):
@@ -93,7 +96,9 @@ def measure(direction, channels, size, filters, taps, stride, quick):
         "cuDNN": milliseconds(lambda: pytorch(problem, first, second), 9),
     }
     if not quick:
-        times["CPU"] = milliseconds(lambda: pytorch(problem, *on_cpu), 3)
+        times["CPU"] = 1000 * statistics.median(
+            timeit.repeat(lambda: pytorch(problem, *on_cpu), number=1, repeat=4)[1:]
+        )
     for result in (out, last_out, naive_out):  # PyTorch's cast rounds twice, so it can be one step off
         torch.testing.assert_close(result, pytorch(problem, first, second), rtol=2**-10, atol=2**-24)
     return times

@@ -3,7 +3,9 @@ from hypothesis import HealthCheck, settings
 
 from pymiopen.virtual.targets import current_target
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
 settings.load_profile("seeded")
 
 

@@ -93,11 +93,18 @@ def convolutions(draw, dtypes=FLOATS):
     least = [gap * (tap - 1) + 1 for gap, tap in zip(dilation, taps, strict=True)]
     w_shape = (filters * groups, channels, *taps)
     if kind == "transposed":
-        geometry |= {"transposed": True, "output_padding": tuple(draw(st.integers(0, s - 1)) for s in geometry["stride"])}
+        geometry |= {
+            "transposed": True,
+            "output_padding": tuple(draw(st.integers(0, s - 1)) for s in geometry["stride"]),
+        }
         least, w_shape = [2 * pad + 1 for pad in geometry["padding"]], (channels * groups, filters, *taps)
     size = [low + more for low, more in zip(least, per_axis(0, 5), strict=True)]
     last = draw(st.booleans())
-    return sample((draw(st.integers(1, 3)), channels * groups, *size), dtype, last), sample(w_shape, dtype, last), geometry
+    return (
+        sample((draw(st.integers(1, 3)), channels * groups, *size), dtype, last),
+        sample(w_shape, dtype, last),
+        geometry,
+    )
 
 
 def spec(*shape, dtype="float32", layout=None):

@@ -38,7 +38,9 @@ class DeviceArray:
         self._key: str | None = array_key(spec, device)  # None once closed
         self._start, self._end = address, address + spec.nbytes
         if not spec.packed:
-            reaches = [(length - 1) * step * spec.dtype.itemsize for length, step in zip(spec.shape, spec.strides, strict=True)]
+            reaches = [
+                (length - 1) * step * spec.dtype.itemsize for length, step in zip(spec.shape, spec.strides, strict=True)
+            ]
             self._start += sum(reach for reach in reaches if reach < 0)
             self._end = address + sum(reach for reach in reaches if reach > 0) + spec.dtype.itemsize
         # For a view of another library's array: imports it anew, as that orders its producer's work only once.
@@ -125,8 +127,12 @@ class DeviceArray:
 
     def _copy_from(self, source: "DeviceArray", stream: Stream) -> None:
         """Both must be ready on `stream`, with the same type and, but for axes of length 1, the same shape."""
-        to, given = ([(n, s) for n, s in zip(each.shape, each.strides, strict=True) if n != 1] for each in (self, source))
-        axes = sorted(((n, read, step) for (n, step), (_, read) in zip(to, given, strict=True)), key=lambda a: -abs(a[2]))
+        to, given = (
+            [(n, s) for n, s in zip(each.shape, each.strides, strict=True) if n != 1] for each in (self, source)
+        )
+        axes = sorted(
+            ((n, read, step) for (n, step), (_, read) in zip(to, given, strict=True)), key=lambda a: -abs(a[2])
+        )
         columns = zip(*[(1, 0, 0)] * (5 - len(axes)), *axes, strict=True)
         copy = kernel(_copy_source(self.dtype.itemsize), "copy", "PPq15q", stream.device)
         copy(stream, blocks_for(self.size), source._address, self._address, self.size, *sum(columns, ()))
@@ -187,7 +193,9 @@ class DeviceArray:
         copy: bool | None = None,
     ) -> object:
         if copy or (dl_device is not None and tuple(dl_device) != self.__dlpack_device__()):
-            raise BufferError("A DeviceArray exports only its own memory, on its own device. numpy() copies to the host.")
+            raise BufferError(
+                "A DeviceArray exports only its own memory, on its own device. numpy() copies to the host."
+            )
         consumer = None if stream == -1 else as_stream(stream or 0, self._device)
         with (consumer or null_stream(self._device)).active():
             self._require_open()

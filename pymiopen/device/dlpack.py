@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pymiopen.errors import ArgumentError, DTypeError
-from pymiopen.problem.tensor import TensorSpec
+from pymiopen.problem.tensor import TensorSpec, seen
 
 ROCM = 10
 HOST = (1, 3, 11)  # ordinary and pinned
@@ -30,11 +30,18 @@ class _Tensor(ctypes.Structure):
 
 
 class _Versioned(ctypes.Structure):
-    _fields_ = (("version", ctypes.c_uint32 * 2), ("owner", ctypes.c_void_p * 2), ("flags", ctypes.c_uint64), ("tensor", _Tensor))
+    _fields_ = (
+        ("version", ctypes.c_uint32 * 2),
+        ("owner", ctypes.c_void_p * 2),
+        ("flags", ctypes.c_uint64),
+        ("tensor", _Tensor),
+    )
 
 
 _is_named = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_char_p)(("PyCapsule_IsValid", ctypes.pythonapi))
-_content = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(("PyCapsule_GetPointer", ctypes.pythonapi))
+_content = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
 
 
 def _open(capsule: object, name: str) -> tuple[_Tensor, int]:
@@ -69,9 +76,11 @@ def consume(array: Any, name: str, stream: int, origin: str) -> Imported:
     if kind is None or tensor.lanes != 1:
         raise DTypeError(f"{name} has DLPack type {tensor.code} with {tensor.lanes} lanes, which MIOpen cannot take.")
     if tensor.device_type != ROCM:
-        raise ArgumentError(f"{name} says it is on a ROCm device, but its capsule has device type {tensor.device_type}.")
-    strides = tensor.strides[: tensor.ndim] if tensor.strides else None
-    spec = TensorSpec(tensor.shape[: tensor.ndim], f"{kind}{tensor.bits}", strides=strides, origin=origin)
+        raise ArgumentError(
+            f"{name} says it is on a ROCm device, but its capsule has device type {tensor.device_type}."
+        )
+    strides = tuple(tensor.strides[: tensor.ndim]) if tensor.strides else None
+    spec = seen(tuple(tensor.shape[: tensor.ndim]), f"{kind}{tensor.bits}", strides, origin)
     # JAX's arrays are immutable, but their capsules cannot say so.
     writable = not flags & _READ_ONLY_OR_COPIED and not type(array).__module__.startswith("jax")
     return Imported(spec, tensor.data + tensor.byte_offset, writable, capsule)
@@ -87,7 +96,7 @@ class _Unread:
             "data": (address, False),
             "shape": spec.shape,
             "strides": tuple(step * spec.dtype.itemsize for step in spec.strides),
-            "typestr": "<u2" if spec.dtype == "bfloat16" else spec.dtype.str,
+            "typestr": "<u2" if spec.dtype.kind == "V" else spec.dtype.str,
         }
 
 
@@ -96,6 +105,6 @@ def produce(spec: TensorSpec, address: int, device: int, owner: object, max_vers
     capsule = np.asarray(_Unread(spec, address, owner)).__dlpack__(max_version=max_version)
     tensor, _ = _open(capsule, "array")
     tensor.device_type, tensor.device = ROCM, device
-    if spec.dtype == "bfloat16":
+    if spec.dtype.kind == "V":  # bfloat16, which NumPy does not export
         tensor.code = _CODES["bfloat"]
     return capsule

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from functools import cache, partial
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from pymiopen.device import dlpack
@@ -15,7 +14,7 @@ from pymiopen.device.runtime import api, as_device, call
 from pymiopen.device.streams import Stream, as_stream, null_stream, torch_stream
 from pymiopen.errors import ArgumentError, DTypeError, HipError, LayoutError
 from pymiopen.native.library import load
-from pymiopen.problem.tensor import TensorSpec, as_layout, axis_order, is_torch
+from pymiopen.problem.tensor import TensorSpec, as_dtype, as_layout, axis_order, is_torch
 
 Operand = DeviceArray | HostArray
 
@@ -75,11 +74,15 @@ def on_host(array: Any, name: str) -> HostArray:
     if isinstance(array, np.ndarray):
         return np.asarray(array)
     if isinstance(array, TensorSpec):
-        raise DTypeError(f"{name} is a TensorSpec, which has no data. Pass an array, such as mi.testing.random({name}).")
+        raise DTypeError(
+            f"{name} is a TensorSpec, which has no data. Pass an array, such as mi.testing.random({name})."
+        )
     if is_torch(array):
         torch, tensor = sys.modules["torch"], _detached(array, name)
         is_bfloat16 = tensor.dtype == torch.bfloat16
-        return np.asarray(tensor.view(torch.int16).numpy().view(ml_dtypes.bfloat16) if is_bfloat16 else tensor.numpy())
+        return np.asarray(
+            tensor.view(torch.int16).numpy().view(as_dtype("bfloat16")) if is_bfloat16 else tensor.numpy()
+        )
     if not hasattr(array, "__dlpack__"):
         TensorSpec.of(array, name)  # raises
     try:
@@ -89,12 +92,12 @@ def on_host(array: Any, name: str) -> HostArray:
 
 
 @cache
-def _first_sight(kind: type) -> None:
+def _first_sight(library: str) -> None:
     load().require_one_runtime()
 
 
 def _import(array: Any, stream: Stream, name: str, write: bool) -> DeviceArray:
-    _first_sight(type(array))
+    _first_sight(type(array).__module__)
     origin = "torch" if is_torch(array) else "device"
     found = dlpack.consume(_detached(array, name) if origin == "torch" else array, name, stream.ptr, origin)
     if write and not found.writable:

@@ -63,7 +63,11 @@ def _code(source: str, target_id: str) -> bytes:
     compiler = load().hiprtc_path
     identity = (source, target_id, compiler, compiler and compiler.stat().st_mtime)
     options = os.environ.get("HIPRTC_COMPILE_OPTIONS_APPEND")
-    path = platformdirs.user_cache_path("pymiopen") / "kernels" / hashlib.sha256(repr((identity, options)).encode()).hexdigest()
+    path = (
+        platformdirs.user_cache_path("pymiopen")
+        / "kernels"
+        / hashlib.sha256(repr((identity, options)).encode()).hexdigest()
+    )
     with contextlib.suppress(OSError):
         stored = path.read_bytes()
         if hashlib.sha256(stored[32:]).digest() == stored[:32]:  # a damaged code object would crash HIP

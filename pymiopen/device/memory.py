@@ -31,7 +31,7 @@ def set_allocator(allocate: Allocate | None, free: Free | None = None) -> None:
 
 
 class Memory:
-    """Call `read` or `write` before putting work on a stream. `release` gives back memory that is not from HIP's pool."""
+    """Call `read` or `write` before putting work on a stream. `release` frees memory not from HIP's pool."""
 
     __slots__ = ("_release", "address", "escaped", "sole", "streams", "writer")
 

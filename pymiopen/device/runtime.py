@@ -73,7 +73,7 @@ class Current:
         self.device = device
 
     def __enter__(self) -> None:
-        self.previous = as_device(None)
+        self.previous = self.device if device_count() == 1 else call("hipGetDevice")
         if self.previous != self.device:
             call("hipSetDevice", self.device)
 

@@ -1,6 +1,6 @@
 """Streams, the order between them, and holding on to what queued work still needs."""
 
-import operator
+import numbers
 import sys
 import weakref
 from collections import deque
@@ -114,23 +114,24 @@ def side_stream(device: int) -> Stream:
 
 def as_stream(stream: Any, device: int | None) -> Stream:
     """The Stream for ours, PyTorch's, CuPy's, hip-python's or an address. `device`, if given, is where it must be."""
-    if not isinstance(stream, Stream):
-        ptr = _address(stream)
-        if not ptr:
-            return null_stream(as_device(device))
-        stream = (device is not None and _streams.get((device, ptr))) or _foreign(stream, ptr)
-    if device is not None and stream.device != device:
-        raise ArgumentError(f"stream is on device {stream.device}, but this runs on device {device}.")
-    return stream
+    if isinstance(stream, Stream):
+        found = stream
+    elif ptr := _address(stream):
+        found = (device is not None and _streams.get((device, ptr))) or _foreign(stream, ptr)
+    else:
+        found = null_stream(as_device(device))
+    if device is not None and found.device != device:
+        raise ArgumentError(f"stream is on device {found.device}, but this runs on device {device}.")
+    return found
 
 
 def _address(stream: Any) -> int:
     if type(stream).__name__ == "ihipStream_t":
         return int(stream)
     number = getattr(stream, "cuda_stream", getattr(stream, "ptr", stream))
-    if isinstance(number, bool) or not hasattr(number, "__index__") or getattr(number, "ndim", 0):
+    if isinstance(number, bool) or not isinstance(number, numbers.Integral):
         raise ArgumentError(f"stream must be a stream or its address, not {stream!r:.60}.")
-    ptr = operator.index(number)
+    ptr = int(number)
     if ptr and not 4096 <= ptr < 2**63:
         raise ArgumentError(f"stream={ptr} is not a stream's address. On ROCm the default stream is 0.")
     return ptr

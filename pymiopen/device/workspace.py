@@ -93,22 +93,31 @@ class Workspace:
             return self._pointer
         self._require_open()
         if memory is not None and memory.writer.device != stream.device:
-            raise ArgumentError(f"This Workspace is on device {memory.writer.device}; device {stream.device} needs its own.")
+            raise ArgumentError(
+                f"This Workspace is on device {memory.writer.device}; device {stream.device} needs its own."
+            )
         if memory is not None and nbytes <= self._size:
             memory.write(stream)
             return self._pointer
         if self._limit is not None and nbytes > self._limit:
-            raise WorkspaceError(f"{exact_bytes(nbytes)} of workspace are needed, over the limit of {exact_bytes(self._limit)}.")
+            raise WorkspaceError(
+                f"{exact_bytes(nbytes)} of workspace are needed, over the limit of {exact_bytes(self._limit)}."
+            )
         try:
             memory = allocate(nbytes, stream)
         except OutOfMemoryError as error:
-            raise WorkspaceOutOfMemoryError(f"The workspace cannot grow from {exact_bytes(self._size)}. {error}") from None
+            raise WorkspaceOutOfMemoryError(
+                f"The workspace cannot grow from {exact_bytes(self._size)}. {error}"
+            ) from None
         self._hold(memory, memory.address, nbytes)
         return self._pointer
 
     def __repr__(self) -> str:
         limit = "no limit" if self._limit is None else f"limit {format_bytes(self._limit)}"
-        return f"<Workspace {format_bytes(self._size)}, peak {format_bytes(self._peak)}, {limit}{', closed' * self._closed}>"
+        return (
+            f"<Workspace {format_bytes(self._size)}, peak {format_bytes(self._peak)}, "
+            f"{limit}{', closed' * self._closed}>"
+        )
 
 
 class WorkspaceOutOfMemoryError(WorkspaceError, MemoryError):

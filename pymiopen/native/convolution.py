@@ -55,7 +55,9 @@ class NativeConvolution:
         except MIOpenError as error:
             if error.status != _NOTHING_LISTED:
                 raise
-        return [Listed(each.solution_id, each.time, each.workspace_size, each.algorithm) for each in found[0 : count[0]]]
+        return [
+            Listed(each.solution_id, each.time, each.workspace_size, each.algorithm) for each in found[0 : count[0]]
+        ]
 
     def workspace_size(self, solver: int) -> int:
         size = ffi.new("size_t *")

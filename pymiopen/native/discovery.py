@@ -24,7 +24,11 @@ def mapped(stem: str) -> list[Path]:
 
 def _in(folder: Path) -> Path:
     """PyTorch's wheels drop the version from the file's name."""
-    return folder / SONAME if not (folder / "libMIOpen.so").exists() or (folder / SONAME).exists() else folder / "libMIOpen.so"
+    return (
+        folder / SONAME
+        if not (folder / "libMIOpen.so").exists() or (folder / SONAME).exists()
+        else folder / "libMIOpen.so"
+    )
 
 
 def _package(name: str) -> Path | None:

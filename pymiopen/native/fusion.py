@@ -1,7 +1,8 @@
 """A C fusion plan. Everything given here must have been validated: MIOpen crashes on much, and ignores the rest."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from functools import partial
+from typing import Any, Protocol
 
 from pymiopen.errors import MIOpenError
 from pymiopen.native.library import NULL, ffi, load
@@ -19,8 +20,12 @@ def transposes_size(x: TensorSpec, w: TensorSpec, y: TensorSpec) -> int:
     return sum(-(-spec.nbytes // _PADDING) * _PADDING for spec in (x, w, y))
 
 
+class Buffer(Protocol):
+    _pointer: Any
+
+
 class NativePlan:
-    """Add ops, then compile. Each op names the positions of its pointers in the list that `run` will be given."""
+    """Add ops, then compile. Each op names the positions of its buffers in the list that `run` will be given."""
 
     def __init__(self, handle: Owned, x: TensorSpec, y: TensorSpec) -> None:
         self._lib = load().lib
@@ -31,53 +36,58 @@ class NativePlan:
         self._arguments = Owned.create("OperatorArgs")
         self._scalars = ffi.new("float[2]", [1.0, 0.0])
         self._kept: list[Owned] = []
-        self._setters: list[tuple[str, Callable[[Sequence[Any]], int]]] = []
+        self._setters: list[Callable[[Sequence[Buffer]], int]] = []
+        self._handles = [each.handle for each in (handle, self.plan, self._x, self._y, self._arguments)]
         self._execute = getattr(self._lib, "miopenExecuteFusionPlan_v2", None)
         self._transposes = 0
         self.workspace_size = 0
 
-    def _add(self, creator: str, setter: str, arguments: tuple[Any, ...], values: Callable[[Any], tuple[Any, ...]]) -> None:
+    def _add(self, creator: str, setter: str, *arguments: Any) -> Callable[..., int]:
+        """Creates an op, and gives the function that sets its arguments after alpha and beta."""
         op = ffi.new("miopenFusionOpDescriptor_t *")
         self._kept += [each for each in arguments if isinstance(each, Owned)]
         handles = (each.handle if isinstance(each, Owned) else each for each in arguments)
         explained_call("miopenCreateOp" + creator, self.plan.handle, op, *handles)
         function = getattr(self._lib, "miopenSetOpArgs" + setter)
-        head = (self._arguments.handle, op[0], self._scalars, self._scalars + 1)
-        self._setters.append(("miopenSetOpArgs" + setter, lambda pointers: function(*head, *values(pointers))))
+        return partial(function, self._arguments.handle, op[0], self._scalars, self._scalars + 1)
 
     def convolution(self, plain: Problem, w: int) -> None:
-        descriptors = (convolution_descriptor(plain), tensor_descriptor(plain.w))
-        self._add("ConvForward", "ConvForward", descriptors, lambda pointers: (pointers[w],))
+        setter = self._add("ConvForward", "ConvForward", convolution_descriptor(plain), tensor_descriptor(plain.w))
+        self._setters.append(lambda given: setter(given[w]._pointer))
         if plain.x.layout in ("NCHW", "NCDHW"):
             self._transposes = transposes_size(plain.x, plain.w, plain.y)
 
     def bias(self, spec: TensorSpec, bias: int) -> None:
-        self._add("BiasForward", "BiasForward", (tensor_descriptor(spec),), lambda pointers: (pointers[bias],))
+        setter = self._add("BiasForward", "BiasForward", tensor_descriptor(spec))
+        self._setters.append(lambda given: setter(given[bias]._pointer))
 
     def activation(self, activation: Activation) -> None:
-        values = activation.alpha_beta_gamma
-        self._add("ActivationForward", "ActivForward", (activation.mode,), lambda _: values)
+        """Its arguments are constants, which MIOpen copies, so they are set once. Without them it crashes."""
+        if status := self._add("ActivationForward", "ActivForward", activation.mode)(*activation.alpha_beta_gamma):
+            raise MIOpenError("miopenSetOpArgsActivForward", status)
 
     def activation_backward(self, activation: Activation, y: int) -> None:
-        values = activation.alpha_beta_gamma
-        self._add("ActivationBackward", "ActivBackward", (activation.mode,), lambda given: (given[y], NULL, *values))
+        setter = self._add("ActivationBackward", "ActivBackward", activation.mode)
+        self._set_each_run(setter, [y], NULL, *activation.alpha_beta_gamma)
 
-    def batch_norm(self, spec: TensorSpec, first: int, epsilon: float) -> None:
-        """Scale, shift, mean and variance start at position `first`."""
-        arguments = (self._lib.miopenBNSpatial, tensor_descriptor(spec))
-        self._add("BatchNormInference", "BatchNormInference", arguments, lambda given: (*given[first : first + 4], epsilon))
+    def batch_norm(self, spec: TensorSpec, positions: Sequence[int], epsilon: float) -> None:
+        """Scale, shift, mean and variance."""
+        setter = self._add(
+            "BatchNormInference", "BatchNormInference", self._lib.miopenBNSpatial, tensor_descriptor(spec)
+        )
+        self._set_each_run(setter, positions, epsilon)
 
     def batch_norm_training(self, positions: Sequence[int], momentum: float, epsilon: float) -> None:
         """Scale, shift, saved mean and inverse deviation, and perhaps running mean and variance."""
-        running = len(positions) == 6
-        rest = (*[NULL] * (6 - len(positions)), momentum, epsilon)
-        arguments = (self._lib.miopenBNSpatial, running)
-        self._add("BatchNormForward", "BatchNormForward", arguments, lambda given: (*(given[i] for i in positions), *rest))
+        setter = self._add("BatchNormForward", "BatchNormForward", self._lib.miopenBNSpatial, len(positions) == 6)
+        self._set_each_run(setter, positions, *[NULL] * (6 - len(positions)), momentum, epsilon)
 
     def batch_norm_backward(self, positions: Sequence[int]) -> None:
         """x, scale, shift, their two gradients, and the saved mean and inverse deviation."""
-        arguments = (self._lib.miopenBNSpatial,)
-        self._add("BatchNormBackward", "BatchNormBackward", arguments, lambda given: tuple(given[i] for i in positions))
+        self._set_each_run(self._add("BatchNormBackward", "BatchNormBackward", self._lib.miopenBNSpatial), positions)
+
+    def _set_each_run(self, setter: Callable[..., int], positions: Sequence[int], *constants: Any) -> None:
+        self._setters.append(lambda given: setter(*[given[i]._pointer for i in positions], *constants))
 
     def compile(self) -> None:
         explained_call("miopenCompileFusionPlan", self._handle.handle, self.plan.handle)
@@ -88,14 +98,17 @@ class NativePlan:
             # Up to ROCm 7.2 the answer is for the unfused convolution, and execution does not check the size.
             self.workspace_size = max(size[0], self._transposes)
 
-    def run(self, pointers: Sequence[Any], x: Any, y: Any, workspace: Any) -> None:
-        for name, setter in self._setters:  # every op, every time: execution does not notice one missing
-            if status := setter(pointers):
-                raise MIOpenError(name, status)
-        head = (self._handle.handle, self.plan.handle, self._x.handle, x, self._y.handle, y, self._arguments.handle)
+    def run(self, given: Sequence[Buffer], y: Any, workspace: Any) -> None:
+        """The plan's input is `given[0]`."""
+        for setter in self._setters:  # every pointer, every time: execution does not notice a stale one
+            if status := setter(given):
+                raise MIOpenError("miopenSetOpArgs", status)
+        handle, plan, x_desc, y_desc, arguments = self._handles
         if self._execute:
-            status = self._execute(*head, workspace, self.workspace_size)
+            status = self._execute(
+                handle, plan, x_desc, given[0]._pointer, y_desc, y, arguments, workspace, self.workspace_size
+            )
         else:
-            status = self._lib.miopenExecuteFusionPlan(*head)
+            status = self._lib.miopenExecuteFusionPlan(handle, plan, x_desc, given[0]._pointer, y_desc, y, arguments)
         if status:
             raise MIOpenError("miopenExecuteFusionPlan" + "_v2" * bool(self._execute), status)

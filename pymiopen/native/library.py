@@ -91,7 +91,9 @@ def _open_first() -> Library:
             continue
         beside = sorted(hip.parent.glob("libhiprtc.so*"))
         hiprtc = _home_of(handle, "hiprtcCreateProgram") or next(iter(beside), None)
-        library = Library(ffi.dlopen(pointer(handle._handle)), path if path.is_absolute() else miopen, reason, hip, hiprtc)
+        library = Library(
+            ffi.dlopen(pointer(handle._handle)), path if path.is_absolute() else miopen, reason, hip, hiprtc
+        )
         library.require_one_runtime()
         return library
     raise discovery.not_found(attempts)
@@ -103,7 +105,7 @@ def _home_of(handle: ctypes.CDLL, symbol: str) -> Path | None:
         return None
     info = (ctypes.c_char_p * 4)()  # Dl_info, which starts with the file's name
     ctypes.CDLL(None).dladdr(getattr(handle, symbol), info)
-    return Path(os.fsdecode(info[0]))
+    return Path(os.fsdecode(info[0] or b""))
 
 
 def _after_fork() -> None:

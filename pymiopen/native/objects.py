@@ -58,7 +58,15 @@ def tensor_descriptor(spec: TensorSpec) -> Owned:
 def convolution_descriptor(plain: Problem) -> Owned:
     lib, descriptor = load().lib, Owned.create("ConvolutionDescriptor")
     handle, rank = descriptor.handle, len(plain.stride)
-    call("miopenInitConvolutionNdDescriptor", handle, rank, plain.padding, plain.stride, plain.dilation, lib.miopenConvolution)
+    call(
+        "miopenInitConvolutionNdDescriptor",
+        handle,
+        rank,
+        plain.padding,
+        plain.stride,
+        plain.dilation,
+        lib.miopenConvolution,
+    )
     call("miopenSetConvolutionGroupCount", handle, plain.groups)
     if plain.deterministic:
         call("miopenSetConvolutionAttribute", handle, lib.MIOPEN_CONVOLUTION_ATTRIB_DETERMINISTIC, 1)

@@ -53,7 +53,8 @@ class Compiled:
                 found = f"the fused plan needs {exact_bytes(size)} of workspace, over the limit of {exact_bytes(limit)}"
                 if not fallback or recipe.training:
                     raise WorkspaceError(
-                        f"{recipe}: {found}.\n  Raise it, as in mi.Workspace(limit={size}), or compile with fallback=True."
+                        f"{recipe}: {found}.\n  Raise it, as in mi.Workspace(limit={size}), or compile with "
+                        "fallback=True."
                     )
             if isinstance(found, str) and (not fallback or recipe.training):
                 raise refusal(context, recipe, stream, assume_finite, found)
@@ -87,7 +88,9 @@ class Compiled:
         else:
             ours = [f"one pass of pymiopen's kernel for {recipe.without('conv')}"] * bool(self.runner.kernel)
             rows["fused"] = f"no: {self.reason}"
-            rows["runs as"] = ", then ".join([f"{choice.name} (id {choice.id})", *ours] if choice else ours) or "nothing"
+            rows["runs as"] = (
+                ", then ".join([f"{choice.name} (id {choice.id})", *ours] if choice else ours) or "nothing"
+            )
             rows |= {f"not {name}": why for name, why in choice.passed_over.items()} if choice else {}
         rows["workspace"] = exact_bytes(self.workspace_size)
         if conversions is not None:

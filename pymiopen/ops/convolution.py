@@ -87,7 +87,9 @@ class Convolution:
 
     def backward_data(self, dy: Any, w: Any, *, out: Any = None, stream: Any = None) -> Any:
         """The gradient of x."""
-        return (self._prepared.get("backward_data") or self._prepare("backward_data"))((dy, w), out, stream, self._workspace)
+        return (self._prepared.get("backward_data") or self._prepare("backward_data"))(
+            (dy, w), out, stream, self._workspace
+        )
 
     def backward_weights(self, dy: Any, x: Any, *, out: Any = None, stream: Any = None) -> Any:
         """The gradient of w."""

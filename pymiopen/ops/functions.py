@@ -17,8 +17,9 @@ from pymiopen.problem.sizes import flag
 from pymiopen.problem.solvers import find_solver
 from pymiopen.problem.tensor import TensorSpec
 
-# Two keys lead to a plan: what it computes, and the arguments of a call just as they were given.
+# A plan is kept under what it computes, and under the arguments of calls on our own arrays just as they were given.
 _plans: Bounded[object, Compiled] = Bounded(1024)
+_recipes: Bounded[object, Recipe] = Bounded(1024)
 
 
 class _Settings(NamedTuple):
@@ -82,7 +83,19 @@ def conv_transpose(
     stream: Any = None,
 ) -> Any:
     """The transposed `conv`. As in PyTorch, w is (C, K / groups, ...)."""
-    settings = (activation, stride, padding, dilation, groups, True, output_padding, deterministic, solver, fuse, handle)
+    settings = (
+        activation,
+        stride,
+        padding,
+        dilation,
+        groups,
+        True,
+        output_padding,
+        deterministic,
+        solver,
+        fuse,
+        handle,
+    )
     return _run(x, w, bias, settings, workspace, out, stream)
 
 
@@ -105,7 +118,19 @@ def explain(
     handle: Handle | None = None,
 ) -> Explanation:
     """What `conv` or `conv_transpose` would do with these arrays or TensorSpecs: fusion, solver, workspace, copies."""
-    settings = (activation, stride, padding, dilation, groups, transposed, output_padding, deterministic, solver, fuse, handle)
+    settings = (
+        activation,
+        stride,
+        padding,
+        dilation,
+        groups,
+        transposed,
+        output_padding,
+        deterministic,
+        solver,
+        fuse,
+        handle,
+    )
     arrays = (x, w) if bias is None else (x, w, bias)
     plan = _plan(arrays, _Settings(*settings), workspace, None)
     conversions = []
@@ -128,8 +153,16 @@ def clear_cache() -> None:
 
 def _run(x: Any, w: Any, bias: Any, settings: tuple[Any, ...], workspace: Any, out: Any, stream: Any) -> Any:
     arrays = (x, w) if bias is None else (x, w, bias)
+    call: object
     try:
-        call = (x._key, x._spec.layout, w._key, bias is None or bias._key, None if workspace is None else (workspace._limit,), settings)
+        call = (
+            x._key,
+            x._spec.layout,
+            w._key,
+            bias is None or bias._key,
+            None if workspace is None else (workspace._limit,),
+            settings,
+        )
         plan = _plans.get(call)
     except (AttributeError, TypeError, ValueError):  # not our arrays, or a list among the settings
         call = plan = None
@@ -142,24 +175,30 @@ def _run(x: Any, w: Any, bias: Any, settings: tuple[Any, ...], workspace: Any, o
 
 
 def _plan(arrays: tuple[Any, ...], settings: _Settings, workspace: Any, stream: Any, out: Any = None) -> Compiled:
-    recipe = _recipe([describe(array, name) for array, name in zip(arrays, ("x", "w", "bias"), strict=False)], settings)
-    limit = as_workspace(workspace).limit
+    specs = [describe(array, name) for array, name in zip(arrays, ("x", "w", "bias"), strict=False)]
+    limit = None if workspace is None else as_workspace(workspace).limit
     solver = None if settings.solver is None else find_solver(settings.solver)
+    call = (*specs, specs[0].layout, repr(settings._replace(solver=None, handle=None)))
+    recipe = _recipes.get(call) or _recipe(specs, settings)  # before any library is loaded
     reasons = {
         "there is nothing to fuse": len(recipe.steps) == 1,
         "fuse=False": not flag("fuse", settings.fuse),
         "a solver is named": solver,
     }
     because = next((reason for reason, holds in reasons.items() if holds), None)
-    handle = as_handle(settings.handle, choose_stream([*arrays, out], stream).device if settings.handle is None else None)
+    handle = as_handle(
+        settings.handle, choose_stream([*arrays, out], stream).device if settings.handle is None else None
+    )
     key = (recipe, recipe.x.layout, limit, solver, because, handle)
     with lock:
-        if key not in _plans:
-            for stale in [each for each, plan in _plans.items() if plan.handle._closed]:
-                del _plans[stale]
-            plan = Compiled(handle, recipe, limit, fallback=True, converts=True, unfused_because=because, solver=solver)
-            _plans.remember(key, plan)
-        return _plans[key]
+        _recipes.remember(call, recipe)
+        if plan := _plans.get(key):
+            return plan
+        for stale in [each for each, plan in _plans.items() if plan.handle._closed]:
+            del _plans[stale]
+        return _plans.remember(
+            key, Compiled(handle, recipe, limit, fallback=True, converts=True, unfused_because=because, solver=solver)
+        )
 
 
 def _recipe(specs: list[TensorSpec], settings: _Settings) -> Recipe:

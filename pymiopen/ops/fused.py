@@ -42,7 +42,7 @@ class Fused:
             elif step.kind == "bias":
                 plan.bias(y.like(per_channel), at["bias"])
             elif step.kind == "batch_norm":
-                plan.batch_norm(y.like(per_channel, "float32"), at["scale"], step.epsilon)
+                plan.batch_norm(y.like(per_channel, "float32"), range(at["scale"], at["scale"] + 4), step.epsilon)
             elif step.kind == "batch_norm_training":
                 plan.batch_norm_training([at["scale"], at["shift"], *extras], step.momentum or 0.0, step.epsilon)
             else:
@@ -50,7 +50,9 @@ class Fused:
                 plan.batch_norm_backward([at["x"], at["scale"], at["shift"], *extras, *saved])
         plan.compile()
         # MIOpen updates running statistics in place. It is given copies, which are then results.
-        self._copies = [(extras[2], at["running_mean"]), (extras[3], at["running_variance"])] if len(extras) == 4 else []
+        self._copies = (
+            [(extras[2], at["running_mean"]), (extras[3], at["running_variance"])] if len(extras) == 4 else []
+        )
 
     def launch(self, arrays: Sequence[DeviceArray], out: DeviceArray, stream: Stream, workspace: Workspace) -> None:
         size = self.native.workspace_size
@@ -63,5 +65,4 @@ class Fused:
             ) from None
         for result, operand in self._copies:
             arrays[result]._copy_from(arrays[operand], stream)
-        pointers = [array._pointer for array in arrays]
-        self.native.run(pointers, pointers[0], out._pointer, scratch)
+        self.native.run(arrays, out._pointer, scratch)

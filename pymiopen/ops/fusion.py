@@ -149,7 +149,9 @@ class FusionPlan:
         operation = (self._compiled or self._ready()).operation
         if len(operands) != self._count:
             names = ", ".join(self.operands)
-            raise ArgumentError(f"This plan takes {self._count} operands, as in plan({names}), but got {len(operands)}.")
+            raise ArgumentError(
+                f"This plan takes {self._count} operands, as in plan({names}), but got {len(operands)}."
+            )
         result = operation(operands, out, stream, self._workspace)
         if self._training:
             return (TrainingGradients if "dy" in self.operands else TrainingResult)(*result)
@@ -157,7 +159,9 @@ class FusionPlan:
 
     def _ready(self) -> Compiled:
         if self._compiled is None:
-            raise StateError("This plan has been closed." if self._closed else "This plan is not compiled: call .compile().")
+            raise StateError(
+                "This plan has been closed." if self._closed else "This plan is not compiled: call .compile()."
+            )
         return self._compiled
 
     @property
@@ -212,7 +216,9 @@ class FusionPlan:
         self.close()
 
     def __repr__(self) -> str:
-        state = ("fused" if self.fused else "unfused") if self._compiled else "closed" if self._closed else "not compiled"
+        state = (
+            ("fused" if self.fused else "unfused") if self._compiled else "closed" if self._closed else "not compiled"
+        )
         return f"<FusionPlan {self._recipe or 'no ops'}, x {self._recipe.x}, {state}>"
 
     def _repr_html_(self) -> str:

@@ -43,25 +43,31 @@ class Operation:
     ) -> None:
         self.handle, self.runner, self.operands, self.result = handle, runner, operands, result
         self._converts, self._extras = converts, extras
-        self._context, self._device = runner.context, handle.device
+        self._context, self._launch, self._device = runner.context, runner.launch, handle.device
         self._current_device = api().hipGetDevice if device_count() > 1 else None
         # A vector may also be given as (1, K, 1, 1).
-        shapes = ([spec] + [spec.like((1, spec.size, *[1] * (result.ndim - 2)))] * (spec.ndim == 1) for spec in operands.values())
+        shapes = (
+            [spec] + [spec.like((1, spec.size, *[1] * (result.ndim - 2)))] * (spec.ndim == 1)
+            for spec in operands.values()
+        )
         self._keys = [frozenset(array_key(spec, self._device) for spec in forms) for forms in shapes]
         self._out_key = array_key(result, self._device)
+        self._usual_stream = self._if_usual(handle.stream)
+
+    def _if_usual(self, stream: Any) -> Stream | None:
+        usual = type(stream) is Stream and stream.device == self._device and not (stream.borrowed or self._extras)
+        return stream if usual else None
 
     def __call__(self, arrays: Sequence[Any], out: Any, stream: Any, workspace: Workspace) -> Any:
         """`arrays` has one entry for each operand.
 
         This is the short way, for our own arrays, exactly as planned. Whatever is in doubt goes the long way.
         """
-        handle = self.handle
-        chosen = handle._stream if stream is None else stream
+        chosen = self._usual_stream if stream is None else self._if_usual(stream)
         with lock:
             if (
-                type(chosen) is Stream
-                and chosen.device == self._device
-                and not (handle._closed or process.forked or workspace._unusual or chosen.borrowed or self._extras)
+                chosen is not None
+                and not (self.handle._closed or process.forked or workspace._unusual)
                 and (out is None or (type(out) is DeviceArray and out._key == self._out_key))
                 and (self._current_device is None or self._current_device()[1] == self._device)
             ):
@@ -70,7 +76,7 @@ class Operation:
                 for array in arrays:
                     if type(array) is not DeviceArray or array._key not in keys[index]:
                         break
-                    if array._start < end and start < array._end:
+                    if start < array._end and array._start < end:
                         break
                     if chosen not in array._memory.streams:
                         array._memory.read(chosen)
@@ -82,7 +88,7 @@ class Operation:
                         out._memory.write(chosen)
                     if self._context.stream is not chosen:
                         self._context.use(chosen)
-                    self.runner.launch(arrays, out, chosen, workspace)
+                    self._launch(arrays, out, chosen, workspace)
                     if retired:
                         collect()
                     return out
@@ -107,7 +113,7 @@ class Operation:
                 result = DeviceArray._empty(self.result, chosen)
             extras = [DeviceArray._empty(spec, chosen) for spec in self._extras]
             self._context.use(chosen)
-            self.runner.launch(ready + extras, result, chosen, workspace)
+            self._launch(ready + extras, result, chosen, workspace)
             if isinstance(target, DeviceArray) and result is not target:
                 target._copy_from(result, chosen)
 
@@ -141,9 +147,15 @@ def _overlaps_itself(spec: TensorSpec) -> bool:
 
 def _require_apart(given: dict[str, Operand], target: Operand | None, workspace: Workspace) -> None:
     """MIOpen's kernels read their inputs while they write, and do not check."""
-    spans = {name: (each._start, each._end) for name, each in {**given, "out": target}.items() if isinstance(each, DeviceArray)}
+    spans = {
+        name: (each._start, each._end)
+        for name, each in {**given, "out": target}.items()
+        if isinstance(each, DeviceArray)
+    }
     spans["the workspace"] = (workspace.ptr, workspace.ptr + workspace.size)
     for written in spans.keys() & {"out", "the workspace"}:
         for name, (start, end) in spans.items():
             if name != written and max(start, spans[written][0]) < min(end, spans[written][1]):
-                raise ArgumentError(f"{written} overlaps {name} in memory, which gives wrong results. Use a separate array.")
+                raise ArgumentError(
+                    f"{written} overlaps {name} in memory, which gives wrong results. Use a separate array."
+                )

@@ -3,6 +3,7 @@
 MIOpen compiles plans that it then computes wrongly, and does not say which solver it took.
 """
 
+import contextlib
 import math
 from collections.abc import Iterator
 
@@ -27,10 +28,8 @@ _SMALL = 1 << 16
 def verdict(fused: Fused, recipe: Recipe, encoded: Recipe, stream: Stream) -> str:
     """How `fused`, made from `encoded`, compares with what `recipe` means."""
     if not _shape_matters(recipe) and max(recipe.x.size, recipe.y.size) > _SMALL:
-        try:
+        with contextlib.suppress(MIOpenError):  # then no smaller plan stands for this one
             fused, recipe, encoded = Fused(fused.context, _smaller(encoded)), _smaller(recipe), _smaller(encoded)
-        except MIOpenError:
-            pass  # no smaller plan stands for this one
     verdicts = fused.context.verdicts
     return verdicts.get((recipe, encoded)) or verdicts.remember((recipe, encoded), _compare(fused, recipe, stream))
 
@@ -43,8 +42,12 @@ def _shape_matters(recipe: Recipe) -> bool:
 
 def _smaller(recipe: Recipe) -> Recipe:
     x, problem = recipe.x, recipe.problem
-    spans = [gap * taps for gap, taps in zip(problem.dilation, problem.w.shape[2:], strict=True)] if problem else [1] * 3
-    x = x.like((min(x.shape[0], 2), x.shape[1], *(min(n, span + 4) for n, span in zip(x.shape[2:], spans, strict=False))))
+    spans = (
+        [gap * taps for gap, taps in zip(problem.dilation, problem.w.shape[2:], strict=True)] if problem else [1] * 3
+    )
+    x = x.like(
+        (min(x.shape[0], 2), x.shape[1], *(min(n, span + 4) for n, span in zip(x.shape[2:], spans, strict=False)))
+    )
     if not problem:
         return Recipe(x, recipe.steps)
     data = problem.to_dict()
@@ -55,13 +58,17 @@ def _smaller(recipe: Recipe) -> Recipe:
 def _cases(recipe: Recipe) -> Iterator[tuple[str, dict[str, HostArray]]]:
     """Operands, each with the verdict if the two paths disagree on them."""
     random = np.random.default_rng(0)
-    data = {name: random.uniform(-2, 2, spec.shape).astype(np.float32) for name, spec in recipe.operands.items()}
+    data: dict[str, HostArray] = {
+        name: random.uniform(-2, 2, spec.shape).astype(np.float32) for name, spec in recipe.operands.items()
+    }
     if "w" in data:
         data["w"] /= math.sqrt(data["w"][0].size)
     if "variance" in data:
         data["variance"] = np.abs(data["variance"]) + 0.5
     yield WRONG, data
-    bounds = [abs(value) for value in recipe.activation.values if 1 < abs(value) < math.inf] if recipe.activation else []
+    bounds = (
+        [abs(value) for value in recipe.activation.values if 1 < abs(value) < math.inf] if recipe.activation else []
+    )
     if bounds:
         yield WRONG, data | {"x": data["x"] * min(max(bounds), 1000)}
     carrier = next(name for name in ("shift", "bias", "x") if name in data)

@@ -54,7 +54,10 @@ def _ruled_out(recipe: Recipe, assume_finite: bool) -> str | None:
         (problem and problem.deterministic, "MIOpen's fused solvers do not honour deterministic mode"),
         (problem and any(problem.end_padding), 'MIOpen cannot pad unevenly, as "same" does for this filter'),
         (recipe.x.dtype.name not in FLOATS, f"MIOpen fuses no {recipe.x.dtype} plan"),
-        (max(recipe.x.size, recipe.y.size) > INT_MAX, "MIOpen's fused kernels index with 32 bits, too few at this size"),
+        (
+            max(recipe.x.size, recipe.y.size) > INT_MAX,
+            "MIOpen's fused kernels index with 32 bits, too few at this size",
+        ),
         (activation and activation.name == "power", "MIOpen's power gives 0 wherever the base is not positive"),
     ):
         if holds:
@@ -104,7 +107,7 @@ def refusal(context: Context, recipe: Recipe, stream: Stream, assume_finite: boo
         lines.append(f"  x is {advice.layout_words(x.layout)}; the same plan fuses {advice.layout_words(other)}.")
         lines.append(f"  Convert the operands, as in {advice.convert('x', x, other)}.")
         return LayoutError("\n".join(lines + last))
-    dtypes = [dtype for dtype in FLOATS if dtype != x.dtype]
+    dtypes = [dtype for dtype in FLOATS if dtype != x.dtype.name]
     options = [f"in {dtype}" for dtype in dtypes if fuses(recipe.converted(dtype=dtype))]
     options = options or [f"in {dtype} and {other}" for dtype in dtypes if fuses(recipe.converted(other, dtype))]
     options += [f"without .{step.kind}()" for step in recipe.steps[1:] if fuses(recipe.without(step.kind))]

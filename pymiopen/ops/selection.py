@@ -73,14 +73,18 @@ class Selection:
             raise self._out_of_memory(error) from None
         return self._routine(arrays[0]._pointer, arrays[1]._pointer, out._pointer, scratch)
 
-    def _launch_with_care(self, arrays: Sequence[DeviceArray], out: DeviceArray, stream: Stream, workspace: Workspace) -> None:
+    def _launch_with_care(
+        self, arrays: Sequence[DeviceArray], out: DeviceArray, stream: Stream, workspace: Workspace
+    ) -> None:
         if self.native is None:  # an empty batch, whose weights have no gradient
             return out._fill(0, stream)
         direction = DIRECTIONS[self.problem.direction]
         tensors = dict(zip((*direction.reads, direction.writes), (*arrays[:2], out), strict=True))
         x = tensors["x"]
         if self._uneven:  # MIOpen pads evenly, so it is given x with the last row and column of padding already there
-            tensors["x"] = DeviceArray._empty(self.problem.x.like((*x.shape[:2], *self.problem.plain.x.shape[2 - x.ndim :])), stream)
+            tensors["x"] = DeviceArray._empty(
+                self.problem.x.like((*x.shape[:2], *self.problem.plain.x.shape[2 - x.ndim :])), stream
+            )
             if x is not out:
                 tensors["x"]._fill(0, stream)
                 tensors["x"]._corner(x.shape)._copy_from(x, stream)
@@ -116,9 +120,14 @@ class Selection:
         """The choice, once seen to launch; a large problem leaves that to its first run. `stream` must be active."""
         self.context.use(stream)
         choice, problem = self.choice(), self.problem
-        if self._proven is None and max(problem.multiply_adds, problem.largest_tensor, choice.workspace_size) <= _TRIAL_LIMIT:
+        if (
+            self._proven is None
+            and max(problem.multiply_adds, problem.largest_tensor, choice.workspace_size) <= _TRIAL_LIMIT
+        ):
             roles = (*DIRECTIONS[problem.direction].reads, DIRECTIONS[problem.direction].writes)
-            tensors = [DeviceArray._empty((problem.plain if self._uneven else problem).tensor(role), stream) for role in roles]
+            tensors = [
+                DeviceArray._empty((problem.plain if self._uneven else problem).tensor(role), stream) for role in roles
+            ]
             self._until_launched(tensors, stream, Workspace())
         return self.choice()
 
@@ -134,7 +143,9 @@ class Selection:
         if self._pinned:
             if not any(solver == self._pinned.id for solver in self._applicable(native)):
                 names = ", ".join(find_solver(solver).name for solver in dict.fromkeys(self._applicable(native)))
-                raise NoSolverError(f"{self._pinned.name} does not apply to {self.problem}. These do: {names or 'none'}.")
+                raise NoSolverError(
+                    f"{self._pinned.name} does not apply to {self.problem}. These do: {names or 'none'}."
+                )
             if self._pinned.name not in self._passed_over:
                 return self._pinned
         else:
@@ -165,7 +176,11 @@ class Selection:
             if self._pinned:
                 raise
             lacking = solver.needs in missing_parts()
-            why = f"this build of MIOpen has no {PARTS[solver.needs]}" if lacking else f"it does not compile: {error.text or error}"
+            why = (
+                f"this build of MIOpen has no {PARTS[solver.needs]}"
+                if lacking
+                else f"it does not compile: {error.text or error}"
+            )
         if why:
             self._passed_over[solver.name] = why
             return None
@@ -173,8 +188,14 @@ class Selection:
         return Choice(solver.id, solver.name, solver.algorithm, size, dict(self._passed_over), timings)
 
     def _alternatives(self, native: NativeConvolution, below: int) -> str:
-        sizes = {find_solver(each).name: native.workspace_size(each) for each in dict.fromkeys(self._applicable(native))}
-        smaller = [f"{name} ({format_bytes(size)})" for name, size in sizes.items() if size < below and name not in self._passed_over]
+        sizes = {
+            find_solver(each).name: native.workspace_size(each) for each in dict.fromkeys(self._applicable(native))
+        }
+        smaller = [
+            f"{name} ({format_bytes(size)})"
+            for name, size in sizes.items()
+            if size < below and name not in self._passed_over
+        ]
         return f"Solvers that need less: {', '.join(smaller)}." if smaller else "No usable solver needs less."
 
     def _nothing_left(self, native: NativeConvolution) -> Error:
@@ -194,7 +215,8 @@ class Selection:
         choice = self.choice()
         return WorkspaceOutOfMemoryError(
             f"{choice.name} needs {exact_bytes(choice.workspace_size)} of workspace. {error}\n"
-            f"  {self._alternatives(self.native, choice.workspace_size)} Name one with solver=, or set mi.Workspace(limit=...)."
+            f"  {self._alternatives(self.native, choice.workspace_size)} Name one with solver=, or set "
+            "mi.Workspace(limit=...)."
         )
 
     def _warn_if_naive(self) -> None:
@@ -203,8 +225,12 @@ class Selection:
             return
         if self._passed_over or (len(self.native.solutions()) <= 1 and not self._timings):
             _warned.remember(self.problem, None)
-            why = "; ".join(f"{name}: {reason}" for name, reason in self._passed_over.items()) or "MIOpen offers no other"
-            message = f"MIOpen's naive solver, which is slow, runs {self.problem} ({why}). mi.explore(problem) says more."
+            why = (
+                "; ".join(f"{name}: {reason}" for name, reason in self._passed_over.items()) or "MIOpen offers no other"
+            )
+            message = (
+                f"MIOpen's naive solver, which is slow, runs {self.problem} ({why}). mi.explore(problem) says more."
+            )
             warnings.warn(message, PerformanceWarning, stacklevel=_caller_depth())
 
     def tune(self) -> None:

@@ -25,14 +25,24 @@ class Unfused:
         y, rest = recipe.y, recipe.without("conv").steps
         self.kernel = None
         if rest:
-            source = f"#define IS_{y.dtype.name.upper()}\n#define STEPS {' '.join(step.name.upper() for step in rest)}\n"
+            source = (
+                f"#define IS_{y.dtype.name.upper()}\n#define STEPS {' '.join(step.name.upper() for step in rest)}\n"
+            )
             source += Path(__file__).with_name("epilogue.hip").read_text()
             self.kernel = kernel(source, "epilogue", "8P3q5f", context.device)
         names = list(recipe.operands)
         self._positions = [(slot, names.index(name)) for slot, name in enumerate(_POINTERS) if name in names]
         add, norm = recipe.step("add") or Step("add"), recipe.step("batch_norm") or Step("batch_norm")
         activation = recipe.activation.alpha_beta_gamma if recipe.activation else (0, 0, 0)
-        self._arguments = (*[0] * len(_POINTERS), y.size, y.shape[1], y.strides[1], add.scale, norm.epsilon, *activation)
+        self._arguments = (
+            *[0] * len(_POINTERS),
+            y.size,
+            y.shape[1],
+            y.strides[1],
+            add.scale,
+            norm.epsilon,
+            *activation,
+        )
         self._blocks = blocks_for(y.size)
 
     def launch(self, arrays: Sequence[DeviceArray], out: DeviceArray, stream: Stream, workspace: Workspace) -> None:

@@ -30,10 +30,12 @@ _MODES = {name: mode for mode, name in enumerate(PARAMETERS)}
 
 def real(name: str, value: Any, *, infinite: bool = False) -> float:
     """`value` as a float that float32 can hold."""
-    if isinstance(value, numbers.Real) and not isinstance(value, bool):
-        if abs(value) <= _FLOAT_MAX or (infinite and abs(value) == math.inf):
-            return float(value)
-    raise ArgumentError(f"{name} must be a {'' if infinite else 'finite '}number in float32's range, not {value!r:.60}.")
+    size: Any = abs(value) if isinstance(value, numbers.Real) and not isinstance(value, bool) else math.nan
+    if size <= _FLOAT_MAX or (infinite and size == math.inf):
+        return float(value)
+    raise ArgumentError(
+        f"{name} must be a {'' if infinite else 'finite '}number in float32's range, not {value!r:.60}."
+    )
 
 
 @dataclass(frozen=True)
@@ -75,5 +77,7 @@ class Activation:
         return alpha, beta, gamma
 
     def __str__(self) -> str:
-        settings = ", ".join(f"{name}={value:g}" for name, value in zip(PARAMETERS[self.name], self.values, strict=True))
+        settings = ", ".join(
+            f"{name}={value:g}" for name, value in zip(PARAMETERS[self.name], self.values, strict=True)
+        )
         return f"{self.name}({settings})" if settings else self.name

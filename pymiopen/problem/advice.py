@@ -13,7 +13,7 @@ def layout_words(layout: str | None) -> str:
 
 
 def cast(name: str, spec: TensorSpec, dtype: Any) -> str:
-    for_numpy = "ml_dtypes.bfloat16" if dtype == "bfloat16" else f"np.{dtype}"
+    for_numpy = "ml_dtypes.bfloat16" if str(dtype) == "bfloat16" else f"np.{dtype}"
     return {
         "numpy": f"{name}.astype({for_numpy})",
         "torch": f"{name}.to(torch.{dtype})",
@@ -100,6 +100,7 @@ def require_like(name: str, given: TensorSpec, wanted: TensorSpec, rank: int, *,
     if not given.packed:
         raise not_packed(name, given, wanted.layout)
     raise LayoutError(
-        f"{name} is {layout_words(given.layout)} but the plan is {layout_words(wanted.layout)}.{_details(name, given)}\n"
+        f"{name} is {layout_words(given.layout)} but the plan is "
+        f"{layout_words(wanted.layout)}.{_details(name, given)}\n"
         f"  Convert it, as in {convert(name, given, wanted.layout)}, or call mi.conv(), which converts for you."
     )

@@ -154,7 +154,8 @@ def read_command(name: str, text: str, *, logged: bool = False) -> list[Problem]
         filters *= groups  # the log has w's second length here, which is per group
     if channels % groups or filters % groups:
         raise ParseError(
-            f"{values.shown('group_count')} must divide {values.shown('in_channels')} and {values.shown('out_channels')}."
+            f"{values.shown('group_count')} must divide {values.shown('in_channels')} and "
+            f"{values.shown('out_channels')}."
         )
     size, taps, padding = per_axis("in", 1), per_axis("fil", 1), per_axis("pad", 0)
     stride, dilation = per_axis("conv_stride", 1), per_axis("dilation", 1)
@@ -229,7 +230,10 @@ def write_command(problem: Problem) -> str:
             flags[flag] = LAYOUTS[rank + 2][1]
     flags |= {"mode": "trans" if problem.transposed else "conv", "group_count": problem.groups}
     flags["forw"] = DIRECTIONS[problem.direction].mask
-    suffix = next(suffix for suffix, dtype in _SUFFIXES.items() if dtype == problem.x.dtype)
+    suffix = next(suffix for suffix, dtype in _SUFFIXES.items() if dtype == problem.x.dtype.name)
     # Short flags such as -$ and -# mean something to the shell.
-    spelt = {long: f"-{short}" if short.isalpha() and "layout" not in long else f"--{long}" for long, (short, _) in _CONV.items()}
+    spelt = {
+        long: f"-{short}" if short.isalpha() and "layout" not in long else f"--{long}"
+        for long, (short, _) in _CONV.items()
+    }
     return f"MIOpenDriver conv{suffix} " + " ".join(f"{spelt[flag]} {value}" for flag, value in flags.items())

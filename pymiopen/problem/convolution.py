@@ -156,7 +156,12 @@ class Problem:
         """The same work as MIOpen is given it: 2-D or 3-D, not transposed, and padded evenly."""
         changes: dict[str, Any] = {"end_padding": (0,) * len(self.stride), "output_padding": (0,) * len(self.stride)}
         if self.transposed:
-            changes |= {"x": self.y, "y": self.x, "transposed": False, "direction": DIRECTIONS[self.direction].transposed}
+            changes |= {
+                "x": self.y,
+                "y": self.x,
+                "transposed": False,
+                "direction": DIRECTIONS[self.direction].transposed,
+            }
         elif any(self.end_padding):
             spatial = map(sum, zip(self.x.shape[2:], self.end_padding, strict=True))
             changes["x"] = self.x.like((*self.x.shape[:2], *spatial))
@@ -200,7 +205,7 @@ class Problem:
 
     def replace(self, *, direction: str | None = None, layout: str | None = None, dtype: Any = None) -> "Problem":
         """This problem in another direction, layout or element type."""
-        data = self.to_dict() | {"direction": direction or self.direction}
+        data: dict[str, Any] = self.to_dict() | {"direction": direction or self.direction}
         for role in "xwy":
             data[role]["layout"] = layout or data[role]["layout"]
             if dtype is not None and as_dtype(dtype) != self.x.dtype:
@@ -232,7 +237,7 @@ class Problem:
         settings = self._settings() | {name: True for name in ("transposed", "deterministic") if getattr(self, name)}
         if self.mixed:
             settings["y_layout"] = self.y.layout
-        if self.y.dtype not in (*FLOATS, "int32") or self.x.dtype not in (self.y.dtype, "int8"):
+        if self.x.dtype == "int8" and self.y.dtype != "int32":
             settings["y_dtype"] = self.y.dtype.name
         keywords = "".join(f"{name}={value!r}, " for name, value in settings.items())
         return f"Problem({self.x!r}, {self.w!r}, {keywords}direction={self.direction!r})"
@@ -292,7 +297,9 @@ def _padding(
     if padding != "same":
         raise ArgumentError(f'padding is numbers, "same" or "valid", not {padding!r:.60}.')
     if transposed or max(stride) > 1:
-        raise ShapeError('As in PyTorch, padding="same" needs stride 1 and no transposition. Give the padding in numbers.')
+        raise ShapeError(
+            'As in PyTorch, padding="same" needs stride 1 and no transposition. Give the padding in numbers.'
+        )
     return _per_axis("padding", [(extent - 1) // 2 for extent in extents], rank, 0), tuple(1 - e % 2 for e in extents)
 
 

@@ -25,7 +25,15 @@ DIRECTIONS = {
         Direction("forward", ("x", "w"), "y", ("x", "w"), "Forward", "Fwd", "F", 1, "backward_data"),
         Direction("backward_data", ("y", "w"), "x", ("dy", "w"), "BackwardData", "BwdData", "B", 2, "forward"),
         Direction(
-            "backward_weights", ("y", "x"), "w", ("dy", "x"), "BackwardWeights", "BwdWeights", "W", 4, "backward_weights"
+            "backward_weights",
+            ("y", "x"),
+            "w",
+            ("dy", "x"),
+            "BackwardWeights",
+            "BwdWeights",
+            "W",
+            4,
+            "backward_weights",
         ),
     )
 }
@@ -33,5 +41,7 @@ DIRECTIONS = {
 
 def as_direction(name: Any) -> Direction:
     if not isinstance(name, str) or name not in DIRECTIONS:
-        raise ArgumentError(f"direction is one of {', '.join(DIRECTIONS)}, not {name!r:.60}.{suggestion(name, DIRECTIONS)}")
+        raise ArgumentError(
+            f"direction is one of {', '.join(DIRECTIONS)}, not {name!r:.60}.{suggestion(name, DIRECTIONS)}"
+        )
     return DIRECTIONS[name]

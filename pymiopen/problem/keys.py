@@ -50,6 +50,11 @@ def write_key(problem: Problem) -> str:
     return "-".join(map(str, parts)) + (f"_g{plain.groups}" if plain.groups > 1 else "")
 
 
+def with_dtype(key: str, dtype: str) -> str:
+    """The key of the same floating-point problem in another type."""
+    return re.sub("FP32|FP16|BF16", _TYPES[dtype], key)
+
+
 def _crossed(numbers: Iterable[int]) -> str:
     return "x".join(map(str, numbers))
 

@@ -4,10 +4,9 @@ import math
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from pymiopen.errors import DTypeError, LayoutError, ShapeError, suggestion
@@ -25,11 +24,15 @@ def as_dtype(dtype: Any) -> np.dtype[Any]:
     if isinstance(dtype, str) or type(dtype).__module__ == "torch":
         dtype = str(dtype).removeprefix("torch.").lower()
         dtype = _SHORT_NAMES.get(dtype, dtype)
+        if dtype == "bfloat16":
+            import ml_dtypes  # only now, as it takes several times as long to import as NumPy
+
+            dtype = ml_dtypes.bfloat16
     try:
         result: np.dtype[Any] | None = None if dtype is None else np.dtype(dtype).newbyteorder("=")
     except (TypeError, ValueError, SyntaxError):
         result = None
-    if result is None or not (result.kind in "fiub" or result == ml_dtypes.bfloat16) or result.itemsize > 8:
+    if result is None or not (result.kind in "fiub" or result.name == "bfloat16") or result.itemsize > 8:
         raise DTypeError(f"{dtype!s:.60} is not an element type for MIOpen, which takes {', '.join(FLOATS)} and int8.")
     return result
 
@@ -59,7 +62,11 @@ def packed_strides(shape: Sequence[int], layout: str | None) -> tuple[int, ...]:
 
 
 def _numbers(name: str, values: Any, low: int, error: type[ShapeError | LayoutError]) -> tuple[int, ...]:
-    if not isinstance(values, Iterable) or isinstance(values, str | bytes | set | dict) or getattr(values, "ndim", 1) != 1:
+    if (
+        not isinstance(values, Iterable)
+        or isinstance(values, str | bytes | set | dict)
+        or getattr(values, "ndim", 1) != 1
+    ):
         raise error(f"{name} must be a sequence of whole numbers, not {values!r:.60}.")
     return tuple(whole(f"Each entry of {name}", value, low, SIZE_MAX, error) for value in values)
 
@@ -104,14 +111,15 @@ class TensorSpec:
         if isinstance(spec, cls):
             return spec
         if isinstance(array, np.ndarray):
-            dtype = as_dtype(array.dtype)
             # A step that is no whole number of elements fits no layout, and neither does 0.
-            strides = [0 if step % dtype.itemsize else step // dtype.itemsize for step in array.strides]
-            return cls(array.shape, dtype, strides=strides, origin="numpy")
+            width = array.itemsize or 1
+            return seen(
+                array.shape, array.dtype, tuple(0 if step % width else step // width for step in array.strides), "numpy"
+            )
         if is_torch(array):
             if str(array.layout) != "torch.strided" or array.is_nested:
                 raise LayoutError(f"{name} is a sparse or nested tensor; MIOpen needs a dense one: {name}.to_dense()")
-            return cls(array.shape, array.dtype, strides=array.stride(), origin="torch")
+            return seen(tuple(array.shape), array.dtype, array.stride(), "torch")
         raise DTypeError(
             f"{name} is a {type(array).__name__}, not an array. Pass a NumPy array, a PyTorch tensor or a device "
             f'array, as in np.asarray({name}, "float32").'
@@ -178,6 +186,12 @@ class TensorSpec:
         canonical = self.layout and self.strides == packed_strides(self.shape, self.layout)
         arrangement = f"layout={self.layout!r}" if canonical else f"strides={self.strides}"
         return f"TensorSpec({self.shape}, {self.dtype.name!r}, {arrangement})"
+
+
+@lru_cache(maxsize=1024)
+def seen(shape: tuple[int, ...], dtype: Any, strides: tuple[int, ...] | None, origin: str) -> TensorSpec:
+    """The spec of a real array. The same few recur on every call, with all that has been worked out for them."""
+    return TensorSpec(shape, dtype, strides=strides, origin=origin)
 
 
 def is_torch(array: Any) -> bool:

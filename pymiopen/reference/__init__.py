@@ -5,18 +5,22 @@ from typing import TYPE_CHECKING
 from pymiopen._lazy import exports
 
 if TYPE_CHECKING:
-    from pymiopen.reference.convolution import conv as conv
-    from pymiopen.reference.convolution import conv_backward_data as conv_backward_data
-    from pymiopen.reference.convolution import conv_backward_weights as conv_backward_weights
-    from pymiopen.reference.convolution import conv_transpose as conv_transpose
-    from pymiopen.reference.operations import activation as activation
-    from pymiopen.reference.operations import batch_norm as batch_norm
-    from pymiopen.reference.operations import bias as bias
-    from pymiopen.reference.operations import bilinear as bilinear
-    from pymiopen.reference.operations import clamp as clamp
-    from pymiopen.reference.operations import relu as relu
-    from pymiopen.reference.operations import scale as scale
-    from pymiopen.reference.operations import scale_add as scale_add
+    from pymiopen.reference.convolution import (
+        conv as conv,
+        conv_backward_data as conv_backward_data,
+        conv_backward_weights as conv_backward_weights,
+        conv_transpose as conv_transpose,
+    )
+    from pymiopen.reference.operations import (
+        activation as activation,
+        batch_norm as batch_norm,
+        bias as bias,
+        bilinear as bilinear,
+        clamp as clamp,
+        relu as relu,
+        scale as scale,
+        scale_add as scale_add,
+    )
 else:
     __all__, __getattr__ = exports(
         __name__,

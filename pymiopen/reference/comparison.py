@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from pymiopen.device.array import DeviceArray
@@ -16,7 +15,7 @@ from pymiopen.problem.convolution import Problem
 from pymiopen.problem.tensor import TensorSpec
 from pymiopen.reference import gpu
 from pymiopen.reference.convolution import checked_spec, on_device
-from pymiopen.reference.tolerance import Tolerance, tolerance
+from pymiopen.reference.tolerance import PRECISION, Tolerance, tolerance
 
 # As in elementwise.hip.
 _SUMMARY = np.dtype(
@@ -73,16 +72,20 @@ def compare(
     # The coarsest type in play decides, so that a result converted to float64 is still judged by what made it.
     types = [spec.dtype for spec in (*specs, *([problem.output] if problem else []))]
     floats = [dtype for dtype in types if dtype.kind != "i"]
-    dtype = types[0] if types[0].kind == "i" else max(floats, key=lambda each: float(ml_dtypes.finfo(each).eps))
+    dtype = types[0] if types[0].kind == "i" else max(floats, key=lambda each: PRECISION[each.name])
     derived = tolerance(dtype, magnitude, problem, algorithm)
-    limits = Tolerance(derived.rtol if rtol is None else real("rtol", rtol), derived.atol if atol is None else real("atol", atol))
+    limits = Tolerance(
+        derived.rtol if rtol is None else real("rtol", rtol), derived.atol if atol is None else real("atol", atol)
+    )
     if min(limits) < 0:
         raise ArgumentError(f"Tolerances cannot be negative: {limits}.")
     found = summarise(limits)
     worst = found[np.lexsort((found["index"], -found["excess"]))[0]]
     index = tuple(map(int, np.unravel_index(worst["index"], specs[0].shape)))
     error = float(found["largest_error"].max()) / (magnitude or 1)
-    return Comparison(specs[0].size, int(found["failures"].sum()), index, float(worst["got"]), float(worst["wanted"]), error, limits)
+    return Comparison(
+        specs[0].size, int(found["failures"].sum()), index, float(worst["got"]), float(worst["wanted"]), error, limits
+    )
 
 
 def _on_the_host(got: Any, wanted: Any, limits: Tolerance) -> np.ndarray[Any, Any]:

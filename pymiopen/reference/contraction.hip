@@ -1,130 +1,181 @@
 // Every direction of a convolution is   out[row, column] = sum over terms of a[row, term] * b[term, column],
-// where rows and terms each run over four axes, and `a` counts as 0 outside its three spatial limits.
+// where rows, columns and terms each run over four axes, and a product with a factor outside its tensor is left out.
 // contraction.py says which axes those are. A block works out a ROWS x COLUMNS tile, DEPTH terms at a time.
 //
-// Defined above: the element types A, B, OUT and RESULT; POSITION, an integer that holds any spatial position; the tile's
-// sizes; and A_BY_TERM and B_BY_TERM, true where neighbouring threads should read neighbouring terms.
+// Defined above: the element types A, B, OUT and RESULT; RANK, the number of spatial axes; POSITION, an integer that
+// holds any position along them; the tile's sizes; and A_BY_TERM and B_BY_TERM, true where neighbouring threads should
+// read neighbouring terms.
 
-typedef POSITION Position;
-const int THREADS = 256, ROW_THREADS = ROWS / THREAD_ROWS, COLUMN_THREADS = THREADS / ROW_THREADS;
-const int THREAD_COLUMNS = COLUMNS / COLUMN_THREADS;
-const Position NOWHERE = -((Position)1 << (8 * sizeof(Position) - 3));
+const int THREADS = 256, WINDOW = 128, THREAD_ROWS = 4, THREAD_COLUMNS = ROWS * COLUMNS / THREADS / THREAD_ROWS;
+const int ROW_THREADS = ROWS / THREAD_ROWS, COLUMN_THREADS = COLUMNS / THREAD_COLUMNS;
+enum { IN_A, IN_B, IN_OUT };
 
-// One step along an axis moves this far in a, in b, in out, and in a's spatial position.
-struct Axis { int64 length, a, b, out, position[3]; };
-struct Plan { Axis origin, group, column, row[4], term[4]; int64 limit[3], splits, terms_per_split, split_step; };
+// A move within a tensor: through its memory in bytes, and along its spatial axes.
+struct Move { int64 offset, position[3]; };
+struct Axis { int64 length; Move step[3]; };
+struct Plan { Axis row[4], column[4], term[4]; int64 groups, group_step[3]; Move origin[3]; int64 limit[3][3], terms_per_split, split_step; };
 
-// Where a row or a term leads: into a, and into out (a row) or b (a term).
-struct Site { int64 a, other; Position position[3]; };
+// The move that a row, a column or a term makes. Two of them add up to an element of a tensor.
+struct __attribute__((aligned(RANK == 2 ? 16 : 8))) Site { int64 offset; POSITION position[RANK]; };
 
 __device__ inline int64 count(const Axis (&axes)[4]) { return axes[0].length * axes[1].length * axes[2].length * axes[3].length; }
 
-__device__ inline Site locate(const Axis (&axes)[4], int64 index, int64 end) {
-    Site site = {0, 0, {0, 0, 0}};
-    if (index >= end) return {0, 0, {NOWHERE, 0, 0}};
+__device__ inline Site locate(const Axis (&axes)[4], int tensor, int64 index, int64 end, const Move &from = {}) {
+    Site site = {from.offset};
+    for (int j = 0; j < RANK; j++) site.position[j] = from.position[j];
+    if (index >= end) site.position[0] = -((POSITION)1 << (8 * sizeof(POSITION) - 3));  // outside every tensor
 #pragma unroll
     for (int i = 3; i >= 0; i--) {
-        int64 rest = i ? index / axes[i].length : 0, step = index - rest * axes[i].length;
+        if (index >= end || axes[i].length == 1) continue;
+        const int64 rest = index / axes[i].length, steps = index - rest * axes[i].length;
         index = rest;
-        site.a += step * axes[i].a;
-        site.other += step * (axes[i].b + axes[i].out);  // one of the two is 0
-        for (int j = 0; j < 3; j++) site.position[j] += (Position)(step * axes[i].position[j]);
+        site.offset += steps * axes[i].step[tensor].offset;
+        for (int j = 0; j < RANK; j++) site.position[j] += (POSITION)steps * (POSITION)axes[i].step[tensor].position[j];
     }
     return site;
 }
 
-// The i-th element that this thread fetches for a DEPTH x WIDTH tile.
-template <int WIDTH, bool BY_TERM> struct Slot {
-    int term, across;
-    __device__ Slot(int i) {
-        int flat = threadIdx.x + i * THREADS;
-        term = BY_TERM ? flat % DEPTH : flat / WIDTH;
-        across = BY_TERM ? flat / DEPTH : flat % WIDTH;
+template <typename T> __device__ inline T *element(T *tensor, const Site first, const Site second) {
+    return (T *)((const char *)tensor + first.offset + second.offset);
+}
+
+__device__ inline bool inside(const Site first, const Site second, const int64 (&limit)[3]) {
+    bool all = true;
+    for (int j = 0; j < RANK; j++) all &= (unsigned POSITION)(first.position[j] + second.position[j]) < (unsigned POSITION)limit[j];
+    return all;
+}
+
+// This thread's share of a DEPTH x WIDTH tile, on its way from a tensor to shared memory. What lies outside is 0.
+template <typename T, int WIDTH, bool BY_TERM> struct Share {
+    static const int SIZE = (DEPTH * WIDTH + THREADS - 1) / THREADS;
+    T values[SIZE];
+
+    // The tile is dealt out line by line. Written so that the part which depends on `i` is a constant.
+    static const unsigned LINE = BY_TERM ? DEPTH : WIDTH;
+    __device__ static int line(int i) { return threadIdx.x % (DEPTH * WIDTH) / LINE + i * THREADS / LINE; }
+    __device__ static int place(int i) { return threadIdx.x % LINE + i * THREADS % LINE; }
+    __device__ static int term(int i) { return BY_TERM ? place(i) : line(i); }
+    __device__ static int across(int i) { return BY_TERM ? line(i) : place(i); }
+
+    __device__ void fetch(const T *tensor, const Site *sites, const Site *terms, const int64 (&limit)[3]) {
+#pragma unroll
+        for (int i = 0; i < SIZE; i++) {
+            const Site first = sites[across(i)], second = terms[term(i)];
+            values[i] = inside(first, second, limit) ? *element(tensor, first, second) : T();
+        }
     }
-    __device__ bool exists() const { return DEPTH * WIDTH >= THREADS || threadIdx.x < DEPTH * WIDTH; }
+    __device__ void put(double (&tile)[DEPTH][WIDTH + 2]) const {
+#pragma unroll
+        for (int i = 0; i < SIZE; i++) tile[term(i)][across(i)] = widen(values[i]);
+    }
 };
 
-extern "C" __global__ void __launch_bounds__(THREADS, 2)
-contract(const A *__restrict__ a, const B *__restrict__ b, OUT *__restrict__ out, int64 first_block, Plan plan) {
-    __shared__ Site rows[ROWS], terms[THREADS];
-    __shared__ double a_tile[DEPTH][ROWS + 1], b_tile[DEPTH][COLUMNS + 1];
+// A layer is one group's share of one split.
+struct Layer {
+    const Plan &plan;
+    int64 group, split, first_term, end_term;
 
-    int64 block = first_block + blockIdx.x;
-    const int64 column_tiles = (plan.column.length + COLUMNS - 1) / COLUMNS, row_tiles = (count(plan.row) + ROWS - 1) / ROWS;
-    const int64 first_column = block % column_tiles * COLUMNS;
-    block /= column_tiles;
-    const int64 first_row = block % row_tiles * ROWS;
-    block /= row_tiles;
-    const int64 group = block % plan.group.length, split = block / plan.group.length;
-    const int64 first_term = split * plan.terms_per_split;
-    const int64 end_term = min(first_term + plan.terms_per_split, count(plan.term));
-    const int columns = (int)min((int64)COLUMNS, plan.column.length - first_column);
-    a += plan.origin.a + group * plan.group.a;
-    b += plan.origin.b + group * plan.group.b + first_column * plan.column.b;
-    out += plan.origin.out + group * plan.group.out + first_column * plan.column.out + split * plan.split_step;
+    __device__ Layer(const Plan &plan, int64 number)
+        : plan(plan), group(number % plan.groups), split(number / plan.groups), first_term(split * plan.terms_per_split),
+          end_term(min(first_term + plan.terms_per_split, count(plan.term))) {}
 
-    if (threadIdx.x < ROWS) {
-        Site row = locate(plan.row, first_row + threadIdx.x, count(plan.row));
-        for (int j = 0; j < 3; j++) row.position[j] += (Position)plan.origin.position[j];
-        rows[threadIdx.x] = row;
+    __device__ Site row(int tensor, int64 index) const { return locate(plan.row, tensor, index, count(plan.row), origin(tensor)); }
+    __device__ Site column(int tensor, int64 index) const {
+        return locate(plan.column, tensor, index, count(plan.column), tensor == IN_B ? origin(IN_B) : Move{});
     }
+    __device__ Site term(int tensor, int64 index) const { return locate(plan.term, tensor, index, end_term); }
+    __device__ Move origin(int tensor) const {
+        Move move = plan.origin[tensor];
+        move.offset += group * plan.group_step[tensor] + (tensor == IN_OUT ? split * plan.split_step : 0);
+        return move;
+    }
+};
 
-    const int my_row = threadIdx.x % ROW_THREADS, my_column = threadIdx.x / ROW_THREADS;
+// A thread's rows and columns come in adjacent pairs, which shared memory delivers in one read.
+__device__ inline int spread(int mine, int threads, int i) { return 2 * (mine + i / 2 * threads) + i % 2; }
+
+extern "C" __global__ void __launch_bounds__(THREADS, 2)
+contract(const A *__restrict__ a, const B *__restrict__ b, OUT *__restrict__ out, int *nan_seen, int64 first_block, const Plan plan) {
+    __shared__ Site rows[ROWS], columns[COLUMNS], terms[2][WINDOW];
+    __shared__ __attribute__((aligned(16))) double a_tile[DEPTH][ROWS + 2], b_tile[DEPTH][COLUMNS + 2];
+
+    const int64 column_tiles = (count(plan.column) + COLUMNS - 1) / COLUMNS, row_tiles = (count(plan.row) + ROWS - 1) / ROWS;
+    const int64 block = first_block + blockIdx.x;
+    const int64 first_column = block % column_tiles * COLUMNS, first_row = block / column_tiles % row_tiles * ROWS;
+    const Layer layer(plan, block / column_tiles / row_tiles);
+
+    // Division is slow, so sites are worked out once, by all threads together, and shared.
+    auto locate_tile = [&](int for_rows, int for_columns) {
+        for (int i = threadIdx.x; i < ROWS; i += THREADS) rows[i] = layer.row(for_rows, first_row + i);
+        const int from_the_end = THREADS - 1 - threadIdx.x;
+        if (from_the_end < COLUMNS) columns[from_the_end] = layer.column(for_columns, first_column + from_the_end);
+    };
+    Share<A, ROWS, A_BY_TERM> from_a;
+    Share<B, COLUMNS, B_BY_TERM> from_b;
+    auto fetch = [&](int done) {
+        const int at = done % WINDOW, i = threadIdx.x % WINDOW;
+        if (at == 0) {
+            if (threadIdx.x < WINDOW) terms[IN_A][i] = layer.term(IN_A, layer.first_term + done + i);
+            else terms[IN_B][i] = layer.term(IN_B, layer.first_term + done + i);
+            __syncthreads();
+        }
+        from_a.fetch(a, rows, terms[IN_A] + at, plan.limit[IN_A]);
+        from_b.fetch(b, columns, terms[IN_B] + at, plan.limit[IN_B]);
+    };
+
+    // Neighbouring threads share rows, and next neighbours columns, which halves the reads of shared memory.
+    const int my_row = threadIdx.x / 2 % ROW_THREADS, my_column = threadIdx.x / (2 * ROW_THREADS) * 2 + threadIdx.x % 2;
+    const int length = layer.end_term - layer.first_term;  // a split has at most 2^30 terms
     double sum[THREAD_ROWS][THREAD_COLUMNS] = {};
-    for (int64 start = first_term; start < end_term; start += DEPTH) {
-        // Division is slow, so the threads locate one term each, and those last for several steps.
-        const int window = (int)(start - first_term) & (THREADS - 1);
-        if (window == 0) terms[threadIdx.x] = locate(plan.term, start + threadIdx.x, end_term);
+    locate_tile(IN_A, IN_B);
+    fetch(0);
+    for (int done = 0; done < length; done += DEPTH) {
+        from_a.put(a_tile);
+        from_b.put(b_tile);
         __syncthreads();
-
-        const int A_EACH = DEPTH * ROWS / THREADS, B_EACH = (DEPTH * COLUMNS + THREADS - 1) / THREADS;
-        A from_a[A_EACH];
-        B from_b[B_EACH];
-#pragma unroll
-        for (int i = 0; i < A_EACH; i++) {
-            const Slot<ROWS, A_BY_TERM> slot(i);
-            const Site &row = rows[slot.across], &term = terms[window + slot.term];
-            bool inside = true;
-            for (int j = 0; j < 3; j++)
-                inside &= (unsigned POSITION)(row.position[j] + term.position[j]) < (unsigned POSITION)plan.limit[j];
-            from_a[i] = inside ? a[row.a + term.a] : A();
-        }
-#pragma unroll
-        for (int i = 0; i < B_EACH; i++) {
-            const Slot<COLUMNS, B_BY_TERM> slot(i);
-            const bool inside = slot.exists() && slot.across < columns && start + slot.term < end_term;
-            from_b[i] = inside ? b[terms[window + slot.term].other + slot.across * plan.column.b] : B();
-        }
-#pragma unroll
-        for (int i = 0; i < A_EACH; i++) {
-            const Slot<ROWS, A_BY_TERM> slot(i);
-            a_tile[slot.term][slot.across] = widen(from_a[i]);
-        }
-#pragma unroll
-        for (int i = 0; i < B_EACH; i++) {
-            const Slot<COLUMNS, B_BY_TERM> slot(i);
-            if (slot.exists()) b_tile[slot.term][slot.across] = widen(from_b[i]);
-        }
-        __syncthreads();
-
+        if (done + DEPTH < length) fetch(done + DEPTH);  // it arrives during the arithmetic
 #pragma unroll
         for (int term = 0; term < DEPTH; term++)
 #pragma unroll
             for (int i = 0; i < THREAD_ROWS; i++)
 #pragma unroll
                 for (int j = 0; j < THREAD_COLUMNS; j++)
-                    sum[i][j] += a_tile[term][my_row + i * ROW_THREADS] * b_tile[term][my_column + j * COLUMN_THREADS];
+                    sum[i][j] += a_tile[term][spread(my_row, ROW_THREADS, i)] * b_tile[term][spread(my_column, COLUMN_THREADS, j)];
+        __syncthreads();
     }
-    __syncthreads();  // with no terms at all, nothing has yet waited for `rows`
 
+    locate_tile(IN_OUT, IN_OUT);
+    __syncthreads();
+    bool nan = false;
 #pragma unroll
-    for (int i = 0; i < THREAD_ROWS; i++)
+    for (int j = 0; j < THREAD_COLUMNS; j++)
 #pragma unroll
-        for (int j = 0; j < THREAD_COLUMNS; j++) {
-            const int row = my_row + i * ROW_THREADS, column = my_column + j * COLUMN_THREADS;
-            if (first_row + row < count(plan.row) && column < columns)
-                store(out + rows[row].other + column * plan.column.out, sum[i][j]);
+        for (int i = 0; i < THREAD_ROWS; i++) {
+            const Site row = rows[spread(my_row, ROW_THREADS, i)], column = columns[spread(my_column, COLUMN_THREADS, j)];
+            if (inside(row, column, plan.limit[IN_OUT])) store(element(out, row, column), sum[i][j]);
+            nan |= sum[i][j] != sum[i][j];
         }
+    if (nan) *nan_seen = 1;
+}
+
+// The tiles' zeros turn an infinity beside them into NaN. So if there was any NaN, every sum is redone by the definition.
+extern "C" __global__ void __launch_bounds__(THREADS)
+redo(const A *a, const B *b, OUT *out, const int *nan_seen, int64 layers, const Plan plan) {
+    const int64 rows = count(plan.row), columns = count(plan.column), total = *nan_seen ? layers * rows * columns : 0;
+    for (int64 i = blockIdx.x * (int64)THREADS + threadIdx.x; i < total; i += gridDim.x * (int64)THREADS) {
+        const Layer layer(plan, i / rows / columns);
+        const int64 row = i % rows, column = i / rows % columns;
+        const Site row_a = layer.row(IN_A, row), column_b = layer.column(IN_B, column);
+        const Site row_out = layer.row(IN_OUT, row), column_out = layer.column(IN_OUT, column);
+        if (!inside(row_out, column_out, plan.limit[IN_OUT])) continue;
+        double sum = 0;
+        for (int64 term = layer.first_term; term < layer.end_term && sum == sum; term++) {
+            const Site term_a = layer.term(IN_A, term), term_b = layer.term(IN_B, term);
+            if (inside(row_a, term_a, plan.limit[IN_A]) && inside(column_b, term_b, plan.limit[IN_B]))
+                sum += widen(*element(a, row_a, term_a)) * widen(*element(b, column_b, term_b));
+        }
+        store(element(out, row_out, column_out), sum);
+    }
 }
 
 // A long sum with few outputs is split over blocks. The parts are added in order, so every run gives the same result.

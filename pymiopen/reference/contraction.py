@@ -1,8 +1,7 @@
-"""A convolution in any direction, as launches of the one kernel in contraction.hip. Needs no GPU library."""
+"""A convolution in any direction, as arguments for the one kernel in contraction.hip. Needs no GPU library."""
 
-import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -11,29 +10,23 @@ from pymiopen.problem.convolution import Problem
 from pymiopen.problem.directions import DIRECTIONS
 from pymiopen.problem.tensor import TensorSpec
 
-PLAN_NUMBERS = 11 * 7 + 6
 _MAX_BLOCKS = 1 << 23  # HIP takes fewer than 2^32 threads in a launch
-_BUSY_BLOCKS = 1024  # enough to fill a large GPU; fixed, so that the order of a sum does not depend on the device
-_TERM_WINDOW = 256
+_BUSY_BLOCKS = 1056  # enough to fill a large GPU; fixed, so that the order of a sum does not depend on the device
+_SHORTEST_SPLIT, _LONGEST_SPLIT = 384, 1 << 30
 
 
-class Axis(NamedTuple):
+class _Axis(NamedTuple):
+    """A loop. `moves` says, for each of x, w and y that it moves in: along which axis, and how far per step."""
+
     length: int
-    a: int = 0
-    b: int = 0
-    out: int = 0
-    position: tuple[int, ...] = (0, 0, 0)
+    moves: dict[str, tuple[int, int]]
 
 
-class _Part(NamedTuple):
-    """The kernel's Plan, without the split."""
-
-    origin: Axis
-    group: Axis
-    column: Axis
-    rows: list[Axis]
-    terms: list[Axis]
-    limit: tuple[int, ...]
+class _Loops(NamedTuple):
+    rows: list[_Axis]
+    columns: list[_Axis]
+    terms: list[_Axis]
+    start: dict[str, list[int]]  # the spatial position in each tensor when every loop is at 0
 
 
 @dataclass(frozen=True)
@@ -43,7 +36,9 @@ class Contraction:
     source: str
     splits: int
     swapped: bool  # whether the kernel's `a` is the second operand
-    launches: list[tuple[int, tuple[int, ...]]]  # blocks, and the arguments after the pointers
+    gaps: bool  # whether some outputs have no terms, and must be zeroed beforehand
+    launches: list[tuple[str, int, int]]  # the kernel, its number of blocks, and its last argument before the Plan
+    plan: list[int]  # the kernel's Plan
 
 
 def source_of(name: str, **defines: object) -> str:
@@ -52,115 +47,124 @@ def source_of(name: str, **defines: object) -> str:
     return (folder / "elements.hip").read_text() + lines + (folder / name).read_text()
 
 
-def contraction(problem: Problem, first: TensorSpec, second: TensorSpec, result: TensorSpec) -> Contraction:
-    """The launches for a problem whose operands have these strides and types. `result` is packed."""
+def ordinary_roles(problem: Problem) -> list[str]:
+    """Which of x, w and y the two operands and the result are. Transposing a convolution exchanges x and y."""
     direction = DIRECTIONS[problem.direction]
-    roles = [*direction.reads, direction.writes]
-    if problem.transposed:  # which is an ordinary convolution with x and y exchanged
-        roles = [{"x": "y", "y": "x"}.get(role, role) for role in roles]
-    x, w, y = (_in_3d(dict(zip(roles, (first, second, result), strict=True))[role]) for role in "xwy")
-    parts = list(_parts(problem, roles[2], x, w, y))
-    swapped = roles[0] == "y" and roles[1] == "x"
-    a, b = (second, first) if swapped else (first, second)
-
-    columns = parts[0].column.length
-    tile_rows, tile_columns, thread_rows, depth = (128, 64, 8, 16) if columns > 16 else (256, 16, 4, 8) if columns > 4 else (256, 4, 1, 8)
-    tiles = [-(-_count(part.rows) // tile_rows) * -(-columns // tile_columns) * problem.groups for part in parts]
-    terms = max(_count(part.terms) for part in parts)
-    wanted = max(1, min(_BUSY_BLOCKS // max(tiles), terms // (2 * _TERM_WINDOW)))
-    per_split = max(1, -(-terms // (wanted * depth))) * depth
-    splits = max(1, -(-terms // per_split))
-
-    launches = []
-    for part, count in zip(parts, tiles, strict=True):
-        axes = (part.origin, part.group, part.column, *part.rows, *part.terms)
-        numbers = (*(n for axis in axes for n in (*axis[:4], *axis.position)), *part.limit, splits, per_split, result.size)
-        blocks = count * splits
-        launches += [(min(_MAX_BLOCKS, blocks - start), (start, *numbers)) for start in range(0, blocks, _MAX_BLOCKS)]
-    reach = max(
-        max(part.limit) + sum(max(map(abs, axis.position)) * axis.length for axis in (part.origin, *part.rows, *part.terms))
-        for part in parts
-    )
-    row, term = parts[0].rows[-1], parts[0].terms[-1]
-    source = source_of(
-        "contraction.hip",
-        A=f"{a.dtype}_",
-        B=f"{b.dtype}_",
-        OUT="double" if splits > 1 else f"{result.dtype}_",
-        RESULT=f"{result.dtype}_",
-        POSITION="int" if reach < 1 << 28 else "long long",
-        ROWS=tile_rows,
-        COLUMNS=tile_columns,
-        THREAD_ROWS=thread_rows,
-        DEPTH=depth,
-        A_BY_TERM=int(term.length >= 7 and (abs(term.a) < abs(row.a) or term.length > row.length and abs(term.a) <= 2)),
-        B_BY_TERM=int(abs(term.b) <= abs(parts[0].column.b)),
-    )
-    return Contraction(source, splits, swapped, launches)
+    exchange = {"x": "y", "y": "x"} if problem.transposed else {}
+    return [exchange.get(role, role) for role in (*direction.reads, direction.writes)]
 
 
-class _Tensor(NamedTuple):
-    shape: tuple[int, ...]
-    strides: tuple[int, ...]
+def _loops(problem: Problem, written: str, x: TensorSpec, w: TensorSpec, y: TensorSpec) -> _Loops:
+    """y[n, k, o], x[n, c, o * stride + tap * dilation - padding] and w[k, c, tap] meet in each product."""
+    batch = _Axis(x.shape[0], {"x": (0, 1), "y": (0, 1)})
+    channels = _Axis(w.shape[1], {"x": (1, 1), "w": (1, 1)})
+    filters = _Axis(w.shape[0] // problem.groups, {"w": (0, 1), "y": (1, 1)})
+    geometry = list(enumerate(zip(problem.stride, problem.dilation, problem.padding, strict=True), start=2))
+    start = {"x": [-padding for padding in problem.padding]}
+    if written != "x":
+        outputs = [batch, *(_Axis(y.shape[j], {"x": (j, stride), "y": (j, 1)}) for j, (stride, _, _) in geometry)]
+        taps = [channels, *(_Axis(w.shape[j], {"x": (j, dilation), "w": (j, 1)}) for j, (_, dilation, _) in geometry)]
+        return _Loops(outputs, [filters], taps, start) if written == "y" else _Loops(taps, [filters], outputs, start)
+
+    # Taps `period` apart reach the same positions of x, so write tap = phase + period * t, and let a row be a cell of
+    # `stride` positions. Then x is at cell * stride + phase * dilation - padding, and o = cell - t * shift.
+    rows, columns, terms = [batch], [channels], [filters]
+    start = {"x": [], "y": []}
+    for j, (stride, dilation, padding) in geometry:
+        period, shift = stride // math.gcd(stride, dilation), dilation // math.gcd(stride, dilation)
+        phases = min(period, w.shape[j])
+        first, last = -(((phases - 1) * dilation - padding) // stride), (x.shape[j] - 1 + padding) // stride
+        rows.append(_Axis(max(last - first + 1, 1), {"x": (j, stride), "y": (j, 1)}))
+        columns.append(_Axis(phases, {"x": (j, dilation), "w": (j, 1)}))
+        terms.append(_Axis(-(-w.shape[j] // period), {"y": (j, -shift), "w": (j, period)}))
+        start["x"].append(first * stride - padding)
+        start["y"].append(first)
+    return _Loops(rows, columns, terms, start)
 
 
-def _lifted(numbers: Sequence[int], filler: int) -> tuple[int, ...]:
-    return (*[filler] * (3 - len(numbers)), *numbers)
-
-
-def _in_3d(spec: TensorSpec) -> _Tensor:
-    return _Tensor((*spec.shape[:2], *_lifted(spec.shape[2:], 1)), (*spec.strides[:2], *_lifted(spec.strides[2:], 0)))
-
-
-def _count(axes: Sequence[Axis]) -> int:
+def _count(axes: list[_Axis]) -> int:
     return math.prod(axis.length for axis in axes)
 
 
-def _along(axis: int, step: int) -> tuple[int, ...]:
-    return tuple(step * (each == axis) for each in range(3))
+def contraction(problem: Problem, first: TensorSpec, second: TensorSpec, result: TensorSpec) -> Contraction:
+    """The kernel and its launches for a problem whose operands have these strides and types. `result` is packed."""
+    given = ordinary_roles(problem)
+    specs = dict(zip(given, (first, second, result), strict=True))
+    roles = {"y": "xwy", "w": "xyw", "x": "ywx"}[given[2]]  # of the kernel's a, b and out
+    loops = _loops(problem, given[2], specs["x"], specs["w"], specs["y"])
 
+    def move(axis: _Axis, role: str) -> list[int]:
+        along, distance = axis.moves.get(role, (0, 0))
+        return [distance * specs[role].strides[along], *(distance * (along == j) for j in (2, 3, 4))]
 
-def _parts(problem: Problem, written: str, x: _Tensor, w: _Tensor, y: _Tensor) -> Iterator[_Part]:
-    """y[n, k, o] gathers x[n, c, o * stride + tap * dilation - padding] * w[k, c, tap]."""
-    stride, padding, dilation = _lifted(problem.stride, 1), _lifted(problem.padding, 0), _lifted(problem.dilation, 1)
-    filters, channels = w.shape[0] // problem.groups, w.shape[1]
-    group_steps = {"x": channels * x.strides[1], "w": filters * w.strides[0], "y": filters * y.strides[1]}
+    def ordered(axes: list[_Axis], role: str) -> list[_Axis]:
+        """The loop that moves least is innermost, so that neighbouring threads touch neighbouring elements."""
+        return sorted(
+            [_Axis(1, {})] * (4 - len(axes)) + axes, key=lambda axis: (axis.length > 1, -abs(move(axis, role)[0]))
+        )
 
-    def part(roles: str, origin: Axis, column: Axis, rows: list[Axis], terms: list[Axis], limit: tuple[int, ...]) -> _Part:
-        # The axis that moves least in `a` varies fastest, so that neighbouring threads read neighbouring elements.
-        rows, terms = (sorted(axes, key=lambda axis: (axis.length > 1, -abs(axis.a))) for axes in (rows, terms))
-        a, b, out = (group_steps[role] for role in roles)
-        return _Part(origin, Axis(problem.groups, a, b, out), column, rows, terms, limit)
+    rows, columns, terms = (
+        ordered(loops.rows, roles[0]),
+        ordered(loops.columns, roles[2]),
+        ordered(loops.terms, roles[0]),
+    )
+    starts = {role: (loops.start.get(role, []) + [0] * 3)[:3] for role in roles}
+    reach = max(max(map(abs, start)) for start in starts.values()) + max(max(spec.shape[2:]) for spec in specs.values())
+    reach += sum(
+        axis.length * abs(far) for axis in rows + columns + terms for along, far in axis.moves.values() if along > 1
+    )
+    small = reach < 1 << 28
+    tile_rows, tile_columns, depth = 128, 64, 16
+    if _count(columns) <= 16 and _count(rows) > 128 and small:  # a narrow tile, within 48 KiB of shared memory
+        tile_rows, tile_columns, depth = 512, -(-_count(columns) // 4) * 4, 8 if result.ndim < 5 else 4
+    tiles = -(-_count(rows) // tile_rows) * -(-_count(columns) // tile_columns) * problem.groups
+    parts = max(1, min(_BUSY_BLOCKS // tiles, _count(terms) // _SHORTEST_SPLIT))
+    per_split = min(-(-_count(terms) // (parts * depth)) * depth, _LONGEST_SPLIT)
+    splits = -(-_count(terms) // per_split)
 
-    if written != "x":
-        # Forward, outputs are rows and taps are terms. For the weights' gradient they change places.
-        outputs = [(y.shape[0], x.strides[0], y.strides[0], _along(0, 0))]
-        taps = [(channels, x.strides[1], w.strides[1], _along(0, 0))]
-        for j in range(3):
-            outputs.append((y.shape[2 + j], stride[j] * x.strides[2 + j], y.strides[2 + j], _along(j, stride[j])))
-            taps.append((w.shape[2 + j], dilation[j] * x.strides[2 + j], w.strides[2 + j], _along(j, dilation[j])))
-        start = -sum(pad * step for pad, step in zip(padding, x.strides[2:], strict=True))
-        origin = Axis(1, a=start, position=tuple(-pad for pad in padding))
-        forward = written == "y"
-        rows = [Axis(length, a, 0, out, at) for length, a, out, at in (outputs if forward else taps)]
-        terms = [Axis(length, a, b, 0, at) for length, a, b, at in (taps if forward else outputs)]
-        column = Axis(filters, 0, w.strides[0], y.strides[1]) if forward else Axis(filters, 0, y.strides[1], w.strides[0])
-        yield part("xwy" if forward else "xyw", origin, column, rows, terms, x.shape[2:])
-        return
+    width = {role: 8 if role == roles[2] and splits > 1 else specs[role].dtype.itemsize for role in roles}
 
-    # Positions of x that are equal modulo the stride are reached by the same taps. Each such phase is a launch.
-    for phase in itertools.product(*(range(min(step, length)) for step, length in zip(stride, x.shape[2:], strict=True))):
-        rows, terms = [Axis(x.shape[0], y.strides[0], 0, x.strides[0])], [Axis(filters, y.strides[1], w.strides[0])]
-        a = b = out = 0
-        position = []
-        for j, offset in enumerate(phase):
-            reaching = [tap for tap in range(w.shape[2 + j]) if (offset + padding[j] - tap * dilation[j]) % stride[j] == 0]
-            first, gap = min(reaching, default=0), stride[j] // math.gcd(stride[j], dilation[j])
-            back = -gap * dilation[j] // stride[j]
-            position.append((offset + padding[j] - first * dilation[j]) // stride[j])
-            a, b, out = a + position[j] * y.strides[2 + j], b + first * w.strides[2 + j], out + offset * x.strides[2 + j]
-            length = len(range(offset, x.shape[2 + j], stride[j]))
-            rows.append(Axis(length, y.strides[2 + j], 0, stride[j] * x.strides[2 + j], _along(j, 1)))
-            terms.append(Axis(len(reaching), back * y.strides[2 + j], gap * w.strides[2 + j], 0, _along(j, back)))
-        column = Axis(channels, 0, w.strides[1], x.strides[1])
-        yield part("ywx", Axis(1, a, b, out, tuple(position)), column, rows, terms, y.shape[2:])
+    def plan() -> Iterator[int]:
+        for axis in rows + columns + terms:
+            yield axis.length
+            for role in roles:
+                offset, *position = move(axis, role)
+                yield from (offset * width[role], *position)
+        yield problem.groups
+        for role in roles:
+            along = int(role != "w")
+            yield specs[role].shape[along] // problem.groups * specs[role].strides[along] * width[role]
+        for role in roles:
+            offset = sum(at * step for at, step in zip(starts[role], specs[role].strides[2:], strict=False))
+            yield from (offset * width[role], *starts[role])
+        for role in roles:
+            yield from (*specs[role].shape[2:], 1, 1)[:3]
+        yield from (per_split, result.size * 8)
+
+    def by_term(across: _Axis, role: str) -> int:
+        """Whether a run of terms lies closer together in memory than a run of rows or columns."""
+        spread = [
+            abs(move(axis, role)[0]) + 64 / axis.length if axis.length > 1 else math.inf for axis in (terms[-1], across)
+        ]
+        return int(spread[0] < spread[1])
+
+    source = source_of(
+        "contraction.hip",
+        A=f"{specs[roles[0]].dtype}_",
+        B=f"{specs[roles[1]].dtype}_",
+        OUT="double" if splits > 1 else f"{result.dtype}_",
+        RESULT=f"{result.dtype}_",
+        RANK=max(result.ndim - 2, 2),
+        POSITION="int" if small else "long long",
+        ROWS=tile_rows,
+        COLUMNS=tile_columns,
+        DEPTH=depth,
+        A_BY_TERM=by_term(rows[-1], roles[0]),
+        B_BY_TERM=by_term(columns[-1], roles[1]),
+    )
+    gaps = given[2] == "x" and _count(loops.columns[1:]) < math.prod(problem.stride)
+    launches = [
+        ("contract", min(_MAX_BLOCKS, tiles * splits - start), start) for start in range(0, tiles * splits, _MAX_BLOCKS)
+    ]
+    launches.append(("redo", min(tiles * splits, _BUSY_BLOCKS), splits * problem.groups))
+    return Contraction(source, splits, roles[0] != given[0], gaps, launches, list(plan()))

@@ -67,7 +67,9 @@ def on_device(array: Any, name: str, stream: Stream) -> DeviceArray:
 def _convolve(direction: str, first: Any, second: Any, shape: Sequence[int] | None, options: Options) -> Any:
     for unknown in options.keys() - Options.__annotations__:
         raise ArgumentError(f"The reference takes {', '.join(Options.__annotations__)}, not {unknown}.")
-    geometry: dict[str, Any] = {name: value for name, value in options.items() if name not in ("then", "dtype", "stream")}
+    geometry: dict[str, Any] = {
+        name: value for name, value in options.items() if name not in ("then", "dtype", "stream")
+    }
     table, ops = DIRECTIONS[direction], as_output_ops(options.get("then"))
     inputs = {name: Combination.of(operand) for name, operand in zip(table.labels, (first, second), strict=True)}
     specs = [_shared_spec(combination, name) for name, combination in inputs.items()]
@@ -81,7 +83,9 @@ def _convolve(direction: str, first: Any, second: Any, shape: Sequence[int] | No
     result = checked_spec(specs[0].like(problem.output.shape, dtype), "dtype")
     views = [[_broadcast_shape(checked_spec(tensor, op.name), result, op.name) for tensor in op.tensors] for op in ops]
 
-    arrays = [tensor for each in inputs.values() for _, tensor in each.terms] + [tensor for op in ops for tensor in op.tensors]
+    arrays = [tensor for each in inputs.values() for _, tensor in each.terms] + [
+        tensor for op in ops for tensor in op.tensors
+    ]
     if all(device_of(array) is None for array in arrays):
         return _on_the_host(problem, inputs, ops, views, result)
     stream = choose_stream(arrays, options.get("stream"))
@@ -111,12 +115,16 @@ def _broadcast_shape(given: TensorSpec, result: TensorSpec, name: str) -> tuple[
 _Views = list[list[tuple[int, ...]]]
 
 
-def _on_the_host(problem: Problem, inputs: dict[str, Combination], ops: list[OutputOp], views: _Views, spec: TensorSpec) -> Any:
+def _on_the_host(
+    problem: Problem, inputs: dict[str, Combination], ops: list[OutputOp], views: _Views, spec: TensorSpec
+) -> Any:
     def wide(array: Any, name: str) -> twin.Array:
         return on_host(array, name).astype(np.float64)
 
     with np.errstate(all="ignore"):
-        first, second = (np.asarray(sum(k * wide(tensor, name) for k, tensor in each.terms)) for name, each in inputs.items())
+        first, second = (
+            np.asarray(sum(k * wide(tensor, name) for k, tensor in each.terms)) for name, each in inputs.items()
+        )
         values = twin.convolve(problem, first, second)
         for op, shapes in zip(ops, views, strict=True):
             tensors = (wide(tensor, op.name).reshape(shape) for tensor, shape in zip(op.tensors, shapes, strict=True))
@@ -127,11 +135,19 @@ def _on_the_host(problem: Problem, inputs: dict[str, Combination], ops: list[Out
 
 
 def _on_the_device(
-    problem: Problem, inputs: dict[str, Combination], ops: list[OutputOp], views: _Views, spec: TensorSpec, stream: Stream
+    problem: Problem,
+    inputs: dict[str, Combination],
+    ops: list[OutputOp],
+    views: _Views,
+    spec: TensorSpec,
+    stream: Stream,
 ) -> DeviceArray:
     operands = []
     for name, combination in inputs.items():
-        weights, tensors = [k for k, _ in combination.terms], [on_device(each, name, stream) for _, each in combination.terms]
+        weights, tensors = (
+            [k for k, _ in combination.terms],
+            [on_device(each, name, stream) for _, each in combination.terms],
+        )
         if weights != [1]:
             body = "".join(f"v += c[{n}] * at({n});" for n in range(len(tensors)))
             tensors = [gpu.evaluate(body, tensors, weights, tensors[0].spec.like(dtype="float64"), stream)]
@@ -141,10 +157,16 @@ def _on_the_device(
         return sums
     body, tensors, constants = "v = at(0);", [sums], list[float]()
     for op, shapes in zip(ops, views, strict=True):
-        words = [f"at({len(tensors) + n})" for n in range(len(shapes))] + [f"c[{len(constants) + n}]" for n in range(len(op.constants))]
+        words = [f"at({len(tensors) + n})" for n in range(len(shapes))] + [
+            f"c[{len(constants) + n}]" for n in range(len(op.constants))
+        ]
         body += f" v = {op.formula.format(*words)};"
         constants += op.constants
         for tensor, shape in zip(op.tensors, shapes, strict=True):
             array = on_device(tensor, op.name, stream)
-            tensors.append(array if array.shape == shape else array._packed(array.spec.like(), stream)._view(TensorSpec(shape, array.dtype)))
+            tensors.append(
+                array
+                if array.shape == shape
+                else array._packed(array.spec.like(), stream)._view(TensorSpec(shape, array.dtype))
+            )
     return gpu.evaluate(body, tensors, constants, spec, stream)

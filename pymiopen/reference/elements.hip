@@ -1,4 +1,8 @@
-// Reading and writing elements as float64. This file and those beside it keep to what HIP and CUDA share, with no headers.
+// Reading and writing elements as float64. This file and those beside it keep to what HIP and CUDA share.
+#ifdef __CUDACC__
+#include <cuda_fp16.h>  // hipRTC has it built in
+#endif
+
 typedef long long int64;
 
 // A 16-bit float with this many mantissa bits and this exponent bias.
@@ -13,13 +17,8 @@ typedef int int32_;
 __device__ inline double power_of_two(int exponent) { return __longlong_as_double((int64)(exponent + 1023) << 52); }
 
 template <typename T> __device__ inline double widen(T value) { return value; }
-
-// Its bits, moved to their places in a double, are the value but for the difference in bias.
-template <int MANTISSA, int BIAS> __device__ inline double widen(Narrow<MANTISSA, BIAS> value) {
-    unsigned magnitude = value.bits & 0x7fff, high = (value.bits & 0x8000u) << 16 | magnitude << (20 - MANTISSA);
-    if (magnitude >> MANTISSA == 2 * BIAS + 1) high |= 0x7ff00000;  // infinity or NaN
-    return __longlong_as_double((int64)((unsigned long long)high << 32)) * power_of_two(1023 - BIAS);
-}
+__device__ inline double widen(float16_ value) { return __half2float(__ushort_as_half(value.bits)); }
+__device__ inline double widen(bfloat16_ value) { return __uint_as_float((unsigned)value.bits << 16); }
 
 // Each of these rounds once, to nearest even. Integers saturate.
 __device__ inline void store(double *to, double value) { *to = value; }
@@ -31,7 +30,8 @@ template <int MANTISSA, int BIAS> __device__ inline void store(Narrow<MANTISSA, 
     double size = fmin(fabs(value), power_of_two(BIAS + 1));  // which encodes as infinity
     int exponent = (int)(__double_as_longlong(size) >> 52) - 1023;
     if (exponent < 1 - BIAS) exponent = 1 - BIAS;
-    size = rint(size * power_of_two(MANTISSA - exponent)) * power_of_two(exponent - MANTISSA);
-    int64 magnitude = __double_as_longlong(size * power_of_two(BIAS - 1023)) >> (52 - MANTISSA);
-    to->bits = value != value ? 0x7fff : (unsigned short)((__double_as_longlong(value) < 0 ? 0x8000 : 0) | magnitude);
+    // Adding this power of two rounds `size` to whole steps of the narrow type, and leaves their number in the low bits.
+    int steps = (int)__double_as_longlong(size + power_of_two(exponent - MANTISSA + 52));
+    int sign = __double_as_longlong(value) < 0 ? 0x8000 : 0;
+    to->bits = value != value ? 0x7fff : sign | (steps + ((exponent + BIAS - 1) << MANTISSA));
 }

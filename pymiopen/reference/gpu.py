@@ -7,10 +7,12 @@ from pymiopen.device.kernels import blocks_for, kernel
 from pymiopen.device.streams import Stream
 from pymiopen.problem.convolution import Problem
 from pymiopen.problem.tensor import TensorSpec, axis_order, packed_strides
-from pymiopen.reference.contraction import PLAN_NUMBERS, contraction, source_of
+from pymiopen.reference.contraction import contraction, source_of
 
 
-def convolve(problem: Problem, first: DeviceArray, second: DeviceArray, spec: TensorSpec, stream: Stream) -> DeviceArray:
+def convolve(
+    problem: Problem, first: DeviceArray, second: DeviceArray, spec: TensorSpec, stream: Stream
+) -> DeviceArray:
     result = DeviceArray._empty(spec, stream)
     if not problem.x.size:
         result._fill(0, stream)
@@ -18,16 +20,22 @@ def convolve(problem: Problem, first: DeviceArray, second: DeviceArray, spec: Te
     plan = contraction(problem, first.spec, second.spec, spec)
     a, b = (second, first) if plan.swapped else (first, second)
     parts = DeviceArray._empty(TensorSpec((plan.splits, spec.size), "float64"), stream) if plan.splits > 1 else result
-    contract = kernel(plan.source, "contract", f"3Pq{PLAN_NUMBERS}q", stream.device)
-    for blocks, arguments in plan.launches:
-        contract(stream, blocks, a._address, b._address, parts._address, *arguments)
+    nan_seen = DeviceArray._empty(TensorSpec((1,), "int32"), stream)
+    nan_seen._fill(0, stream)
+    if plan.gaps:
+        parts._fill(0, stream)
+    for name, blocks, number in plan.launches:
+        launch = kernel(plan.source, name, f"4Pq{len(plan.plan)}q", stream.device)
+        launch(stream, blocks, *(array._address for array in (a, b, parts, nan_seen)), number, *plan.plan)
     if parts is not result:
         add_splits = kernel(plan.source, "add_splits", "2P2q", stream.device)
         add_splits(stream, blocks_for(spec.size), parts._address, result._address, spec.size, plan.splits)
     return result
 
 
-def evaluate(body: str, tensors: Sequence[DeviceArray], constants: Sequence[float], spec: TensorSpec, stream: Stream) -> DeviceArray:
+def evaluate(
+    body: str, tensors: Sequence[DeviceArray], constants: Sequence[float], spec: TensorSpec, stream: Stream
+) -> DeviceArray:
     """A new array from the formula `body`, as elementwise.hip describes. Axes of length 1 are broadcast."""
     result = DeviceArray._empty(spec, stream)
     over_elements(tensors, constants, spec, result, blocks_for(spec.size), stream, BODY=body, OUT=f"{spec.dtype}_")
@@ -51,6 +59,8 @@ def over_elements(
         layout += by_axis([step * (length > 1) for length, step in zip(tensor.shape, tensor.strides, strict=True)], 0)
     layout += [0] * 5  # C has no empty arrays
     parameters = "".join(f"const {tensor.dtype}_ *t{n}, " for n, tensor in enumerate(tensors))
-    source = source_of("elementwise.hip", PARAMETERS=parameters, TENSORS=len(tensors), CONSTANTS=len(constants), **defines)
+    source = source_of(
+        "elementwise.hip", PARAMETERS=parameters, TENSORS=len(tensors), CONSTANTS=len(constants), **defines
+    )
     launch = kernel(source, "evaluate", f"{len(tensors) + 1}Pq{len(layout)}q{len(constants) + 1}d", stream.device)
     launch(stream, blocks, *(array._address for array in (*tensors, out)), spec.size, *layout, *constants, 0)

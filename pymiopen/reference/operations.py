@@ -47,7 +47,9 @@ def scale(x: Any, scale: float | None = None) -> Any:
 def scale_add(x: Any, other: Any, scale: float = 1.0) -> Combination:
     """An input, scale * x + other. Either may itself be scaled or summed."""
     factor = real("scale", scale)
-    return Combination((*((factor * weight, tensor) for weight, tensor in Combination.of(x).terms), *Combination.of(other).terms))
+    return Combination(
+        (*((factor * weight, tensor) for weight, tensor in Combination.of(x).terms), *Combination.of(other).terms)
+    )
 
 
 def bias(values: Any) -> OutputOp:

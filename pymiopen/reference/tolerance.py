@@ -3,14 +3,19 @@
 import math
 from typing import Any, NamedTuple
 
-import ml_dtypes
 import numpy as np
 
 from pymiopen.errors import ArgumentError
 from pymiopen.problem.convolution import Problem
 from pymiopen.problem.solvers import ALGORITHMS
 
-_FLOAT32_UNIT = 2.0**-24
+# The relative error of one rounding, and the smallest number.
+PRECISION = {
+    "float64": (2.0**-53, 2.0**-1074),
+    "float32": (2.0**-24, 2.0**-149),
+    "float16": (2.0**-11, 2.0**-24),
+    "bfloat16": (2.0**-8, 2.0**-133),
+}
 _CEILING = 0.25  # of the typical magnitude, so that zeros never pass
 _UNKNOWN_LENGTH = 1024
 
@@ -33,8 +38,7 @@ def tolerance(dtype: np.dtype[Any], magnitude: float, problem: Problem | None, a
         raise ArgumentError(f"algorithm is one of {', '.join(ALGORITHMS.values())}, not {algorithm!r:.60}.")
     if dtype.kind == "i":
         return Tolerance(0.0, 0.0)
-    info = ml_dtypes.finfo(dtype)
-    unit = float(info.eps) / 2
+    unit, smallest = PRECISION[dtype.name]
     direction = problem.plain.direction if problem else "forward"
     # Solvers keep partial sums in the tensor's own type: one per filter tap, or one per image.
     roundings = 1
@@ -46,5 +50,5 @@ def tolerance(dtype: np.dtype[Any], magnitude: float, problem: Problem | None, a
     elif algorithm not in ("GEMM", "Direct") and direction != "forward":
         factor = 2  # sums may be split, and added atomically
     length = sum_length(problem) if problem else _UNKNOWN_LENGTH
-    share = factor * (3 * unit * math.sqrt(roundings) + 8 * min(unit, _FLOAT32_UNIT) * math.sqrt(length))
-    return Tolerance(4 * unit, min(share, _CEILING) * magnitude + float(info.smallest_subnormal))
+    share = factor * (3 * unit * math.sqrt(roundings) + 8 * min(unit, PRECISION["float32"][0]) * math.sqrt(length))
+    return Tolerance(4 * unit, min(share, _CEILING) * magnitude + smallest)

@@ -103,9 +103,12 @@ def _compile_runtime(build: Build, folder: Path) -> None:
     users += build.library.parent.glob("libhipblaslt.so.?")
     listing = run("objdump", "-pT", *users)
     needed = dict(re.findall(r"NEEDED\s+(?=(\w+))(\S+)", listing))
-    # Whatever else these import must exist too, at its symbol version. It fails when called.
+    # Whatever else these import must exist too, at its symbol version. It fails as "not supported",
+    # except rocRAND: MIOpenDriver uses that only to fill buffers that it does not verify.
     imports = set(re.findall(r"\*UND\*.*\s((?:__hip|hip(?!rtc|blas)|rocblas_|rocrand_)\w+)$", listing, re.MULTILINE))
-    stubs = (f"__attribute__((weak)) int {name}(void) {{ return 801; /* not supported */ }}\n" for name in imports)
+    stubs = (
+        f"__attribute__((weak)) int {name}(void) {{ return {0 if 'rocrand' in name else 801}; }}\n" for name in imports
+    )
     (folder / "stubs.c").write_text("".join(stubs))
     versions = {"hip_4.2", *re.findall(r"\b(hip_\d+\.\d+)\b", listing)}
     (folder / "versions").write_text("".join(f"{version} {{}};\n" for version in versions))

@@ -79,7 +79,9 @@ class Launcher:
             return [*self._loader(), str(program), *arguments]
         # A console script names its interpreter on its first line or, if the path is awkward, in a line for sh.
         first, second, *_ = [*os.fsdecode(head).splitlines(), "", ""]
-        interpreter = shlex.split(second.removeprefix("'''exec'")) if second.startswith("'''exec'") else first[2:].split()
+        interpreter = (
+            shlex.split(second.removeprefix("'''exec'")) if second.startswith("'''exec'") else first[2:].split()
+        )
         if interpreter and Path(interpreter[0]).name.startswith("python"):
             return [str(self._wrapper(Path(interpreter[0]))), str(program), *arguments]
         return [str(program), *arguments]

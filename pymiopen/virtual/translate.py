@@ -123,11 +123,15 @@ def _assembly(call: re.Match[str]) -> str:
     values = _split(arguments)
     if steps == {"v_add_f32"} and "row_shr:1" in code and "row_bcast:31" in code:
         outputs = [f"call float @vd.wave_sum({value})" for value in values]
-    elif steps in ({"v_mac_f32"}, {"v_fmac_f32"}) and [line[1] for line in lines] == [f"${i}" for i in range(len(lines))]:
+    elif steps in ({"v_mac_f32"}, {"v_fmac_f32"}) and [line[1] for line in lines] == [
+        f"${i}" for i in range(len(lines))
+    ]:
         # Operands are numbered outputs first; the outputs' old values are the last arguments.
         count = len(lines)
         factors = (", ".join(values[int(word[1:]) - count] for word in line[2:]) for line in lines)
-        outputs = [f"call float @llvm.fma.f32({pair}, {old})" for pair, old in zip(factors, values[-count:], strict=True)]
+        outputs = [
+            f"call float @llvm.fma.f32({pair}, {old})" for pair, old in zip(factors, values[-count:], strict=True)
+        ]
     else:
         raise UntranslatableError(f"it has inline GPU assembly ({', '.join(sorted(steps))})")
     if len(outputs) == 1:
@@ -166,7 +170,10 @@ def _for_host(module: Any) -> str:
     if "inttoptr i32" in text:
         raise UntranslatableError("it relies on 32-bit pointers")
     for pattern, replacement in (
-        (r"^(source_filename|target |attributes #|@llvm\.|\$|!llvm\.|!opencl\.|module asm|declare .*@llvm\.amdgcn\.).*", ""),
+        (
+            r"^(source_filename|target |attributes #|[@!]llvm\.|\$|!opencl\.|module asm|declare .*@llvm\.amdgcn\.).*",
+            "",
+        ),
         # Shared memory. Visible outside, so that the optimiser expects it to change across a barrier.
         (r"^(@\S+) = .*addrspace\(3\) global (.*) (undef|poison)", r"\1 = thread_local global \2 zeroinitializer"),
         (r" syncscope\(\"[^\"]*\"\)| amdgpu_kernel| #\d+|,? comdat(\(\S+\))?", ""),

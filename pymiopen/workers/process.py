@@ -46,7 +46,7 @@ class Worker:
         self._place = place
         self._child: subprocess.Popen[bytes] | None = None
         self._turn = threading.Lock()
-        self._closed = False
+        self.closed = False
 
     def _start(self) -> subprocess.Popen[bytes]:
         scratch = tempfile.mkdtemp(prefix="pymiopen-worker-")
@@ -69,11 +69,11 @@ class Worker:
     def call(self, task: str, timeout: float | None, **arguments: Any) -> Any:
         """The result of `task`, named as "module:function". An mi.Error that it raises is raised here."""
         with self._turn:
-            if self._child is None or self._child.poll() is not None:
-                self._reset()
-                self._child = self._start()
             try:
-                if self._closed:
+                if not self.closed and (self._child is None or self._child.poll() is not None):
+                    self._reset()
+                    self._child = self._start()
+                if self.closed or self._child is None:
                     raise WorkerError("The worker was stopped.")
                 reply = json.loads(self._exchange(self._child, json.dumps([task, arguments]).encode() + b"\n", timeout))
             except BaseException:  # Ctrl-C too: a late answer would be taken for the next one
@@ -104,6 +104,11 @@ class Worker:
             answer += chunk
         return answer
 
+    def restart(self) -> None:
+        """Has the next call start a new process."""
+        with self._turn:
+            self._reset()
+
     def _reset(self) -> None:
         if self._child is not None:
             self._child = None
@@ -111,11 +116,10 @@ class Worker:
 
     def close(self) -> None:
         """Kills the process, also under a call from another thread."""
-        self._closed = True
+        self.closed = True
         if child := self._child:
             _kill(child)
-        with self._turn:
-            self._reset()
+        self.restart()
 
     def __enter__(self) -> Self:
         return self

@@ -49,6 +49,13 @@ def test_several_tiles_and_split_sums(dtype, last):
     check(mi.to_device, x, w, geometry)
 
 
+@both_places
+def test_an_infinity_reaches_only_the_outputs_that_it_is_summed_into(place):
+    w, dy = np.ones((1, 1, 3), np.float32), np.array([[[1, np.inf, 1]]], np.float32)
+    got = R.conv_backward_data(place(dy), w, x_shape=(1, 1, 7), stride=2)
+    assert np.asarray(got).ravel().tolist() == [1, 1, np.inf, np.inf, np.inf, 1, 1]
+
+
 def test_positions_past_32_bits():
     x, w = sample((1, 2, 5)), sample((3, 2, 3))
     got = R.conv(mi.to_device(x), w, padding=2**31 - 1, dilation=2**31 - 1)
@@ -87,7 +94,12 @@ def test_the_result_is_rounded_once(place, dtype, step, large):
 
 @both_places
 def test_operations_compose_in_all_directions(place):
-    x, x2, w, w2 = sample((2, 4, 6, 6)), sample((2, 4, 6, 6), last=True, seed=1), sample((4, 2, 3, 3)), sample((4, 2, 3, 3), seed=1)
+    x, x2, w, w2 = (
+        sample((2, 4, 6, 6)),
+        sample((2, 4, 6, 6), last=True, seed=1),
+        sample((4, 2, 3, 3)),
+        sample((4, 2, 3, 3), seed=1),
+    )
     dy, geometry = sample((2, 4, 6, 6), seed=2), {"padding": 1, "groups": 2}
     wanted = torch_all(2 * wide(x) + wide(x2), 0.5 * (3 * wide(w) + wide(w2)), -wide(dy), **geometry)
     xs, ys = R.scale_add(place(x), place(x2), scale=2), R.scale(place(dy), -1)
@@ -100,7 +112,13 @@ def test_operations_compose_in_all_directions(place):
         shape = tuple(wanted[direction].shape)
         b, d, full = sample(shape[1:2]), sample(shape, last=True, seed=3), sample(shape, seed=4)
         norm = [sample(shape[1:2], seed=seed) + 2 for seed in range(4)]
-        then = [R.scale(0.25), R.bias(b), R.bias(place(b.reshape(2, -1))), R.bias(full), R.batch_norm(*norm, epsilon=0.1)]
+        then = [
+            R.scale(0.25),
+            R.bias(b),
+            R.bias(place(b.reshape(2, -1))),
+            R.bias(full),
+            R.batch_norm(*norm, epsilon=0.1),
+        ]
         got = call(then=[*then, R.clamp(0, 1), R.bilinear(place(d), alpha=2, beta=-1)], **geometry)
         value = 0.25 * wanted[direction] + 2 * wide(b)[:, None, None] + wide(full)
         value = torch.nn.functional.batch_norm(value, *map(wide, norm[2:] + norm[:2]), eps=0.1)

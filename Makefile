@@ -1,0 +1,48 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PACKAGE := pyproject.toml setup.py $(wildcard cdefs/*.h)
+
+# With an AMD GPU, commands run on it, and no ROCm is downloaded. `make test GPU=` uses the virtual device anyway.
+GPU ?= $(wildcard /dev/kfd)
+on_device = $(if $(GPU),$(1)/python,$(1)/pymiopen virtual run $(2) -- python)
+PYTEST = $(call on_device,$(BIN)) -m pytest
+
+.PHONY: demo setup lint test test-slow test-hardware bench
+
+demo: .venv-demo/ready
+	@$(call on_device,.venv-demo/bin) examples/fused_conv_bias_relu.py
+
+setup: .venv/ready
+	$(if $(GPU),,$(BIN)/pymiopen virtual install)
+
+lint: .venv/ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test: setup lint
+	$(if $(GPU),,$(BIN)/pymiopen virtual install --suite unstable)
+	$(PYTEST) -q -n auto --maxprocesses 8 --dist worksteal
+
+test-slow: setup
+	$(PYTEST) -m slow
+
+test-hardware: .venv/ready
+	$(BIN)/python -m pytest -m hardware
+
+bench: .venv/ready
+	$(BIN)/pymiopen virtual run --skip-kernels -- python benchmarks/host_overhead.py
+	$(BIN)/python benchmarks/import_time.py
+	$(BIN)/python benchmarks/explorer.py
+	$(BIN)/python benchmarks/logs.py
+
+.venv/ready: $(PACKAGE)
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable ".[dev]"
+	@touch $@
+
+.venv-demo/ready: $(PACKAGE)
+	$(PYTHON) -m venv .venv-demo
+	.venv-demo/bin/pip install --quiet --editable "$(if $(GPU),.,.[virtual])"
+	@touch $@

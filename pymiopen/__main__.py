@@ -1,0 +1,3 @@
+from pymiopen.cli import main
+
+main()

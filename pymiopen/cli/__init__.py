@@ -1,0 +1,33 @@
+"""The command line. Exit status: 0 fine, 1 a check failed, 2 bad input or set-up."""
+
+import sys
+
+import typer
+
+from pymiopen import __version__
+from pymiopen.cli import doctor, explorer, virtual
+from pymiopen.errors import Error
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(doctor.doctor)
+for command in (explorer.explore, explorer.verify):  # a pasted command's own flags pass through
+    app.command(context_settings={"ignore_unknown_options": True})(command)
+app.command()(explorer.sweep)
+app.command()(explorer.diff)
+app.add_typer(virtual.app, name="virtual")
+
+
+@app.callback(invoke_without_command=True)
+def _options(version: bool = typer.Option(False, "--version", help="Print the version.")) -> None:
+    """Tools for AMD's MIOpen. Exit status: 0 fine, 1 a check failed, 2 bad input or set-up."""
+    if version:
+        print(f"pymiopen {__version__}")
+        raise typer.Exit
+
+
+def main() -> None:
+    try:
+        app(prog_name="pymiopen")
+    except Error as error:
+        print(f"{type(error).__name__}: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,99 @@
+"""pymiopen doctor."""
+
+import os
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import typer
+
+import pymiopen as mi
+from pymiopen.cli.output import AsJson, show, show_json
+from pymiopen.errors import suggestion
+
+
+class Check(NamedTuple):
+    name: str
+    ok: bool
+    detail: str
+
+
+def _libraries() -> Iterator[Check]:
+    from pymiopen.device.runtime import call, device_count, device_info
+    from pymiopen.native import build
+    from pymiopen.native.library import load
+    from pymiopen.problem.sizes import format_bytes
+    from pymiopen.problem.solvers import PARTS
+
+    library = load()
+    yield Check("MIOpen", True, f"{library.version}, {library.path} (found by: {library.found_by})")
+    version = call("hipRuntimeGetVersion")
+    yield Check("HIP runtime", True, f"{version // 10**7}.{version // 10**5 % 100}, {library.hip_path}")
+    yield Check(
+        "hipRTC",
+        bool(library.hiprtc_path),
+        str(library.hiprtc_path or "not found: no unfused ops, layout changes or reference"),
+    )
+    for device in range(device_count()):
+        info = device_info(device)
+        yield Check(
+            f"GPU {device}",
+            True,
+            f"{info.name}, {info.target_id}, {info.units} compute units, {format_bytes(info.memory)}",
+        )
+    lacking = [PARTS[part] for part in build.missing_parts()]
+    lacking += ["miopenExecuteFusionPlan_v2"] * (not hasattr(library.lib, "miopenExecuteFusionPlan_v2"))
+    yield Check("build lacks", True, ", ".join(lacking) or "nothing")
+    info = device_info(mi.Handle().device)
+    yield Check(
+        "system find-db",
+        True,
+        str(build.system_find_db(info.arch, info.units) or f"none for {info.arch}: MIOpen guesses"),
+    )
+    yield _writable("user find-db", build.user_db_folder(), "MIOPEN_USER_DB_PATH")
+    yield _writable("kernel cache", build.kernel_cache_folder(), "MIOPEN_CUSTOM_CACHE_DIR")
+    known, given = build.known_variables(), sorted(name for name in os.environ if name.upper().startswith("MIOPEN"))
+    for name in given:
+        if name not in known:
+            yield Check(name, False, f"This MIOpen has no such variable.{suggestion(name, known)}")
+    yield Check("variables", True, ", ".join(name for name in given if name in known) or "none set")
+
+
+def _writable(name: str, folder: Path, variable: str) -> Check:
+    existing = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+    if existing.is_dir() and os.access(existing, os.W_OK | os.X_OK):
+        return Check(name, True, f"{folder}, writable")
+    return Check(name, False, f"{folder} is not writable. Set {variable} to a folder that is.")
+
+
+def _convolution() -> Check:
+    import numpy as np
+
+    random = np.random.default_rng(0)
+    x, w, bias = (random.standard_normal(shape, np.float32) for shape in ((1, 4, 8, 8), (4, 4, 3, 3), (4,)))
+    try:
+        with warnings.catch_warnings(action="ignore", category=mi.PerformanceWarning):
+            wanted = mi.reference.conv(x, w, then=[mi.reference.bias(bias)])
+            mi.testing.assert_close(mi.conv(x, w, bias, fuse=False), wanted)
+        return Check("convolution", True, f"right, by {mi.explain(x, w, bias, fuse=False).solver}")
+    except mi.Error as error:
+        return Check("convolution", False, str(error))
+
+
+def doctor(as_json: AsJson = False) -> None:
+    """Show which libraries, GPU and databases are in use, and check that a convolution comes out right."""
+    from pymiopen.explorer.display import Table, as_rich
+
+    checks: list[Check] = []
+    try:
+        checks += _libraries()
+        checks.append(_convolution())
+    except mi.LibraryNotFoundError as error:
+        checks.append(Check("set-up", False, str(error)))
+    if as_json:
+        show_json("doctor", checks=[check._asdict() for check in checks])
+    else:
+        rows = [[check.name, "ok" if check.ok else "PROBLEM", check.detail] for check in checks]
+        show(as_rich([Table(["check", "state", "detail"], rows, ["" if check.ok else "bad" for check in checks])]))
+    raise typer.Exit(2 if checks[-1].name == "set-up" else int(not all(check.ok for check in checks)))

@@ -1,0 +1,97 @@
+"""pymiopen virtual install, run and kernel."""
+
+import json
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pymiopen.errors import ArgumentError, LibraryNotFoundError
+from pymiopen.problem.sizes import parse_bytes
+from pymiopen.virtual import install as builds
+from pymiopen.virtual.debian import SUITES
+from pymiopen.virtual.launch import Launcher, host_python
+from pymiopen.virtual.targets import DEFAULT, find_target
+
+app = typer.Typer(
+    no_args_is_help=True, rich_markup_mode=None, help="The real MIOpen on a GPU that the CPU stands in for."
+)
+
+TargetName = Annotated[
+    str, typer.Option("--target", help="An architecture such as gfx942, or a product such as MI300X.")
+]
+Suite = Annotated[
+    str | None, typer.Option(help="The Debian suite to take MIOpen from: experimental (default) or unstable.")
+]
+Rocm = Annotated[Path | None, typer.Option(help="Use this ROCm installation instead. Untried with AMD's own builds.")]
+
+
+def _build_name(suite: str | None, rocm: Path | None) -> str | None:
+    if suite and rocm:
+        raise ArgumentError("Give --suite or --rocm, not both.")
+    if suite and suite not in SUITES:
+        raise ArgumentError(f"--suite is {' or '.join(SUITES)}, not {suite!r}.")
+    return str(rocm.absolute()) if rocm else suite
+
+
+@app.command()
+def install(
+    suite: Suite = None,
+    rocm: Rocm = None,
+    mirror: Annotated[str | None, typer.Option(help="A Debian mirror; by default the one in apt's sources.")] = None,
+) -> None:
+    """Fetch Debian's MIOpen into your cache and build the virtual device. Needs no root."""
+    build = builds.install(_build_name(suite, rocm) or SUITES[0], mirror)
+    if suite != "unstable":  # which goes beside the default
+        builds.choose_default(build)
+    origin = f"libmiopen1 {build.version} from Debian {build.name}" if build.version else build.name
+    print(f"The virtual device is ready, with {origin}, in {build.folder}")
+
+
+@app.command(context_settings={"allow_interspersed_args": False})
+def run(
+    command: Annotated[list[str], typer.Argument(help="Such as: -- python script.py")],
+    target: TargetName = DEFAULT,
+    suite: Suite = None,
+    rocm: Rocm = None,
+    memory: Annotated[
+        str | None, typer.Option(help="What a device can allocate, such as '2 GiB'; by default half the host's.")
+    ] = None,
+    skip_kernels: Annotated[
+        bool, typer.Option("--skip-kernels", help="Launches do nothing: for measuring host overhead.")
+    ] = False,
+) -> None:
+    """Run a command on the virtual device, installing it first if need be."""
+    gpu, size = find_target(target), None if memory is None else parse_bytes("--memory", memory)
+    raise typer.Exit(Launcher(builds.install(_build_name(suite, rocm)), gpu, size, skip_kernels).run(command))
+
+
+@app.command()
+def kernel(
+    target: TargetName = DEFAULT,
+    prefix: Annotated[Path | None, typer.Option(help="Register it under this prefix, and not for your user.")] = None,
+) -> None:
+    """Register a Jupyter kernel that runs on the virtual device."""
+    gpu = find_target(target)
+    try:
+        import ipykernel  # noqa: F401
+        from jupyter_client.kernelspec import KernelSpecManager
+    except ImportError:
+        raise LibraryNotFoundError(
+            "This needs ipykernel, from pymiopen's `notebook` extra: pip install ipykernel"
+        ) from None
+    builds.install()
+    start = [str(host_python()), "-m", "pymiopen", "virtual", "run", "--target", gpu.product, "--"]
+    spec = {
+        "argv": [*start, "python", "-m", "ipykernel_launcher", "-f", "{connection_file}"],
+        "display_name": f"Python (virtual {gpu.product}, {gpu.arch})",
+        "language": "python",
+    }
+    name = f"pymiopen-{gpu.arch if find_target(gpu.arch) == gpu else gpu.product.lower()}"
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "kernel.json").write_text(json.dumps(spec, indent=1))
+        place = KernelSpecManager().install_kernel_spec(
+            folder, name, user=not prefix, prefix=str(prefix) if prefix else None
+        )
+    print(f"Registered the kernel {name} in {place}")

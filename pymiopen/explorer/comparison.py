@@ -1,0 +1,98 @@
+"""mi.compare: one problem over several targets, layouts and dtypes."""
+
+import itertools
+from collections.abc import Iterable
+from typing import Any
+
+from pymiopen.explorer import tables
+from pymiopen.explorer.display import Block, Displayed, Paragraph, Table, milliseconds, optional
+from pymiopen.explorer.explore import as_problems, explore
+from pymiopen.explorer.solutions import Solutions
+
+
+def summary(solutions: Solutions) -> dict[str, Any]:
+    """A problem's outcome in one flat row."""
+    problem, pick, best = solutions.problem, solutions.pick, solutions.best_recorded
+    return {
+        "direction": problem.direction,
+        "layout": problem.layout or "mixed",
+        "dtype": problem.x.dtype.name,
+        "solver": pick and pick.name,
+        "workspace_size": pick and pick.workspace_size,
+        "time_ms": pick and pick.time_ms,
+        "time_source": pick.time_source if pick else "none",
+        "miopen_pick": solutions.miopen_pick and solutions.miopen_pick.name,
+        "best_recorded": best and best.name,
+        "best_recorded_ms": best and best.recorded_ms,
+        "db_key": problem.db_key,
+        "arch": solutions.setup.arch,
+        "build": tables.brief(solutions.setup),
+        "database": solutions.setup.database,
+    }
+
+
+class Comparison(Displayed, list[Solutions]):
+    """The Solutions of each combination, which show as one table."""
+
+    def to_pandas(self) -> Any:
+        return optional("pandas", "notebook").DataFrame(
+            [{"target": each.target or each.setup.arch} | summary(each) for each in self]
+        )
+
+    def blocks(self) -> list[Block]:
+        rows = [
+            [
+                each.target or each.setup.arch,
+                *(row[name] for name in ("direction", "layout", "dtype")),
+                row["solver"] or "none",
+                tables.size(row["workspace_size"]),
+                milliseconds(row["time_ms"]),
+                row["time_source"],
+                row["best_recorded"] or "",
+                milliseconds(row["best_recorded_ms"]),
+            ]
+            for each, row in zip(self, map(summary, self), strict=True)
+        ]
+        columns = [
+            "target",
+            "direction",
+            "layout",
+            "dtype",
+            "pick",
+            ">workspace",
+            ">ms",
+            "source",
+            "AMD's fastest",
+            ">its ms",
+        ]
+        notes = [line for each in self for line in str(each.setup).splitlines()]
+        notes += [tables.VIRTUAL_TIMES] * any("virtual" in row for row in rows)
+        title = [Paragraph(str(each.problem), "title") for each in self[:1]]
+        return [*title, Table(columns, rows), Paragraph("\n".join(dict.fromkeys(notes)), "context")]
+
+
+def _options(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
+def compare(
+    problem: Any,
+    *,
+    targets: Any = None,
+    layouts: Any = None,
+    dtypes: Any = None,
+    benchmark: bool = False,
+    workspace_limit: int | str | None = None,
+) -> Comparison:
+    """The pick for a problem (or text) on each target, in each layout and dtype. `benchmark` times the picks."""
+    combinations = itertools.product(as_problems(problem), _options(layouts), _options(dtypes))
+    problems = [each.replace(layout=layout, dtype=dtype) for each, layout, dtype in combinations]
+    found = Comparison(
+        each
+        for target in _options(targets)
+        for each in explore(problems, target=target, workspace_limit=workspace_limit)
+    )
+    for solutions in found if benchmark else ():
+        if solutions.pick:
+            solutions.benchmark([solutions.pick])
+    return found

@@ -1,0 +1,101 @@
+"""mi.diff: what changed between two sweeps."""
+
+import os
+from dataclasses import dataclass
+
+from pymiopen.errors import ArgumentError
+from pymiopen.explorer.display import Block, Displayed, Paragraph, Table, count, milliseconds
+from pymiopen.explorer.records import Setup
+from pymiopen.explorer.report import Layer, Report
+from pymiopen.explorer.tables import size
+from pymiopen.problem.activations import real
+
+
+@dataclass(frozen=True)
+class Change:
+    """`before` and `after` give the pick, its workspace and its time. `regression` says why this is one, if it is."""
+
+    problem: str
+    db_key: str
+    before: str
+    after: str
+    regression: str
+
+
+@dataclass(frozen=True, repr=False)
+class Difference(Displayed):
+    setups: tuple[Setup, Setup]
+    changes: list[Change]
+    shared: int  # layers in both reports
+    untimed: int  # of those, the ones whose times cannot be compared
+
+    @property
+    def regressions(self) -> list[Change]:
+        return [change for change in self.changes if change.regression]
+
+    def blocks(self) -> list[Block]:
+        rows = [[each.problem, each.before, each.after, each.regression] for each in self.changes]
+        return [
+            *(
+                Paragraph(f"{name}\n{setup}", "context")
+                for name, setup in zip(("Before", "After"), self.setups, strict=True)
+            ),
+            Table(
+                ["layer", "before", "after", "regression"],
+                rows,
+                ["bad" if each.regression else "" for each in self.changes],
+            ),
+            Paragraph(
+                f"{count(len(self.changes), 'change')}, {count(len(self.regressions), 'regression')}. "
+                f"{self.untimed} of {count(self.shared, 'shared layer')} lack a GPU time in one report or both."
+            ),
+        ]
+
+
+def _state(report: Report, layer: Layer | None) -> str:
+    if layer is None or layer.pick is None:
+        return "no solver" if layer else "not in this report"
+    time = report.time_of(layer.pick)
+    facts = [
+        layer.pick.name,
+        size(layer.pick.workspace_size),
+        "no time" if time is None else f"{milliseconds(time)} ms",
+    ]
+    return ", ".join(facts + [layer.failure.partition(":")[0]] * bool(layer.failure))
+
+
+def _regression(old: Layer, new: Layer, times: tuple[float | None, float | None], tolerance: float) -> str:
+    if old.pick and not new.pick:
+        return "lost its solver"
+    if new.failure and not old.failure:
+        return new.failure
+    before, after = times
+    if before and after:
+        return f"{after / before - 1:.0%} slower" if after > before * (1 + tolerance) else ""
+    return "fell to the naive solver" if old.pick and new.naive and not old.naive else ""
+
+
+def diff(
+    before: Report | str | os.PathLike[str], after: Report | str | os.PathLike[str], *, tolerance: float = 0.1
+) -> Difference:
+    """Compares two reports or their JSON files. A layer regresses if it gets slower by more than `tolerance`, loses its
+    solver, newly fails a check or, with no times to go by, falls to the naive solver."""
+    if real("tolerance", tolerance) < 0:
+        raise ArgumentError(f"tolerance is a fraction, such as 0.1, and cannot be {tolerance}.")
+    first, second = (each if isinstance(each, Report) else Report.load(each) for each in (before, after))
+    olds, news = ({layer.problem: layer for layer in report.layers} for report in (first, second))
+    shared, changes, untimed = len(olds.keys() & news.keys()), [], 0
+    if not shared:
+        raise ArgumentError(
+            "The two reports have no layer in common, so there is nothing to compare. Sweep the same log twice."
+        )
+    for problem in olds | news:
+        old, new, regression = olds.get(problem), news.get(problem), ""
+        if old and new:
+            times = first.time_of(old.pick), second.time_of(new.pick)
+            regression, untimed = _regression(old, new, times, tolerance), untimed + (None in times)
+        if regression or _state(first, old) != _state(second, new):
+            changes.append(Change(str(problem), problem.db_key, _state(first, old), _state(second, new), regression))
+    return Difference(
+        (first.setup, second.setup), sorted(changes, key=lambda each: not each.regression), shared, untimed
+    )

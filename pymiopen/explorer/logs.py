@@ -1,0 +1,70 @@
+"""The distinct problems in a model's logs, with their call counts."""
+
+import io
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TextIO
+
+from pymiopen.errors import ArgumentError
+from pymiopen.problem.convolution import Problem
+from pymiopen.problem.text import nothing_found, scan
+
+BAD_LINES_KEPT = 100
+
+
+@dataclass(frozen=True)
+class BadLine:
+    source: str
+    line: int
+    text: str
+    error: str
+
+
+@dataclass
+class Tally:
+    sources: list[str] = field(default_factory=list)
+    calls: Counter[Problem] = field(default_factory=Counter)
+    bad_lines: list[BadLine] = field(default_factory=list)  # the first few
+    bad_count: int = 0
+
+
+def _opened(logs: Any) -> Iterator[tuple[str, TextIO]]:
+    if isinstance(logs, str) and ("\n" in logs or " -" in logs) and not os.path.exists(logs):  # noqa: PTH110 (Path's raises on a long name)
+        yield "text", io.StringIO(logs, newline="")
+    elif isinstance(logs, str | os.PathLike):
+        try:
+            with Path(logs).open(encoding="utf-8-sig", errors="replace", newline="") as file:
+                yield os.fsencode(logs).decode(errors="replace"), file
+        except OSError as error:
+            raise ArgumentError(f"Cannot read {logs!s:.200}: {error.strerror}.") from None
+    elif isinstance(logs, io.TextIOBase):
+        yield str(getattr(logs, "name", "text")), logs  # type: ignore[misc]
+    elif isinstance(logs, Iterable) and not isinstance(logs, bytes | io.IOBase):
+        for each in logs:
+            yield from _opened(each)
+    else:
+        raise ArgumentError(f"A log is a path, text or a file open for text, not a {type(logs).__name__}.")
+
+
+def tally(logs: Any) -> Tally:
+    """A problem that was only searched for counts as one call. Keys in a log count only if it has no commands."""
+    found, mentioned, remark = Tally(), Counter[Problem](), ""
+    for source, file in _opened(logs):
+        found.sources.append(source)
+        for entry in scan(file):
+            for problem in entry.problems:
+                (mentioned if entry.calls is None else found.calls)[problem] += entry.calls or 0
+            if entry.harmless:
+                remark = remark or entry.error
+            elif entry.error:
+                found.bad_count += 1
+                if len(found.bad_lines) < BAD_LINES_KEPT:
+                    found.bad_lines.append(BadLine(source, entry.line, entry.text[:200], entry.error))
+    found.calls = Counter({problem: max(calls, 1) for problem, calls in (found.calls or mentioned).items()})
+    if not found.calls:
+        first = found.bad_lines[0] if found.bad_lines else None
+        raise nothing_found(f"{first.source}, line {first.line}: {first.error}" if first else remark)
+    return found

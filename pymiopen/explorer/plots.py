@@ -1,0 +1,111 @@
+"""Time against workspace, with the best trade-offs marked."""
+
+import base64
+import io
+import math
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+from pymiopen.explorer.display import optional
+from pymiopen.problem.sizes import format_bytes
+
+
+class Point(NamedTuple):
+    label: str
+    workspace: int
+    time: float
+    usable: bool = True
+
+
+def best_trade_offs(points: Sequence[Point]) -> list[Point]:
+    """The usable points that no other beats in both time and workspace, from least workspace to most."""
+    front: list[Point] = []
+    for point in sorted((each for each in points if each.usable), key=lambda each: (each.workspace, each.time)):
+        if not front or point.time < front[-1].time:
+            front.append(point)
+    return front
+
+
+@cache
+def _figure_type() -> Any:
+    class Figure(optional("matplotlib.figure", "notebook").Figure):  # type: ignore[misc]
+        """Shows itself in a notebook without pyplot, and so without its global state."""
+
+        def _repr_png_(self) -> bytes:
+            return _saved(self, "png")
+
+    return Figure
+
+
+def _saved(figure: Any, kind: str) -> bytes:
+    data = io.BytesIO()
+    figure.savefig(data, format=kind)
+    return data.getvalue()
+
+
+def as_image(figure: Any) -> str:
+    data = base64.b64encode(_saved(figure, "svg")).decode()
+    return f'<img alt="Time against workspace" src="data:image/svg+xml;base64,{data}">'
+
+
+def draw(points: Sequence[Point], title: str, time_label: str, axes: Any = None) -> Any:
+    """Returns the matplotlib figure."""
+    axes = axes or _figure_type()(figsize=(8.5, 4.4), layout="constrained").add_subplot()
+    axes.set_title(title, fontsize=9, wrap=True)
+    axes.set(xlabel="workspace", ylabel=time_label)
+    if not points:
+        axes.text(0.5, 0.5, "No times are on record. benchmark() measures them.", ha="center", transform=axes.transAxes)
+        axes.set(xticks=[], yticks=[])
+        return axes.figure
+    front = best_trade_offs(points)
+    groups = (
+        (front, "best trade-offs", {"color": "#1f6fc0", "marker": "o", "drawstyle": "steps-post", "zorder": 3}),
+        ([p for p in points if p.usable and p not in front], "others", {"color": "#777", "marker": "o", "ls": ""}),
+        (
+            [p for p in points if not p.usable],
+            "not usable here",
+            {"color": "#c77700", "marker": "o", "mfc": "none", "ls": ""},
+        ),
+    )
+    for members, label, style in groups:
+        if members:
+            axes.plot([p.workspace for p in members], [p.time for p in members], label=label, **style)
+    sizes = [point.workspace for point in points if point.workspace] or [1024]
+    low, high = math.floor(math.log2(min(sizes))), math.ceil(math.log2(max(sizes))) + 1
+    axes.set_xscale("symlog", base=2, linthresh=2**low, linscale=max((high - low) / 6, 0.5))
+    ticks = [0, *(2**power for power in range(low, high + 1, (high - low) // 6 + 1))]
+    axes.set_xticks(ticks, [format_bytes(tick).replace(".0 ", " ") for tick in ticks])
+    times = [max(point.time, 1e-6) for point in points]
+    axes.set(xlim=(-(2**low) / 5, 2**high), yscale="log", ylim=(min(times) / 2, max(times) * 2))
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.tick_params(axis="y", which="minor", labelleft=max(times) / min(times) < 2.5)
+    axes.yaxis.set_minor_formatter("{x:g}")
+    axes.grid(alpha=0.25)
+    axes.figure.legend(loc="outside lower center", ncols=3, fontsize=8, frameon=False)
+    _label(axes, points)
+    return axes.figure
+
+
+def _label(axes: Any, points: Sequence[Point]) -> None:
+    """Names each point on its inner side, moved up as far as needed to clear the names before it."""
+    to_axes = axes.transData + axes.transAxes.inverted()
+    placed: list[tuple[float, float, float]] = []
+    for point in sorted(points, key=lambda each: each.time):
+        x, y = to_axes.transform((point.workspace, point.time))
+        width = 0.0085 * len(point.label)
+        left = x + 0.015 if x < 0.55 else x - 0.015 - width
+        y += 0.025
+        while any(left < end and start < left + width and abs(y - at) < 0.044 for start, end, at in placed):
+            y += 0.01
+        placed.append((left, left + width, y))
+        spot, side = ((left, y), "left") if x < 0.55 else ((left + width, y), "right")
+        axes.annotate(
+            point.label,
+            (point.workspace, point.time),
+            spot,
+            textcoords="axes fraction",
+            ha=side,
+            va="center",
+            fontsize=8,
+        )

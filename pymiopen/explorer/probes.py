@@ -1,0 +1,140 @@
+"""The explorer's questions to MIOpen. These run in workers, and may crash."""
+
+import contextlib
+import os
+import shutil
+import statistics
+import time
+from collections.abc import Callable
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+from pymiopen.device.array import DeviceArray
+from pymiopen.device.exchange import empty
+from pymiopen.device.runtime import device_info
+from pymiopen.device.streams import elapsed_ms, null_stream
+from pymiopen.errors import NoSolverError
+from pymiopen.native import build
+from pymiopen.native.convolution import NativeConvolution, is_convolution_solver
+from pymiopen.native.library import load
+from pymiopen.problem.convolution import Problem
+from pymiopen.problem.keys import Record, read_records
+from pymiopen.problem.solvers import find_solver
+from pymiopen.problem.tensor import TensorSpec
+from pymiopen.reference import gpu
+from pymiopen.reference.comparison import compare
+from pymiopen.reference.sampling import random
+from pymiopen.workers import applicability
+
+_POISON = 0xFF  # NaN in every float type
+_BENCHMARK_MS = 2000
+
+
+@cache
+def _adopt_tuning(user_db: str) -> None:
+    """The user's tuned kernel parameters decide what is compiled and how fast it runs, so work on a copy of them."""
+    for path in Path(user_db).glob("*.udb*"):
+        with contextlib.suppress(OSError):
+            shutil.copy(path, os.environ["MIOPEN_USER_DB_PATH"])
+
+
+def survey(device: int, user_db: str, problems: list[dict[str, Any]], keys: list[str]) -> dict[str, Any]:
+    """What applies to each problem and what MIOpen offers for it; and the records for `keys`."""
+    _adopt_tuning(user_db)
+    info, handle = device_info(device), applicability.handle(device)
+    convolutions = [NativeConvolution(handle, Problem.from_dict(each)) for each in problems]
+    scratch, users_own = applicability.user_db(device), b""
+    if scratch and os.access(Path(user_db, scratch.name), os.R_OK):
+        users_own = Path(user_db, scratch.name).read_bytes()
+    applicability.replace_user_db(device, users_own)
+    user_records: dict[str, Record] = read_records(scratch, keys) if scratch else {}
+    offered = [each.solutions() for each in convolutions]
+    answers = []
+    for convolution, listed, exact in zip(
+        convolutions, offered, applicability.applicable(device, convolutions), strict=True
+    ):
+        solvers = list(dict.fromkeys([*(each.id for each in listed), *(exact or [])]))
+        sizes = applicability.workspace_sizes(convolution, solvers)
+        answers.append(
+            {"offered": [(each.id, each.algorithm) for each in listed], "sizes": sizes, "complete": exact is not None}
+        )
+    database = build.system_find_db(info.arch, info.units)
+    return {
+        "setup": {
+            "library": str(load().path),
+            "version": load().version,
+            "missing": build.missing_parts(),
+            "device": info.name,
+            "arch": info.arch,
+            "units": info.units,
+            "memory": info.memory,
+            "database": database and database.name,
+        },
+        "registered": applicability.registered(),
+        "answers": answers,
+        "system_records": read_records(database, keys) if database else {},
+        "user_records": user_records,
+    }
+
+
+def _convolution(device: int, user_db: str, problem: dict[str, Any], solver: int) -> NativeConvolution:
+    _adopt_tuning(user_db)
+    handle = applicability.handle(device)
+    if not is_convolution_solver(solver):
+        raise NoSolverError(f"This MIOpen has no convolution solver with id {solver}.")
+    return NativeConvolution(handle, Problem.from_dict(problem).plain)
+
+
+def start(device: int, user_db: str) -> None:
+    """Loads everything, so that later time limits and timings do not include it."""
+    applicability.handle(device)
+
+
+def compile_solver(device: int, user_db: str, problem: dict[str, Any], solver: int) -> None:
+    _convolution(device, user_db, problem, solver).compile(solver)
+
+
+@lru_cache(maxsize=1)
+def _inputs(plain: Problem) -> list[DeviceArray]:
+    return [random(spec, seed) for seed, spec in enumerate(plain.inputs)]
+
+
+@lru_cache(maxsize=1)
+def _reference(plain: Problem, device: int) -> DeviceArray:
+    first, second = _inputs(plain)
+    with null_stream(device).active():
+        return gpu.convolve(plain, first, second, plain.output, null_stream(device))
+
+
+def _first_run(
+    convolution: NativeConvolution, solver: int, device: int
+) -> tuple[DeviceArray, Callable[[], None], float]:
+    """Runs a solver with its output and workspace poisoned. Gives the output, a way to run it again, and the time."""
+    size, stream = convolution.workspace_size(solver), null_stream(device)
+    convolution.compile(solver)
+    out, workspace = empty(convolution.plain.output), empty(TensorSpec((size,), "uint8"))
+    arrays = (*_inputs(convolution.plain), out, workspace)
+    for array in (out, workspace):
+        array._fill(_POISON, stream)
+    trial, launch = convolution.launcher(solver, size, trial=True), convolution.launcher(solver, size)
+    milliseconds = elapsed_ms(stream, lambda: trial(*(array._pointer for array in arrays)))
+    return out, lambda: launch(*(array._pointer for array in arrays)), milliseconds
+
+
+def verify_solver(device: int, user_db: str, problem: dict[str, Any], solver: int) -> dict[str, Any]:
+    convolution = _convolution(device, user_db, problem, solver)
+    out, _, _ = _first_run(convolution, solver, device)
+    found = compare(out, _reference(convolution.plain, device), convolution.plain, find_solver(solver).algorithm)
+    return {"error": found.relative_error, "mismatch": str(found) if found.failures else ""}
+
+
+def time_solver(device: int, user_db: str, problem: dict[str, Any], solver: int, repeats: int) -> dict[str, Any]:
+    """The first run warms up, unless no repeats are wanted. Slow solvers get fewer."""
+    _, run, first = _first_run(_convolution(device, user_db, problem, solver), solver, device)
+    times: list[float] = []
+    deadline = time.monotonic() + _BENCHMARK_MS / 1000
+    while len(times) < repeats and (len(times) < 3 or time.monotonic() < deadline):
+        times.append(elapsed_ms(null_stream(device), run))
+    times = times or [first]
+    return {"median_ms": statistics.median(times), "spread_ms": max(times) - min(times), "runs": len(times)}

@@ -1,0 +1,131 @@
+"""Asking a worker about a batch of problems, and making Solutions of its answers."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from pymiopen.errors import MIOpenError, WorkerError
+from pymiopen.explorer import findings
+from pymiopen.explorer.records import Finding, Setup
+from pymiopen.explorer.sites import Site
+from pymiopen.explorer.solutions import Solution, Solutions
+from pymiopen.problem.convolution import Problem
+from pymiopen.problem.directions import DIRECTIONS
+from pymiopen.problem.keys import Record
+from pymiopen.problem.sizes import format_bytes
+from pymiopen.problem.solvers import ALGORITHMS, PARTS, Solver, find_solver, known_wrong, solver_table
+from pymiopen.virtual.targets import current_target
+from pymiopen.workers.local import QUERY_SECONDS
+from pymiopen.workers.process import Worker
+
+BATCH = 1000
+
+
+def survey(
+    site: Site, worker: Worker, problems: Sequence[Problem], target: str | None, limit: int | None
+) -> list[Solutions]:
+    """If a problem crashes MIOpen, halving the batch finds it, and the others still get their answers."""
+    variants = [findings.variants(problem) for problem in problems]
+    keys = sorted({key for some in variants for key in some.values()})
+    failure = ""
+    try:
+        reply = site.ask(worker, "survey", QUERY_SECONDS, problems=[each.to_dict() for each in problems], keys=keys)
+    except (WorkerError, MIOpenError) as error:
+        reply = site.ask(worker, "survey", QUERY_SECONDS, problems=[], keys=keys)  # raises if nothing works at all
+        if len(problems) > 1:
+            halves = problems[: len(problems) // 2], problems[len(problems) // 2 :]
+            return [found for half in halves for found in survey(site, worker, half, target, limit)]
+        failure, reply["answers"] = str(error), [{"offered": [], "sizes": [], "complete": False}]
+    setup = Setup(
+        **reply["setup"] | {"missing": tuple(reply["setup"]["missing"])}, package=site.package, virtual=site.virtual
+    )
+    registered, results = frozenset(reply["registered"]), []
+    for problem, others, answer in zip(problems, variants, reply["answers"], strict=True):
+        records = [reply[name].get(problem.db_key, {}) for name in ("system_records", "user_records")]
+        describe = partial(_solution, problem, setup, *records)
+        ranked = _ranked(describe, answer, limit)
+        rest = partial(
+            _rejected, describe, problem, setup, {each.id for each in ranked}, registered, answer["complete"]
+        )
+        solutions = Solutions(
+            problem, setup, target, limit, ranked, rest, answer["offered"][0][0] if answer["offered"] else None
+        )
+        recorded = ((name, reply["system_records"].get(key)) for name, key in others.items())
+        best_times = {each: min(time for time, _ in record.values()) for each, record in recorded if record}
+        solutions.findings = list(findings.find(solutions, best_times))
+        if failure:
+            text = f"MIOpen failed when asked about this problem. {failure}"
+            solutions.findings = [Finding("query_failed", text, "expect the same failure; change the layer's shape.")]
+        results.append(solutions)
+    return results
+
+
+def _solution(
+    problem: Problem, setup: Setup, system: Record, user: Record, solver: Solver, applicable: bool | None
+) -> Solution:
+    solution = Solution(
+        solver.id, solver.name, solver.algorithm, applicable, "", in_build=solver.needs not in setup.missing
+    )
+    if solver.name in system:
+        solution.recorded_ms, solution.workspace_size = system[solver.name]
+        solution.time_ms, solution.time_source = solution.recorded_ms, "database"
+    if solver.name in user:  # which MIOpen reads first. On the virtual device it can hold only CPU times
+        solution.time_ms, solution.time_source = user[solver.name][0], "virtual" if current_target() else "database"
+    if applicable or solver.name in system:
+        solution.known_wrong = known_wrong(solver, problem, setup.arch)
+    return solution
+
+
+def _ranked(describe: "partial[Solution]", answer: dict[str, Any], limit: int | None) -> list[Solution]:
+    """MIOpen's own order, then what it did not offer, with the naive solver last."""
+    offered, ranked = dict(answer["offered"]), []
+    for number, size in sorted(
+        answer["sizes"], key=lambda entry: entry[0] not in offered and find_solver(entry[0]).naive
+    ):
+        solution = describe(find_solver(number), True)
+        solution.workspace_size = size
+        if solution.algorithm == "unknown":
+            solution.algorithm = ALGORITHMS.get(offered[number], "unknown")
+        if limit is not None and size is not None and size > limit:
+            solution.reason = (
+                f"over the workspace limit: needs {format_bytes(size)}, and the limit is {format_bytes(limit)}"
+            )
+        elif solution.known_wrong:
+            solution.reason = solution.known_wrong
+        elif not solution.in_build:
+            solution.reason = f"will not compile: this build has no {PARTS[solution.solver.needs]}"
+        elif size is None:
+            solution.reason = "MIOpen lists it, but fails when asked for its workspace"
+        ranked.append(solution)
+    return ranked
+
+
+def _rejected(
+    describe: "partial[Solution]",
+    problem: Problem,
+    setup: Setup,
+    applicable: set[int],
+    registered: frozenset[int],
+    complete: bool,
+) -> list[Solution]:
+    letter, rejected = DIRECTIONS[problem.plain.direction].letter, []
+    for solver in solver_table().values():
+        if solver.id in applicable:
+            continue
+        solution = describe(solver, False)
+        solution.in_build &= solver.id in registered
+        if letter not in solver.directions:
+            solution.reason = "wrong direction"
+        elif solver.id not in registered:
+            solution.reason = "absent from this build: this version of MIOpen does not have it"
+        elif solver.needs in setup.missing and solver.needs != "assembly":  # those can still say if they apply
+            solution.reason = f"absent from this build: it has no {PARTS[solver.needs]}"
+        elif complete and solver.name_confirmed:
+            solution.reason = "not applicable"
+        else:
+            solution.applicable, solution.reason = (
+                None,
+                "unknown: MIOpen did not offer it, and would not say if it applies",
+            )
+        rejected.append(solution)
+    return rejected

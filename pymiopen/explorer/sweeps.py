@@ -1,0 +1,143 @@
+"""mi.sweep: every convolution of a model, from its log."""
+
+import contextlib
+import hashlib
+import json
+import os
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from pymiopen.errors import ArgumentError, SetupError
+from pymiopen.explorer.findings import other_layout
+from pymiopen.explorer.logs import tally
+from pymiopen.explorer.report import Layer, Report
+from pymiopen.explorer.sites import cores, find_site, in_parallel
+from pymiopen.explorer.solutions import Solutions, compile_on, time_on, verify_on
+from pymiopen.explorer.survey import BATCH, survey
+from pymiopen.explorer.trials import TIMEOUT, Bench
+from pymiopen.problem.activations import real
+from pymiopen.problem.convolution import Problem
+from pymiopen.problem.sizes import parse_bytes
+
+Data = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class _Options:
+    target: str | None
+    limit: int | None
+    compile: bool
+    verify: bool
+    benchmark: bool
+    timeout: float
+
+
+def sweep(
+    logs: Any,
+    *,
+    target: str | None = None,
+    workspace_limit: int | str | None = None,
+    compile: bool = False,
+    verify: bool = False,
+    benchmark: bool = False,
+    timeout: float = TIMEOUT,
+    executor: Executor | None = None,
+    journal: str | os.PathLike[str] | None = None,
+) -> Report:
+    """Explores the distinct problems in logs: paths, open files or text.
+
+    `compile` and `verify` act on each layer's pick, and `benchmark` on its usable solvers. Their results are saved in
+    `journal` (by default in the user's cache) as they arrive, so the same call resumes an interrupted sweep.
+    Tasks go to `executor`; by default to local threads, one for each GPU or core. Each starts its own worker process.
+    """
+    limit = None if workspace_limit is None else parse_bytes("workspace_limit", workspace_limit)
+    options = _Options(target, limit, bool(compile), bool(verify), bool(benchmark), real("timeout", timeout))
+    if options.timeout <= 0:
+        raise ArgumentError(f"timeout must be a positive number of seconds, not {timeout}.")
+    found = tally(logs)
+    width = 1 if executor else find_site(target).width  # a cluster's client needs no MIOpen
+    others = {problem: problem.replace(layout=other_layout(problem)) for problem in found.calls}
+    problems = list(dict.fromkeys([*others, *others.values()]))
+
+    answers: dict[Problem, Solutions] = {}
+
+    def keep(_: object, results: list[Data]) -> None:
+        answers.update((solutions.problem, solutions) for solutions in map(Solutions.from_dict, results))
+
+    batches = [[each.to_dict() for each in problems[start : start + BATCH]] for start in range(0, len(problems), BATCH)]
+    in_parallel(partial(_explore_batch, options), batches, width, "Exploring", keep, executor)
+    setups = {replace(each.setup, library="") for each in answers.values()}
+    if len(setups) > 1:
+        raise SetupError(
+            "The executor's machines differ, and a report describes one:\n" + "\n\n".join(map(str, setups))
+        )
+    if compile or verify or benchmark:
+        running = width if verify or benchmark else cores()
+        answers |= _try_all(options, [answers[problem] for problem in found.calls], running, executor, journal)
+    layers = [Layer(answers[problem], calls, answers[others[problem]]) for problem, calls in found.calls.items()]
+    return Report(found.sources, layers, found.bad_lines, found.bad_count)
+
+
+def _explore_batch(options: _Options, problems: list[Data]) -> list[Data]:
+    site = find_site(options.target)
+    with site.worker() as worker:
+        found = survey(site, worker, [Problem.from_dict(each) for each in problems], options.target, options.limit)
+    return [solutions.to_dict(brief=True) for solutions in found]
+
+
+def _try_layer(options: _Options, numbered: tuple[int, Data]) -> Data:
+    site, solutions = find_site(options.target), Solutions.from_dict(numbered[1])
+    bench = Bench(site, solutions.problem, options.timeout, site.devices[numbered[0] % len(site.devices)])
+    with bench.worker:
+        if solutions.pick and options.compile:
+            compile_on(bench, solutions.pick)
+        if solutions.pick and options.verify:
+            verify_on(bench, solutions.pick)
+        for solution in solutions.worth_timing() if options.benchmark else ():
+            time_on(bench, solution)
+    return solutions.to_dict(brief=True)
+
+
+def _try_all(
+    options: _Options,
+    layers: list[Solutions],
+    width: int,
+    executor: Executor | None,
+    journal: str | os.PathLike[str] | None,
+) -> dict[Problem, Solutions]:
+    """A journal has a line for each finished layer, under a digest of everything that the result depends on."""
+    given = {
+        hashlib.sha256(repr((options, data)).encode()).hexdigest(): data
+        for data in (each.to_dict(brief=True) for each in layers)
+    }
+    name = hashlib.sha256("".join(sorted(given)).encode()).hexdigest()[:16]
+    path = Path(journal or platformdirs.user_cache_path("pymiopen") / "sweeps" / f"{name}.jsonl")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        file = path.open("a+", errors="replace")
+    except OSError as error:
+        raise ArgumentError(f"Cannot write the journal {path}: {error.strerror}.") from None
+    with file:
+        file.seek(0)
+        done: dict[str, Data] = {}
+        for line in filter(str.strip, file):
+            if not '["'.startswith(line.rstrip()[:2]):
+                raise ArgumentError(f"{path} is not a sweep's journal. Name a new file.")
+            with contextlib.suppress(ValueError):  # the last line may have been cut off
+                done.update([json.loads(line)])
+        digests = [digest for digest in given if digest not in done]
+
+        def keep(numbered: tuple[int, Data], result: Data) -> None:
+            done[digests[numbered[0]]] = result
+            print("\n" + json.dumps([digests[numbered[0]], result]), file=file, flush=True)
+
+        work = list(enumerate(given[digest] for digest in digests))
+        in_parallel(partial(_try_layer, options), work, width, "Trying solvers", keep, executor)
+    if journal is None:
+        path.unlink(missing_ok=True)
+    return {solutions.problem: solutions for solutions in (Solutions.from_dict(done[digest]) for digest in given)}

@@ -1,0 +1,91 @@
+"""Compiling, verifying and timing one solver in a worker. Whatever happens to the worker becomes the result."""
+
+import math
+import platform
+import time
+from typing import Any
+
+import platformdirs
+from filelock import FileLock
+
+from pymiopen.errors import Error, HipError, MIOpenError, OutOfMemoryError, WorkerError
+from pymiopen.explorer.records import Compilation, Timing, Verification
+from pymiopen.explorer.sites import Site
+from pymiopen.problem.convolution import Problem
+from pymiopen.problem.solvers import Solver
+from pymiopen.workers.local import QUERY_SECONDS
+from pymiopen.workers.process import WorkerTimeoutError
+
+TIMEOUT = 300.0
+
+
+class Bench:
+    """One worker on one device, for one problem."""
+
+    def __init__(self, site: Site, problem: Problem, timeout: float, device: int | None = None) -> None:
+        self.site, self.problem, self.timeout = site, problem, timeout
+        self.device = site.devices[0] if device is None else device
+        self.worker = site.worker()
+        self._started = time.monotonic()
+
+    def _ask(self, task: str, solver: Solver, **arguments: Any) -> Any:
+        self.site.ask(self.worker, "start", QUERY_SECONDS, self.device)
+        self._started = time.monotonic()
+        try:
+            problem = self.problem.to_dict()
+            return self.site.ask(
+                self.worker, task, self.timeout, self.device, problem=problem, solver=solver.id, **arguments
+            )
+        except HipError:
+            self.worker.restart()  # after a fault, a GPU refuses all further work from the process
+            raise
+
+    def _unrunnable(self) -> str:
+        if self.problem.mixed or self.problem.impossible:
+            return f"The problem has {'mixed layouts' if self.problem.mixed else 'an impossible geometry'}."
+        return ""
+
+    def compile(self, solver: Solver, applicable: bool | None) -> Compilation:
+        status, message = "compiled", "" if applicable else "That it compiles does not make it applicable."
+        try:
+            self._ask("compile_solver", solver)
+        except WorkerError as error:
+            status, message = "timed out" if isinstance(error, WorkerTimeoutError) else "crashed", str(error)
+        except Error as error:
+            status, message = "failed", str(error)
+        return Compilation(solver.name, status, time.monotonic() - self._started, message, applicable)
+
+    def verify(self, solver: Solver) -> Verification:
+        reason = self._unrunnable()
+        if self.problem.y.dtype == "int8":
+            reason = "Solvers differ in how they narrow a sum to int8. Verify the problem with int32 output."
+        if reason:
+            return Verification(solver.name, "cannot run here", None, reason)
+        here = "On the virtual device, which may itself be at fault; confirm on a GPU. " * self.site.virtual
+        try:
+            found = self._ask("verify_solver", solver)
+        except Error as error:
+            too_slow = isinstance(error, WorkerTimeoutError) and self.site.virtual
+            if isinstance(error, WorkerError | HipError) and not (too_slow or isinstance(error, OutOfMemoryError)):
+                return Verification(solver.name, "crashed", None, here + str(error))
+            return Verification(solver.name, "cannot run here", None, _brief(error))
+        size = found["error"] if math.isfinite(found["error"]) else None
+        if found["mismatch"]:
+            return Verification(solver.name, "wrong", size, here + found["mismatch"])
+        return Verification(solver.name, "right", size, "")
+
+    def time(self, solver: Solver, repeats: int) -> Timing:
+        """The naive solver runs once. Processes take turns on a GPU."""
+        if reason := self._unrunnable():
+            return Timing(solver.name, None, None, 0, reason)
+        folder = platformdirs.user_cache_path("pymiopen", ensure_exists=True)
+        try:
+            with FileLock(folder / f"timing-{platform.node()}-{self.device}.lock"):
+                found = self._ask("time_solver", solver, repeats=0 if solver.naive else repeats)
+        except Error as error:
+            return Timing(solver.name, None, None, 0, _brief(error))
+        return Timing(solver.name, **found, message="")
+
+
+def _brief(error: Error) -> str:
+    return error.text if isinstance(error, MIOpenError) and error.text else str(error)
