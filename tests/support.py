@@ -1,5 +1,6 @@
 """What the tests share: PyTorch in float64 as the oracle, seeded arrays, and other processes."""
 
+import ctypes
 import os
 import subprocess
 import sys
@@ -12,6 +13,9 @@ import torch
 from hypothesis import strategies as st
 
 import pymiopen as mi
+from pymiopen.device import dlpack
+from pymiopen.device.runtime import api, call as hip
+from pymiopen.native.library import load
 from pymiopen.virtual.launch import WITHOUT_ASSEMBLY, host_python
 
 ROOT = Path(__file__).parents[1]
@@ -137,3 +141,75 @@ def python(code, *device, status=0, env=None, assembly=False):
     if device:
         return cli("virtual", "run", *device, "--", "python", "-c", code, status=status, env=env)
     return run(sys.executable, "-c", code, status=status, env=os.environ | (env or {}))
+
+
+class Producer:
+    """Another library's device array, with any strides, that works on a stream of its own and recycles its buffers.
+
+    A test double: PyTorch for ROCm and CuPy need a GPU. As with their allocators, a buffer that is let go is
+    overwritten at once, with no regard for other streams.
+    """
+
+    def __init__(self, array, offset, spec, stream):
+        self.array, self.offset, self.spec_, self.stream = array, offset, spec, stream
+        self.exports, self.recycled = [], []
+
+    @classmethod
+    def of(cls, view, device=0):
+        """The upload is left queued."""
+        steps = [step // view.itemsize for step in view.strides]
+        reach = [(length - 1) * step for length, step in zip(view.shape, steps, strict=True)]
+        offset = -sum(each for each in reach if each < 0)
+        memory = np.zeros(sum(map(abs, reach)) + 1, view.dtype)
+        np.lib.stride_tricks.as_strided(memory[offset:].view(f"u{view.itemsize}"), view.shape, view.strides)[...] = (
+            view.view(f"u{view.itemsize}")
+        )
+        stream = mi.Stream(device)
+        array = mi.empty(mi.TensorSpec(memory.shape, view.dtype), stream=stream)
+        hip(
+            "hipMemcpyAsync",
+            array.ptr,
+            memory.ctypes.data,
+            memory.nbytes,
+            api().hipMemcpyKind.hipMemcpyHostToDevice,
+            stream.ptr,
+        )
+        return cls(array, offset, mi.TensorSpec(view.shape, view.dtype, strides=steps), stream)
+
+    def __dlpack_device__(self):
+        return 10, self.array.device
+
+    def __dlpack__(self, *, stream=None, max_version=None):
+        assert type(stream) is int
+        assert stream not in (1, 2)
+        self.exports.append(stream)
+        if stream != -1:
+            event = hip("hipEventCreate")
+            hip("hipEventRecord", event, self.stream.ptr)
+            hip("hipStreamWaitEvent", stream, event, 0)
+            hip("hipEventDestroy", event)
+        address = self.array.ptr + self.offset * self.array.dtype.itemsize
+        return dlpack.produce(self.spec_, address, self.array.device, self, max_version)
+
+    def __del__(self):
+        self.recycled.append(True)
+        hip("hipMemsetAsync", self.array.ptr, 0xFF, self.array.nbytes, self.stream.ptr)
+        hip("hipStreamSynchronize", self.stream.ptr)
+
+
+def live():
+    """What the virtual device has handed out and not got back."""
+    counts = (ctypes.c_long * 4).in_dll(ctypes.CDLL(str(load().hip_path)), "vd_live")
+    return dict(zip(("allocations", "streams", "events", "modules"), counts, strict=True))
+
+
+def running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except OSError:
+        return False
+
+
+def logged(flags, direction=1, call="LogCmdConvolution"):
+    """A line as MIOpen logs it."""
+    return f"MIOpen(HIP): Command [{call}] ./bin/MIOpenDriver {flags} -m conv -g 1 -F {direction} -t 1\n"

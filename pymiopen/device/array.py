@@ -1,5 +1,6 @@
 """DeviceArray: a tensor in device memory."""
 
+import sys
 from collections.abc import Callable
 from functools import cache, lru_cache
 from pathlib import Path
@@ -22,7 +23,7 @@ _INTEGERS = {1: "char", 2: "short", 4: "int", 8: "long long"}
 
 def array_key(spec: TensorSpec, device: int) -> str:
     """Equal for two arrays exactly when a plan may take one for the other."""
-    return f"{device}:{spec.signature}"
+    return sys.intern(f"{device}:{spec.signature}")
 
 
 class DeviceArray:

@@ -30,6 +30,10 @@ def set_allocator(allocate: Allocate | None, free: Free | None = None) -> None:
         raise ArgumentError("set_allocator takes allocate(nbytes, device, stream) and free(address), or None.")
 
 
+# What each block needs in order to be freed. Were it held by the block alone, the cycle collector might finalise it first.
+_needs: dict[int, object] = {}
+
+
 class Memory:
     """Call `read` or `write` before putting work on a stream. `release` frees memory not from HIP's pool."""
 
@@ -41,6 +45,7 @@ class Memory:
         self.streams = {stream}  # those ordered after the last write
         self.sole: Stream | None = stream  # the only one, if there is only one
         self.escaped = False  # exported to a stream that cannot be followed
+        _needs[id(self)] = (self.streams, release)
 
     def read(self, stream: Stream) -> None:
         if stream not in self.streams:
@@ -53,7 +58,8 @@ class Memory:
             for other in self.streams - {stream}:
                 stream.wait_for(other)
             self.writer = self.sole = stream
-            self.streams = {stream}
+            self.streams.clear()
+            self.streams.add(stream)
 
     def __del__(self, may_release: Any = may_release) -> None:
         if not may_release():
@@ -68,6 +74,7 @@ class Memory:
                 retire(last, self._release)
             else:
                 call("hipFreeAsync", self.address, last.ptr)
+        del _needs[id(self)]
 
 
 def allocate(nbytes: int, stream: Stream) -> Memory:

@@ -36,6 +36,7 @@ class NativePlan:
         self._arguments = Owned.create("OperatorArgs")
         self._scalars = ffi.new("float[2]", [1.0, 0.0])
         self._kept: list[Owned] = []
+        self._single_setters: list[tuple[Callable[..., int], int]] = []  # of one pointer, so quicker to call
         self._setters: list[Callable[[Sequence[Buffer]], int]] = []
         self._handles = [each.handle for each in (handle, self.plan, self._x, self._y, self._arguments)]
         self._execute = getattr(self._lib, "miopenExecuteFusionPlan_v2", None)
@@ -53,13 +54,13 @@ class NativePlan:
 
     def convolution(self, plain: Problem, w: int) -> None:
         setter = self._add("ConvForward", "ConvForward", convolution_descriptor(plain), tensor_descriptor(plain.w))
-        self._setters.append(lambda given: setter(given[w]._pointer))
+        self._single_setters.append((setter, w))
         if plain.x.layout in ("NCHW", "NCDHW"):
             self._transposes = transposes_size(plain.x, plain.w, plain.y)
 
     def bias(self, spec: TensorSpec, bias: int) -> None:
         setter = self._add("BiasForward", "BiasForward", tensor_descriptor(spec))
-        self._setters.append(lambda given: setter(given[bias]._pointer))
+        self._single_setters.append((setter, bias))
 
     def activation(self, activation: Activation) -> None:
         """Its arguments are constants, which MIOpen copies, so they are set once. Without them it crashes."""
@@ -78,9 +79,9 @@ class NativePlan:
         self._set_each_run(setter, positions, epsilon)
 
     def batch_norm_training(self, positions: Sequence[int], momentum: float, epsilon: float) -> None:
-        """Scale, shift, saved mean and inverse deviation, and perhaps running mean and variance."""
-        setter = self._add("BatchNormForward", "BatchNormForward", self._lib.miopenBNSpatial, len(positions) == 6)
-        self._set_each_run(setter, positions, *[NULL] * (6 - len(positions)), momentum, epsilon)
+        """Scale, shift, saved mean and inverse deviation, and running mean and variance."""
+        setter = self._add("BatchNormForward", "BatchNormForward", self._lib.miopenBNSpatial, True)
+        self._set_each_run(setter, positions, momentum, epsilon)
 
     def batch_norm_backward(self, positions: Sequence[int]) -> None:
         """x, scale, shift, their two gradients, and the saved mean and inverse deviation."""
@@ -100,7 +101,13 @@ class NativePlan:
 
     def run(self, given: Sequence[Buffer], y: Any, workspace: Any) -> None:
         """The plan's input is `given[0]`."""
-        for setter in self._setters:  # every pointer, every time: execution does not notice a stale one
+        for (
+            setter,
+            position,
+        ) in self._single_setters:  # every pointer, every time: execution does not notice a stale one
+            if status := setter(given[position]._pointer):
+                raise MIOpenError("miopenSetOpArgs", status)
+        for setter in self._setters:
             if status := setter(given):
                 raise MIOpenError("miopenSetOpArgs", status)
         handle, plan, x_desc, y_desc, arguments = self._handles

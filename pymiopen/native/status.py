@@ -10,7 +10,7 @@ from pymiopen.native.library import load, lock
 # A complaint of MIOpen's, and any compiler diagnostics that follow it.
 _COMPLAINT = re.compile(
     rb"^MIOpen(?: Error|\(HIP\):(?: \S+)?? (?:Error|Warning|Fatal)).*\n?"
-    rb"(?:(?:\S+:\d+:\d+: |In file included| +\d* \||\d+ (?:error|warning)s? |Error: ).*\n|\n)*",
+    rb"(?:(?:\S+:\d+:\d+: |In file included| +\d* \||\d+ (?:error|warning)s? |Error: |fatal error: ).*\n|\n)*",
     re.MULTILINE,
 )
 _SOURCE_POSITION = re.compile(r"MIOpen Error: (\S*:\d+: ?)?")

@@ -81,20 +81,20 @@ class Convolution:
         return native and native.descriptor.handle
 
     def forward(self, x: Any, w: Any, *, out: Any = None, stream: Any = None) -> Any:
-        return (self._prepared.get("forward") or self._prepare("forward"))((x, w), out, stream, self._workspace)
+        operation = self._prepared.get("forward") or self._prepare("forward")
+        return operation.run((x, w), out, stream, self._workspace)
 
     __call__ = forward
 
     def backward_data(self, dy: Any, w: Any, *, out: Any = None, stream: Any = None) -> Any:
         """The gradient of x."""
-        return (self._prepared.get("backward_data") or self._prepare("backward_data"))(
-            (dy, w), out, stream, self._workspace
-        )
+        operation = self._prepared.get("backward_data") or self._prepare("backward_data")
+        return operation.run((dy, w), out, stream, self._workspace)
 
     def backward_weights(self, dy: Any, x: Any, *, out: Any = None, stream: Any = None) -> Any:
         """The gradient of w."""
         operation = self._prepared.get("backward_weights") or self._prepare("backward_weights")
-        return operation((dy, x), out, stream, self._workspace)
+        return operation.run((dy, x), out, stream, self._workspace)
 
     def solution(self, direction: str = "forward") -> Choice:
         """The solver that this direction takes, and why better ones were passed over."""

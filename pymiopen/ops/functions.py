@@ -171,7 +171,7 @@ def _run(x: Any, w: Any, bias: Any, settings: tuple[Any, ...], workspace: Any, o
         if call and all(type(array) is DeviceArray and array._key for array in arrays):
             with lock:
                 _plans.remember(call, plan)
-    return plan.operation(arrays, out, stream, plan.handle._workspace if workspace is None else workspace)
+    return plan.operation.run(arrays, out, stream, plan.handle._workspace if workspace is None else workspace)
 
 
 def _plan(arrays: tuple[Any, ...], settings: _Settings, workspace: Any, stream: Any, out: Any = None) -> Compiled:

@@ -18,8 +18,11 @@ def _at_least_2d(spec: TensorSpec) -> TensorSpec:
 
 
 def extra_results(recipe: Recipe) -> list[TensorSpec]:
-    """A training plan's results after the first: two statistics or gradients, and any running statistics."""
-    return [recipe.statistic] * (2 * recipe.training + 2 * ("running_mean" in recipe.operands))
+    """A training plan's results after the first: two gradients, or two saved and two running statistics.
+
+    The running ones are there even if not wanted: a plan made without them writes through a null pointer.
+    """
+    return [recipe.statistic] * (4 if recipe.step("batch_norm_training") else 2 * recipe.training)
 
 
 class Fused:
@@ -51,11 +54,12 @@ class Fused:
         plan.compile()
         # MIOpen updates running statistics in place. It is given copies, which are then results.
         self._copies = (
-            [(extras[2], at["running_mean"]), (extras[3], at["running_variance"])] if len(extras) == 4 else []
+            [(extras[2], at["running_mean"]), (extras[3], at["running_variance"])] if "running_mean" in at else []
         )
 
     def launch(self, arrays: Sequence[DeviceArray], out: DeviceArray, stream: Stream, workspace: Workspace) -> None:
-        size = self.native.workspace_size
+        native = self.native
+        size = native.workspace_size
         try:
             scratch = workspace._take(size, stream) if size else NULL
         except WorkspaceOutOfMemoryError as error:
@@ -63,6 +67,7 @@ class Fused:
                 f"The fused plan needs {exact_bytes(size)} of workspace. {error}\n"
                 "  Channels-last needs less; or set mi.Workspace(limit=...) and compile with fallback=True."
             ) from None
-        for result, operand in self._copies:
-            arrays[result]._copy_from(arrays[operand], stream)
-        self.native.run(arrays, out._pointer, scratch)
+        if self._copies:
+            for result, operand in self._copies:
+                arrays[result]._copy_from(arrays[operand], stream)
+        native.run(arrays, out._pointer, scratch)

@@ -152,9 +152,11 @@ class FusionPlan:
             raise ArgumentError(
                 f"This plan takes {self._count} operands, as in plan({names}), but got {len(operands)}."
             )
-        result = operation(operands, out, stream, self._workspace)
+        result = operation.run(operands, out, stream, self._workspace)
         if self._training:
-            return (TrainingGradients if "dy" in self.operands else TrainingResult)(*result)
+            if "dy" in self.operands:
+                return TrainingGradients(*result)
+            return TrainingResult(*result[: 5 if "running_mean" in self.operands else 3])
         return result
 
     def _ready(self) -> Compiled:

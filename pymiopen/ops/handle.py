@@ -1,5 +1,6 @@
 """Handle: a device, a default stream, and MIOpen's state for them."""
 
+import weakref
 from functools import cache
 from typing import Any, Self
 
@@ -9,7 +10,7 @@ from pymiopen.device.workspace import Workspace
 from pymiopen.errors import ArgumentError, StateError
 from pymiopen.native import status
 from pymiopen.native.library import load, lock, may_release, pointer
-from pymiopen.native.objects import create_handle
+from pymiopen.native.objects import Owned, create_handle
 from pymiopen.ops.bounded import Bounded
 
 
@@ -22,16 +23,19 @@ class Context:
         self.verdicts: Bounded[object, str] = Bounded(1024)  # of the fused plans checked on it
         with Current(device):
             self.native = create_handle()
+        weakref.finalize(self, _outlast_queued_work, device, self.native).atexit = False
 
     def use(self, stream: Stream) -> None:
         if stream is not self.stream:
             status.call("miopenSetStream", self.native.handle, pointer(stream.ptr))
             self.stream = stream
 
-    def __del__(self, may_release: Any = may_release) -> None:
-        if may_release():  # the handle's kernels are unloaded with it
-            with Current(self.device):
-                call("hipDeviceSynchronize")
+
+def _outlast_queued_work(device: int, handle: Owned) -> None:
+    """A C handle's kernels are unloaded with it, so this holds on to it until the device is idle."""
+    if may_release():
+        with Current(device):
+            call("hipDeviceSynchronize")
 
 
 class Handle:

@@ -58,7 +58,7 @@ class Operation:
         usual = type(stream) is Stream and stream.device == self._device and not (stream.borrowed or self._extras)
         return stream if usual else None
 
-    def __call__(self, arrays: Sequence[Any], out: Any, stream: Any, workspace: Workspace) -> Any:
+    def run(self, arrays: Sequence[Any], out: Any, stream: Any, workspace: Workspace) -> Any:
         """`arrays` has one entry for each operand.
 
         This is the short way, for our own arrays, exactly as planned. Whatever is in doubt goes the long way.

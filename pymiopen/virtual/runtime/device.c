@@ -111,7 +111,7 @@ hipError_t hipDeviceGetAttribute(int *value, hipDeviceAttribute_t attribute, int
 
 /* The job in progress. There is only ever one, as the runtime's lock is held throughout. */
 static struct { size_t count, next; void (*body)(void *, size_t, int); void *context; bool faulted; } job;
-static __thread sigjmp_buf *rescue __attribute__((tls_model("initial-exec")));
+static __thread sigjmp_buf *rescue;
 static struct sigaction host_handler;
 
 static void on_fault(int signal) {

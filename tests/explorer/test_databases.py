@@ -1,0 +1,96 @@
+"""AMD's own find-dbs are the oracle."""
+
+import random
+from collections import Counter
+
+import pytest
+
+import pymiopen as mi
+from pymiopen.explorer.plots import Point, best_trade_offs
+from pymiopen.problem.solvers import find_solver
+from pymiopen.virtual.install import install
+
+pytestmark = pytest.mark.virtual
+
+RECORDED = "MIOpenDriver convfp16 -n 256 -c 256 -H 14 -W 14 -k 256 -p 1 -q 1 -F 1"
+
+
+def survey(target, database):
+    """Counts how each of 5,000 random records fares."""
+    lines = (install().prefix / "share/miopen/db" / database).read_text().splitlines()
+    outcomes, records = Counter(), {}
+    for key, _, entries in (line.partition("=") for line in random.Random(0).sample(lines, 5000)):
+        try:
+            (problem,) = mi.Problem.parse(key)
+        except mi.ParseError as error:
+            assert "impossible geometry" in str(error) or "filter spans" in str(error)
+            outcomes["impossible geometry"] += 1
+            continue
+        assert problem.db_key == key
+        records[problem] = {
+            name: rest.split(",") for name, _, rest in (entry.partition(":") for entry in entries.split(";"))
+        }
+    for solutions in mi.explore(list(records), target=target):
+        trouble = set()
+        for name, (time, size, _) in records[solutions.problem].items():
+            solution = solutions[name]
+            assert (solution.time_ms, solution.time_source) == (float(time), "database")
+            assert solution.reason != "wrong direction"
+            if not solution.applicable and find_solver(name).needs not in ("ck", "mlir"):
+                trouble.add("a recorded solver no longer applies")
+            elif solution.workspace_size != int(size):
+                trouble.add("stale workspace size")
+        outcomes[min(trouble, default="equal")] += 1
+    return outcomes
+
+
+@pytest.mark.parametrize(
+    "target, database, least", [("gfx942", "gfx942130.HIP.fdb.txt", 4975), ("gfx90a", "gfx90a68.HIP.fdb.txt", 4900)]
+)
+def test_records_come_back_as_recorded(target, database, least):
+    outcomes = survey(target, database)
+    print(target, dict(outcomes))
+    assert outcomes.total() == 5000
+    assert outcomes["equal"] >= least, outcomes
+
+
+def test_amds_times_stand_beside_this_builds_pick():
+    solutions = mi.explore(RECORDED, target="MI300X")
+    best = solutions.best_recorded
+    assert (best.name, best.in_build, best.time_source) == ("ConvHipImplicitGemmGroupFwdXdlops", False, "database")
+    assert (solutions.miopen_pick.id, solutions.pick.name) == (107, "GemmFwdRest")
+    assert {"missing_solver", "pick_missing", "faster_layout"} <= {finding.kind for finding in solutions.findings}
+    assert best.name in repr(solutions)
+    assert "gfx942130.HIP.fdb.txt" in repr(solutions)
+    assert best.name in [label.get_text() for label in solutions.plot().axes[0].texts]
+
+
+def test_a_solver_known_to_be_wrong_is_marked_and_not_picked(monkeypatch):
+    monkeypatch.setenv(
+        "MIOPEN_WORKAROUND_ISSUE_2808", "0"
+    )  # as in newer releases, which have no cap on GEMM's workspace
+    solutions = mi.explore("convfp16 -n 1 -c 256 -_ 3 -! 19 -H 146 -W 258 -k 256 -F 1", target="gfx942")
+    assert "pull/4611" in solutions["GemmFwdRest"].known_wrong
+    assert solutions["GemmFwdRest"].workspace_size == 2 * 256 * 27 * 17 * 144 * 256
+    assert solutions.pick.name == "ConvDirectNaiveConvFwd"
+    assert "known_wrong" in {finding.kind for finding in solutions.findings}
+
+
+def test_compare_gives_one_table():
+    table = mi.compare(RECORDED, targets=["gfx942", "gfx1100"], layouts=["NCHW", "NHWC"], dtypes=["float16", "float32"])
+    frame = table.to_pandas()
+    assert len(frame.groupby(["target", "layout", "dtype"])) == len(frame) == 8
+    assert frame[frame.target == "gfx1100"].best_recorded_ms.isna().all()
+    assert frame.best_recorded_ms[0] == mi.explore(RECORDED, target="gfx942").best_recorded.time_ms
+    assert "none installed for gfx1100" in repr(table)
+
+
+def test_the_best_trade_offs():
+    points = [
+        Point("slow", 0, 9),
+        Point("lean", 0, 5),
+        Point("fast", 100, 1),
+        Point("beaten", 200, 2),
+        Point("absent", 50, 0.5, False),
+    ]
+    assert [point.label for point in best_trade_offs(points)] == ["lean", "fast"]

@@ -1,0 +1,25 @@
+import pytest
+
+from support import ROOT, cli
+
+pytestmark = pytest.mark.virtual
+
+
+def test_queries_work_on_the_build_in_debian_unstable():
+    """Its kernel compiler path is broken, so only what compiles nothing runs there."""
+    files = ("explorer/test_queries.py", "native/test_library.py")
+    done = cli(
+        "virtual",
+        "run",
+        "--suite",
+        "unstable",
+        "--",
+        "pytest",
+        "-q",
+        "-p",
+        "no:cacheprovider",
+        *(ROOT / "tests" / each for each in files),
+        cwd=ROOT,
+    )
+    assert " passed" in done.stdout
+    assert "skipped" not in done.stdout

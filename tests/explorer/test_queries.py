@@ -1,0 +1,208 @@
+"""What needs no kernel. This file also runs on Debian's MIOpen 6.4.3, from test_older_build.py."""
+
+import json
+import os
+import re
+import sys
+
+import pytest
+
+import pymiopen as mi
+from pymiopen.explorer.sites import Site
+from pymiopen.problem.solvers import solver_table
+from pymiopen.virtual.install import install
+from support import DIRECTIONS, cli, sample, spec
+
+pytestmark = pytest.mark.virtual
+
+SMALL = mi.Problem(spec(2, 16, 14, 14), spec(32, 16, 3, 3), padding=1)
+
+
+def kinds(solutions):
+    return {finding.kind: finding for finding in solutions.findings}
+
+
+def test_every_solver_is_applicable_or_has_a_reason():
+    solutions = mi.explore(SMALL, workspace_limit="100 KiB")
+    assert {"ConvOclDirectFwd", "ConvDirectNaiveConvFwd", "ConvAsm3x3U"} <= {each.name for each in solutions}
+    assert sorted(each.id for each in (*solutions, *solutions.rejected)) == sorted(solver_table())
+    for solver, applicable, reason in [
+        ("GemmFwdRest", True, "over the workspace limit"),
+        ("GemmBwdRest", False, "wrong direction"),
+        ("GemmFwd1x1_0_1", False, "not applicable"),
+        (137, False, "absent from this build: it has no Composable Kernel"),
+        (216, False, "absent from this build"),
+        (9999, None, "unknown"),
+    ]:
+        assert solver not in solutions
+        assert solutions[solver].applicable is applicable
+        assert solutions[solver].reason.startswith(reason)
+    assert (solutions[9999].name, solutions["GemmFwdRest"].workspace_size) == ("#9999", 16 * 9 * 14 * 14 * 4)
+    assert "nonsense" not in solutions
+
+
+def test_invented_times_are_never_shown_and_the_build_is_named():
+    solutions = mi.explore(SMALL)
+    assert {(each.time_ms, each.time_source) for each in solutions} == {(None, "none")}
+    assert solutions.pick.usable
+    assert not solutions.setup.has_ck
+    for text in (repr(solutions), solutions._repr_html_().replace("&#x27;", "'")):
+        assert f"Debian's libmiopen1 {install().version}; not AMD's own build" in text
+        assert "Virtual MI210" in text
+        assert "Database:" in text
+
+
+def test_a_problem_arrays_or_text():
+    wanted = mi.explore(SMALL).to_dict()
+    assert mi.explore(sample(SMALL.x.shape), mi.TensorSpec(SMALL.w.shape), padding=1).to_dict() == wanted
+    assert mi.explore(SMALL.db_key).to_dict() == mi.explore([SMALL])[0].to_dict() == wanted
+    assert [each.problem.direction for each in mi.explore(SMALL.driver_command + " -F 0")] == list(DIRECTIONS)
+    for arguments, keywords in [
+        ((3,), {}),
+        ((SMALL,), {"padding": 1}),
+        ((SMALL,), {"target": "H100"}),
+        ((SMALL.x, SMALL.w), {"pad": 1}),
+    ]:
+        with pytest.raises(mi.ArgumentError):
+            mi.explore(*arguments, **keywords)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "conv -n 2 -c 16 -H 14 -W 14 -k 32 -p 1 -q 1 -F 1",
+        "convfp16 -n 8 -c 64 -H 7 -W 7 -k 32 -y 1 -x 1 -u 2 -v 2 -F 2",
+        "convbfp16 -n 4 -c 8 -k 8 -g 2 -I NHWC -f NHWC -O NHWC -F 4",
+        "conv -n 1 -c 4 -k 4 -_ 3 -! 5 -H 6 -W 6 -F 1",
+        "conv -m trans -n 2 -c 8 -H 9 -W 9 -k 4 -u 2 -v 2 -F 1",
+        "convfp16 -n 128 -c 256 -H 14 -W 14 -k 256 -p 1 -q 1 -F 1",
+    ],
+)
+def test_the_solutions_agree_with_miopendriver(command):
+    with_assembly = {"MIOPEN_DEBUG_GCN_ASM_KERNELS": "1", "MIOPEN_DEBUG_AMD_WINOGRAD_RXS_F2X3_G1": "1"}
+    options = (
+        "--suite",
+        install().name,
+        "--skip-kernels",
+        "--",
+        "MIOpenDriver",
+        *command.split(),
+        "-S",
+        "0",
+        "-V",
+        "0",
+        "-G",
+        "1",
+    )
+    listing = cli("virtual", "run", *options, "-i", "1", env=with_assembly, status=None).stdout
+    theirs = [
+        (int(id), name, int(size)) for id, size, name in re.findall(r"- id: (\d+) .* ws: (\d+), name: (\S+)", listing)
+    ]
+    solutions = mi.explore(f"MIOpenDriver {command}")
+    assert theirs
+    assert [(each.id, each.name, each.workspace_size) for each in solutions][: len(theirs)] == theirs
+    assert solutions.miopen_pick.id == theirs[0][0]
+
+
+@pytest.mark.parametrize(
+    "x, w, keywords",
+    [
+        (spec(2, 1, 5, 1, layout="NHWC"), spec(1, 1, 3, 1, layout="NHWC"), {}),
+        (spec(2, 1, 5, 5, layout="NHWC"), spec(4, 1, 3, 3, layout="NHWC"), {}),
+        (spec(2, 4, 1, 1, layout="NHWC"), spec(4, 4, 1, 1, layout="NHWC"), {"direction": "backward_weights"}),
+        (spec(2, 4, 9, layout="NWC"), spec(4, 2, 2, layout="NWC"), {"groups": 2, "padding": "same"}),
+        (spec(2, 4, 5, 5, dtype="int8"), spec(4, 4, 3, 3, dtype="int8"), {}),
+        (
+            spec(2, 4, 5, 5),
+            spec(4, 2, 3, 3),
+            {"transposed": True, "stride": 2, "output_padding": 1, "direction": "backward_data"},
+        ),
+    ],
+)
+def test_miopen_finds_our_record_under_awkward_keys(x, w, keywords):
+    solutions = mi.explore(x, w, **keywords)
+    assert solutions.pick
+    assert None not in {each.applicable for each in solutions.rejected}
+
+
+def test_a_huge_problem_has_exact_sizes_and_findings():
+    solutions = mi.explore(
+        spec(1, 96, 1024, 1024, 1024, dtype="float16"), spec(32, 96, 3, 3, 3, dtype="float16"), target="gfx942"
+    )
+    found = kinds(solutions)
+    assert [each.name for each in solutions] == ["ConvDirectNaiveConvFwd"]
+    assert "103,079,215,104" in found["int_max"].text
+    assert "54 pieces along D" in found["int_max"].text  # 21 planes of x fit in INT_MAX, and give 19 of y's 1022
+    assert "may not hold on AMD's official build" in found["only_naive"].text
+    assert "exceeds the GPU's memory" in found["workspace_memory"].text
+    assert all("In PyTorch: " in str(finding) for finding in solutions.findings)
+
+
+def test_int_max_is_where_the_finding_starts():
+    within, past, batch = mi.explore(
+        [
+            mi.Problem(spec(*shape), spec(1, 1, 1, 1))
+            for shape in ((1, 1, 1, 2**31 - 1), (1, 1, 2, 2**30), (5, 1, 2, 2**29))
+        ]
+    )
+    assert "int_max" not in kinds(within)
+    assert "spatial split" in kinds(past)["int_max"].text
+    assert "x.split(1)" in kinds(batch)["int_max"].remedy
+
+
+def test_a_mixed_layout_and_an_impossible_geometry_are_findings():
+    mixed, impossible = mi.explore(
+        f"{SMALL.driver_command} -O NHWC\nMIOpenDriver conv -m trans -H 4 -W 4 -x 1 -y 1 -p 2 -q 2 -F 1"
+    )
+    assert (mixed.pick, impossible.pick) == (None, None)
+    assert "torch.channels_last" in kinds(mixed)["mixed_layout"].remedy
+    assert "impossible" in kinds(impossible)
+
+
+def test_a_problem_that_crashes_the_query_spoils_only_its_own_answer(monkeypatch):
+    """A test double: no valid problem is known to crash a query, so the worker is made to."""
+    ask, fatal = Site.ask, SMALL.replace(dtype="float16")
+
+    def crashing(site, worker, task, *rest, **arguments):
+        if fatal.to_dict() in arguments["problems"]:
+            worker.call("os:abort", 60)
+        return ask(site, worker, task, *rest, **arguments)
+
+    monkeypatch.setattr(Site, "ask", crashing)
+    found = mi.explore([SMALL, fatal, SMALL.replace(direction="backward_data")])
+    assert [bool(each.pick) for each in found] == [True, False, True]
+    assert "SIGABRT" in kinds(found[1])["query_failed"].text
+    assert found[1]["ConvDirectNaiveConvFwd"].applicable is None
+
+
+def test_the_users_find_db_decides_miopens_pick_and_is_not_written(tmp_path, monkeypatch):
+    version = mi.explore(SMALL).setup.version.replace(".", "_")
+    database = tmp_path / f"gfx90a68.HIP.{version}_.ufdb.txt"
+    database.write_text(record := f"{SMALL.db_key}=ConvOclDirectFwd:0.5,0,miopenConvolutionFwdAlgoDirect\n")
+    monkeypatch.setenv("MIOPEN_USER_DB_PATH", str(tmp_path))
+    solutions = mi.explore(SMALL)
+    assert (solutions.miopen_pick.name, solutions.pick.name, solutions.pick.time_ms) == (
+        "ConvOclDirectFwd",
+        "ConvOclDirectFwd",
+        0.5,
+    )
+    assert "GemmFwdRest" in solutions
+    assert (os.listdir(tmp_path), database.read_text()) == ([database.name], record)
+
+
+def test_tables_keep_solver_names_as_text():
+    solutions = mi.explore(SMALL.replace(direction="backward_weights"))
+    name = "ConvOclBwdWrW2<1>"
+    solutions[name].time_ms = 1.0  # so that it has a row whether or not it applies
+    assert name in repr(solutions)
+    assert "ConvOclBwdWrW2&lt;1&gt;" in solutions._repr_html_()
+    frame = solutions.to_pandas(rejected=True)
+    assert len(frame) == len(solver_table())
+    assert list(frame.name[: len(solutions)]) == [each.name for each in solutions]
+    assert mi.Solutions.from_dict(json.loads(json.dumps(solutions.to_dict()))).to_dict() == solutions.to_dict()
+
+
+def test_missing_extras_are_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pandas", None)
+    with pytest.raises(mi.LibraryNotFoundError, match="pip install pandas"):
+        mi.explore(SMALL).to_pandas()

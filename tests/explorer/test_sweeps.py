@@ -1,0 +1,161 @@
+import csv
+import io
+import json
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+import pymiopen as mi
+from pymiopen.explorer.logs import tally
+from support import ROOT, logged
+
+pytestmark = pytest.mark.virtual
+
+POINTWISE = "convfp16 -n 256 -c 256 -H 56 -W 56 -k 64 -y 1 -x 1"
+FIRST = "convfp16 -n 256 -c 3 -H 224 -W 224 -k 64 -y 7 -x 7 -p 3 -q 3 -u 2 -v 2"
+TINY = "conv -n 1 -c 2 -H 5 -W 5 -k 2 -I NHWC -f NHWC -O NHWC"
+LOG = logged(POINTWISE, call="LogCmdFindConvolution") + logged(POINTWISE) * 3 + logged(FIRST, 4) + logged(TINY)
+LOG += "epoch 1\nMIOpenDriver conv -n <b>[/red]\x07 -F 1\n" + logged(FIRST + " -O NHWC")
+
+
+@pytest.fixture(scope="module")
+def report():
+    return mi.sweep(LOG, target="gfx942")
+
+
+def test_layers_calls_and_totals(report):
+    assert [(layer.calls, layer.pick and layer.pick.name) for layer in report.layers] == [
+        (3, "GemmFwd1x1_0_1"),
+        (1, "GemmWrwUniversal"),
+        (1, "ConvDirectNaiveConvFwd"),
+        (1, None),
+    ]
+    recorded = [mi.explore(layer.problem, target="gfx942").pick.time_ms for layer in report.layers[:2]]
+    assert report.total() == (3 * recorded[0] + recorded[1], 2)
+    assert report.workspace_size == 2 * 3 * 49 * 112 * 112
+    text = repr(report)
+    for fact in (
+        "2 of 4 layers have no time",
+        "On the naive solver: 1 layer",
+        "layout is mixed",
+        "NCHW to NHWC",
+        "smaller limit",
+        "text:8",
+        "not AMD's own build",
+    ):
+        assert fact in text
+    assert "\x07" not in text
+
+
+def test_the_three_files(report, tmp_path):
+    for ending in ("json", "csv", "html"):
+        report.save(tmp_path / f"report.{ending}")
+    again = mi.Report.load(tmp_path / "report.json")
+    assert (again.to_json(), repr(again)) == (report.to_json(), repr(report))
+    rows = list(csv.DictReader(io.StringIO((tmp_path / "report.csv").read_text())))
+    assert [row["calls"] for row in rows] == ["3", "1", "1", "1"]
+    assert mi.Problem.parse(rows[1]["command"]) == [report.layers[1].problem]
+    page = (tmp_path / "report.html").read_text()
+    assert "&lt;b&gt;[/red]" in page
+    assert "<b>" not in page
+    assert page.count("<details") == 4
+    assert "data:image/svg+xml" in page
+    assert "http" not in page
+
+
+def test_a_report_of_format_1_opens_whole():
+    path = Path(__file__).with_name("report-format-1.json")
+    assert json.loads(mi.Report.load(path).to_json()) == json.loads(path.read_text())
+
+
+@pytest.mark.parametrize(
+    "damage, words",
+    [
+        (lambda text: text[:-50], "not a report"),
+        (lambda text: "[]", "not a report"),
+        (lambda text: text.replace('"calls": 3', '"calls": "3"'), "not a report"),
+        (lambda text: text.replace('"format_version": 1', '"format_version": 2'), "Upgrade pymiopen"),
+    ],
+)
+def test_a_file_that_is_no_report(report, tmp_path, damage, words):
+    (tmp_path / "report.json").write_text(damage(report.to_json()))
+    with pytest.raises(mi.ParseError, match=words):
+        mi.Report.load(tmp_path / "report.json")
+
+
+def test_diff(report):
+    assert not mi.diff(report, report).changes
+    limited = mi.sweep(LOG, target="gfx942", workspace_limit=0)
+    (regression,) = mi.diff(report, limited).regressions
+    assert regression.db_key == report.layers[1].problem.db_key
+    assert regression.after.startswith("ConvDirectNaiveConvWrw")
+    assert not mi.diff(limited, report).regressions
+    with pytest.raises(mi.ArgumentError, match="no layer in common"):
+        mi.diff(report, mi.sweep(ROOT / "examples/small_model.log", target="gfx942"))
+
+
+def test_logs_as_people_save_them(tmp_path):
+    clean = logged(POINTWISE) * 2 + logged(TINY)
+    messy = "".join(f"\x1b[1m[rank{i}]:\x1b[0m  50%|##| 1/2\r{line}\r\n" for i, line in enumerate(clean.splitlines()))
+    (tmp_path / "log").write_bytes(b"\xef\xbb\xbf" + messy.encode() + b"caf\xe9\n")
+    found = tally([tmp_path / "log", io.StringIO(clean)])
+    assert (found.calls, found.bad_count) == (tally(clean * 2).calls, 0)
+    with pytest.raises(mi.ArgumentError, match="Cannot read"):
+        tally(tmp_path / "missing.log")
+    with pytest.raises(mi.ParseError, match="line 1: .*-F 9"):
+        tally(logged(TINY, 9))
+
+
+def test_memory_follows_the_distinct_problems(tmp_path):
+    peaks = []
+    for repeats in (1000, 10_000):
+        (tmp_path / "log").write_text((logged(POINTWISE) + logged(TINY, 9)) * repeats + "x" * 200 * repeats)
+        tracemalloc.start()
+        found = tally(tmp_path / "log")
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+        assert (found.calls.total(), found.bad_count, len(found.bad_lines)) == (repeats, repeats + 1, 100)
+    assert peaks[1] < 1.5 * peaks[0]
+
+
+class Counting(ThreadPoolExecutor):
+    """Counts the layers that it is given, and is interrupted at one of them."""
+
+    def __init__(self, interrupt_at=None):
+        super().__init__(1)
+        self.layers, self.interrupt_at = 0, interrupt_at
+
+    def submit(self, function, item):
+        def interrupt():
+            raise KeyboardInterrupt
+
+        self.layers += isinstance(item, tuple)
+        return super().submit(interrupt) if self.layers == self.interrupt_at else super().submit(function, item)
+
+
+def test_an_interrupted_sweep_resumes(tmp_path):
+    log, options = logged(TINY, 7), {"compile": True, "verify": True, "benchmark": True}
+    with pytest.raises(KeyboardInterrupt):
+        mi.sweep(log, executor=Counting(interrupt_at=3), **options)
+    second = Counting()
+    report = mi.sweep(log, executor=second, **options)
+    assert second.layers == 1
+    assert [(each.pick.compilation.ok, each.pick.verification.ok, each.pick.time_source) for each in report.layers] == [
+        (True, True, "virtual")
+    ] * 3
+    assert report.total() == (0, 3)
+
+
+def test_a_journal_may_be_cut_off_but_is_not_someone_elses_file(tmp_path):
+    journal = tmp_path / "journal"
+    mi.sweep(logged(TINY, 3), compile=True, journal=journal)
+    journal.write_text(journal.read_text()[:-40])
+    for expected in (1, 0):
+        mi.sweep(logged(TINY, 3), compile=True, journal=journal, executor=(counting := Counting()))
+        assert counting.layers == expected
+    journal.write_text("my notes\n")
+    with pytest.raises(mi.ArgumentError, match="not a sweep's journal"):
+        mi.sweep(logged(TINY), compile=True, journal=journal)
+    assert journal.read_text() == "my notes\n"

@@ -1,0 +1,73 @@
+"""Every example, notebook and snippet of the manual runs."""
+
+import re
+import shutil
+import sys
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+import pymiopen as mi
+from pymiopen.virtual.launch import host_python
+from support import ROOT, cli, host_environment, run
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+@pytest.mark.parametrize("name, oks", [("fused_conv_bias_relu", 4), ("torch_autograd", 2), ("resnet_block", 2)])
+def test_an_example(name, oks):
+    assert run(sys.executable, ROOT / f"examples/{name}.py").stdout.count("OK  ") >= oks
+
+
+@pytest.mark.virtual
+def test_the_large_stride_sweep_finds_ck_absent():
+    text = run(host_python(), ROOT / "examples/large_stride_sweep.py", "gfx942", env=host_environment()).stdout
+    rows = re.findall(r"^(\w+) +(within|past INT_MAX) +(\d+) problems +(.*)", text, re.M)
+    assert (len(rows), sum(int(row[2]) for row in rows)) == (12, 594)
+    assert {row[3] for row in rows} == {"absent from this build: it has no Composable Kernel (CK)"}
+
+
+@pytest.mark.virtual
+@pytest.mark.parametrize("name, kernel", [("explore_solvers", "python3"), ("fusion_and_workspace", "pymiopen-gfx90a")])
+def test_a_notebook(name, kernel, tmp_path, monkeypatch):
+    cli("virtual", "kernel", "--prefix", tmp_path)
+    run(host_python(), "-m", "ipykernel", "install", "--prefix", tmp_path, env=host_environment())
+    monkeypatch.setenv("JUPYTER_PATH", str(tmp_path / "share/jupyter"))
+    notebook = nbformat.read(ROOT / f"examples/{name}.ipynb", 4)
+    client = NotebookClient(notebook, kernel_name=kernel, resources={"metadata": {"path": ROOT / "examples"}})
+    client.execute(env=host_environment())
+    shown = {kind for cell in notebook.cells for output in cell.get("outputs", ()) for kind in output.get("data", ())}
+    assert shown >= {"text/html", "image/png"}
+
+
+def snippets(page, language):
+    """A block after the comment <!-- needs hardware --> or <!-- setup --> is not run here."""
+    blocks = re.findall(rf"^(<!--.*-->\n)?```{language}\n((?:.*\n)*?)```", page.read_text(), re.M)
+    return [code for marker, code in blocks if not marker]
+
+
+@pytest.mark.virtual
+@pytest.mark.parametrize("page", [page for page in PAGES if snippets(page, "python")], ids=lambda page: page.stem)
+def test_the_python_of_a_page(page, tmp_path):
+    (tmp_path / "test_page.py").write_text("\n".join(snippets(page, "python")))
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    has_tests = "def test_" in page.read_text()
+    run(sys.executable, *["-m", "pytest"] * has_tests, "test_page.py", cwd=tmp_path)
+
+
+@pytest.mark.virtual
+@pytest.mark.parametrize("page", [page for page in PAGES if snippets(page, "sh")], ids=lambda page: page.stem)
+def test_the_commands_of_a_page(page, tmp_path):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    variables = host_environment(JUPYTER_DATA_DIR=str(tmp_path))
+    variables["PATH"] = f"{host_python().parent}:{variables['PATH']}"
+    run("bash", "-ec", "\n".join(snippets(page, "sh")), cwd=tmp_path, env=variables)
+
+
+def test_links_lead_somewhere_and_the_api_page_has_every_public_name():
+    for page in PAGES:
+        for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
+            assert (page.parent / link).exists(), (page, link)
+    words = set(re.findall(r"\w+", (ROOT / "docs/api.md").read_text()))
+    assert {*mi.__all__, *mi.reference.__all__, *mi.testing.__all__} <= words

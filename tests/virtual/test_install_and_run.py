@@ -1,0 +1,108 @@
+import os
+import shutil
+import signal
+import subprocess
+
+import pytest
+
+import pymiopen as mi
+from pymiopen.virtual import debian, tools
+from pymiopen.virtual.install import install
+from pymiopen.virtual.launch import host_python
+from pymiopen.virtual.targets import find_target
+from support import cli, host_environment, python
+
+pytestmark = pytest.mark.virtual
+
+CONVOLVE = """
+import numpy as np, pymiopen as mi
+x = np.ones((1, 2, 5, 5), "f")
+assert (mi.conv(x, x[:, :, :3, :3], np.ones(1, "f"), solver="GemmFwdRest") == 19).all()
+print(mi.Handle().arch)
+"""
+
+
+@pytest.mark.parametrize("target", ["gfx908", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201"])
+def test_kernels_run_on_every_target(target):
+    assert python(CONVOLVE, "--target", target).stdout == f"{target}\n"
+
+
+@pytest.mark.parametrize("name", ["gfx942", "GFX942:sramecc+:xnack-", "MI300X", "AMD Instinct mi300x"])
+def test_a_target_by_any_name(name):
+    assert find_target(name).units == 304
+
+
+def test_children_scripts_and_shells_inherit_the_device(tmp_path):
+    child = (
+        "import subprocess, sys; subprocess.run([sys.executable, '-c', 'import pymiopen as mi; "
+        "print(mi.Handle().arch)'])"
+    )
+    script = tmp_path / "a script.py"
+    script.write_text(f"#!/usr/bin/env python3\n{child}\n")
+    script.chmod(0o755)
+    for command in ([host_python(), script], [script], ["sh", "-c", 'python "$0"', script]):
+        assert cli("virtual", "run", "--", *command).stdout == "gfx90a\n"
+
+
+def test_the_exit_status_is_the_commands():
+    cli("virtual", "run", "--", "sh", "-c", "exit 7", status=7)
+    cli("virtual", "run", "--", "sh", "-c", "kill -TERM $$", status=128 + signal.SIGTERM)
+    assert "command not found" in cli("virtual", "run", "--", "no-such-program", status=2).stderr
+    assert "Did you mean gfx942" in cli("virtual", "run", "--target", "gfx9422", "--", "true", status=2).stderr
+
+
+def test_the_users_find_db_and_kernel_cache_are_never_touched(tmp_path):
+    cache = str(tools.home().parents[1])
+    variables = {"HOME": str(tmp_path), "XDG_CACHE_HOME": cache}
+    variables |= dict.fromkeys(("MIOPEN_USER_DB_PATH", "MIOPEN_CUSTOM_CACHE_DIR"), str(tmp_path))
+    code = """
+        import os, pymiopen as mi
+        assert not os.listdir(os.environ["MIOPEN_USER_DB_PATH"])
+        print(len(mi.Convolution(mi.TensorSpec((1, 2, 5, 5), layout="NHWC"), mi.TensorSpec((2, 2, 1, 1))).tune().timings))
+    """
+    assert python(code, "--target", "gfx1100", env=variables).stdout == "1\n"
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_existing_rocm_installation_can_be_used(tmp_path):
+    """Debian's tree stands in for AMD's."""
+    variables = {"XDG_CACHE_HOME": str(tmp_path / "a cache")}
+    assert "not a ROCm installation" in cli("virtual", "install", "--rocm", tmp_path, status=2, env=variables).stderr
+    cli("virtual", "install", "--rocm", install("experimental").prefix, env=variables)
+    assert python(CONVOLVE, "--target", "gfx90a", env=variables).stdout == "gfx90a\n"
+    assert not list(tmp_path.rglob("build.json"))  # nothing was downloaded
+
+
+def test_an_install_survives_being_killed_and_run_twice_at_once(tmp_path):
+    command = [host_python(), "-m", "pymiopen", "virtual", "install", "--suite", "unstable"]
+    options = {
+        "env": host_environment(XDG_CACHE_HOME=str(tmp_path)),
+        "stdout": subprocess.PIPE,
+        "stderr": subprocess.STDOUT,
+        "text": True,
+    }
+    with subprocess.Popen(command, start_new_session=True, **options) as killed:
+        assert any("Downloading" in line for line in killed.stdout)
+        os.killpg(killed.pid, signal.SIGKILL)
+    assert not (tmp_path / "pymiopen/virtual/unstable").exists()
+    pair = [subprocess.Popen(command, **options) for _ in range(2)]
+    outputs = [each.communicate()[0] for each in pair]
+    assert [each.returncode for each in pair] == [0, 0], outputs
+    assert sum("Downloading" in output for output in outputs) == 1
+    assert not list(tmp_path.rglob("*.draft"))
+    shutil.rmtree(tmp_path)
+
+
+def test_what_is_missing_is_named(tmp_path, monkeypatch):
+    def complaint(*options, **variables):
+        return cli("virtual", "install", *options, status=2, env={"XDG_CACHE_HOME": str(tmp_path), **variables}).stderr
+
+    assert "the program cc" in complaint(PATH=str(tmp_path))
+    for program in ("cc", "objdump"):
+        (tmp_path / program).symlink_to(shutil.which(program))
+    assert "the program apt-get" in complaint(PATH=str(tmp_path))
+    assert "Cannot use the Debian mirror" in complaint("--mirror", (tmp_path / "no-mirror").as_uri())
+    assert "Cannot write" in complaint(XDG_CACHE_HOME=str(tmp_path / "cc"))
+    monkeypatch.setattr(debian, "SPACE_NEEDED", 10**18)
+    with pytest.raises(mi.SetupError, match="disk space"):
+        debian.unpack("experimental", tmp_path, None)
