@@ -27,7 +27,7 @@ def test_an_installed_package_runs_on_the_virtual_device(source, tmp_path):
     else:
         for words in ("init", "add .", "-c user.name=test -c user.email=test@invalid commit -m test"):
             run("git", *words.split(), cwd=checkout)
-        requirement = f"pymiopen[virtual] @ git+{checkout.as_uri()}"
+        requirement = f"pymiopen[virtual] @ git+file://localhost{checkout}"
     run(host_python(), "-m", "venv", "env", **options)
     run("env/bin/pip", "install", "--no-compile", requirement, **options)
     shutil.rmtree(checkout)

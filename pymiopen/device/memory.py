@@ -30,7 +30,7 @@ def set_allocator(allocate: Allocate | None, free: Free | None = None) -> None:
         raise ArgumentError("set_allocator takes allocate(nbytes, device, stream) and free(address), or None.")
 
 
-# What each block needs in order to be freed. Were it held by the block alone, the cycle collector might finalise it first.
+# What each block needs in order to be freed. Held by the block alone, the cycle collector might finalise it first.
 _needs: dict[int, object] = {}
 
 

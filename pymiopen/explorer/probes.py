@@ -20,7 +20,7 @@ from pymiopen.native.convolution import NativeConvolution, is_convolution_solver
 from pymiopen.native.library import load
 from pymiopen.problem.convolution import Problem
 from pymiopen.problem.keys import Record, read_records
-from pymiopen.problem.solvers import find_solver
+from pymiopen.problem.solvers import find_solver, unranked_order
 from pymiopen.problem.tensor import TensorSpec
 from pymiopen.reference import gpu
 from pymiopen.reference.comparison import compare
@@ -54,7 +54,7 @@ def survey(device: int, user_db: str, problems: list[dict[str, Any]], keys: list
     for convolution, listed, exact in zip(
         convolutions, offered, applicability.applicable(device, convolutions), strict=True
     ):
-        solvers = list(dict.fromkeys([*(each.id for each in listed), *(exact or [])]))
+        solvers = list(dict.fromkeys([*(each.id for each in listed), *unranked_order(exact or [])]))
         sizes = applicability.workspace_sizes(convolution, solvers)
         answers.append(
             {"offered": [(each.id, each.algorithm) for each in listed], "sizes": sizes, "complete": exact is not None}

@@ -77,11 +77,8 @@ def _solution(
 
 
 def _ranked(describe: "partial[Solution]", answer: dict[str, Any], limit: int | None) -> list[Solution]:
-    """MIOpen's own order, then what it did not offer, with the naive solver last."""
     offered, ranked = dict(answer["offered"]), []
-    for number, size in sorted(
-        answer["sizes"], key=lambda entry: entry[0] not in offered and find_solver(entry[0]).naive
-    ):
+    for number, size in answer["sizes"]:
         solution = describe(find_solver(number), True)
         solution.workspace_size = size
         if solution.algorithm == "unknown":

@@ -30,7 +30,10 @@ VIRTUAL_TIMES = 'Times marked "virtual" are CPU times, and no guide to a GPU.'
 
 
 def brief(setup: Setup) -> str:
-    return f"{setup.device}; {setup.package or f'MIOpen {setup.version}'}, {'with' if setup.has_ck else 'without'} CK"
+    return (
+        f"{setup.device.partition(' (')[0]}; {setup.package or f'MIOpen {setup.version}'}, "
+        f"{'with' if setup.has_ck else 'without'} CK"
+    )
 
 
 def size(nbytes: int | None) -> str:

@@ -19,7 +19,7 @@ from pymiopen.ops.handle import Context
 from pymiopen.problem.convolution import Problem
 from pymiopen.problem.directions import DIRECTIONS
 from pymiopen.problem.sizes import INT_MAX, exact_bytes, format_bytes
-from pymiopen.problem.solvers import PARTS, Solver, find_solver, known_wrong
+from pymiopen.problem.solvers import PARTS, Solver, find_solver, known_wrong, unranked_order
 from pymiopen.workers import local
 
 # A solver is launched on scratch memory, only to see that it launches, up to this many multiply-adds or elements.
@@ -160,8 +160,7 @@ class Selection:
         """Best first, with repeats. The full list takes a worker, so it is asked for only when it is reached."""
         yield from self._timings
         yield from (each.id for each in native.solutions())
-        rest = local.applicable_solvers(self.problem, self.context.device) or []
-        yield from sorted(rest, key=lambda solver: find_solver(solver).naive)
+        yield from unranked_order(local.applicable_solvers(self.problem, self.context.device) or [])
 
     def _compile(self, native: NativeConvolution, solver: Solver) -> Choice | None:
         why = known_wrong(solver, self.problem, device_info(self.context.device).arch)

@@ -2,6 +2,7 @@
 
 import csv
 import tomllib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -49,6 +50,11 @@ def find_solver(wanted: Any) -> Solver:
         wanted = int(wanted.removeprefix("#"))
     number = whole("A solver's id", getattr(wanted, "id", wanted), 1, SIZE_MAX, NoSolverError)
     return solver_table().get(number) or Solver(number, f"#{number}")
+
+
+def unranked_order(solvers: Iterable[int]) -> list[int]:
+    """For those that MIOpen did not rank: GEMM, which needs no tuning, then the rest by id, and the naive one last."""
+    return sorted(solvers, key=lambda id: (find_solver(id).naive, find_solver(id).algorithm != "GEMM", id))
 
 
 @cache

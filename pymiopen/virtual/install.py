@@ -114,7 +114,16 @@ def _compile_runtime(build: Build, folder: Path) -> None:
     (folder / "versions").write_text("".join(f"{version} {{}};\n" for version in versions))
 
     def link(soname: str, *inputs: str | Path) -> None:
-        options = ("-std=gnu11", "-O3", "-march=native", "-fPIC", "-shared", "-pthread", "-Wl,-Bsymbolic")
+        options = (
+            "-std=gnu11",
+            "-O3",
+            "-march=native",
+            "-fPIC",
+            "-shared",
+            "-pthread",
+            "-Wl,-Bsymbolic",
+            "-Werror=implicit",
+        )
         run("cc", *options, f"-I{folder}/include", f"-Wl,-soname,{soname}", "-o", soname, *inputs, "-ldl", cwd=folder)
 
     (folder / "include").mkdir()

@@ -88,7 +88,8 @@ def test_sweep_and_diff(tmp_path):
 def test_a_sweep_on_a_real_local_dask_cluster():
     code = """
 import sys, distributed
-cluster = distributed.LocalCluster(n_workers=2, processes=False, protocol="tcp://", host="127.0.0.1", dashboard_address=None)
+place = dict(protocol="tcp://", host="127.0.0.1", dashboard_address=None)
+cluster = distributed.LocalCluster(n_workers=2, processes=False, **place)
 print(cluster.scheduler_address, flush=True)
 sys.stdin.read()
 print(cluster.scheduler.n_tasks)

@@ -162,7 +162,7 @@ def test_exports_that_cannot_be_given():
 
 @pytest.mark.virtual
 def test_pytorchs_current_stream_is_read_at_each_call(monkeypatch):
-    """A test double for PyTorch on ROCm: a CPU tensor that exports device memory. test_rocm_pytorch.py has the real one."""
+    """A test double for PyTorch on ROCm, which needs a GPU: a CPU tensor that exports device memory."""
 
     class OnGpu(torch.Tensor):
         def __dlpack_device__(self):

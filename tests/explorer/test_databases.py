@@ -65,15 +65,12 @@ def test_amds_times_stand_beside_this_builds_pick():
     assert best.name in [label.get_text() for label in solutions.plot().axes[0].texts]
 
 
-def test_a_solver_known_to_be_wrong_is_marked_and_not_picked(monkeypatch):
-    monkeypatch.setenv(
-        "MIOPEN_WORKAROUND_ISSUE_2808", "0"
-    )  # as in newer releases, which have no cap on GEMM's workspace
-    solutions = mi.explore("convfp16 -n 1 -c 256 -_ 3 -! 19 -H 146 -W 258 -k 256 -F 1", target="gfx942")
-    assert "pull/4611" in solutions["GemmFwdRest"].known_wrong
-    assert solutions["GemmFwdRest"].workspace_size == 2 * 256 * 27 * 17 * 144 * 256
-    assert solutions.pick.name == "ConvDirectNaiveConvFwd"
-    assert "known_wrong" in {finding.kind for finding in solutions.findings}
+def test_solvers_known_to_be_wrong_are_marked():
+    found = mi.explore("convfp16 -n 256 -c 256 -k 256 -H 224 -W 224 -I NHWC -f NHWC -O NHWC", target="gfx942")
+    assert [[each.id for each in solutions if each.known_wrong] for solutions in found] == [[107], [108], [110]]
+    for solutions in found:
+        assert solutions.pick.solver.naive
+        assert "known_wrong" in {finding.kind for finding in solutions.findings}
 
 
 def test_compare_gives_one_table():

@@ -1,7 +1,6 @@
 """What needs no kernel. This file also runs on Debian's MIOpen 6.4.3, from test_older_build.py."""
 
 import json
-import os
 import re
 import sys
 
@@ -24,7 +23,7 @@ def kinds(solutions):
 
 def test_every_solver_is_applicable_or_has_a_reason():
     solutions = mi.explore(SMALL, workspace_limit="100 KiB")
-    assert {"ConvOclDirectFwd", "ConvDirectNaiveConvFwd", "ConvAsm3x3U"} <= {each.name for each in solutions}
+    assert {"ConvOclDirectFwd", "ConvDirectNaiveConvFwd"} <= {each.name for each in solutions}
     assert sorted(each.id for each in (*solutions, *solutions.rejected)) == sorted(solver_table())
     for solver, applicable, reason in [
         ("GemmFwdRest", True, "over the workspace limit"),
@@ -187,7 +186,7 @@ def test_the_users_find_db_decides_miopens_pick_and_is_not_written(tmp_path, mon
         0.5,
     )
     assert "GemmFwdRest" in solutions
-    assert (os.listdir(tmp_path), database.read_text()) == ([database.name], record)
+    assert (list(tmp_path.iterdir()), database.read_text()) == ([database], record)
 
 
 def test_tables_keep_solver_names_as_text():

@@ -53,6 +53,7 @@ def test_ten_thousand_calls_leave_memory_flat_and_make_no_descriptor(monkeypatch
             foreign.exports.clear()
         peak = live()["allocations"]
         mi.synchronize()
+        gc.collect()  # which empties Python's free lists
         return peak
 
     stream = mi.Stream()
@@ -60,7 +61,7 @@ def test_ten_thousand_calls_leave_memory_flat_and_make_no_descriptor(monkeypatch
     monkeypatch.setattr(Owned, "create", lambda *_, **__: pytest.fail("made a descriptor"))
     before = live()
     tracemalloc.start()
-    calls(4000)  # fills Python's free lists
+    calls(1000)
     start = tracemalloc.get_traced_memory()[0]
     peak = calls(10_000)
     growth = tracemalloc.get_traced_memory()[0] - start

@@ -92,7 +92,7 @@ def with_record(problem, record, code, **options):
         folder = tempfile.TemporaryDirectory()
         os.environ["MIOPEN_USER_DB_PATH"] = folder.name
         from pymiopen.workers.applicability import replace_user_db
-        entries = ";".join(f"{{name}}:{{time}},{{size}},miopenConvolutionFwdAlgoDirect" for name, time, size in {record})
+        entries = ";".join("%s:%s,%s,miopenConvolutionFwdAlgoDirect" % entry for entry in {record})
         replace_user_db(0, f"{problem.db_key}={{entries}}\\n".encode())
         problem = mi.Problem.from_dict({problem.to_dict()})
     """
@@ -131,23 +131,19 @@ def test_a_limit_looks_beyond_what_miopen_offers():
 
 @pytest.mark.virtual
 def test_a_solver_known_to_be_wrong_at_this_size_is_not_taken():
-    problem = mi.Problem(
-        spec(1, 256, 19, 146, 258, dtype="float16"), spec(256, 256, 3, 3, 3, dtype="float16"), padding=1
-    )
+    x, w = (spec(256, 256, size, size, dtype="float16", layout="NHWC") for size in (224, 3))
     code = """
-        print(mi.Convolution(problem.x, problem.w, padding=1).solution())
+        print(mi.Convolution(problem.x, problem.w).solution())
         try:
-            mi.Convolution(problem.x, problem.w, padding=1, solver=91).solution()
+            mi.Convolution(problem.x, problem.w, solver=107).solution()
         except mi.NoSolverError as error:
             print("refused:", error)
     """
-    as_in_newer_releases = {"MIOPEN_WORKAROUND_ISSUE_2808": "0"}  # which have no cap on GEMM's workspace
-    chosen, refused = with_record(problem, [("GemmFwdRest", 1, 0)], code, env=as_in_newer_releases).stdout.split(
-        "refused:"
-    )
+    done = with_record(mi.Problem(x, w), [(find_solver(107).name, 1, 0)], code, assembly=True)
+    chosen, refused = done.stdout.split("refused:")
     assert chosen.startswith("ConvDirectNaiveConvFwd")
-    assert "known to be wrong" in chosen
-    assert "rocm-libraries/pull/4611" in refused
+    assert "known to be wrong with a tensor of more than INT_MAX" in chosen
+    assert "CHANGELOG" in refused
 
 
 def test_a_limit_that_excludes_the_solver_gives_sizes_and_alternatives():

@@ -58,7 +58,8 @@ def test_the_users_find_db_and_kernel_cache_are_never_touched(tmp_path):
     code = """
         import os, pymiopen as mi
         assert not os.listdir(os.environ["MIOPEN_USER_DB_PATH"])
-        print(len(mi.Convolution(mi.TensorSpec((1, 2, 5, 5), layout="NHWC"), mi.TensorSpec((2, 2, 1, 1))).tune().timings))
+        conv = mi.Convolution(mi.TensorSpec((1, 2, 5, 5), layout="NHWC"), mi.TensorSpec((2, 2, 1, 1)))
+        print(len(conv.tune().timings))
     """
     assert python(code, "--target", "gfx1100", env=variables).stdout == "1\n"
     assert not list(tmp_path.iterdir())

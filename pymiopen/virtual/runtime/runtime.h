@@ -2,8 +2,11 @@
 #pragma once
 #define _GNU_SOURCE
 #define __HIP_PLATFORM_AMD__
+#include <limits.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include <hip/hip_runtime_api.h>
