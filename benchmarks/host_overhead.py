@@ -97,24 +97,20 @@ def main():
     }
     report(microseconds(loops), {"Convolution.forward": 2, "mi.conv": 4})
 
-    ops, made, scalars = (
-        ffi.new("miopenFusionOpDescriptor_t[3]"),
-        ffi.new("miopenOperatorArgs_t *"),
-        ffi.new("float[]", [1, 0]),
-    )
+    ops, made = ffi.new("miopenFusionOpDescriptor_t[3]"), ffi.new("miopenOperatorArgs_t *")
     assert not any(
         [lib.miopenCreateOperatorArgs(made), *(lib.miopenFusionPlanGetOp(raw_plan, i, ops + i) for i in range(3))]
     )
-    args, (conv_op, bias_op, relu_op), one, zero = made[0], ops, scalars, scalars + 1
+    args, (conv_op, bias_op, relu_op) = made[0], ops
     workspace, size = mi.raw.pointer(plan.workspace.ptr), plan.workspace_size
     set_conv, set_bias = lib.miopenSetOpArgsConvForward, lib.miopenSetOpArgsBiasForward
     set_relu, execute = lib.miopenSetOpArgsActivForward, lib.miopenExecuteFusionPlan_v2
 
     def bare_fused(calls):
         for x, w, bias, y in calls:
-            set_conv(args, conv_op, one, zero, w)
-            set_bias(args, bias_op, one, zero, bias)
-            set_relu(args, relu_op, one, zero, 0.0, 0.0, 0.0)
+            set_conv(args, conv_op, null, null, w)
+            set_bias(args, bias_op, null, null, bias)
+            set_relu(args, relu_op, null, null, 0.0, 0.0, 0.0)
             status = execute(handle, raw_plan, x_desc, x, y_desc, y, args, workspace, size)
         assert status == 0
 

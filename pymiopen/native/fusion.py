@@ -34,33 +34,32 @@ class NativePlan:
             "FusionPlan", self._lib.miopenVerticalFusion, self._x.handle, c_type="FusionPlanDescriptor"
         )
         self._arguments = Owned.create("OperatorArgs")
-        self._scalars = ffi.new("float[2]", [1.0, 0.0])
         self._kept: list[Owned] = []
-        self._single_setters: list[tuple[Callable[..., int], int]] = []  # of one pointer, so quicker to call
+        self._single_setters: list[tuple[Callable[..., int], Any, int]] = []  # of one pointer, so quicker to call
         self._setters: list[Callable[[Sequence[Buffer]], int]] = []
         self._handles = [each.handle for each in (handle, self.plan, self._x, self._y, self._arguments)]
         self._execute = getattr(self._lib, "miopenExecuteFusionPlan_v2", None)
         self._transposes = 0
         self.workspace_size = 0
 
-    def _add(self, creator: str, setter: str, *arguments: Any) -> Callable[..., int]:
-        """Creates an op, and gives the function that sets its arguments after alpha and beta."""
+    def _add(self, creator: str, setter: str, *arguments: Any) -> "partial[int]":
+        """Creates an op, and gives the function that sets its arguments. Null alpha and beta mean 1 and 0."""
         op = ffi.new("miopenFusionOpDescriptor_t *")
         self._kept += [each for each in arguments if isinstance(each, Owned)]
         handles = (each.handle if isinstance(each, Owned) else each for each in arguments)
         explained_call("miopenCreateOp" + creator, self.plan.handle, op, *handles)
         function = getattr(self._lib, "miopenSetOpArgs" + setter)
-        return partial(function, self._arguments.handle, op[0], self._scalars, self._scalars + 1)
+        return partial(function, self._arguments.handle, op[0], NULL, NULL)
 
     def convolution(self, plain: Problem, w: int) -> None:
         setter = self._add("ConvForward", "ConvForward", convolution_descriptor(plain), tensor_descriptor(plain.w))
-        self._single_setters.append((setter, w))
+        self._single_setters.append((setter.func, setter.args[1], w))
         if plain.x.layout in ("NCHW", "NCDHW"):
             self._transposes = transposes_size(plain.x, plain.w, plain.y)
 
     def bias(self, spec: TensorSpec, bias: int) -> None:
         setter = self._add("BiasForward", "BiasForward", tensor_descriptor(spec))
-        self._single_setters.append((setter, bias))
+        self._single_setters.append((setter.func, setter.args[1], bias))
 
     def activation(self, activation: Activation) -> None:
         """Its arguments are constants, which MIOpen copies, so they are set once. Without them it crashes."""
@@ -101,16 +100,14 @@ class NativePlan:
 
     def run(self, given: Sequence[Buffer], y: Any, workspace: Any) -> None:
         """The plan's input is `given[0]`."""
-        for (
-            setter,
-            position,
-        ) in self._single_setters:  # every pointer, every time: execution does not notice a stale one
-            if status := setter(given[position]._pointer):
+        handle, plan, x_desc, y_desc, arguments = self._handles
+        # Every pointer, every time: execution does not notice a stale one.
+        for function, op, position in self._single_setters:
+            if status := function(arguments, op, NULL, NULL, given[position]._pointer):
                 raise MIOpenError("miopenSetOpArgs", status)
         for setter in self._setters:
             if status := setter(given):
                 raise MIOpenError("miopenSetOpArgs", status)
-        handle, plan, x_desc, y_desc, arguments = self._handles
         if self._execute:
             status = self._execute(
                 handle, plan, x_desc, given[0]._pointer, y_desc, y, arguments, workspace, self.workspace_size

@@ -187,6 +187,11 @@ class Problem:
     def multiply_adds(self) -> int:
         return self.plain.y.size * math.prod(self.w.shape[1:])
 
+    @property
+    def sum_length(self) -> int:
+        """How many products make one element of the result."""
+        return max(self.multiply_adds // max(self.output.size, 1), 1)
+
     def to_dict(self) -> dict[str, Any]:
         """Plain data for JSON, which `from_dict` reads."""
         data: dict[str, Any] = {

@@ -18,6 +18,7 @@ PRECISION = {
 }
 _CEILING = 0.25  # of the typical magnitude, so that zeros never pass
 _UNKNOWN_LENGTH = 1024
+_LONGEST_FLOAT16_SUM = 512  # as in known_wrong.toml
 
 
 class Tolerance(NamedTuple):
@@ -25,11 +26,6 @@ class Tolerance(NamedTuple):
 
     rtol: float
     atol: float
-
-
-def sum_length(problem: Problem) -> int:
-    """How many products make one element of the result."""
-    return max(problem.multiply_adds // max(problem.output.size, 1), 1)
 
 
 def tolerance(dtype: np.dtype[Any], magnitude: float, problem: Problem | None, algorithm: str | None) -> Tolerance:
@@ -44,11 +40,13 @@ def tolerance(dtype: np.dtype[Any], magnitude: float, problem: Problem | None, a
     roundings = 1
     if problem and direction != "forward":
         roundings = math.prod(problem.w.shape[2:]) if direction == "backward_data" else max(problem.x.shape[0], 1)
+    length = problem.sum_length if problem else _UNKNOWN_LENGTH
+    if algorithm == "Direct" and dtype == "float16" and direction != "backward_weights":
+        roundings = max(roundings, min(length, _LONGEST_FLOAT16_SUM))  # ConvOclDirectFwd rounds after every term
     factor = 1
     if algorithm in ("Winograd", "FFT"):
         factor = 8  # transforms amplify rounding
     elif algorithm not in ("GEMM", "Direct") and direction != "forward":
         factor = 2  # sums may be split, and added atomically
-    length = sum_length(problem) if problem else _UNKNOWN_LENGTH
     share = factor * (3 * unit * math.sqrt(roundings) + 8 * min(unit, PRECISION["float32"][0]) * math.sqrt(length))
     return Tolerance(4 * unit, min(share, _CEILING) * magnitude + smallest)

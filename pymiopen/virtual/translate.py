@@ -105,6 +105,8 @@ def _isolate(code_object: bytes, name: str, machine: Any) -> Any:
     section = ELFFile(io.BytesIO(code_object)).get_section_by_name(".llvmbc")
     if section is None:
         raise UntranslatableError("it is assembly or precompiled code, with no LLVM IR")
+    if name.startswith("MIOpenConvFFT"):
+        raise UntranslatableError("it shares memory between lanes with no barrier, and needs them to run in lockstep")
     module = llvm.parse_bitcode(section.data())
     for function in module.functions:
         if not function.is_declaration and function.name != name:

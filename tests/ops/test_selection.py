@@ -2,6 +2,7 @@ import os
 import warnings
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import pymiopen as mi
@@ -144,6 +145,24 @@ def test_a_solver_known_to_be_wrong_at_this_size_is_not_taken():
     assert chosen.startswith("ConvDirectNaiveConvFwd")
     assert "known to be wrong with a tensor of more than INT_MAX" in chosen
     assert "CHANGELOG" in refused
+
+
+@pytest.mark.virtual
+def test_a_solver_that_sums_in_float16_is_kept_to_short_sums():
+    x, w = np.ones((1, 512, 24, 24), np.float16), np.ones((8, 512, 3, 3), np.float16)
+    with pytest.raises(mi.NoSolverError, match="accumulates in float16"):
+        mi.conv(x, w, solver="ConvOclDirectFwd")
+    assert (mi.conv(x, w, workspace=mi.Workspace(limit=0)) == 4608).all()
+    verdicts = [
+        mi.explore(x[:, :channels], w[:, :channels].copy())["ConvOclDirectFwd"].verify() for channels in (32, 512)
+    ]
+    assert [each.verdict for each in verdicts] == ["right", "wrong"]
+
+
+@pytest.mark.virtual
+def test_a_kernel_that_needs_lockstep_is_refused_and_not_run_wrongly():
+    with pytest.raises(mi.MIOpenError, match="lockstep"):
+        mi.conv(sample((2, 32, 14, 14)), sample((32, 32, 5, 5)), padding=2, solver="fft")
 
 
 def test_a_limit_that_excludes_the_solver_gives_sizes_and_alternatives():
