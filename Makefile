@@ -23,7 +23,7 @@ lint: .venv/ready
 
 test: setup lint
 	$(if $(GPU),,$(BIN)/pymiopen virtual install --suite unstable)
-	$(PYTEST) -q -n auto --maxprocesses 8 --dist worksteal
+	$(PYTEST) -q -n logical --maxprocesses 8 --dist worksteal
 
 test-slow: setup
 	$(PYTEST) -m slow

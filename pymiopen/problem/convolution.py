@@ -178,6 +178,10 @@ class Problem:
         return max(self.plain.tensor(role).size for role in "xwy")
 
     @property
+    def largest_nbytes(self) -> int:
+        return max(self.plain.tensor(role).nbytes for role in "xwy")
+
+    @property
     def im2col_size(self) -> int:
         """The elements into which a GEMM solver unfolds one image."""
         plain = self.plain

@@ -10,7 +10,7 @@ from typing import Any
 
 from pymiopen.errors import NoSolverError, suggestion
 from pymiopen.problem.convolution import Problem
-from pymiopen.problem.sizes import SIZE_MAX, whole
+from pymiopen.problem.sizes import INT_MAX, SIZE_MAX, whole
 
 ALGORITHMS = {0: "GEMM", 1: "Direct", 2: "FFT", 3: "Winograd", 5: "ImplicitGEMM"}
 NAIVE = {"forward": 85, "backward_data": 86, "backward_weights": 87}
@@ -70,6 +70,7 @@ def known_wrong(solver: Solver, problem: Problem, arch: str) -> str | None:
             and getattr(problem, entry["measure"]) > entry["above"]
             and problem.x.dtype == entry.get("dtype", problem.x.dtype)
             and arch.startswith(entry.get("arch", ""))
+            and not (entry.get("int_strides") and max(problem.tensor(role).strides[0] for role in "xwy") > INT_MAX)
         ):
             return f"known to be wrong with {entry['what']} ({entry['source']})"
     return None

@@ -18,7 +18,7 @@ MAX_LINE = 65536
 _COLOUR = re.compile(r"(?:\x1b|\^\[|\\033|\\x1b|\\u001b)\[[0-9;?]*[A-Za-z]")
 _DRIVER = re.compile(r"MIOpenDriver(?:\.exe)?\}?[:\"',]*\s+[\"']?(\w+)", re.IGNORECASE)
 _BARE = re.compile(
-    r"(?<![\w/.-])(?<!-m )(?<!--mode )(conv(?:b?fp|int|bf)?\d*|CB?AInfer\w*)(?=[\"',]*\s+[\"']?[-\u2013\u2014]+\D)"
+    r"(?<![\w/.-])(?<!-m )(?<!--mode )(conv(?:b?fp|int|bf)?\d*|CB?AInfer\w*)(?=[\"',]*\s+[\"']?[-\u2013\u2014]+[A-Za-z_!@#$%^])"
 )
 _LOGGED = re.compile(r"MIOpen\(HIP\)")
 _CONTINUATION = re.compile(r"\s*--?[A-Za-z!@#$%^_]\w*\s+[\w$]")
@@ -98,7 +98,7 @@ def _joined(lines: Iterator[tuple[int, str | None]]) -> Iterator[tuple[int, str 
 
 
 def _continues(command: str, line: str) -> bool:
-    if "MIOpen" in line:
+    if "MIOpen" in line or ("[LogCmd" in command and " -t " in command):  # the latter is whole
         return False
     return bool(_CONTINUATION.match(line) or re.search(r"\s--?[A-Za-z]\w*$", command[-40:]))
 

@@ -172,7 +172,6 @@ def test_a_length_past_int_max_finds_no_solver():
 
 
 @pytest.mark.slow
-@pytest.mark.miopen_memory("5 GiB")
 def test_a_tensor_past_int_max_at_sampled_outputs():
     x, w = mi.testing.random(spec(1, 96, 4736, 4736, dtype="float16")), sample((1, 96, 1, 1), "float16")
     assert x.strides[0] > 2**31 - 1

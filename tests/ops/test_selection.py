@@ -144,7 +144,7 @@ def test_a_solver_known_to_be_wrong_at_this_size_is_not_taken():
     chosen, refused = done.stdout.split("refused:")
     assert chosen.startswith("ConvDirectNaiveConvFwd")
     assert "known to be wrong with a tensor of more than INT_MAX" in chosen
-    assert "CHANGELOG" in refused
+    assert "pull/9768" in refused
 
 
 @pytest.mark.virtual

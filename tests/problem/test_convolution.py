@@ -56,7 +56,7 @@ def test_a_mixed_layout_is_a_problem():
 
 
 @pytest.mark.parametrize(
-    "solver, at_the_limit", [(107, 2**31 - 1), (108, 2**31 - 1), (110, 2**31 - 1), (91, 2**32 - 1)]
+    "solver, at_the_limit", [(107, 2**31 - 1), (108, 2**31 - 1), (110, 2**29 - 1), (137, 2**29 - 1), (91, 2**32 - 1)]
 )
 def test_known_wrong_starts_just_past_its_limit(solver, at_the_limit):
     verdicts = [
@@ -65,3 +65,7 @@ def test_known_wrong_starts_just_past_its_limit(solver, at_the_limit):
     ]
     assert verdicts[0] is None
     assert "github.com/ROCm" in verdicts[1]
+
+
+def test_ck_is_trusted_where_large_strides_give_it_64_bit_kernels():
+    assert known_wrong(find_solver(137), mi.Problem(spec(1, 96, 4736, 4736), spec(32, 96, 3, 3)), "gfx942") is None

@@ -46,6 +46,7 @@ def keys(text):
         f"{COMMAND} --in_layout nchw --in_d 1 --conv_stride_d 0 -$ 0 -S -1",
         f"I ran MIOpenDriver like this:\n\n{COMMAND}\nPRNG seed: 12345678\nMIOpenDriver bnorm -n 2 -c 3\n",
         f"MIOpenDriver CBAInfer -F 4 {FLAGS.partition(' -m')[0]} -m 3",
+        f"conv -> relu - pool\n{LOGGED}\n--epochs 90",
         KEY,
         f"{KEY}=GemmFwdRest:0.1,64,miopenConvolutionFwdAlgoGEMM",
         f"MIOpen(HIP): Info2 [FindRecord] Looking for key {KEY} in file x",
