@@ -18,7 +18,8 @@ MAX_LINE = 65536
 _COLOUR = re.compile(r"(?:\x1b|\^\[|\\033|\\x1b|\\u001b)\[[0-9;?]*[A-Za-z]")
 _DRIVER = re.compile(r"MIOpenDriver(?:\.exe)?\}?[:\"',]*\s+[\"']?(\w+)", re.IGNORECASE)
 _BARE = re.compile(
-    r"(?<![\w/.-])(?<!-m )(?<!--mode )(conv(?:b?fp|int|bf)?\d*|CB?AInfer\w*)(?=[\"',]*\s+[\"']?[-\u2013\u2014]+[A-Za-z_!@#$%^])"
+    r"(?<![\w/.-])(?<!-m )(?<!--mode )(conv(?:b?fp|int|bf)?\d*|CB?AInfer\w*)"
+    r"(?=[\"',]*\s+[\"']?[-\u2013\u2014]+[A-Za-z_!@#$%^])"
 )
 _LOGGED = re.compile(r"MIOpen\(HIP\)")
 _CONTINUATION = re.compile(r"\s*--?[A-Za-z!@#$%^_]\w*\s+[\w$]")
