@@ -123,7 +123,7 @@ def host_environment(**changes):
 
 def run(*command, status=0, **options):
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=600, **options)
-    assert status is None or done.returncode == status, done.stdout + done.stderr
+    assert status is None or done.returncode == status, f"status {done.returncode}\n{done.stdout}{done.stderr}"
     return done
 
 

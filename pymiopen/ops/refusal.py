@@ -74,7 +74,12 @@ def _ruled_out(recipe: Recipe, assume_finite: bool) -> str | None:
 
 def _encodings(recipe: Recipe) -> Iterator[Recipe]:
     """The recipe, then others that mean the same and that some solver may take or get exactly right."""
-    yield recipe.converted(LAYOUTS[recipe.x.ndim][0]) if recipe.training else recipe
+    if recipe.training:
+        yield recipe.converted(LAYOUTS[recipe.x.ndim][0])
+    elif recipe.problem and len(recipe.steps) == 1:  # the 1x1 assembly solver crashes on a plan with no second op
+        yield recipe.with_activation(Activation("identity"))
+    else:
+        yield recipe
     if recipe.activation == Activation("relu") and not recipe.training:
         yield recipe.with_activation(Activation("elu", (0.0,)))  # the OpenCL ReLU is x * (x > 0): NaN for -inf
     if recipe.problem and not recipe.activation:

@@ -175,11 +175,13 @@ def test_a_missing_assembly_kernel_is_named():
         except mi.UnsupportedFusionError as error:
             print(error)
         print(plan.compile(fallback=True).fused)
+        alone = mi.FusionPlan(mi.TensorSpec((2, 32, 14, 14))).conv(mi.TensorSpec((32, 32, 1, 1)))  # crashes MIOpen
+        print(alone.compile(fallback=True).fused)
     """
     done = python(code, assembly=True)
     assert "lacks the kernel" in done.stdout
     assert "conv1x1u_bias_activ.s" in done.stdout
-    assert done.stdout.endswith("False\n")
+    assert done.stdout.endswith("False\nFalse\n")
     assert done.stderr == ""
 
 
