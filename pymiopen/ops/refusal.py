@@ -15,7 +15,7 @@ from pymiopen.problem import advice
 from pymiopen.problem.activations import Activation
 from pymiopen.problem.sizes import INT_MAX
 from pymiopen.problem.solvers import PARTS
-from pymiopen.problem.tensor import FLOATS, LAYOUTS
+from pymiopen.problem.tensor import FLOATS, LAYOUTS, TensorSpec
 
 _NO_SOLVER, _FAILED = 8, 7
 _SWALLOWS = "MIOpen's fused kernel is right for finite values only: it loses a NaN or an infinity"
@@ -53,6 +53,7 @@ def _ruled_out(recipe: Recipe, assume_finite: bool) -> str | None:
         (problem and problem.transposed, "MIOpen's fused solvers compute a transposed convolution wrongly"),
         (problem and problem.deterministic, "MIOpen's fused solvers do not honour deterministic mode"),
         (problem and any(problem.end_padding), 'MIOpen cannot pad unevenly, as "same" does for this filter'),
+        (problem and _layout_is_misread(recipe.x), "MIOpen crashes on a channels-last x of one channel and width 1"),
         (recipe.x.dtype.name not in FLOATS, f"MIOpen fuses no {recipe.x.dtype} plan"),
         (
             max(recipe.x.size, recipe.y.size) > INT_MAX,
@@ -70,6 +71,11 @@ def _ruled_out(recipe: Recipe, assume_finite: bool) -> str | None:
         if activation.name == "clipped_relu" and not assume_finite:
             return _SWALLOWS
     return None
+
+
+def _layout_is_misread(x: TensorSpec) -> bool:
+    """A plan names x's layout by sorting its axes by stride and length. If C and W tie, it may get one like NHCW."""
+    return x.layout == LAYOUTS[x.ndim][1] and x.shape[1] == x.shape[-1] == 1
 
 
 def _encodings(recipe: Recipe) -> Iterator[Recipe]:

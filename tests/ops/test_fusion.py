@@ -165,6 +165,15 @@ def test_a_refusal_explains_itself_and_fallback_is_right(x, ops, geometry, error
     check(plan, ops.split(), **geometry)
 
 
+@pytest.mark.parametrize("layout", ["channels_first", "channels_last"])
+@pytest.mark.parametrize("rank", [1, 2, 3])
+def test_axes_of_length_one_in_every_position(rank, layout):
+    """Their strides tie, and MIOpen's plans crash where the tie hides the layout."""
+    for lengths in itertools.product((1, 3), repeat=rank + 1):
+        plan = build(spec(2, *lengths, layout=layout), ["conv", "bias"])
+        check(plan.compile(fallback=True), ["conv", "bias"])
+
+
 @pytest.mark.virtual
 def test_a_missing_assembly_kernel_is_named():
     code = """
