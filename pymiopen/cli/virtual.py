@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from pymiopen.errors import ArgumentError, LibraryNotFoundError
+from pymiopen.errors import ArgumentError
 from pymiopen.problem.sizes import parse_bytes
 from pymiopen.virtual import install as builds
 from pymiopen.virtual.debian import SUITES
@@ -73,14 +73,11 @@ def kernel(
     prefix: Annotated[Path | None, typer.Option(help="Register it under this prefix, and not for your user.")] = None,
 ) -> None:
     """Register a Jupyter kernel that runs on the virtual device."""
+    from pymiopen.explorer.display import optional
+
     gpu = find_target(target)
-    try:
-        import ipykernel  # noqa: F401
-        from jupyter_client.kernelspec import KernelSpecManager
-    except ImportError:
-        raise LibraryNotFoundError(
-            "This needs ipykernel, from pymiopen's `notebook` extra: pip install ipykernel"
-        ) from None
+    optional("ipykernel", "notebook")
+    manager = optional("jupyter_client.kernelspec", "notebook").KernelSpecManager()
     builds.install()
     start = [str(host_python()), "-m", "pymiopen", "virtual", "run", "--target", gpu.product, "--"]
     spec = {
@@ -91,7 +88,5 @@ def kernel(
     name = f"pymiopen-{gpu.arch if find_target(gpu.arch) == gpu else gpu.product.lower()}"
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "kernel.json").write_text(json.dumps(spec, indent=1))
-        place = KernelSpecManager().install_kernel_spec(
-            folder, name, user=not prefix, prefix=str(prefix) if prefix else None
-        )
+        place = manager.install_kernel_spec(folder, name, user=not prefix, prefix=str(prefix) if prefix else None)
     print(f"Registered the kernel {name} in {place}")

@@ -4,10 +4,11 @@ import sys
 from collections.abc import Callable
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
+from pymiopen._closing import Closing
 from pymiopen.device import dlpack
 from pymiopen.device.kernels import blocks_for, kernel
 from pymiopen.device.memory import Memory, allocate
@@ -26,7 +27,7 @@ def array_key(spec: TensorSpec, device: int) -> str:
     return sys.intern(f"{device}:{spec.signature}")
 
 
-class DeviceArray:
+class DeviceArray(Closing):
     """A tensor on a GPU, made by `mi.to_device`, `mi.empty` or an operation. It exports itself through DLPack."""
 
     __slots__ = ("__weakref__", "_device", "_end", "_key", "_memory", "_pointer", "_renew", "_spec", "_start")
@@ -170,12 +171,6 @@ class DeviceArray:
             if self._key is not None:
                 self._key = self._renew = None
                 del self._memory
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> HostArray:
         if copy is False:

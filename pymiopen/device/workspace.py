@@ -1,7 +1,8 @@
 """Workspace: the scratch memory that solvers need."""
 
-from typing import Any, Self
+from typing import Any
 
+from pymiopen._closing import Closing
 from pymiopen.device.array import DeviceArray
 from pymiopen.device.exchange import accept, choose_stream, device_of
 from pymiopen.device.memory import Memory, allocate
@@ -13,7 +14,7 @@ from pymiopen.problem.sizes import exact_bytes, format_bytes, parse_bytes
 _ALIGNMENT = 256
 
 
-class Workspace:
+class Workspace(Closing):
     """Scratch memory that is allocated on first need, grows, and can serve many plans and streams.
 
     `limit` is bytes or text such as "1 GiB". `buffer` is a device array of the caller's to use instead.
@@ -75,12 +76,6 @@ class Workspace:
         with lock:
             self._buffer, self._closed, self._unusual = None, True, True
             self.release()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def _require_open(self) -> None:
         if self._closed:

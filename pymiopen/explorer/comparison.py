@@ -1,13 +1,12 @@
 """mi.compare: one problem over several targets, layouts and dtypes."""
 
 import itertools
-from collections.abc import Iterable
 from typing import Any
 
 from pymiopen.explorer import tables
 from pymiopen.explorer.display import Block, Displayed, Paragraph, Table, milliseconds, optional
 from pymiopen.explorer.explore import as_problems, explore
-from pymiopen.explorer.solutions import Solutions
+from pymiopen.explorer.solutions import Solutions, as_list
 
 
 def summary(solutions: Solutions) -> dict[str, Any]:
@@ -71,10 +70,6 @@ class Comparison(Displayed, list[Solutions]):
         return [*title, Table(columns, rows), Paragraph("\n".join(dict.fromkeys(notes)), "context")]
 
 
-def _options(given: Any) -> list[Any]:
-    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-
-
 def compare(
     problem: Any,
     *,
@@ -85,11 +80,11 @@ def compare(
     workspace_limit: int | str | None = None,
 ) -> Comparison:
     """The pick for a problem (or text) on each target, in each layout and dtype. `benchmark` times the picks."""
-    combinations = itertools.product(as_problems(problem), _options(layouts), _options(dtypes))
+    combinations = itertools.product(as_problems(problem), as_list(layouts), as_list(dtypes))
     problems = [each.replace(layout=layout, dtype=dtype) for each, layout, dtype in combinations]
     found = Comparison(
         each
-        for target in _options(targets)
+        for target in as_list(targets)
         for each in explore(problems, target=target, workspace_limit=workspace_limit)
     )
     for solutions in found if benchmark else ():

@@ -94,8 +94,9 @@ def diff(
         if old and new:
             times = first.time_of(old.pick), second.time_of(new.pick)
             regression, untimed = _regression(old, new, times, tolerance), untimed + (None in times)
-        if regression or _state(first, old) != _state(second, new):
-            changes.append(Change(str(problem), problem.db_key, _state(first, old), _state(second, new), regression))
+        was, now = _state(first, old), _state(second, new)
+        if regression or was != now:
+            changes.append(Change(str(problem), problem.db_key, was, now, regression))
     return Difference(
         (first.setup, second.setup), sorted(changes, key=lambda each: not each.regression), shared, untimed
     )

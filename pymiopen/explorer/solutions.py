@@ -5,13 +5,12 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Self, TypeVar
 
-from pymiopen.errors import ArgumentError, NoSolverError
+from pymiopen.errors import NoSolverError
 from pymiopen.explorer import plots, tables
 from pymiopen.explorer.display import Block, Displayed, optional
 from pymiopen.explorer.records import Compilation, Finding, Setup, Timing, Verification
 from pymiopen.explorer.sites import cores, find_site, in_parallel
-from pymiopen.explorer.trials import TIMEOUT, Bench
-from pymiopen.problem.activations import real
+from pymiopen.explorer.trials import TIMEOUT, Bench, as_timeout
 from pymiopen.problem.convolution import Problem
 from pymiopen.problem.sizes import whole
 from pymiopen.problem.solvers import Solver, find_solver
@@ -158,14 +157,8 @@ class Solutions(Displayed):
     def _each(
         self, description: str, solvers: Any, timeout: float, width: int, trial: Callable[[Bench, Solution], Outcome]
     ) -> list[Outcome]:
-        if real("timeout", timeout) <= 0:
-            raise ArgumentError(f"timeout must be a positive number of seconds, not {timeout}.")
-        if solvers is None:
-            solvers = list(self)
-        chosen = [
-            self[each]
-            for each in (solvers if isinstance(solvers, Iterable) and not isinstance(solvers, str) else [solvers])
-        ]
+        timeout = as_timeout(timeout)
+        chosen = [self[each] for each in as_list(self if solvers is None else solvers)]
         site, results = find_site(self.target), dict[int, Outcome]()
         benches = [Bench(site, self.problem, timeout) for _ in range(min(width, len(chosen)))]
         idle: queue.SimpleQueue[Bench] = queue.SimpleQueue()
@@ -266,6 +259,11 @@ class Solutions(Displayed):
 
     def blocks(self) -> list[Block]:
         return tables.solutions(self)
+
+
+def as_list(given: Any) -> list[Any]:
+    """For an argument that takes one value or several."""
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
 def compile_on(bench: Bench, solution: Solution) -> Compilation:

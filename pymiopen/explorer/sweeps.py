@@ -19,8 +19,7 @@ from pymiopen.explorer.report import Layer, Report
 from pymiopen.explorer.sites import cores, find_site, in_parallel
 from pymiopen.explorer.solutions import Solutions, compile_on, time_on, verify_on
 from pymiopen.explorer.survey import BATCH, survey
-from pymiopen.explorer.trials import TIMEOUT, Bench
-from pymiopen.problem.activations import real
+from pymiopen.explorer.trials import TIMEOUT, Bench, as_timeout
 from pymiopen.problem.convolution import Problem
 from pymiopen.problem.sizes import parse_bytes
 
@@ -56,9 +55,7 @@ def sweep(
     Tasks go to `executor`; by default to local threads, one for each GPU or core. Each starts its own worker process.
     """
     limit = None if workspace_limit is None else parse_bytes("workspace_limit", workspace_limit)
-    options = _Options(target, limit, bool(compile), bool(verify), bool(benchmark), real("timeout", timeout))
-    if options.timeout <= 0:
-        raise ArgumentError(f"timeout must be a positive number of seconds, not {timeout}.")
+    options = _Options(target, limit, bool(compile), bool(verify), bool(benchmark), as_timeout(timeout))
     found = tally(logs)
     width = 1 if executor else find_site(target).width  # a cluster's client needs no MIOpen
     others = {problem: problem.replace(layout=other_layout(problem)) for problem in found.calls}

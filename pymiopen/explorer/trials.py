@@ -8,15 +8,23 @@ from typing import Any
 import platformdirs
 from filelock import FileLock
 
-from pymiopen.errors import Error, HipError, MIOpenError, OutOfMemoryError, WorkerError
+from pymiopen.errors import ArgumentError, Error, HipError, MIOpenError, OutOfMemoryError, WorkerError
 from pymiopen.explorer.records import Compilation, Timing, Verification
 from pymiopen.explorer.sites import Site
+from pymiopen.problem.activations import real
 from pymiopen.problem.convolution import Problem
 from pymiopen.problem.solvers import Solver
 from pymiopen.workers.local import QUERY_SECONDS
 from pymiopen.workers.process import WorkerTimeoutError
 
 TIMEOUT = 300.0
+
+
+def as_timeout(timeout: Any) -> float:
+    seconds = real("timeout", timeout)
+    if seconds <= 0:
+        raise ArgumentError(f"timeout must be a positive number of seconds, not {timeout}.")
+    return seconds
 
 
 class Bench:

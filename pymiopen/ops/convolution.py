@@ -1,8 +1,9 @@
 """Convolution: a plan for the three directions of one convolution."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any
 
+from pymiopen._closing import Closing
 from pymiopen.device.exchange import describe, device_of
 from pymiopen.device.workspace import Workspace, as_workspace
 from pymiopen.errors import StateError
@@ -20,7 +21,7 @@ def first_device(*arrays: Any) -> int | None:
     return next((device for device in map(device_of, arrays) if device is not None), None)
 
 
-class Convolution:
+class Convolution(Closing):
     """A convolution of arrays like `x` and `w` (arrays or TensorSpecs). It never converts a layout.
 
     Each direction is prepared on first use. `solver` pins the forward solver, or is a dict by direction.
@@ -135,12 +136,6 @@ class Convolution:
             self._prepared.clear()
             if self._owns_workspace:
                 self._workspace.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def __repr__(self) -> str:
         return f"<Convolution {str(self._problem).replace('forward ', '')}{', closed' * self._closed}>"

@@ -10,11 +10,7 @@ from pymiopen.native.library import NULL
 from pymiopen.ops.handle import Context
 from pymiopen.ops.recipe import Recipe
 from pymiopen.problem.sizes import exact_bytes
-from pymiopen.problem.tensor import TensorSpec
-
-
-def _at_least_2d(spec: TensorSpec) -> TensorSpec:
-    return spec.like((*spec.shape[:2], 1, spec.shape[2])) if spec.ndim == 3 else spec
+from pymiopen.problem.tensor import TensorSpec, at_least_2d
 
 
 def extra_results(recipe: Recipe) -> list[TensorSpec]:
@@ -30,8 +26,8 @@ class Fused:
 
     def __init__(self, context: Context, recipe: Recipe) -> None:
         self.context = context
-        y = _at_least_2d(recipe.y)
-        self.native = plan = NativePlan(context.native, _at_least_2d(recipe.x), y)
+        y = at_least_2d(recipe.y)
+        self.native = plan = NativePlan(context.native, at_least_2d(recipe.x), y)
         at = {name: position for position, name in enumerate(recipe.operands)}
         extras = range(len(at), len(at) + len(extra_results(recipe)))
         per_channel = (1, y.shape[1], *[1] * (y.ndim - 2))

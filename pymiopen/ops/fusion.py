@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple, Self
 
+from pymiopen._closing import Closing
 from pymiopen.device.exchange import describe, device_of
 from pymiopen.device.workspace import Workspace, as_workspace
 from pymiopen.errors import ArgumentError, ShapeError, StateError
@@ -31,7 +32,7 @@ class TrainingGradients(NamedTuple):
     grad_shift: Any
 
 
-class FusionPlan:
+class FusionPlan(Closing):
     """Start from `x` (an array or a TensorSpec), add ops, `compile()`, and call it with the operands in order."""
 
     def __init__(self, x: Any) -> None:
@@ -131,14 +132,14 @@ class FusionPlan:
         self._require_draft()
         if not self._recipe.steps:
             raise ArgumentError("The plan has no ops. Add some first, as in .conv(w).bias().compile().")
-        options = {"fallback": flag("fallback", fallback), "assume_finite": flag("assume_finite", assume_finite)}
+        fallback, assume_finite = flag("fallback", fallback), flag("assume_finite", assume_finite)
         self._workspace, self._owns_workspace = as_workspace(workspace), workspace is None
         compiled = Compiled(
             as_handle(handle, self._device),
             self._recipe,
             self._workspace.limit,
-            fallback=options["fallback"],
-            assume_finite=options["assume_finite"],
+            fallback=fallback,
+            assume_finite=assume_finite,
         )
         compiled.choice()  # so that a convolution with no solver fails now
         self._count, self._training = len(self._recipe.operands), self._recipe.training
@@ -210,12 +211,6 @@ class FusionPlan:
         compiled, self._compiled, self._closed = self._compiled, None, True
         if compiled and self._owns_workspace:
             self._workspace.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def __repr__(self) -> str:
         state = (

@@ -2,8 +2,9 @@
 
 import weakref
 from functools import cache
-from typing import Any, Self
+from typing import Any
 
+from pymiopen._closing import Closing
 from pymiopen.device.runtime import Current, as_device, call, device_info
 from pymiopen.device.streams import Stream, as_stream, synchronize
 from pymiopen.device.workspace import Workspace
@@ -38,7 +39,7 @@ def _outlast_queued_work(device: int, handle: Owned) -> None:
             call("hipDeviceSynchronize")
 
 
-class Handle:
+class Handle(Closing):
     """Where work runs. `device` defaults to the stream's or HIP's current one, `stream` to the null stream."""
 
     def __init__(self, device: int | None = None, stream: Any = None) -> None:
@@ -96,12 +97,6 @@ class Handle:
             self._closed = True
             self._contexts.clear()
             self._workspace.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def __repr__(self) -> str:
         return f"<Handle on device {self.device}: {self.name}, {self.arch}{', closed' * self._closed}>"

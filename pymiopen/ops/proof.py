@@ -29,7 +29,8 @@ def verdict(fused: Fused, recipe: Recipe, encoded: Recipe, stream: Stream) -> st
     """How `fused`, made from `encoded`, compares with what `recipe` means."""
     if not _shape_matters(recipe) and max(recipe.x.size, recipe.y.size) > _SMALL:
         with contextlib.suppress(MIOpenError):  # then no smaller plan stands for this one
-            fused, recipe, encoded = Fused(fused.context, _smaller(encoded)), _smaller(recipe), _smaller(encoded)
+            small = _smaller(encoded)
+            fused, recipe, encoded = Fused(fused.context, small), _smaller(recipe), small
     verdicts = fused.context.verdicts
     return verdicts.get((recipe, encoded)) or verdicts.remember((recipe, encoded), _compare(fused, recipe, stream))
 

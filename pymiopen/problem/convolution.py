@@ -12,7 +12,7 @@ from pymiopen.errors import ArgumentError, DTypeError, ShapeError
 from pymiopen.problem import advice
 from pymiopen.problem.directions import DIRECTIONS, as_direction
 from pymiopen.problem.sizes import INT_MAX, flag, whole
-from pymiopen.problem.tensor import FLOATS, LAYOUTS, TensorSpec, as_dtype, as_layout
+from pymiopen.problem.tensor import FLOATS, LAYOUTS, TensorSpec, as_dtype, as_layout, at_least_2d
 
 PerAxis = int | Sequence[int]
 
@@ -168,7 +168,7 @@ class Problem:
         plain = self._with(**changes)
         if self.x.ndim > 3:
             return plain
-        tall = {role: (spec := plain.tensor(role)).like((*spec.shape[:2], 1, spec.shape[2])) for role in "xwy"}
+        tall = {role: at_least_2d(plain.tensor(role)) for role in "xwy"}
         ones = {name: (1, *getattr(plain, name)) for name in ("stride", "dilation")}
         zeros = {name: (0, *getattr(plain, name)) for name in ("padding", "output_padding", "end_padding")}
         return plain._with(**tall, **ones, **zeros)

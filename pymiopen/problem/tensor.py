@@ -194,6 +194,11 @@ def seen(shape: tuple[int, ...], dtype: Any, strides: tuple[int, ...] | None, or
     return TensorSpec(shape, dtype, strides=strides, origin=origin)
 
 
+def at_least_2d(spec: TensorSpec) -> TensorSpec:
+    """MIOpen is given a 1-D tensor as a 2-D one of height 1."""
+    return spec.like((*spec.shape[:2], 1, spec.shape[2])) if spec.ndim == 3 else spec
+
+
 def is_torch(array: Any) -> bool:
     torch = sys.modules.get("torch")
     return torch is not None and isinstance(array, getattr(torch, "Tensor", ()))

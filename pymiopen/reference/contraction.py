@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,10 +42,14 @@ class Contraction:
     plan: list[int]  # the kernel's Plan
 
 
+@cache
+def _text(name: str) -> str:
+    return Path(__file__).with_name(name).read_text()
+
+
 def source_of(name: str, **defines: object) -> str:
-    folder = Path(__file__).parent
     lines = "".join(f"#define {key} {value}\n" for key, value in defines.items())
-    return (folder / "elements.hip").read_text() + lines + (folder / name).read_text()
+    return _text("elements.hip") + lines + _text(name)
 
 
 def ordinary_roles(problem: Problem) -> list[str]:

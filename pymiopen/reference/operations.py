@@ -21,6 +21,9 @@ class Combination:
     def of(cls, operand: Any) -> "Combination":
         return operand if isinstance(operand, cls) else cls(((1.0, operand),))
 
+    def times(self, factor: float) -> "Combination":
+        return Combination(tuple((factor * weight, tensor) for weight, tensor in self.terms))
+
 
 @dataclass(frozen=True, eq=False)
 class OutputOp:
@@ -40,16 +43,12 @@ def scale(x: Any, scale: float | None = None) -> Any:
     """`scale(x, 2)` is an input, 2 * x. `scale(2)` is for `then=`, and scales the output."""
     if scale is None and isinstance(x, numbers.Real):
         return OutputOp("scale", "v * {0}", lambda v, factor: v * factor, (), (real("scale", x),))
-    factor = real("scale", scale)
-    return Combination(tuple((factor * weight, tensor) for weight, tensor in Combination.of(x).terms))
+    return Combination.of(x).times(real("scale", scale))
 
 
 def scale_add(x: Any, other: Any, scale: float = 1.0) -> Combination:
     """An input, scale * x + other. Either may itself be scaled or summed."""
-    factor = real("scale", scale)
-    return Combination(
-        (*((factor * weight, tensor) for weight, tensor in Combination.of(x).terms), *Combination.of(other).terms)
-    )
+    return Combination(Combination.of(x).times(real("scale", scale)).terms + Combination.of(other).terms)
 
 
 def bias(values: Any) -> OutputOp:

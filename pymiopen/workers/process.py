@@ -15,9 +15,10 @@ import weakref
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from pymiopen import errors
+from pymiopen._closing import Closing
 from pymiopen.errors import MIOpenError, WorkerError
 
 
@@ -36,7 +37,7 @@ class Place:
         return Place(self.python, {**self.variables, **variables})
 
 
-class Worker:
+class Worker(Closing):
     """A subprocess that speaks JSON lines. It starts on the first call, and again after a crash.
 
     Its user find-db is a scratch folder, unless `place` sets MIOPEN_USER_DB_PATH.
@@ -120,12 +121,6 @@ class Worker:
         if child := self._child:
             _kill(child)
         self.restart()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
 
 def _kill(child: subprocess.Popen[bytes]) -> None:
