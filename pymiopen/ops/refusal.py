@@ -51,6 +51,12 @@ def _ruled_out(recipe: Recipe, assume_finite: bool) -> str | None:
         (not recipe.x.size, "the batch is empty"),
         (recipe.step("add"), "MIOpen's fusion plans have no residual add"),
         (problem and problem.transposed, "MIOpen's fused solvers compute a transposed convolution wrongly"),
+        (problem and problem.groups > 1, "MIOpen's fused OpenCL solver ignores groups"),
+        (
+            recipe.step("batch_norm") and (recipe.x.ndim > 4 or not recipe.x.fits(LAYOUTS[recipe.x.ndim][0])),
+            "MIOpen's fused batch norm is wrong for channels-last and 3-D tensors",
+        ),
+        (recipe.training, "MIOpen's fused training kernels mix channels at some sizes, and lose the variance"),
         (problem and problem.deterministic, "MIOpen's fused solvers do not honour deterministic mode"),
         (problem and any(problem.end_padding), 'MIOpen cannot pad unevenly, as "same" does for this filter'),
         (problem and _layout_is_misread(recipe.x), "MIOpen crashes on a channels-last x of one channel and width 1"),

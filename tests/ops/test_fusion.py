@@ -151,10 +151,10 @@ def test_which_activations_fuse(quiet):
         (spec(2, 4, 7, 7), "bias relu", {}, mi.UnsupportedFusionError, "no fused solver"),
         # MIOpen compiles each of these, and computes it wrongly.
         (spec(2, 4, 7, 7), "conv bias power", {}, mi.UnsupportedFusionError, "base is not positive"),
-        (spec(2, 4, 7, 7), "conv bias relu", {"groups": 2}, mi.UnsupportedFusionError, "computes it wrongly"),
+        (spec(2, 4, 7, 7), "conv bias relu", {"groups": 2}, mi.UnsupportedFusionError, "ignores groups"),
         (spec(2, 4, 7, 7), "conv bias relu", {"transposed": True}, mi.UnsupportedFusionError, "transposed"),
-        (spec(2, 4, 7, 7, layout="NHWC"), "batch_norm relu", {}, mi.LayoutError, "computes it wrongly"),
-        (spec(2, 4, 3, 7, 7), "batch_norm relu", {}, mi.UnsupportedFusionError, "computes it wrongly"),
+        (spec(2, 4, 7, 7, layout="NHWC"), "batch_norm relu", {}, mi.LayoutError, "wrong for channels-last and 3-D"),
+        (spec(2, 4, 3, 7, 7), "batch_norm relu", {}, mi.UnsupportedFusionError, "wrong for channels-last and 3-D"),
     ],
 )
 def test_a_refusal_explains_itself_and_fallback_is_right(x, ops, geometry, error, words, quiet):
