@@ -48,8 +48,8 @@ if TYPE_CHECKING:
     )
     from pymiopen.ops.fusion import FusionPlan as FusionPlan
     from pymiopen.ops.handle import Handle as Handle
-    from pymiopen.problem.convolution import Problem as Problem
-    from pymiopen.problem.tensor import TensorSpec as TensorSpec
+    from pymiopen.spec.problem import Problem as Problem
+    from pymiopen.spec.tensor import TensorSpec as TensorSpec
 else:
     __all__, __getattr__ = exports(
         __name__,
@@ -57,8 +57,8 @@ else:
             "errors": "ArgumentError DTypeError Error HipError LayoutError LibraryNotFoundError MIOpenError "
             "MismatchError NoSolverError OutOfMemoryError ParseError PerformanceWarning SetupError "
             "ShapeError StateError UnsupportedFusionError WorkerError WorkspaceError",
-            "problem.tensor": "TensorSpec",
-            "problem.convolution": "Problem",
+            "spec.tensor": "TensorSpec",
+            "spec.problem": "Problem",
             "device.array": "DeviceArray",
             "device.exchange": "empty to_device",
             "device.memory": "set_allocator",

@@ -23,8 +23,8 @@ def _libraries() -> Iterator[Check]:
     from pymiopen.device.runtime import call, device_count, device_info
     from pymiopen.native import build
     from pymiopen.native.library import load
-    from pymiopen.problem.sizes import format_bytes
-    from pymiopen.problem.solvers import PARTS
+    from pymiopen.spec.sizes import format_bytes
+    from pymiopen.spec.solvers import PARTS
 
     library = load()
     yield Check("MIOpen", True, f"{library.version}, {library.path} (found by: {library.found_by})")

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from pymiopen.errors import ArgumentError
-from pymiopen.problem.sizes import parse_bytes
+from pymiopen.spec.sizes import parse_bytes
 from pymiopen.virtual import install as builds
 from pymiopen.virtual.debian import SUITES
 from pymiopen.virtual.launch import Launcher, host_python

@@ -16,7 +16,7 @@ from pymiopen.device.runtime import api, call
 from pymiopen.device.streams import Stream, as_stream, null_stream, side_stream
 from pymiopen.errors import ArgumentError, StateError
 from pymiopen.native.library import lock, pointer
-from pymiopen.problem.tensor import TensorSpec, axis_order
+from pymiopen.spec.tensor import TensorSpec, axis_order
 
 HostArray = np.ndarray[Any, Any]
 _INTEGERS = {1: "char", 2: "short", 4: "int", 8: "long long"}

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pymiopen.errors import ArgumentError, DTypeError
-from pymiopen.problem.tensor import TensorSpec, seen
+from pymiopen.spec.tensor import TensorSpec, seen
 
 ROCM = 10
 HOST = (1, 3, 11)  # ordinary and pinned

@@ -14,7 +14,7 @@ from pymiopen.device.runtime import api, as_device, call
 from pymiopen.device.streams import Stream, as_stream, null_stream, torch_stream
 from pymiopen.errors import ArgumentError, DTypeError, HipError, LayoutError
 from pymiopen.native.library import load
-from pymiopen.problem.tensor import TensorSpec, as_dtype, as_layout, axis_order, is_torch
+from pymiopen.spec.tensor import TensorSpec, as_dtype, as_layout, axis_order, is_torch
 
 Operand = DeviceArray | HostArray
 

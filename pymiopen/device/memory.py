@@ -8,7 +8,7 @@ from pymiopen.device.runtime import Current, call, free_memory
 from pymiopen.device.streams import Stream, collect, retire, side_stream, synchronize
 from pymiopen.errors import ArgumentError, OutOfMemoryError
 from pymiopen.native.library import may_release
-from pymiopen.problem.sizes import exact_bytes, whole
+from pymiopen.spec.sizes import exact_bytes, whole
 
 Allocate = Callable[[int, int, int], int]
 Free = Callable[[int], object]

@@ -8,7 +8,7 @@ from typing import Any
 from pymiopen.errors import ArgumentError, HipError, LibraryNotFoundError, OutOfMemoryError
 from pymiopen.native.discovery import NO_GPU_ADVICE
 from pymiopen.native.library import load
-from pymiopen.problem.sizes import whole
+from pymiopen.spec.sizes import whole
 
 _OUT_OF_MEMORY = 2
 

@@ -9,7 +9,7 @@ from pymiopen.device.memory import Memory, allocate
 from pymiopen.device.streams import Stream
 from pymiopen.errors import ArgumentError, OutOfMemoryError, StateError, WorkspaceError
 from pymiopen.native.library import lock, pointer
-from pymiopen.problem.sizes import exact_bytes, format_bytes, parse_bytes
+from pymiopen.spec.sizes import exact_bytes, format_bytes, parse_bytes
 
 _ALIGNMENT = 256
 

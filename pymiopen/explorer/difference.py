@@ -8,7 +8,7 @@ from pymiopen.explorer.display import Block, Displayed, Paragraph, Table, count,
 from pymiopen.explorer.records import Setup
 from pymiopen.explorer.report import Layer, Report
 from pymiopen.explorer.tables import size
-from pymiopen.problem.activations import real
+from pymiopen.spec.activations import real
 
 
 @dataclass(frozen=True)

@@ -5,15 +5,15 @@ import threading
 from collections.abc import Iterable
 from typing import Any
 
+from pymiopen._bounded import Bounded
 from pymiopen.device.exchange import describe
 from pymiopen.errors import ArgumentError, ShapeError
 from pymiopen.explorer.display import Block, Displayed, optional
 from pymiopen.explorer.sites import Site, find_site, leaving_no_workers
 from pymiopen.explorer.solutions import Solutions
 from pymiopen.explorer.survey import BATCH, survey
-from pymiopen.ops.bounded import Bounded
-from pymiopen.problem.convolution import Problem
-from pymiopen.problem.sizes import parse_bytes
+from pymiopen.spec.problem import Problem
+from pymiopen.spec.sizes import parse_bytes
 from pymiopen.workers.process import Worker
 
 _GEOMETRY = (

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping
 from pymiopen.explorer.display import milliseconds
 from pymiopen.explorer.records import Finding
 from pymiopen.explorer.solutions import Solutions
-from pymiopen.problem.advice import layout_words
-from pymiopen.problem.convolution import Problem
-from pymiopen.problem.keys import with_dtype
-from pymiopen.problem.sizes import INT_MAX, format_bytes
-from pymiopen.problem.tensor import CHANNELS_LAST, FLOATS, LAYOUTS
+from pymiopen.spec.advice import layout_words
+from pymiopen.spec.keys import with_dtype
+from pymiopen.spec.problem import Problem
+from pymiopen.spec.sizes import INT_MAX, format_bytes
+from pymiopen.spec.tensor import CHANNELS_LAST, FLOATS, LAYOUTS
 
 _CLEARLY_FASTER = 1.1
 _BENCHMARK = "set torch.backends.cudnn.benchmark = True, so that MIOpen measures its solvers."

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from pymiopen.errors import ArgumentError
-from pymiopen.problem.convolution import Problem
-from pymiopen.problem.text import nothing_found, scan
+from pymiopen.spec.problem import Problem
+from pymiopen.spec.text import nothing_found, scan
 
 BAD_LINES_KEPT = 100
 

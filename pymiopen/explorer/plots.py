@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from pymiopen.explorer.display import optional
-from pymiopen.problem.sizes import format_bytes
+from pymiopen.spec.sizes import format_bytes
 
 
 class Point(NamedTuple):

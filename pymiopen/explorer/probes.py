@@ -18,13 +18,13 @@ from pymiopen.errors import NoSolverError
 from pymiopen.native import build
 from pymiopen.native.convolution import NativeConvolution, is_convolution_solver
 from pymiopen.native.library import load
-from pymiopen.problem.convolution import Problem
-from pymiopen.problem.keys import Record, read_records
-from pymiopen.problem.solvers import find_solver, unranked_order
-from pymiopen.problem.tensor import TensorSpec
 from pymiopen.reference import gpu
 from pymiopen.reference.comparison import compare
 from pymiopen.reference.sampling import random
+from pymiopen.spec.keys import Record, read_records
+from pymiopen.spec.problem import Problem
+from pymiopen.spec.solvers import find_solver, unranked_order
+from pymiopen.spec.tensor import TensorSpec
 from pymiopen.workers import applicability
 
 _POISON = 0xFF  # NaN in every float type

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from pymiopen.problem.sizes import format_bytes
-from pymiopen.problem.solvers import PARTS
+from pymiopen.spec.sizes import format_bytes
+from pymiopen.spec.solvers import PARTS
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from pymiopen.explorer.display import Block, Displayed, optional
 from pymiopen.explorer.logs import BadLine
 from pymiopen.explorer.records import Setup
 from pymiopen.explorer.solutions import Solution, Solutions
-from pymiopen.problem.convolution import Problem
+from pymiopen.spec.problem import Problem
 
 FORMAT, FORMAT_VERSION = "pymiopen sweep", 1
 

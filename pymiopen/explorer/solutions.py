@@ -11,9 +11,9 @@ from pymiopen.explorer.display import Block, Displayed, optional
 from pymiopen.explorer.records import Compilation, Finding, Setup, Timing, Verification
 from pymiopen.explorer.sites import cores, find_site, in_parallel
 from pymiopen.explorer.trials import TIMEOUT, Bench, as_timeout
-from pymiopen.problem.convolution import Problem
-from pymiopen.problem.sizes import whole
-from pymiopen.problem.solvers import Solver, find_solver
+from pymiopen.spec.problem import Problem
+from pymiopen.spec.sizes import whole
+from pymiopen.spec.solvers import Solver, find_solver
 
 Outcome = TypeVar("Outcome")
 _RESULTS: dict[str, Any] = {"compilation": Compilation, "verification": Verification, "timing": Timing}

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from pymiopen.explorer import plots, tables
 from pymiopen.explorer.display import Block, Paragraph, Table, as_html, count, milliseconds, styled
-from pymiopen.problem.sizes import exact_bytes, format_bytes
+from pymiopen.spec.sizes import exact_bytes, format_bytes
 
 if TYPE_CHECKING:
     from pymiopen.explorer.report import Layer, Report

@@ -9,11 +9,11 @@ from pymiopen.explorer import findings
 from pymiopen.explorer.records import Finding, Setup
 from pymiopen.explorer.sites import Site
 from pymiopen.explorer.solutions import Solution, Solutions
-from pymiopen.problem.convolution import Problem
-from pymiopen.problem.directions import DIRECTIONS
-from pymiopen.problem.keys import Record
-from pymiopen.problem.sizes import format_bytes
-from pymiopen.problem.solvers import ALGORITHMS, PARTS, Solver, find_solver, known_wrong, solver_table
+from pymiopen.spec.directions import DIRECTIONS
+from pymiopen.spec.keys import Record
+from pymiopen.spec.problem import Problem
+from pymiopen.spec.sizes import format_bytes
+from pymiopen.spec.solvers import ALGORITHMS, PARTS, Solver, find_solver, known_wrong, solver_table
 from pymiopen.virtual.targets import current_target
 from pymiopen.workers.local import QUERY_SECONDS
 from pymiopen.workers.process import Worker

@@ -20,8 +20,8 @@ from pymiopen.explorer.sites import cores, find_site, in_parallel
 from pymiopen.explorer.solutions import Solutions, compile_on, time_on, verify_on
 from pymiopen.explorer.survey import BATCH, survey
 from pymiopen.explorer.trials import TIMEOUT, Bench, as_timeout
-from pymiopen.problem.convolution import Problem
-from pymiopen.problem.sizes import parse_bytes
+from pymiopen.spec.problem import Problem
+from pymiopen.spec.sizes import parse_bytes
 
 Data = dict[str, Any]
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 from pymiopen.errors import ParseError
 from pymiopen.explorer.display import Block, Paragraph, Table, milliseconds
 from pymiopen.explorer.records import Compilation, Setup, Verification
-from pymiopen.problem.convolution import Problem
-from pymiopen.problem.sizes import format_bytes
+from pymiopen.spec.problem import Problem
+from pymiopen.spec.sizes import format_bytes
 
 if TYPE_CHECKING:
     from pymiopen.explorer.solutions import Solution, Solutions

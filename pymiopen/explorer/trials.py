@@ -11,9 +11,9 @@ from filelock import FileLock
 from pymiopen.errors import ArgumentError, Error, HipError, MIOpenError, OutOfMemoryError, WorkerError
 from pymiopen.explorer.records import Compilation, Timing, Verification
 from pymiopen.explorer.sites import Site
-from pymiopen.problem.activations import real
-from pymiopen.problem.convolution import Problem
-from pymiopen.problem.solvers import Solver
+from pymiopen.spec.activations import real
+from pymiopen.spec.problem import Problem
+from pymiopen.spec.solvers import Solver
 from pymiopen.workers.local import QUERY_SECONDS
 from pymiopen.workers.process import WorkerTimeoutError
 

@@ -7,8 +7,8 @@ from pymiopen.errors import MIOpenError
 from pymiopen.native.library import NULL, ffi, load
 from pymiopen.native.objects import Owned, convolution_descriptor, tensor_descriptor
 from pymiopen.native.status import call, explained_call
-from pymiopen.problem.convolution import Problem
-from pymiopen.problem.directions import DIRECTIONS
+from pymiopen.spec.directions import DIRECTIONS
+from pymiopen.spec.problem import Problem
 
 _CAPACITY = 512
 _NOTHING_LISTED = 6

@@ -8,9 +8,9 @@ from pymiopen.errors import MIOpenError
 from pymiopen.native.library import NULL, ffi, load
 from pymiopen.native.objects import Owned, convolution_descriptor, tensor_descriptor
 from pymiopen.native.status import explained_call
-from pymiopen.problem.activations import Activation
-from pymiopen.problem.convolution import Problem
-from pymiopen.problem.tensor import TensorSpec
+from pymiopen.spec.activations import Activation
+from pymiopen.spec.problem import Problem
+from pymiopen.spec.tensor import TensorSpec
 
 _PADDING = 256
 

@@ -6,8 +6,8 @@ from typing import Any
 from pymiopen.errors import DTypeError
 from pymiopen.native.library import ffi, load, may_release
 from pymiopen.native.status import call, explained_call
-from pymiopen.problem.convolution import Problem
-from pymiopen.problem.tensor import TensorSpec
+from pymiopen.spec.problem import Problem
+from pymiopen.spec.tensor import TensorSpec
 
 _DATA_TYPES = {"float16": "Half", "float32": "Float", "int32": "Int32", "int8": "Int8", "bfloat16": "BFloat16"}
 

@@ -11,8 +11,8 @@ from pymiopen.ops.recipe import Recipe
 from pymiopen.ops.refusal import fuse, refusal
 from pymiopen.ops.selection import Choice
 from pymiopen.ops.unfused import Unfused
-from pymiopen.problem.sizes import exact_bytes
-from pymiopen.problem.solvers import Solver
+from pymiopen.spec.sizes import exact_bytes
+from pymiopen.spec.solvers import Solver
 
 
 class Explanation(str):

@@ -11,10 +11,10 @@ from pymiopen.native.library import lock
 from pymiopen.ops.handle import Handle, as_handle
 from pymiopen.ops.operation import Operation
 from pymiopen.ops.selection import Choice, Selection
-from pymiopen.problem.convolution import PerAxis, Problem
-from pymiopen.problem.directions import DIRECTIONS, as_direction
-from pymiopen.problem.solvers import find_solver
-from pymiopen.problem.tensor import TensorSpec
+from pymiopen.spec.directions import DIRECTIONS, as_direction
+from pymiopen.spec.problem import PerAxis, Problem
+from pymiopen.spec.solvers import find_solver
+from pymiopen.spec.tensor import TensorSpec
 
 
 def first_device(*arrays: Any) -> int | None:

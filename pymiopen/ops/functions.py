@@ -2,20 +2,20 @@
 
 from typing import Any, NamedTuple
 
+from pymiopen._bounded import Bounded
 from pymiopen.device.array import DeviceArray
 from pymiopen.device.exchange import choose_stream, describe, device_of
 from pymiopen.device.workspace import Workspace, as_workspace
 from pymiopen.native.library import lock
-from pymiopen.ops.bounded import Bounded
 from pymiopen.ops.compiled import Compiled, Explanation
 from pymiopen.ops.handle import Handle, as_handle
 from pymiopen.ops.recipe import Recipe, Step
-from pymiopen.problem.activations import Activation
-from pymiopen.problem.advice import require_like
-from pymiopen.problem.convolution import PerAxis, Problem
-from pymiopen.problem.sizes import flag
-from pymiopen.problem.solvers import find_solver
-from pymiopen.problem.tensor import TensorSpec
+from pymiopen.spec.activations import Activation
+from pymiopen.spec.advice import require_like
+from pymiopen.spec.problem import PerAxis, Problem
+from pymiopen.spec.sizes import flag
+from pymiopen.spec.solvers import find_solver
+from pymiopen.spec.tensor import TensorSpec
 
 # A plan is kept under what it computes, and under the arguments of calls on our own arrays just as they were given.
 _plans: Bounded[object, Compiled] = Bounded(1024)

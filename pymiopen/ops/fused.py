@@ -9,8 +9,8 @@ from pymiopen.native.fusion import NativePlan
 from pymiopen.native.library import NULL
 from pymiopen.ops.handle import Context
 from pymiopen.ops.recipe import Recipe
-from pymiopen.problem.sizes import exact_bytes
-from pymiopen.problem.tensor import TensorSpec, at_least_2d
+from pymiopen.spec.sizes import exact_bytes
+from pymiopen.spec.tensor import TensorSpec, at_least_2d
 
 
 def extra_results(recipe: Recipe) -> list[TensorSpec]:

@@ -11,11 +11,11 @@ from pymiopen.ops.fused import Fused
 from pymiopen.ops.handle import Handle, as_handle
 from pymiopen.ops.recipe import Recipe, Step
 from pymiopen.ops.selection import Choice
-from pymiopen.problem import advice
-from pymiopen.problem.activations import Activation, real
-from pymiopen.problem.convolution import PerAxis, Problem
-from pymiopen.problem.sizes import flag
-from pymiopen.problem.tensor import LAYOUTS, TensorSpec
+from pymiopen.spec import advice
+from pymiopen.spec.activations import Activation, real
+from pymiopen.spec.problem import PerAxis, Problem
+from pymiopen.spec.sizes import flag
+from pymiopen.spec.tensor import LAYOUTS, TensorSpec
 
 
 class TrainingResult(NamedTuple):

@@ -4,6 +4,7 @@ import weakref
 from functools import cache
 from typing import Any
 
+from pymiopen._bounded import Bounded
 from pymiopen._closing import Closing
 from pymiopen.device.runtime import Current, as_device, call, device_info
 from pymiopen.device.streams import Stream, as_stream, synchronize
@@ -12,7 +13,6 @@ from pymiopen.errors import ArgumentError, StateError
 from pymiopen.native import status
 from pymiopen.native.library import load, lock, may_release, pointer
 from pymiopen.native.objects import Owned, create_handle
-from pymiopen.ops.bounded import Bounded
 
 
 class Context:

@@ -13,8 +13,8 @@ from pymiopen.device.workspace import Workspace
 from pymiopen.errors import ArgumentError, LayoutError
 from pymiopen.native.library import lock, process
 from pymiopen.ops.handle import Context, Handle
-from pymiopen.problem.advice import require_like
-from pymiopen.problem.tensor import TensorSpec, is_torch
+from pymiopen.spec.advice import require_like
+from pymiopen.spec.tensor import TensorSpec, is_torch
 
 
 class Runner(Protocol):

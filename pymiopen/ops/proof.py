@@ -18,7 +18,7 @@ from pymiopen.ops.fused import Fused
 from pymiopen.ops.operation import Runner
 from pymiopen.ops.recipe import Recipe
 from pymiopen.ops.unfused import Unfused
-from pymiopen.problem.convolution import Problem
+from pymiopen.spec.problem import Problem
 
 EXACT, FINITE_ONLY, WRONG = "exact", "right for finite values only", "wrong"
 _TOLERANCE = {"float32": 1e-4, "float16": 1e-2, "bfloat16": 6e-2}  # of the largest value

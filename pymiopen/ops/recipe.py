@@ -5,10 +5,10 @@ from functools import cached_property
 from typing import Any
 
 from pymiopen.errors import ArgumentError, DTypeError, ShapeError
-from pymiopen.problem import advice
-from pymiopen.problem.activations import Activation
-from pymiopen.problem.convolution import Problem
-from pymiopen.problem.tensor import FLOATS, TensorSpec
+from pymiopen.spec import advice
+from pymiopen.spec.activations import Activation
+from pymiopen.spec.problem import Problem
+from pymiopen.spec.tensor import FLOATS, TensorSpec
 
 _TRAINING = ("batch_norm_training", "batch_norm_backward")
 

@@ -11,11 +11,11 @@ from pymiopen.ops import proof
 from pymiopen.ops.fused import Fused
 from pymiopen.ops.handle import Context
 from pymiopen.ops.recipe import Recipe
-from pymiopen.problem import advice
-from pymiopen.problem.activations import Activation
-from pymiopen.problem.sizes import INT_MAX
-from pymiopen.problem.solvers import PARTS
-from pymiopen.problem.tensor import FLOATS, LAYOUTS, TensorSpec
+from pymiopen.spec import advice
+from pymiopen.spec.activations import Activation
+from pymiopen.spec.sizes import INT_MAX
+from pymiopen.spec.solvers import PARTS
+from pymiopen.spec.tensor import FLOATS, LAYOUTS, TensorSpec
 
 _NO_SOLVER, _FAILED = 8, 7
 _SWALLOWS = "MIOpen's fused kernel is right for finite values only: it loses a NaN or an infinity"

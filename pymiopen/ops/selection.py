@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from pymiopen._bounded import Bounded
 from pymiopen.device.array import DeviceArray
 from pymiopen.device.runtime import device_info
 from pymiopen.device.streams import Stream
@@ -14,12 +15,11 @@ from pymiopen.errors import Error, MIOpenError, NoSolverError, PerformanceWarnin
 from pymiopen.native.build import missing_parts
 from pymiopen.native.convolution import Launch, NativeConvolution
 from pymiopen.native.library import NULL
-from pymiopen.ops.bounded import Bounded
 from pymiopen.ops.handle import Context
-from pymiopen.problem.convolution import Problem
-from pymiopen.problem.directions import DIRECTIONS
-from pymiopen.problem.sizes import INT_MAX, exact_bytes, format_bytes
-from pymiopen.problem.solvers import PARTS, Solver, find_solver, known_wrong, unranked_order
+from pymiopen.spec.directions import DIRECTIONS
+from pymiopen.spec.problem import Problem
+from pymiopen.spec.sizes import INT_MAX, exact_bytes, format_bytes
+from pymiopen.spec.solvers import PARTS, Solver, find_solver, known_wrong, unranked_order
 from pymiopen.workers import local
 
 # A solver is launched on scratch memory, only to see that it launches, up to this many multiply-adds or elements.

@@ -13,7 +13,7 @@ from pymiopen.device.workspace import Workspace
 from pymiopen.ops.handle import Context
 from pymiopen.ops.recipe import Recipe, Step
 from pymiopen.ops.selection import Selection
-from pymiopen.problem.solvers import Solver
+from pymiopen.spec.solvers import Solver
 
 _POINTERS = ("bias", "z", "scale", "shift", "mean", "variance")
 

@@ -10,12 +10,12 @@ from pymiopen.device.array import DeviceArray
 from pymiopen.device.exchange import choose_stream, device_of, on_host
 from pymiopen.device.kernels import blocks_for
 from pymiopen.errors import ArgumentError, ShapeError
-from pymiopen.problem.activations import real
-from pymiopen.problem.convolution import Problem
-from pymiopen.problem.tensor import TensorSpec
 from pymiopen.reference import gpu
 from pymiopen.reference.convolution import checked_spec, on_device
 from pymiopen.reference.tolerance import PRECISION, Tolerance, tolerance
+from pymiopen.spec.activations import real
+from pymiopen.spec.problem import Problem
+from pymiopen.spec.tensor import TensorSpec
 
 # As in elementwise.hip.
 _SUMMARY = np.dtype(

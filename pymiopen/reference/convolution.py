@@ -9,11 +9,11 @@ from pymiopen.device.array import DeviceArray, empty_on_host
 from pymiopen.device.exchange import accept, choose_stream, describe, device_of, on_host, placed
 from pymiopen.device.streams import Stream
 from pymiopen.errors import ArgumentError, DTypeError, ShapeError
-from pymiopen.problem.convolution import PerAxis, Problem
-from pymiopen.problem.directions import DIRECTIONS
-from pymiopen.problem.tensor import FLOATS, TensorSpec, as_dtype
 from pymiopen.reference import gpu, twin
 from pymiopen.reference.operations import Combination, OutputOp, as_output_ops
+from pymiopen.spec.directions import DIRECTIONS
+from pymiopen.spec.problem import PerAxis, Problem
+from pymiopen.spec.tensor import FLOATS, TensorSpec, as_dtype
 
 ELEMENT_TYPES = (*FLOATS, "float64", "int8", "int32")
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pymiopen.errors import ArgumentError
-from pymiopen.problem.activations import Activation, real
+from pymiopen.spec.activations import Activation, real
 
 
 @dataclass(frozen=True, eq=False)

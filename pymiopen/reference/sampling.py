@@ -6,10 +6,10 @@ from typing import Any
 from pymiopen.device.array import DeviceArray
 from pymiopen.device.exchange import stream_on
 from pymiopen.errors import ArgumentError
-from pymiopen.problem.activations import real
-from pymiopen.problem.sizes import whole
 from pymiopen.reference import gpu
 from pymiopen.reference.convolution import checked_spec
+from pymiopen.spec.activations import real
+from pymiopen.spec.sizes import whole
 
 
 def random(

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pymiopen.errors import ArgumentError
-from pymiopen.problem.convolution import Problem
-from pymiopen.problem.solvers import ALGORITHMS
+from pymiopen.spec.problem import Problem
+from pymiopen.spec.solvers import ALGORITHMS
 
 # The relative error of one rounding, and the smallest number.
 PRECISION = {

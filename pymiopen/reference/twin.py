@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from pymiopen.problem.convolution import Problem
 from pymiopen.reference.contraction import ordinary_roles
+from pymiopen.spec.problem import Problem
 
 Array = np.ndarray[Any, Any]
 # For one tap: g is the group, n the batch, c and k the channels within a group, and p the position.

@@ -3,8 +3,8 @@
 from typing import Any
 
 from pymiopen.errors import MismatchError
-from pymiopen.problem.convolution import Problem
 from pymiopen.reference.comparison import compare
+from pymiopen.spec.problem import Problem
 
 
 def assert_close(

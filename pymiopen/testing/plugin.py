@@ -113,7 +113,7 @@ def _other_arch(*prefixes: str) -> str:
 def _missing_solvers(*names: Any) -> str:
     from pymiopen.native.build import missing_parts
     from pymiopen.native.convolution import is_convolution_solver
-    from pymiopen.problem.solvers import find_solver
+    from pymiopen.spec.solvers import find_solver
 
     absent = [
         each.name
@@ -125,7 +125,7 @@ def _missing_solvers(*names: Any) -> str:
 
 def _too_little_memory(size: int | str) -> str:
     from pymiopen.device.runtime import as_device, free_memory
-    from pymiopen.problem.sizes import format_bytes, parse_bytes
+    from pymiopen.spec.sizes import format_bytes, parse_bytes
 
     needed, free = parse_bytes("miopen_memory", size), free_memory(as_device(None))
     return f"needs {format_bytes(needed)} of device memory, and {format_bytes(free)} is free" if needed > free else ""

@@ -16,10 +16,10 @@ from pymiopen.device.runtime import api, call
 from pymiopen.errors import MIOpenError
 from pymiopen.native.convolution import NativeConvolution, is_convolution_solver
 from pymiopen.native.objects import Owned, create_handle
-from pymiopen.problem.convolution import Problem
-from pymiopen.problem.directions import DIRECTIONS
-from pymiopen.problem.solvers import solver_table
-from pymiopen.problem.tensor import TensorSpec
+from pymiopen.spec.directions import DIRECTIONS
+from pymiopen.spec.problem import Problem
+from pymiopen.spec.solvers import solver_table
+from pymiopen.spec.tensor import TensorSpec
 
 # The time given to every solver. MIOpen falls back silently if it misses the record; this shows that it did not.
 _SENTINEL = 777.25

@@ -4,7 +4,7 @@ from functools import cache
 
 from pymiopen.native.build import missing_parts, user_db_folder
 from pymiopen.native.library import load
-from pymiopen.problem.convolution import Problem
+from pymiopen.spec.problem import Problem
 from pymiopen.workers.process import Place, Worker
 
 QUERY_SECONDS = 120

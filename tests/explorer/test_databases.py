@@ -7,7 +7,7 @@ import pytest
 
 import pymiopen as mi
 from pymiopen.explorer.plots import Point, best_trade_offs
-from pymiopen.problem.solvers import find_solver
+from pymiopen.spec.solvers import find_solver
 from pymiopen.virtual.install import install
 
 pytestmark = pytest.mark.virtual

@@ -8,7 +8,7 @@ import pytest
 
 import pymiopen as mi
 from pymiopen.explorer.sites import Site
-from pymiopen.problem.solvers import solver_table
+from pymiopen.spec.solvers import solver_table
 from pymiopen.virtual.install import install
 from support import DIRECTIONS, cli, sample, spec
 

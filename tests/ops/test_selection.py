@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import pymiopen as mi
-from pymiopen.problem.solvers import find_solver
+from pymiopen.spec.solvers import find_solver
 from support import DIRECTIONS, agree, python, sample, sample_like, spec, torch_all, torch_conv
 
 X, W = sample((2, 8, 14, 14)), sample((16, 8, 3, 3))

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from pymiopen.errors import ParseError
-from pymiopen.problem.convolution import Problem
-from pymiopen.problem.directions import DIRECTIONS
-from pymiopen.problem.tensor import LAYOUTS, TensorSpec
+from pymiopen.spec.directions import DIRECTIONS
+from pymiopen.spec.problem import Problem
+from pymiopen.spec.tensor import LAYOUTS, TensorSpec
 
 # Loose, so that a damaged key is reported and not passed over.
 KEY = re.compile(r"(?<![\w-])\d+-\d+-[\dx-]{1,200}-[NC][A-Z]{3}[\w-]*")

@@ -9,9 +9,9 @@ from functools import lru_cache
 from typing import TextIO
 
 from pymiopen.errors import ArgumentError, Error, ParseError
-from pymiopen.problem.commands import COMMANDS, NoConvolutionError, read_command
-from pymiopen.problem.convolution import Problem
-from pymiopen.problem.keys import KEY, read_key
+from pymiopen.spec.commands import COMMANDS, NoConvolutionError, read_command
+from pymiopen.spec.keys import KEY, read_key
+from pymiopen.spec.problem import Problem
 
 MAX_LINE = 65536
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from pymiopen.errors import NoSolverError, suggestion
-from pymiopen.problem.convolution import Problem
-from pymiopen.problem.sizes import INT_MAX, SIZE_MAX, whole
+from pymiopen.spec.problem import Problem
+from pymiopen.spec.sizes import INT_MAX, SIZE_MAX, whole
 
 ALGORITHMS = {0: "GEMM", 1: "Direct", 2: "FFT", 3: "Winograd", 5: "ImplicitGEMM"}
 NAIVE = {"forward": 85, "backward_data": 86, "backward_weights": 87}

@@ -3,7 +3,7 @@
 from typing import Any
 
 from pymiopen.errors import DTypeError, LayoutError, ShapeError
-from pymiopen.problem.tensor import CHANNELS_LAST, TensorSpec, axis_order
+from pymiopen.spec.tensor import CHANNELS_LAST, TensorSpec, axis_order
 
 
 def layout_words(layout: str | None) -> str:

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from pymiopen.errors import ArgumentError, DTypeError, ShapeError
-from pymiopen.problem import advice
-from pymiopen.problem.directions import DIRECTIONS, as_direction
-from pymiopen.problem.sizes import INT_MAX, flag, whole
-from pymiopen.problem.tensor import FLOATS, LAYOUTS, TensorSpec, as_dtype, as_layout, at_least_2d
+from pymiopen.spec import advice
+from pymiopen.spec.directions import DIRECTIONS, as_direction
+from pymiopen.spec.sizes import INT_MAX, flag, whole
+from pymiopen.spec.tensor import FLOATS, LAYOUTS, TensorSpec, as_dtype, as_layout, at_least_2d
 
 PerAxis = int | Sequence[int]
 
@@ -99,21 +99,21 @@ class Problem:
     @staticmethod
     def parse(text: str) -> list["Problem"]:
         """The problems in MIOpenDriver commands, logs, or find-db keys and records, in order."""
-        from pymiopen.problem.text import parse
+        from pymiopen.spec.text import parse
 
         return parse(text)
 
     @cached_property
     def db_key(self) -> str:
         """The key of this problem in MIOpen's find-db."""
-        from pymiopen.problem.keys import write_key
+        from pymiopen.spec.keys import write_key
 
         return write_key(self)
 
     @property
     def driver_command(self) -> str:
         """The MIOpenDriver command for this problem; a ParseError says why, if there is none."""
-        from pymiopen.problem.commands import write_command
+        from pymiopen.spec.commands import write_command
 
         return write_command(self)
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from pymiopen.errors import DTypeError, LayoutError, ShapeError, suggestion
-from pymiopen.problem.sizes import SIZE_MAX, whole
+from pymiopen.spec.sizes import SIZE_MAX, whole
 
 # By rank: channels-first, then channels-last.
 LAYOUTS = {3: ("NCW", "NWC"), 4: ("NCHW", "NHWC"), 5: ("NCDHW", "NDHWC")}

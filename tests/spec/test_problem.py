@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 
 import pymiopen as mi
-from pymiopen.problem.solvers import find_solver, known_wrong
+from pymiopen.spec.solvers import find_solver, known_wrong
 from support import convolutions, spec, torch_conv
 
 

@@ -3,9 +3,9 @@
 import re
 
 from pymiopen.errors import Error, ParseError, suggestion
-from pymiopen.problem.convolution import Problem
-from pymiopen.problem.directions import DIRECTIONS
-from pymiopen.problem.tensor import LAYOUTS, TensorSpec, as_layout
+from pymiopen.spec.directions import DIRECTIONS
+from pymiopen.spec.problem import Problem
+from pymiopen.spec.tensor import LAYOUTS, TensorSpec, as_layout
 
 
 def _flags(table: str) -> dict[str, tuple[str, str]]:

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 import pymiopen as mi
-from pymiopen.problem.text import MAX_LINE, scan
+from pymiopen.spec.text import MAX_LINE, scan
 from support import DIRECTIONS, convolutions, spec
 
 FLAGS = "-n 2 -c 16 -H 14 -W 14 -k 32 -y 3 -x 3 -p 1 -q 1 -u 1 -v 1 -l 1 -j 1 -m conv -g 1 -F 1 -t 1"
