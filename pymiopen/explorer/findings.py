@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from pymiopen.explorer.display import milliseconds
 from pymiopen.explorer.records import Finding
 from pymiopen.explorer.solutions import Solutions
+from pymiopen.formats.keys import with_dtype
 from pymiopen.spec.advice import layout_words
-from pymiopen.spec.keys import with_dtype
 from pymiopen.spec.problem import Problem
 from pymiopen.spec.sizes import INT_MAX, format_bytes
 from pymiopen.spec.tensor import CHANNELS_LAST, FLOATS, LAYOUTS

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from pymiopen.errors import ArgumentError
-from pymiopen.spec.problem import Problem
-from pymiopen.spec.text import nothing_found, scan
+from pymiopen.formats.logs import nothing_found, scan
+from pymiopen.spec.problem import Problem, problems_from
 
 BAD_LINES_KEPT = 100
 
@@ -54,8 +54,8 @@ def tally(logs: Any) -> Tally:
     found, mentioned, remark = Tally(), Counter[Problem](), ""
     for source, file in _opened(logs):
         found.sources.append(source)
-        for entry in scan(file):
-            for problem in entry.problems:
+        for entry in scan(file, problems_from):
+            for problem in entry.items:
                 (mentioned if entry.calls is None else found.calls)[problem] += entry.calls or 0
             if entry.harmless:
                 remark = remark or entry.error

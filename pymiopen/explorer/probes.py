@@ -15,13 +15,13 @@ from pymiopen.device.exchange import empty
 from pymiopen.device.runtime import device_info
 from pymiopen.device.streams import elapsed_ms, null_stream
 from pymiopen.errors import NoSolverError
+from pymiopen.formats.find_db import Record, read_records
 from pymiopen.native import build
 from pymiopen.native.convolution import NativeConvolution, is_convolution_solver
 from pymiopen.native.library import load
 from pymiopen.reference import gpu
 from pymiopen.reference.comparison import compare
 from pymiopen.reference.sampling import random
-from pymiopen.spec.keys import Record, read_records
 from pymiopen.spec.problem import Problem
 from pymiopen.spec.solvers import find_solver, unranked_order
 from pymiopen.spec.tensor import TensorSpec

@@ -9,8 +9,8 @@ from pymiopen.explorer import findings
 from pymiopen.explorer.records import Finding, Setup
 from pymiopen.explorer.sites import Site
 from pymiopen.explorer.solutions import Solution, Solutions
+from pymiopen.formats.find_db import Record
 from pymiopen.spec.directions import DIRECTIONS
-from pymiopen.spec.keys import Record
 from pymiopen.spec.problem import Problem
 from pymiopen.spec.sizes import format_bytes
 from pymiopen.spec.solvers import ALGORITHMS, PARTS, Solver, find_solver, known_wrong, solver_table

@@ -1,7 +1,6 @@
 """The three directions of a convolution: the one table that drives them all."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from pymiopen.errors import ArgumentError, suggestion
 
@@ -39,7 +38,7 @@ DIRECTIONS = {
 }
 
 
-def as_direction(name: Any) -> Direction:
+def as_direction(name: object) -> Direction:
     if not isinstance(name, str) or name not in DIRECTIONS:
         raise ArgumentError(
             f"direction is one of {', '.join(DIRECTIONS)}, not {name!r:.60}.{suggestion(name, DIRECTIONS)}"

@@ -1,14 +1,18 @@
 """Problem: one convolution in one direction, checked for everything that MIOpen does not check."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from pymiopen.errors import ArgumentError, DTypeError, ShapeError
+from pymiopen.errors import ArgumentError, DTypeError, Error, ParseError, ShapeError
+from pymiopen.formats import logs
+from pymiopen.formats.commands import GEOMETRY_HINT, Command, write_command
+from pymiopen.formats.keys import Key, write_key
+from pymiopen.formats.tensors import Tensor
 from pymiopen.spec import advice
 from pymiopen.spec.directions import DIRECTIONS, as_direction
 from pymiopen.spec.sizes import INT_MAX, flag, whole
@@ -17,10 +21,12 @@ from pymiopen.spec.tensor import FLOATS, LAYOUTS, TensorSpec, as_dtype, as_layou
 PerAxis = int | Sequence[int]
 
 
-def _per_axis(name: str, value: Any, rank: int, low: int) -> tuple[int, ...]:
-    values = list(value) if isinstance(value, list | tuple) or getattr(value, "ndim", 0) == 1 else [value]
+def per_axis(name: str, value: object, rank: int, low: int) -> tuple[int, ...]:
+    """A whole number of at least `low` for each of `rank` spatial axes, from one number or from that many."""
+    several = isinstance(value, list | tuple) or getattr(value, "ndim", 0) == 1
+    values = list(value) if several and isinstance(value, Iterable) else [value]
     if len(values) not in (1, rank):
-        raise ShapeError(f"{name} needs one number, or {rank} for this {rank}-D convolution, not {value!r:.60}.")
+        raise ShapeError(f"{name} needs one number, or {rank} for this {rank}-D operation, not {value!r:.60}.")
     return tuple(whole(name, entry, low, INT_MAX, ShapeError) for entry in values * (rank // len(values)))
 
 
@@ -69,8 +75,8 @@ class Problem:
         y_dtype = _output_dtype(x, w, y_dtype, as_direction(direction).name, transposed)
         channels = _output_channels(x, w, groups, transposed)
         rank = x.ndim - 2
-        stride, dilation = _per_axis("stride", stride, rank, 1), _per_axis("dilation", dilation, rank, 1)
-        output_padding = _per_axis("output_padding", output_padding, rank, 0)
+        stride, dilation = per_axis("stride", stride, rank, 1), per_axis("dilation", dilation, rank, 1)
+        output_padding = per_axis("output_padding", output_padding, rank, 0)
         if any(output_padding) and not transposed:
             raise ShapeError("output_padding is for transposed convolutions only.")
         if any(extra >= step for extra, step in zip(output_padding, stride, strict=True)):
@@ -99,23 +105,19 @@ class Problem:
     @staticmethod
     def parse(text: str) -> list["Problem"]:
         """The problems in MIOpenDriver commands, logs, or find-db keys and records, in order."""
-        from pymiopen.spec.text import parse
-
-        return parse(text)
+        if not isinstance(text, str):
+            raise ArgumentError(f"Problem.parse takes text, not a {type(text).__name__}. For a file: path.read_text()")
+        return logs.parse(text, problems_from)
 
     @cached_property
     def db_key(self) -> str:
         """The key of this problem in MIOpen's find-db."""
-        from pymiopen.spec.keys import write_key
-
-        return write_key(self)
+        return write_key(_as_key(self.plain))
 
     @property
     def driver_command(self) -> str:
         """The MIOpenDriver command for this problem; a ParseError says why, if there is none."""
-        from pymiopen.spec.commands import write_command
-
-        return write_command(self)
+        return write_command(_as_command(self))
 
     @property
     def layout(self) -> str | None:
@@ -154,7 +156,7 @@ class Problem:
     @cached_property
     def plain(self) -> "Problem":
         """The same work as MIOpen is given it: 2-D or 3-D, not transposed, and padded evenly."""
-        changes: dict[str, Any] = {"end_padding": (0,) * len(self.stride), "output_padding": (0,) * len(self.stride)}
+        changes: dict[str, object] = {"end_padding": (0,) * len(self.stride), "output_padding": (0,) * len(self.stride)}
         if self.transposed:
             changes |= {
                 "x": self.y,
@@ -165,13 +167,15 @@ class Problem:
         elif any(self.end_padding):
             spatial = map(sum, zip(self.x.shape[2:], self.end_padding, strict=True))
             changes["x"] = self.x.like((*self.x.shape[:2], *spatial))
-        plain = self._with(**changes)
+        return self._with(**changes)._at_least_2d()
+
+    def _at_least_2d(self) -> "Problem":
         if self.x.ndim > 3:
-            return plain
-        tall = {role: at_least_2d(plain.tensor(role)) for role in "xwy"}
-        ones = {name: (1, *getattr(plain, name)) for name in ("stride", "dilation")}
-        zeros = {name: (0, *getattr(plain, name)) for name in ("padding", "output_padding", "end_padding")}
-        return plain._with(**tall, **ones, **zeros)
+            return self
+        tall = {role: at_least_2d(self.tensor(role)) for role in "xwy"}
+        ones = {name: (1, *getattr(self, name)) for name in ("stride", "dilation")}
+        zeros = {name: (0, *getattr(self, name)) for name in ("padding", "output_padding", "end_padding")}
+        return self._with(**tall, **ones, **zeros)
 
     @property
     def largest_tensor(self) -> int:
@@ -221,12 +225,12 @@ class Problem:
                 data[role]["dtype"] = None if role == "y" else dtype
         return self.from_dict(data)
 
-    def _with(self, **changes: Any) -> "Problem":
+    def _with(self, **changes: object) -> "Problem":
         other = object.__new__(Problem)
         other.__dict__.update({each.name: getattr(self, each.name) for each in fields(self)}, **changes)
         return other
 
-    def _settings(self) -> dict[str, Any]:
+    def _settings(self) -> dict[str, object]:
         """The parameters that differ from their defaults."""
         defaults = {"stride": 1, "padding": 0, "dilation": 1, "groups": 1, "output_padding": 0}
         values = {name: value for name, value in self.to_dict().items() if name in defaults}
@@ -238,9 +242,12 @@ class Problem:
     def __str__(self) -> str:
         x, w = ("x".join(map(str, spec.shape)) for spec in (self.x, self.w))
         layout = self.layout or "/".join(str(self.tensor(role).layout) for role in "xwy")
-        words = [f"{'transposed ' * self.transposed}{self.direction} {self.x.dtype} {layout} {x} * {w}"]
+        direction = f"transposed {self.direction}" if self.transposed else self.direction
+        words = [f"{direction} {self.x.dtype} {layout} {x} * {w}"]
         words += [f"{name} {value}" for name, value in self._settings().items()]
-        return ", ".join(words + ["deterministic"] * self.deterministic)
+        if self.deterministic:
+            words.append("deterministic")
+        return ", ".join(words)
 
     def __repr__(self) -> str:
         settings = self._settings() | {name: True for name in ("transposed", "deterministic") if getattr(self, name)}
@@ -250,6 +257,85 @@ class Problem:
             settings["y_dtype"] = self.y.dtype.name
         keywords = "".join(f"{name}={value!r}, " for name, value in settings.items())
         return f"Problem({self.x!r}, {self.w!r}, {keywords}direction={self.direction!r})"
+
+
+def problems_from(given: Command | Key) -> tuple[Problem, ...]:
+    """The problem of a key, or one for each direction of a command."""
+    return (_from_key(given),) if isinstance(given, Key) else _from_command(given)
+
+
+def _from_key(key: Key) -> Problem:
+    problem = Problem(
+        TensorSpec(*key.x),
+        TensorSpec(*key.w),
+        stride=list(key.stride),
+        padding=list(key.padding),
+        dilation=list(key.dilation),
+        groups=key.groups,
+        direction=next(each.name for each in DIRECTIONS.values() if each.letter == key.direction),
+        y_layout=key.y.layout,
+        y_dtype=key.y.dtype,
+    )
+    key.require_output(problem.y.shape)
+    return problem
+
+
+def _from_command(command: Command) -> tuple[Problem, ...]:
+    try:
+        problem = Problem(
+            TensorSpec(*command.x),
+            TensorSpec(*command.w),
+            stride=command.stride,
+            padding=command.padding,
+            dilation=command.dilation,
+            groups=command.groups,
+            transposed=command.transposed,
+            output_padding=command.output_padding,
+            y_layout=command.y_layout,
+            y_dtype=command.x.dtype,
+            _clamp=True,
+        )
+    except Error as error:
+        raise ParseError(f"{error} ({GEOMETRY_HINT})") from None
+    wanted = [each.name for each in DIRECTIONS.values() if command.directions & each.mask]
+    return tuple(problem._with(direction=direction, fusion=command.fusion) for direction in wanted)
+
+
+def _as_tensor(spec: TensorSpec) -> Tensor:
+    return Tensor(spec.shape, spec.dtype.name, str(spec.layout))
+
+
+def _as_key(plain: Problem) -> Key:
+    specs = plain.x, plain.w, plain.y
+    x, w, y = map(_as_tensor, specs)
+    # MIOpen takes strides that never grow as channels-first, whatever they were meant to be.
+    if all(list(spec.strides) == sorted(spec.strides, reverse=True) for spec in specs):
+        x, w, y = (tensor._replace(layout=LAYOUTS[plain.x.ndim][0]) for tensor in (x, w, y))
+    return Key(x, w, y, plain.stride, plain.padding, plain.dilation, plain.groups, DIRECTIONS[plain.direction].letter)
+
+
+def _as_command(problem: Problem) -> Command:
+    for lacking, what in (
+        (problem.deterministic, "has no flag for deterministic mode"),
+        (any(problem.end_padding), 'cannot pad unevenly, as "same" does for this filter'),
+        (problem.y.dtype != problem.x.dtype, f"gives int8 convolutions int8 output, not {problem.y.dtype}"),
+        (not problem.x.size, "cannot take an empty batch"),
+    ):
+        if lacking:
+            raise ParseError(f"No command expresses this problem: MIOpenDriver {what}. Its key is {problem.db_key}")
+    problem = problem._at_least_2d()
+    return Command(
+        x=_as_tensor(problem.x),
+        w=_as_tensor(problem.w),
+        y_layout=str(problem.y.layout),
+        stride=problem.stride,
+        padding=problem.padding,
+        dilation=problem.dilation,
+        groups=problem.groups,
+        transposed=problem.transposed,
+        output_padding=problem.output_padding,
+        directions=DIRECTIONS[problem.direction].mask,
+    )
 
 
 def _check_ranks(x: TensorSpec, w: TensorSpec) -> None:
@@ -296,11 +382,11 @@ def _output_channels(x: TensorSpec, w: TensorSpec, groups: int, transposed: bool
 
 
 def _padding(
-    padding: Any, extents: list[int], stride: tuple[int, ...], transposed: bool
+    padding: PerAxis | str, extents: list[int], stride: tuple[int, ...], transposed: bool
 ) -> tuple[tuple[int, ...], tuple[int, ...]]:
     rank = len(extents)
     if not isinstance(padding, str):
-        return _per_axis("padding", padding, rank, 0), (0,) * rank
+        return per_axis("padding", padding, rank, 0), (0,) * rank
     if padding == "valid":
         return (0,) * rank, (0,) * rank
     if padding != "same":
@@ -309,7 +395,7 @@ def _padding(
         raise ShapeError(
             'As in PyTorch, padding="same" needs stride 1 and no transposition. Give the padding in numbers.'
         )
-    return _per_axis("padding", [(extent - 1) // 2 for extent in extents], rank, 0), tuple(1 - e % 2 for e in extents)
+    return per_axis("padding", [(extent - 1) // 2 for extent in extents], rank, 0), tuple(1 - e % 2 for e in extents)
 
 
 def _resolve_layouts(

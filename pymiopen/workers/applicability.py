@@ -14,6 +14,7 @@ from typing import Any
 
 from pymiopen.device.runtime import api, call
 from pymiopen.errors import MIOpenError
+from pymiopen.formats.find_db import write_record
 from pymiopen.native.convolution import NativeConvolution, is_convolution_solver
 from pymiopen.native.objects import Owned, create_handle
 from pymiopen.spec.directions import DIRECTIONS
@@ -55,8 +56,8 @@ def replace_user_db(device: int, content: bytes) -> None:
 
 def _record(problem: Problem) -> str:
     algorithm = f"miopenConvolution{DIRECTIONS[problem.plain.direction].algorithm}AlgoDirect"
-    entries = (f"{solver_table()[solver].name}:{_SENTINEL},0,{algorithm}" for solver in registered())
-    return f"{problem.db_key}={';'.join(entries)}\n"
+    record = {solver_table()[solver].name: (_SENTINEL, 0) for solver in registered()}
+    return write_record(problem.db_key, record, algorithm)
 
 
 def applicable(device: int, convolutions: Sequence[NativeConvolution]) -> list[list[int] | None]:

@@ -4,8 +4,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 import pymiopen as mi
-from pymiopen.spec.text import MAX_LINE, scan
-from support import DIRECTIONS, convolutions, spec
+from pymiopen.formats.logs import MAX_LINE, scan
 
 FLAGS = "-n 2 -c 16 -H 14 -W 14 -k 32 -y 3 -x 3 -p 1 -q 1 -u 1 -v 1 -l 1 -j 1 -m conv -g 1 -F 1 -t 1"
 COMMAND = f"MIOpenDriver conv {FLAGS}"
@@ -129,31 +128,8 @@ def test_a_typo_is_never_another_problem(text, words):
 
 def test_ranks_that_write_into_each_others_lines():
     text = f"{LOGGED}{LOGGED}\n{LOGGED[:-22]}{LOGGED}\n{'y' * 3 * MAX_LINE}\n{LOGGED}"
-    found = [(entry.line, bool(entry.error)) for entry in scan(io.StringIO(text, newline=""))]
+    found = [(entry.line, bool(entry.error)) for entry in scan(io.StringIO(text, newline=""), lambda fields: (fields,))]
     assert found == [(1, False), (1, False), (2, True), (2, False), (3, True), (4, False)]
-
-
-@given(convolutions(), st.sampled_from(DIRECTIONS))
-def test_keys_and_commands_lead_back_to_the_problem(case, direction):
-    x, w, geometry = case
-    problem = mi.Problem(x, w, direction=direction, **geometry)
-    assert keys(problem.db_key) == [problem.db_key]
-    if not any(problem.end_padding):
-        assert keys(problem.driver_command) == [problem.db_key]
-
-
-@pytest.mark.parametrize(
-    "dtype, taps, keywords, words",
-    [
-        ("int8", 3, {}, "int8 output"),
-        ("float32", 2, {"padding": "same"}, "unevenly"),
-        ("float32", 3, {"deterministic": True}, "deterministic"),
-    ],
-)
-def test_what_no_command_expresses(dtype, taps, keywords, words):
-    problem = mi.Problem(spec(1, 2, 8, 8, dtype=dtype), spec(2, 2, taps, taps, dtype=dtype), **keywords)
-    with pytest.raises(mi.ParseError, match=words):
-        _ = problem.driver_command
 
 
 @given(

@@ -1,11 +1,29 @@
 """MIOpenDriver commands, read as the driver reads them, except that a typo is refused."""
 
 import re
+from typing import NamedTuple
 
-from pymiopen.errors import Error, ParseError, suggestion
-from pymiopen.spec.directions import DIRECTIONS
-from pymiopen.spec.problem import Problem
-from pymiopen.spec.tensor import LAYOUTS, TensorSpec, as_layout
+from pymiopen.errors import ParseError, suggestion
+from pymiopen.formats.tensors import LAYOUTS, Tensor
+
+
+class Command(NamedTuple):
+    """A 2-D or 3-D convolution command. Nothing here says that its geometry is possible."""
+
+    x: Tensor
+    w: Tensor  # with PyTorch's axes: (K, C / groups, ...), or (C, K / groups, ...) if transposed
+    y_layout: str
+    stride: tuple[int, ...]
+    padding: tuple[int, ...]
+    dilation: tuple[int, ...]
+    groups: int
+    transposed: bool
+    output_padding: tuple[int, ...]
+    directions: int  # the mask of -F: 1 forward, 2 backward data, 4 backward weights
+    fusion: str = ""  # the ops that a fusion command adds; never written
+
+
+GEOMETRY_HINT = "Sizes are -H -W, the filter -y -x, padding -p -q and the stride -u -v."
 
 
 def _flags(table: str) -> dict[str, tuple[str, str]]:
@@ -102,15 +120,19 @@ class _Values:
 
     def shown(self, name: str) -> str:
         flag, value = self.given.get(name, ("", self.text(name)))
-        return f"{flag} {value:.40}" + (f" (--{name})" if len(flag) == 2 else "") if flag else f"--{name} {value}"
+        if not flag:
+            return f"--{name} {value}"
+        return f"{flag} {value:.40} (--{name})" if len(flag) == 2 else f"{flag} {value:.40}"
 
     def text(self, name: str) -> str:
         return self.given[name][1].rstrip(".)") if name in self.given else self.table[name][1]
 
     def number(self, name: str, low: int, high: int = 2**63 - 1) -> int:
         if not re.fullmatch(r"[-+]?[0-9]{1,19}", self.text(name)):
-            placeholder = " It looks like a placeholder: fill it in." * any(c in self.text(name) for c in "${")
-            raise ParseError(f"{self.shown(name)} is not a whole number.{placeholder}")
+            message = f"{self.shown(name)} is not a whole number."
+            if "$" in self.text(name) or "{" in self.text(name):
+                message += " It looks like a placeholder: fill it in."
+            raise ParseError(message)
         number = int(self.text(name))
         if not low <= number <= high:
             raise ParseError(f"{self.shown(name)} must be {f'at least {low}' if number < low else f'at most {high}'}.")
@@ -122,14 +144,16 @@ class _Values:
         return self.text(name).lower()
 
     def layout(self, name: str, rank: int) -> str:
-        try:
-            return as_layout(self.text(name), rank + 2)
-        except Error:
-            raise ParseError(f"{self.shown(name)} must be {' or '.join(LAYOUTS[rank + 2])} in {rank}-D.") from None
+        first, last = LAYOUTS[rank]
+        known = {first: first, last: last, "CHANNELS_FIRST": first, "CHANNELS_LAST": last}
+        given = self.text(name).upper().replace("-", "_")
+        if given not in known:
+            raise ParseError(f"{self.shown(name)} must be {first} or {last} in {rank}-D.")
+        return known[given]
 
 
-def read_command(name: str, text: str, *, logged: bool = False) -> list[Problem]:
-    """The problems of one command, such as "convfp16" with the flags in `text`. `logged`: MIOpen wrote it."""
+def read_command(name: str, text: str, *, logged: bool = False) -> Command:
+    """The fields of one command, such as "convfp16" with the flags in `text`. `logged`: MIOpen wrote it."""
     if name not in COMMANDS:
         raise ParseError(f"{name:.40} is not a convolution command that pymiopen covers.{suggestion(name, COMMANDS)}")
     fused = "Infer" in name
@@ -145,8 +169,8 @@ def read_command(name: str, text: str, *, logged: bool = False) -> list[Problem]
         if flag in values.given and values.text(flag) != default:
             raise ParseError(f"{values.shown(flag)}: pymiopen does not cover cast types or vectorised layouts.")
 
-    def per_axis(prefix: str, low: int) -> list[int]:
-        return [values.number(f"{prefix}_{axis}", low) for axis in "dhw"[-rank:]]
+    def per_axis(prefix: str, low: int) -> tuple[int, ...]:
+        return tuple(values.number(f"{prefix}_{axis}", low) for axis in "dhw"[-rank:])
 
     transposed = not fused and values.choice("mode", "conv", "trans") == "trans"
     batch, channels, filters, groups = (values.number(flag, 1) for flag in list(_GEOMETRY)[:4])
@@ -162,31 +186,26 @@ def read_command(name: str, text: str, *, logged: bool = False) -> list[Problem]
     pad_mode = values.choice("pad_mode", "default", "same", "valid")
     if pad_mode != "default" and not transposed and (max(dilation) == 1 or max(taps) == 1):
         total = [max(tap - (length % step or step), 0) for length, tap, step in zip(size, taps, stride, strict=True)]
-        padding = [both // 2 if pad_mode == "same" else 0 for both in total]
+        padding = tuple(both // 2 if pad_mode == "same" else 0 for both in total)
     mask = 1 if fused else values.number("forw", 0, 7) or (1 if dtype == "int8" else 7)
     if dtype == "int8" and mask != 1:
         raise ParseError(f"{values.shown('forw')} asks for a backward direction, and MIOpen runs int8 only forward.")
 
     w_shape = (channels, filters // groups) if transposed else (filters, channels // groups)
     layouts = [values.layout(f"{tensor}_layout", rank) for tensor in ("in", "fil", "out")]
-    output_padding = per_axis("trans_output_pad", 0) if transposed else 0
-    try:
-        problem = Problem(
-            TensorSpec((batch, channels, *size), dtype, layouts[0]),
-            TensorSpec((*w_shape, *taps), dtype, layouts[1]),
-            stride=stride,
-            padding=padding,
-            dilation=dilation,
-            groups=groups,
-            transposed=transposed,
-            output_padding=output_padding,
-            y_layout=layouts[2],
-            y_dtype=dtype,
-            _clamp=True,
-        )
-    except Error as error:
-        raise ParseError(f"{error} (Sizes are -H -W, the filter -y -x, padding -p -q and the stride -u -v.)") from None
-    return [problem._with(direction=each.name, fusion=fusion) for each in DIRECTIONS.values() if mask & each.mask]
+    return Command(
+        x=Tensor((batch, channels, *size), dtype, layouts[0]),
+        w=Tensor((*w_shape, *taps), dtype, layouts[1]),
+        y_layout=layouts[2],
+        stride=stride,
+        padding=padding,
+        dilation=dilation,
+        groups=groups,
+        transposed=transposed,
+        output_padding=per_axis("trans_output_pad", 0) if transposed else (0,) * rank,
+        directions=mask,
+        fusion=fusion,
+    )
 
 
 def _rank(values: _Values) -> int:
@@ -200,37 +219,30 @@ def _rank(values: _Values) -> int:
     return values.number("spatial_dim", 2, 3)
 
 
-def write_command(problem: Problem) -> str:
-    for lacking, what in (
-        (problem.deterministic, "has no flag for deterministic mode"),
-        (any(problem.end_padding), 'cannot pad unevenly, as "same" does for this filter'),
-        (problem.y.dtype != problem.x.dtype, f"gives int8 convolutions int8 output, not {problem.y.dtype}"),
-        (not problem.x.size, "cannot take an empty batch"),
-    ):
-        if lacking:
-            raise ParseError(f"No command expresses this problem: MIOpenDriver {what}. Its key is {problem.db_key}")
-    rank = max(problem.x.ndim - 2, 2)
-    flags: dict[str, object] = {"batchsize": problem.x.shape[0], "in_channels": problem.x.shape[1]}
+def write_command(command: Command) -> str:
+    x, w = command.x, command.w
+    rank = len(x.shape) - 2
+    flags: dict[str, object] = {"batchsize": x.shape[0], "in_channels": x.shape[1]}
 
-    def per_axis(prefix: str, numbers: tuple[int, ...], height: int) -> None:
-        flags.update(zip((f"{prefix}_{axis}" for axis in "dhw"[-rank:]), (height, *numbers)[-rank:], strict=True))
+    def per_axis(prefix: str, numbers: tuple[int, ...]) -> None:
+        flags.update(zip((f"{prefix}_{axis}" for axis in "dhw"[-rank:]), numbers, strict=True))
 
-    per_axis("in", problem.x.shape[2:], 1)
-    flags["out_channels"] = problem.y.shape[1]
-    per_axis("fil", problem.w.shape[2:], 1)
-    per_axis("pad", problem.padding, 0)
-    per_axis("conv_stride", problem.stride, 1)
-    per_axis("dilation", problem.dilation, 1)
-    if any(problem.output_padding):
-        per_axis("trans_output_pad", problem.output_padding, 0)
+    per_axis("in", x.shape[2:])
+    flags["out_channels"] = w.shape[1] * command.groups if command.transposed else w.shape[0]
+    per_axis("fil", w.shape[2:])
+    per_axis("pad", command.padding)
+    per_axis("conv_stride", command.stride)
+    per_axis("dilation", command.dilation)
+    if any(command.output_padding):
+        per_axis("trans_output_pad", command.output_padding)
     if rank == 3:
         flags["spatial_dim"] = 3
-    for flag, spec in (("in_layout", problem.x), ("fil_layout", problem.w), ("out_layout", problem.y)):
-        if spec.layout != LAYOUTS[spec.ndim][0]:
-            flags[flag] = LAYOUTS[rank + 2][1]
-    flags |= {"mode": "trans" if problem.transposed else "conv", "group_count": problem.groups}
-    flags["forw"] = DIRECTIONS[problem.direction].mask
-    suffix = next(suffix for suffix, dtype in _SUFFIXES.items() if dtype == problem.x.dtype.name)
+    for flag, layout in (("in_layout", x.layout), ("fil_layout", w.layout), ("out_layout", command.y_layout)):
+        if layout != LAYOUTS[rank][0]:
+            flags[flag] = layout
+    flags |= {"mode": "trans" if command.transposed else "conv", "group_count": command.groups}
+    flags["forw"] = command.directions
+    suffix = next(suffix for suffix, dtype in _SUFFIXES.items() if dtype == x.dtype)
     # Short flags such as -$ and -# mean something to the shell.
     spelt = {
         long: f"-{short}" if short.isalpha() and "layout" not in long else f"--{long}"

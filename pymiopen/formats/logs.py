@@ -1,17 +1,20 @@
-"""Finding problems in pasted text and in logs, a line at a time."""
+"""Finding commands and keys in pasted text and in logs, a line at a time."""
 
 import difflib
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TextIO
+from typing import Generic, TextIO, TypeVar
 
-from pymiopen.errors import ArgumentError, Error, ParseError
-from pymiopen.spec.commands import COMMANDS, NoConvolutionError, read_command
-from pymiopen.spec.keys import KEY, read_key
-from pymiopen.spec.problem import Problem
+from pymiopen.errors import Error, ParseError
+from pymiopen.formats.commands import COMMANDS, Command, NoConvolutionError, read_command
+from pymiopen.formats.keys import KEY, Key, read_key
+
+Item = TypeVar("Item")
+Build = Callable[[Command | Key], tuple[Item, ...]]
+"""Makes the caller's values, which must not change, from fields. An Error that it raises marks the line as bad."""
 
 MAX_LINE = 65536
 
@@ -26,29 +29,28 @@ _CONTINUATION = re.compile(r"\s*--?[A-Za-z!@#$%^_]\w*\s+[\w$]")
 
 
 @dataclass(frozen=True)
-class Entry:
+class Entry(Generic[Item]):
     """What one command or key gave. `calls` is 0 where MIOpen only searched; None for a key that a log mentions."""
 
     line: int
     text: str
-    problems: tuple[Problem, ...] = ()
+    items: tuple[Item, ...] = ()
     calls: int | None = 1
     error: str = ""
     harmless: bool = False  # the error says only that there is no convolution here
 
 
-def parse(text: str) -> list[Problem]:
-    if not isinstance(text, str):
-        raise ArgumentError(f"Problem.parse takes text, not a {type(text).__name__}. For a file: path.read_text()")
-    entries = list(scan(io.StringIO(text, newline="")))
+def parse(text: str, build: Build[Item]) -> list[Item]:
+    """Everything in the text, which must have no bad line. Keys that a log mentions count only if nothing else does."""
+    entries = list(scan(io.StringIO(text, newline=""), build))
     for entry in entries:
         if entry.error and not entry.harmless:
             raise ParseError(f"Line {entry.line}: {entry.error}" if "\n" in text.strip() else entry.error)
-    problems = [problem for entry in entries if entry.calls is not None for problem in entry.problems]
-    problems = problems or [problem for entry in entries for problem in entry.problems]
-    if not problems:
+    items = [item for entry in entries if entry.calls is not None for item in entry.items]
+    items = items or [item for entry in entries for item in entry.items]
+    if not items:
         raise nothing_found(entries[0].error if entries else "")
-    return problems
+    return items
 
 
 def nothing_found(cause: str) -> ParseError:
@@ -59,7 +61,7 @@ def nothing_found(cause: str) -> ParseError:
     )
 
 
-def scan(file: TextIO) -> Iterator[Entry]:
+def scan(file: TextIO, build: Build[Item]) -> Iterator[Entry[Item]]:
     """The entries in a file opened with newline="". Memory does not grow with its length."""
     for number, line in _joined(_lines(file)):
         if line is None:
@@ -67,7 +69,7 @@ def scan(file: TextIO) -> Iterator[Entry]:
         elif "\0M\0I\0O" in line or "\0c\0o\0n\0v" in line:
             yield Entry(number, "", error="The text is UTF-16. Save it as UTF-8.")
         else:
-            yield from _entries(number, line)
+            yield from _entries(number, line, build)
 
 
 def _lines(file: TextIO) -> Iterator[tuple[int, str | None]]:
@@ -75,10 +77,13 @@ def _lines(file: TextIO) -> Iterator[tuple[int, str | None]]:
     number, skipping = 1, False
     while line := file.readline(MAX_LINE + 2):
         text = line.rstrip("\r\n")
-        if not skipping:
-            yield number, None if len(text) > MAX_LINE else _COLOUR.sub("", text) if "[" in text else text
+        if not skipping and len(text) > MAX_LINE:
+            yield number, None
+        elif not skipping:
+            yield number, _COLOUR.sub("", text) if "[" in text else text
         skipping = text == line
-        number += line.endswith("\n")
+        if line.endswith("\n"):
+            number += 1
 
 
 def _joined(lines: Iterator[tuple[int, str | None]]) -> Iterator[tuple[int, str | None]]:
@@ -104,7 +109,7 @@ def _continues(command: str, line: str) -> bool:
     return bool(_CONTINUATION.match(line) or re.search(r"\s--?[A-Za-z]\w*$", command[-40:]))
 
 
-def _entries(number: int, line: str) -> Iterator[Entry]:
+def _entries(number: int, line: str, build: Build[Item]) -> Iterator[Entry[Item]]:
     starts = list(_DRIVER.finditer(line)) if "river" in line else []
     if not starts and ("conv" in line or "Infer" in line) and (bare := _BARE.search(line)):
         starts = [bare]
@@ -116,22 +121,23 @@ def _entries(number: int, line: str) -> Iterator[Entry]:
         if start[1] not in COMMANDS and not flags.lstrip(" \t\"',").startswith("-"):
             continue  # prose about the driver
         logged = "[LogCmd" in before and bool(_LOGGED.search(before))
-        problems, error, harmless = _command(start[1], flags, logged)
-        yield Entry(number, (start[0] + flags).strip(), problems, int("LogCmdFind" not in before), error, harmless)
+        items, error, harmless = _command(start[1], flags, logged, build)
+        calls = 0 if "LogCmdFind" in before else 1
+        yield Entry(number, (start[0] + flags).strip(), items, calls, error, harmless)
     if not starts and ("-N" in line or "-C" in line):
         for key in KEY.findall(line):
             mention = bool(_LOGGED.search(line))
             try:
-                yield Entry(number, key, (read_key(key),), None if mention else 1)
+                yield Entry(number, key, build(read_key(key)), None if mention else 1)
             except Error as failure:
                 yield Entry(number, key, error=str(failure), harmless=mention)
 
 
 @lru_cache(maxsize=4096)
-def _command(name: str, flags: str, logged: bool) -> tuple[tuple[Problem, ...], str, bool]:
+def _command(name: str, flags: str, logged: bool, build: Build[Item]) -> tuple[tuple[Item, ...], str, bool]:
     if not difflib.get_close_matches(name.lower(), map(str.lower, COMMANDS), cutoff=0.72) and "conv" not in name:
         return (), f"MIOpenDriver {name:.40} is not a convolution command.", True
     try:
-        return tuple(read_command(name, flags, logged=logged)), "", False
+        return build(read_command(name, flags, logged=logged)), "", False
     except Error as error:
         return (), str(error), isinstance(error, NoConvolutionError)
