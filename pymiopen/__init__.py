@@ -34,11 +34,11 @@ if TYPE_CHECKING:
         WorkspaceError as WorkspaceError,
     )
     from pymiopen.explorer.comparison import compare as compare
-    from pymiopen.explorer.difference import diff as diff
     from pymiopen.explorer.explore import explore as explore
-    from pymiopen.explorer.report import Report as Report
     from pymiopen.explorer.solutions import Solution as Solution, Solutions as Solutions
-    from pymiopen.explorer.sweeps import sweep as sweep
+    from pymiopen.explorer.sweeps.difference import diff as diff
+    from pymiopen.explorer.sweeps.report import Report as Report
+    from pymiopen.explorer.sweeps.sweep import sweep as sweep
     from pymiopen.ops.convolution import Convolution as Convolution
     from pymiopen.ops.functions import (
         clear_cache as clear_cache,
@@ -71,9 +71,9 @@ else:
             "explorer.explore": "explore",
             "explorer.solutions": "Solution Solutions",
             "explorer.comparison": "compare",
-            "explorer.sweeps": "sweep",
-            "explorer.report": "Report",
-            "explorer.difference": "diff",
+            "explorer.sweeps.sweep": "sweep",
+            "explorer.sweeps.report": "Report",
+            "explorer.sweeps.difference": "diff",
             "raw": "raw",
             "reference": "reference",
             "testing": "testing",

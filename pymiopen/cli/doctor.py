@@ -43,7 +43,8 @@ def _libraries() -> Iterator[Check]:
             f"{info.name}, {info.target_id}, {info.units} compute units, {format_bytes(info.memory)}",
         )
     lacking = [PARTS[part] for part in build.missing_parts()]
-    lacking += ["miopenExecuteFusionPlan_v2"] * (not hasattr(library.lib, "miopenExecuteFusionPlan_v2"))
+    if not hasattr(library.lib, "miopenExecuteFusionPlan_v2"):
+        lacking.append("miopenExecuteFusionPlan_v2")
     yield Check("build lacks", True, ", ".join(lacking) or "nothing")
     info = device_info(mi.Handle().device)
     yield Check(
@@ -83,7 +84,7 @@ def _convolution() -> Check:
 
 def doctor(as_json: AsJson = False) -> None:
     """Show which libraries, GPU and databases are in use, and check that a convolution comes out right."""
-    from pymiopen.explorer.display import Table, as_rich
+    from pymiopen.explorer.rendering.display import Table, as_rich
 
     checks: list[Check] = []
     try:

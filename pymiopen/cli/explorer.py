@@ -6,7 +6,7 @@ import os
 import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -32,8 +32,8 @@ def _standard_input() -> io.TextIOWrapper:
     return io.TextIOWrapper(sys.stdin.buffer, encoding="utf-8-sig", errors="replace", newline="")
 
 
-def _explored(words: list[str] | None, target: str | None, limit: str | None) -> list[Any]:
-    from pymiopen.explorer.logs import tally
+def _explored(words: list[str] | None, target: str | None, limit: str | None) -> list["mi.Solutions"]:
+    from pymiopen.explorer.sweeps.call_counts import tally
 
     words = words or ["-"]
     if all(word == "-" or os.path.isfile(word) for word in words):  # noqa: PTH113 (Path's raises on a long name)
@@ -63,7 +63,7 @@ def explore(
     as_json: AsJson = False,
 ) -> None:
     """Show every solver of a convolution, and why."""
-    from pymiopen.explorer.display import Table, as_rich
+    from pymiopen.explorer.rendering.display import Table, as_rich
 
     found = _explored(text, target, workspace_limit)
     if plot and len(found) > 1:
@@ -75,7 +75,8 @@ def explore(
             solutions.benchmark(timeout=timeout)
         if not as_json:
             rows = [[each.name, str(each.id), each.reason] for each in solutions.rejected if rejected]
-            print(end="\n" * bool(index))
+            if index:
+                print()
             show(as_rich([*solutions.blocks(), Table(["rejected solver", ">id", "reason"], rows)]))
     if plot:
         figure = found[0].plot()
@@ -131,8 +132,8 @@ def sweep(
     as_json: AsJson = False,
 ) -> None:
     """Report on every convolution of a model, from its log. The same command resumes an interrupted sweep."""
-    from pymiopen.explorer.display import optional
-    from pymiopen.explorer.report import write
+    from pymiopen.explorer.rendering.display import optional
+    from pymiopen.explorer.sweeps.report import write
 
     logs = logs or [Path("-")]
     taken = {path.resolve() for path in logs}

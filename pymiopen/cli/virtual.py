@@ -73,7 +73,7 @@ def kernel(
     prefix: Annotated[Path | None, typer.Option(help="Register it under this prefix, and not for your user.")] = None,
 ) -> None:
     """Register a Jupyter kernel that runs on the virtual device."""
-    from pymiopen.explorer.display import optional
+    from pymiopen.explorer.rendering.display import optional
 
     gpu = find_target(target)
     optional("ipykernel", "notebook")

@@ -1,12 +1,17 @@
 """mi.compare: one problem over several targets, layouts and dtypes."""
 
 import itertools
-from typing import Any
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
 
-from pymiopen.explorer import tables
-from pymiopen.explorer.display import Block, Displayed, Paragraph, Table, milliseconds, optional
 from pymiopen.explorer.explore import as_problems, explore
+from pymiopen.explorer.rendering import tables
+from pymiopen.explorer.rendering.display import Block, Displayed, Paragraph, Table, milliseconds, optional
 from pymiopen.explorer.solutions import Solutions, as_list
+from pymiopen.spec.problem import Problem
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 
 def summary(solutions: Solutions) -> dict[str, Any]:
@@ -33,7 +38,7 @@ def summary(solutions: Solutions) -> dict[str, Any]:
 class Comparison(Displayed, list[Solutions]):
     """The Solutions of each combination, which show as one table."""
 
-    def to_pandas(self) -> Any:
+    def to_pandas(self) -> "DataFrame":
         return optional("pandas", "notebook").DataFrame(
             [{"target": each.target or each.setup.arch} | summary(each) for each in self]
         )
@@ -65,27 +70,30 @@ class Comparison(Displayed, list[Solutions]):
             ">its ms",
         ]
         notes = [line for each in self for line in str(each.setup).splitlines()]
-        notes += [tables.VIRTUAL_TIMES] * any("virtual" in row for row in rows)
+        if any("virtual" in row for row in rows):
+            notes.append(tables.VIRTUAL_TIMES)
         title = [Paragraph(str(each.problem), "title") for each in self[:1]]
         return [*title, Table(columns, rows), Paragraph("\n".join(dict.fromkeys(notes)), "context")]
 
 
+def _names(given: str | Iterable[str | None] | None) -> list[str | None]:
+    return [given] if given is None or isinstance(given, str) else as_list(given)
+
+
 def compare(
-    problem: Any,
+    problem: Problem | str | Iterable[Problem | str],
     *,
-    targets: Any = None,
-    layouts: Any = None,
+    targets: str | Iterable[str | None] | None = None,
+    layouts: str | Iterable[str] | None = None,
     dtypes: Any = None,
     benchmark: bool = False,
     workspace_limit: int | str | None = None,
 ) -> Comparison:
     """The pick for a problem (or text) on each target, in each layout and dtype. `benchmark` times the picks."""
-    combinations = itertools.product(as_problems(problem), as_list(layouts), as_list(dtypes))
+    combinations = itertools.product(as_problems(problem), _names(layouts), as_list(dtypes))
     problems = [each.replace(layout=layout, dtype=dtype) for each, layout, dtype in combinations]
     found = Comparison(
-        each
-        for target in as_list(targets)
-        for each in explore(problems, target=target, workspace_limit=workspace_limit)
+        each for target in _names(targets) for each in explore(problems, target=target, workspace_limit=workspace_limit)
     )
     for solutions in found if benchmark else ():
         if solutions.pick:

@@ -3,33 +3,40 @@
 import os
 import threading
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
 
 from pymiopen._bounded import Bounded
 from pymiopen.device.exchange import describe
 from pymiopen.errors import ArgumentError, ShapeError
-from pymiopen.explorer.display import Block, Displayed, optional
-from pymiopen.explorer.sites import Site, find_site, leaving_no_workers
+from pymiopen.explorer.asking.parallel import leaving_no_workers, new_worker
+from pymiopen.explorer.asking.places import find_place
+from pymiopen.explorer.listing import BATCH, list_solutions
+from pymiopen.explorer.rendering.display import Block, Displayed, optional
 from pymiopen.explorer.solutions import Solutions
-from pymiopen.explorer.survey import BATCH, survey
-from pymiopen.spec.problem import Problem
+from pymiopen.spec.problem import PerAxis, Problem
 from pymiopen.spec.sizes import parse_bytes
-from pymiopen.workers.process import Worker
+from pymiopen.workers.process import Place, Worker
 
-_GEOMETRY = (
-    "stride",
-    "padding",
-    "dilation",
-    "groups",
-    "transposed",
-    "output_padding",
-    "direction",
-    "deterministic",
-    "y_layout",
-)
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
 # A worker stays for the next question, as loading AMD's database takes most of a first answer's time.
 _kept: Bounded[object, Worker] = Bounded(3)
 _keeping = threading.Lock()
+
+
+class Geometry(TypedDict, total=False):
+    """The keywords of Problem that go with the arrays x and w."""
+
+    stride: PerAxis
+    padding: PerAxis | str
+    dilation: PerAxis
+    groups: int
+    transposed: bool
+    output_padding: PerAxis
+    direction: str
+    deterministic: bool
+    y_layout: str | None
 
 
 class Explorations(Displayed, list[Solutions]):
@@ -38,16 +45,17 @@ class Explorations(Displayed, list[Solutions]):
     def blocks(self) -> list[Block]:
         return [block for solutions in self for block in solutions.blocks()]
 
-    def to_pandas(self) -> Any:
+    def to_pandas(self) -> "DataFrame":
         frames = [
             each.to_pandas().assign(db_key=each.problem.db_key, direction=each.problem.direction) for each in self
         ]
         return optional("pandas", "notebook").concat(frames, ignore_index=True)
 
 
-def as_problems(what: Any, w: Any = None, **geometry: Any) -> list[Problem]:
-    for unknown in geometry.keys() - _GEOMETRY:
-        raise ArgumentError(f"{unknown} is not a parameter of a convolution. Those are {', '.join(_GEOMETRY)}.")
+def as_problems(what: object, w: Any = None, **geometry: Unpack[Geometry]) -> list[Problem]:
+    for unknown in geometry.keys() - Geometry.__annotations__:
+        known = ", ".join(Geometry.__annotations__)
+        raise ArgumentError(f"{unknown} is not a parameter of a convolution. Those are {known}.")
     if w is not None:
         problems = [Problem(describe(what, "x"), describe(w, "w"), **geometry)]
     elif geometry:
@@ -70,9 +78,35 @@ def as_problems(what: Any, w: Any = None, **geometry: Any) -> list[Problem]:
     return problems
 
 
+@overload
+def explore(what: Problem, /, *, target: str | None = None, workspace_limit: int | str | None = None) -> Solutions: ...
+@overload
+def explore(  # type: ignore[overload-overlap]
+    what: str, /, *, target: str | None = None, workspace_limit: int | str | None = None
+) -> Solutions | Explorations: ...
+@overload
 def explore(
-    what: Any, w: Any = None, /, *, target: str | None = None, workspace_limit: int | str | None = None, **geometry: Any
-) -> Any:
+    what: Iterable[Problem | str], /, *, target: str | None = None, workspace_limit: int | str | None = None
+) -> Explorations: ...
+@overload
+def explore(
+    what: Any,
+    w: Any,
+    /,
+    *,
+    target: str | None = None,
+    workspace_limit: int | str | None = None,
+    **geometry: Unpack[Geometry],
+) -> Solutions: ...
+def explore(
+    what: Any,
+    w: Any = None,
+    /,
+    *,
+    target: str | None = None,
+    workspace_limit: int | str | None = None,
+    **geometry: Unpack[Geometry],
+) -> Solutions | Explorations:
     """Every solver of a problem, and why. It allocates no tensors, and writes nothing to the user's find-db.
 
     Takes a Problem; or x, w and Problem's keywords; or text; or a list. One problem gives its Solutions. A list, or
@@ -80,15 +114,15 @@ def explore(
     """
     problems = as_problems(what, w, **geometry)
     limit = None if workspace_limit is None else parse_bytes("workspace_limit", workspace_limit)
-    site = find_site(target)
+    place = find_place(target)
     with leaving_no_workers():
         batches = (problems[start : start + BATCH] for start in range(0, len(problems), BATCH))
-        found = Explorations(each for batch in batches for each in survey(site, _worker(site), batch, target, limit))
+        found = Explorations(each for batch in batches for each in list_solutions(_worker(place), batch, target, limit))
     return found[0] if len(found) == 1 and (w is not None or isinstance(what, str | Problem)) else found
 
 
-def _worker(site: Site) -> Worker:
+def _worker(place: Place) -> Worker:
     settings = sorted(entry for entry in os.environ.items() if entry[0].startswith(("MIOPEN_", "HIP_", "ROCR_")))
-    key = (os.getpid(), repr(site), *settings)  # MIOpen reads each variable once
+    key = (os.getpid(), repr(place), *settings)  # MIOpen reads each variable once
     with _keeping:
-        return _kept[key] if key in _kept and not _kept[key].closed else _kept.remember(key, site.worker())
+        return _kept[key] if key in _kept and not _kept[key].closed else _kept.remember(key, new_worker(place))

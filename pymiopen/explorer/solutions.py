@@ -1,66 +1,30 @@
-"""Solution and Solutions: every solver of one problem, and what can be done with them."""
+"""Solutions: every solver of one problem, and what can be done with them."""
 
 import queue
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import asdict, dataclass, field, fields
-from typing import Any, Self, TypeVar
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from pymiopen.errors import NoSolverError
-from pymiopen.explorer import plots, tables
-from pymiopen.explorer.display import Block, Displayed, optional
-from pymiopen.explorer.records import Compilation, Finding, Setup, Timing, Verification
-from pymiopen.explorer.sites import cores, find_site, in_parallel
-from pymiopen.explorer.trials import TIMEOUT, Bench, as_timeout
+from pymiopen.explorer.asking.parallel import cores, in_parallel
+from pymiopen.explorer.asking.places import find_place
+from pymiopen.explorer.asking.solver_runner import TIMEOUT, SolverRunner, as_timeout
+from pymiopen.explorer.rendering import plots, tables
+from pymiopen.explorer.rendering.display import Block, Displayed, optional
+from pymiopen.explorer.results import Compilation, Finding, Setup, Verification
+from pymiopen.explorer.solution import Solution as Solution, SolverLike, compile_on, time_on, verify_on
 from pymiopen.spec.problem import Problem
 from pymiopen.spec.sizes import whole
-from pymiopen.spec.solvers import Solver, find_solver
+from pymiopen.spec.solvers import find_solver
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+    from pandas import DataFrame
+
+SolverChoice = SolverLike | Iterable[SolverLike] | None
 Outcome = TypeVar("Outcome")
-_RESULTS: dict[str, Any] = {"compilation": Compilation, "verification": Verification, "timing": Timing}
-
-
-@dataclass(eq=False)
-class Solution:
-    """One solver for one problem. `reason` says why it is rejected, or why it cannot be used though it applies."""
-
-    id: int
-    name: str
-    algorithm: str
-    applicable: bool | None
-    reason: str
-    workspace_size: int | None = None
-    time_ms: float | None = None
-    time_source: str = "none"
-    recorded_ms: float | None = None  # AMD's own time, which a benchmark does not replace
-    known_wrong: str | None = None
-    in_build: bool = True  # whether this build has its kernels
-    compilation: Compilation | None = None
-    verification: Verification | None = None
-    timing: Timing | None = None
-    _family: "Solutions" = field(init=False, repr=False)
-
-    @property
-    def solver(self) -> Solver:
-        return find_solver(self.id)
-
-    @property
-    def usable(self) -> bool:
-        return bool(self.applicable) and self.in_build and not self.known_wrong and self.workspace_size is not None
-
-    def compile(self, timeout: float = TIMEOUT) -> Compilation:
-        """Calls CompileSolution in a worker, whether or not the solver applies."""
-        return self._family.compile([self], timeout=timeout)[0]
-
-    def verify(self, timeout: float = TIMEOUT) -> Verification:
-        return self._family.verify([self], timeout=timeout)[0]
-
-    def to_dict(self) -> dict[str, Any]:
-        data = {each.name: getattr(self, each.name) for each in fields(self) if each.init}
-        return data | {name: data[name] and asdict(data[name]) for name in _RESULTS}
-
-    @classmethod
-    def from_dict(cls, data: dict[str, Any]) -> "Solution":
-        return cls(**data | {name: data[name] and kind(**data[name]) for name, kind in _RESULTS.items()})
+Value = TypeVar("Value")
 
 
 class Outcomes(Displayed, list[Outcome]):
@@ -111,7 +75,7 @@ class Solutions(Displayed):
         except NoSolverError:
             return False
 
-    def __getitem__(self, solver: Any) -> Solution:
+    def __getitem__(self, solver: SolverLike) -> Solution:
         wanted = find_solver(solver)
         for solution in self.ranked:
             if solution.id == wanted.id:
@@ -155,43 +119,49 @@ class Solutions(Displayed):
         return min(recorded, key=lambda each: each.recorded_ms or 0, default=None)
 
     def _each(
-        self, description: str, solvers: Any, timeout: float, width: int, trial: Callable[[Bench, Solution], Outcome]
+        self,
+        description: str,
+        solvers: SolverChoice,
+        timeout: float,
+        width: int,
+        action: Callable[[SolverRunner, Solution], Outcome],
     ) -> list[Outcome]:
         timeout = as_timeout(timeout)
-        chosen = [self[each] for each in as_list(self if solvers is None else solvers)]
-        site, results = find_site(self.target), dict[int, Outcome]()
-        benches = [Bench(site, self.problem, timeout) for _ in range(min(width, len(chosen)))]
-        idle: queue.SimpleQueue[Bench] = queue.SimpleQueue()
-        for bench in benches:
-            idle.put(bench)
+        named: list[SolverLike] = as_list(self if solvers is None else solvers)
+        chosen = [self[each] for each in named]
+        place, results = find_place(self.target), dict[int, Outcome]()
+        runners = [SolverRunner(place, self.problem, timeout) for _ in range(min(width, len(chosen)))]
+        idle: queue.SimpleQueue[SolverRunner] = queue.SimpleQueue()
+        for runner in runners:
+            idle.put(runner)
 
         def run(solution: Solution) -> Outcome:
-            bench = idle.get()
+            runner = idle.get()
             try:
-                return trial(bench, solution)
+                return action(runner, solution)
             finally:
-                idle.put(bench)
+                idle.put(runner)
 
         try:
             in_parallel(run, chosen, width, description, lambda solution, result: results.update({solution.id: result}))
         finally:
-            for bench in benches:
-                bench.worker.close()
+            for runner in runners:
+                runner.worker.close()
         return [results[solution.id] for solution in chosen]
 
-    def compile(self, solvers: Any = None, *, timeout: float = TIMEOUT) -> Outcomes[Compilation]:
+    def compile(self, solvers: SolverChoice = None, *, timeout: float = TIMEOUT) -> Outcomes[Compilation]:
         """Compiles the applicable solvers, or those named, in parallel. On a local GPU it warms the kernel cache."""
         return Outcomes(self._each("Compiling", solvers, timeout, min(cores(), 16), compile_on), self)
 
-    def verify(self, solvers: Any = None, *, timeout: float = TIMEOUT) -> Outcomes[Verification]:
+    def verify(self, solvers: SolverChoice = None, *, timeout: float = TIMEOUT) -> Outcomes[Verification]:
         """Runs the applicable solvers, or those named, on random data, and compares with `mi.reference`."""
         return Outcomes(self._each("Verifying", solvers, timeout, 1, verify_on), self)
 
-    def benchmark(self, solvers: Any = None, *, repeats: int = 10, timeout: float = TIMEOUT) -> Self:
+    def benchmark(self, solvers: SolverChoice = None, *, repeats: int = 10, timeout: float = TIMEOUT) -> Self:
         """Times solvers with HIP events, and puts the medians in `time_ms`. The naive one only if picked or named."""
         repeats = whole("repeats", repeats, 1, 10**6)
         solvers = self.worth_timing() if solvers is None else solvers
-        self._each("Timing", solvers, timeout, 1, lambda bench, solution: time_on(bench, solution, repeats))
+        self._each("Timing", solvers, timeout, 1, lambda runner, solution: time_on(runner, solution, repeats))
         return self
 
     def worth_timing(self) -> list[Solution]:
@@ -199,7 +169,7 @@ class Solutions(Displayed):
             each for each in self if each.usable and (not each.solver.naive or each in (self.pick, self.miopen_pick))
         ]
 
-    def plot(self, axes: Any = None) -> Any:
+    def plot(self, axes: "Axes | None" = None) -> "Figure":
         """A matplotlib figure of time against workspace. Times from the virtual device are never mixed with others."""
         timed = [
             each for each in (*self, *self.rejected) if each.time_ms is not None and each.workspace_size is not None
@@ -210,14 +180,15 @@ class Solutions(Displayed):
             for each in timed
             if (each.time_source == "virtual") == virtual
         ]
-        label = (
-            "ms on the CPU (no guide to a GPU)"
-            if virtual
-            else f"ms ({', '.join(sorted({e.time_source for e in timed}))})"
-        )
-        return plots.draw(points, f"{self.problem}\n{tables.brief(self.setup)}", label if points else "ms", axes)
+        if not points:
+            label = "ms"
+        elif virtual:
+            label = "ms on the CPU (no guide to a GPU)"
+        else:
+            label = f"ms ({', '.join(sorted({each.time_source for each in timed}))})"
+        return plots.draw(points, f"{self.problem}\n{tables.brief(self.setup)}", label, axes)
 
-    def to_pandas(self, *, rejected: bool = False) -> Any:
+    def to_pandas(self, *, rejected: bool = False) -> "DataFrame":
         """A DataFrame with a row for each applicable solver and, if asked, each rejected one."""
         rows = [tables.flat(each) for each in (*self, *(self.rejected if rejected else ()))]
         frame = optional("pandas", "notebook").DataFrame(rows, columns=tables.FLAT_COLUMNS)
@@ -261,32 +232,6 @@ class Solutions(Displayed):
         return tables.solutions(self)
 
 
-def as_list(given: Any) -> list[Any]:
+def as_list(given: Value | Iterable[Value]) -> list[Value]:
     """For an argument that takes one value or several."""
     return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-
-
-def compile_on(bench: Bench, solution: Solution) -> Compilation:
-    solution.compilation = bench.compile(solution.solver, solution.applicable)
-    return solution.compilation
-
-
-def verify_on(bench: Bench, solution: Solution) -> Verification:
-    if solution.in_build:
-        solution.verification = bench.verify(solution.solver)
-    else:
-        solution.verification = Verification(solution.name, "cannot run here", None, solution.reason)
-    return solution.verification
-
-
-def time_on(bench: Bench, solution: Solution, repeats: int = 10) -> Timing:
-    if not solution.applicable:  # it may run, and fast, while computing something else
-        solution.timing = Timing(solution.name, None, None, 0, f"Not timed: {solution.reason}.")
-        return solution.timing
-    solution.timing = bench.time(solution.solver, repeats)
-    if solution.timing.median_ms is not None:
-        solution.time_ms, solution.time_source = (
-            solution.timing.median_ms,
-            "virtual" if bench.site.virtual else "measured",
-        )
-    return solution.timing

@@ -100,7 +100,7 @@ def contraction(problem: Problem, first: TensorSpec, second: TensorSpec, result:
 
     def move(axis: _Axis, role: str) -> list[int]:
         along, distance = axis.moves.get(role, (0, 0))
-        return [distance * specs[role].strides[along], *(distance * (along == j) for j in (2, 3, 4))]
+        return [distance * specs[role].strides[along], *(distance if along == j else 0 for j in (2, 3, 4))]
 
     def ordered(axes: list[_Axis], role: str) -> list[_Axis]:
         """The loop that moves least is innermost, so that neighbouring threads touch neighbouring elements."""

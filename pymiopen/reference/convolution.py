@@ -117,7 +117,7 @@ _Views = list[list[tuple[int, ...]]]
 
 def _on_the_host(
     problem: Problem, inputs: dict[str, Combination], ops: list[OutputOp], views: _Views, spec: TensorSpec
-) -> Any:
+) -> twin.Array:
     def wide(array: Any, name: str) -> twin.Array:
         return on_host(array, name).astype(np.float64)
 

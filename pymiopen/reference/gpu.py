@@ -56,7 +56,9 @@ def over_elements(
 
     layout = by_axis(spec.shape, 1) + by_axis(packed_strides(spec.shape, None), 0)
     for tensor in tensors:
-        layout += by_axis([step * (length > 1) for length, step in zip(tensor.shape, tensor.strides, strict=True)], 0)
+        layout += by_axis(
+            [step if length > 1 else 0 for length, step in zip(tensor.shape, tensor.strides, strict=True)], 0
+        )
     layout += [0] * 5  # C has no empty arrays
     parameters = "".join(f"const {tensor.dtype}_ *t{n}, " for n, tensor in enumerate(tensors))
     source = source_of(

@@ -3,11 +3,12 @@
 import numbers
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
 from pymiopen.errors import ArgumentError
+from pymiopen.reference.twin import Array
 from pymiopen.spec.activations import Activation, real
 
 
@@ -31,7 +32,7 @@ class OutputOp:
 
     name: str
     formula: str
-    twin: Callable[..., Any]
+    twin: Callable[..., Array]
     tensors: tuple[Any, ...] = ()
     constants: tuple[float, ...] = ()
 
@@ -39,7 +40,11 @@ class OutputOp:
         return f"<reference.{self.name}>"
 
 
-def scale(x: Any, scale: float | None = None) -> Any:
+@overload
+def scale(x: float) -> OutputOp: ...
+@overload
+def scale(x: Any, scale: float) -> Combination: ...
+def scale(x: Any, scale: float | None = None) -> OutputOp | Combination:
     """`scale(x, 2)` is an input, 2 * x. `scale(2)` is for `then=`, and scales the output."""
     if scale is None and isinstance(x, numbers.Real):
         return OutputOp("scale", "v * {0}", lambda v, factor: v * factor, (), (real("scale", x),))
@@ -72,7 +77,7 @@ def batch_norm(scale: Any, shift: Any, mean: Any, variance: Any, epsilon: float 
     )
 
 
-_ACTIVATIONS: dict[str, tuple[str, Callable[..., Any]]] = {
+_ACTIVATIONS: dict[str, tuple[str, Callable[..., Array]]] = {
     "identity": ("v", lambda v: v),
     "sigmoid": ("1 / (1 + exp(-v))", lambda v: 1 / (1 + np.exp(-v))),
     "tanh": ("{1} * tanh({0} * v)", lambda v, slope, scale: scale * np.tanh(slope * v)),
@@ -101,9 +106,12 @@ def clamp(min: float | None = None, max: float | None = None) -> OutputOp:
     return activation("clamp", min=min, max=max)
 
 
-def as_output_ops(then: Any) -> list[OutputOp]:
-    ops = list(then) if isinstance(then, list | tuple) else [] if then is None else [then]
-    for op in ops:
+def as_output_ops(then: object) -> list[OutputOp]:
+    if then is None:
+        return []
+    ops = []
+    for op in then if isinstance(then, list | tuple) else [then]:
         if not isinstance(op, OutputOp):
             raise ArgumentError(f"then= takes output operations, such as [R.bias(b), R.relu()], not {op!r:.60}.")
+        ops.append(op)
     return ops

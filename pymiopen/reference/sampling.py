@@ -33,8 +33,11 @@ def random(
         low, high = math.ceil(low), math.floor(high)
     if low > high:
         raise ArgumentError(f"low={low} is above high={high}.")
-    body = f"v = c[1] + {'floor' * integer}(c[2] * uniform(c[0], index));"
-    constants = (whole("seed", seed, 0, 2**53), low, high - low + integer)
+    if integer:
+        body, span = "v = c[1] + floor(c[2] * uniform(c[0], index));", high - low + 1
+    else:
+        body, span = "v = c[1] + (c[2] * uniform(c[0], index));", high - low
+    constants = (whole("seed", seed, 0, 2**53), low, span)
     chosen = stream_on([spec], stream, device)
     with chosen.active():
         return gpu.evaluate(body, [], constants, packed, chosen)

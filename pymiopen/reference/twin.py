@@ -1,6 +1,7 @@
 """The reference convolution in NumPy, for host arrays."""
 
 import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,7 @@ def convolve(problem: Problem, first: Array, second: Array) -> Array:
             in_x.append(
                 slice(low * stride + shift, (high - 1) * stride + shift + 1, stride) if low < high else slice(0)
             )
-        places: tuple[Any, ...] = (in_x, tap, in_y)
+        places: tuple[Sequence[int | slice], ...] = (in_x, tap, in_y)
         views = {role: tensors[role][..., *at] for role, at in zip("xwy", places, strict=True)}
         if views["y"].size:
             shapes: dict[str, tuple[int, ...]] = {

@@ -3,7 +3,7 @@
 from typing import Any
 
 from pymiopen.errors import MismatchError
-from pymiopen.reference.comparison import compare
+from pymiopen.reference.deviation import measure_deviation
 from pymiopen.spec.problem import Problem
 
 
@@ -23,6 +23,6 @@ def assert_close(
     NaN never passes. Device arrays are compared on the device.
     """
     __tracebackhide__ = True
-    comparison = compare(actual, expected, problem, algorithm, rtol, atol, stream)
-    if comparison.failures:
-        raise MismatchError(str(comparison) + (f"\n  In: {problem}" if problem else ""))
+    deviation = measure_deviation(actual, expected, problem, algorithm, rtol, atol, stream)
+    if deviation.failures:
+        raise MismatchError(str(deviation) + (f"\n  In: {problem}" if problem else ""))

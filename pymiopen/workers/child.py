@@ -9,7 +9,6 @@ import shutil
 import signal
 import sys
 import threading
-from typing import Any
 
 from pymiopen import errors
 
@@ -22,7 +21,7 @@ def _read(requests: "queue.SimpleQueue[str]") -> None:
     os.killpg(0, signal.SIGKILL)
 
 
-def _answer(task: str, arguments: dict[str, Any]) -> dict[str, Any]:
+def _answer(task: str, arguments: dict[str, object]) -> dict[str, object]:
     try:
         return {"result": pkgutil.resolve_name(task)(**arguments)}
     except errors.MIOpenError as error:

@@ -13,7 +13,7 @@ import threading
 import time
 import weakref
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -28,13 +28,16 @@ class WorkerTimeoutError(WorkerError):
 
 @dataclass(frozen=True)
 class Place:
-    """Where workers run: the interpreter, and changes to the environment, in which None removes a variable."""
+    """Where workers run: the interpreter, changes to the environment (None removes a variable), and the GPUs."""
 
     python: str = field(default_factory=lambda: sys.executable)
     variables: Mapping[str, str | None] = field(default_factory=dict)
+    devices: tuple[int, ...] = (0,)  # alike, and the first is the one to use for a single question
+    virtual: bool = False  # whether the interpreter runs on the virtual device
+    package: str = ""  # the Debian package that the library is from
 
     def but(self, **variables: str | None) -> "Place":
-        return Place(self.python, {**self.variables, **variables})
+        return replace(self, variables={**self.variables, **variables})
 
 
 class Worker(Closing):
@@ -44,7 +47,7 @@ class Worker(Closing):
     """
 
     def __init__(self, place: Place) -> None:
-        self._place = place
+        self.place = place
         self._child: subprocess.Popen[bytes] | None = None
         self._turn = threading.Lock()
         self.closed = False
@@ -52,11 +55,11 @@ class Worker(Closing):
     def _start(self) -> subprocess.Popen[bytes]:
         scratch = tempfile.mkdtemp(prefix="pymiopen-worker-")
         ours = {"MIOPEN_USER_DB_PATH": scratch, "TMPDIR": scratch, "MIOPEN_ENABLE_LOGGING_CMD": None}
-        variables = {**os.environ, **ours, **self._place.variables}
+        variables = {**os.environ, **ours, **self.place.variables}
         self._log = Path(scratch, "stderr")
         with self._log.open("ab") as log:
             child = subprocess.Popen(
-                [self._place.python, "-P", "-m", "pymiopen.workers.child"],
+                [self.place.python, "-P", "-m", "pymiopen.workers.child"],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
@@ -67,7 +70,7 @@ class Worker(Closing):
         self._stop = weakref.finalize(self, _stop, child, scratch, os.getpid())
         return child
 
-    def call(self, task: str, timeout: float | None, **arguments: Any) -> Any:
+    def call(self, task: str, timeout: float | None, **arguments: object) -> Any:
         """The result of `task`, named as "module:function". An mi.Error that it raises is raised here."""
         with self._turn:
             try:

@@ -6,7 +6,6 @@ from collections import Counter
 import pytest
 
 import pymiopen as mi
-from pymiopen.explorer.plots import Point, best_trade_offs
 from pymiopen.spec.solvers import find_solver
 from pymiopen.virtual.install import install
 
@@ -80,14 +79,3 @@ def test_compare_gives_one_table():
     assert frame[frame.target == "gfx1100"].best_recorded_ms.isna().all()
     assert frame.best_recorded_ms[0] == mi.explore(RECORDED, target="gfx942").best_recorded.time_ms
     assert "none installed for gfx1100" in repr(table)
-
-
-def test_the_best_trade_offs():
-    points = [
-        Point("slow", 0, 9),
-        Point("lean", 0, 5),
-        Point("fast", 100, 1),
-        Point("beaten", 200, 2),
-        Point("absent", 50, 0.5, False),
-    ]
-    assert [point.label for point in best_trade_offs(points)] == ["lean", "fast"]

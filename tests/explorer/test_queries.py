@@ -7,9 +7,9 @@ import sys
 import pytest
 
 import pymiopen as mi
-from pymiopen.explorer.sites import Site
 from pymiopen.spec.solvers import solver_table
 from pymiopen.virtual.install import install
+from pymiopen.workers.process import Worker
 from support import DIRECTIONS, cli, sample, spec
 
 pytestmark = pytest.mark.virtual
@@ -160,14 +160,14 @@ def test_a_mixed_layout_and_an_impossible_geometry_are_findings():
 
 def test_a_problem_that_crashes_the_query_spoils_only_its_own_answer(monkeypatch):
     """A test double: no valid problem is known to crash a query, so the worker is made to."""
-    ask, fatal = Site.ask, SMALL.replace(dtype="float16")
+    call, fatal = Worker.call, SMALL.replace(dtype="float16")
 
-    def crashing(site, worker, task, *rest, **arguments):
+    def crashing(worker, task, *rest, **arguments):
         if fatal.to_dict() in arguments["problems"]:
-            worker.call("os:abort", 60)
-        return ask(site, worker, task, *rest, **arguments)
+            call(worker, "os:abort", 60)
+        return call(worker, task, *rest, **arguments)
 
-    monkeypatch.setattr(Site, "ask", crashing)
+    monkeypatch.setattr(Worker, "call", crashing)
     found = mi.explore([SMALL, fatal, SMALL.replace(direction="backward_data")])
     assert [bool(each.pick) for each in found] == [True, False, True]
     assert "SIGABRT" in kinds(found[1])["query_failed"].text

@@ -5,10 +5,14 @@ import io
 import math
 from collections.abc import Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
-from pymiopen.explorer.display import optional
+from pymiopen.explorer.rendering.display import optional
 from pymiopen.spec.sizes import format_bytes
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 
 class Point(NamedTuple):
@@ -28,7 +32,7 @@ def best_trade_offs(points: Sequence[Point]) -> list[Point]:
 
 
 @cache
-def _figure_type() -> Any:
+def _figure_type() -> "type[Figure]":
     class Figure(optional("matplotlib.figure", "notebook").Figure):  # type: ignore[misc]
         """Shows itself in a notebook without pyplot, and so without its global state."""
 
@@ -38,28 +42,28 @@ def _figure_type() -> Any:
     return Figure
 
 
-def _saved(figure: Any, kind: str) -> bytes:
+def _saved(figure: "Figure", kind: str) -> bytes:
     data = io.BytesIO()
     figure.savefig(data, format=kind)
     return data.getvalue()
 
 
-def as_image(figure: Any) -> str:
+def as_image(figure: "Figure") -> str:
     data = base64.b64encode(_saved(figure, "svg")).decode()
     return f'<img alt="Time against workspace" src="data:image/svg+xml;base64,{data}">'
 
 
-def draw(points: Sequence[Point], title: str, time_label: str, axes: Any = None) -> Any:
-    """Returns the matplotlib figure."""
+def draw(points: Sequence[Point], title: str, time_label: str, axes: "Axes | None" = None) -> "Figure":
     axes = axes or _figure_type()(figsize=(8.5, 4.4), layout="constrained").add_subplot()
+    figure = cast("Figure", axes.figure)
     axes.set_title(title, fontsize=9, wrap=True)
     axes.set(xlabel="workspace", ylabel=time_label)
     if not points:
         axes.text(0.5, 0.5, "No times are on record. benchmark() measures them.", ha="center", transform=axes.transAxes)
         axes.set(xticks=[], yticks=[])
-        return axes.figure
+        return figure
     front = best_trade_offs(points)
-    groups = (
+    groups: tuple[tuple[list[Point], str, dict[str, Any]], ...] = (
         (front, "best trade-offs", {"color": "#1f6fc0", "marker": "o", "drawstyle": "steps-post", "zorder": 3}),
         ([p for p in points if p.usable and p not in front], "others", {"color": "#777", "marker": "o", "ls": ""}),
         (
@@ -83,12 +87,12 @@ def draw(points: Sequence[Point], title: str, time_label: str, axes: Any = None)
     axes.yaxis.set_major_formatter("{x:g}")
     axes.minorticks_off()
     axes.grid(alpha=0.25)
-    axes.figure.legend(loc="outside lower center", ncols=3, fontsize=8, frameon=False)
+    figure.legend(loc="outside lower center", ncols=3, fontsize=8, frameon=False)
     _label(axes, points)
-    return axes.figure
+    return figure
 
 
-def _label(axes: Any, points: Sequence[Point]) -> None:
+def _label(axes: "Axes", points: Sequence[Point]) -> None:
     """Names each point on its inner side, moved up as far as needed to clear the names before it."""
     to_axes = axes.transData + axes.transAxes.inverted()
     placed: list[tuple[float, float, float]] = []

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from types import ModuleType
 
 import rich.box
 import rich.table
@@ -53,8 +53,9 @@ def as_rich(blocks: Sequence[Block]) -> Group:
     parts: list[RenderableType] = []
     for block in blocks:
         if isinstance(block, Paragraph):
-            parts += [Text()] * (block.style in ("title", "heading") and bool(parts))
-            parts.append(plain("* " * (block.style == "finding") + block.text, block.style))
+            if parts and block.style in ("title", "heading"):
+                parts.append(Text())
+            parts.append(plain(f"* {block.text}" if block.style == "finding" else block.text, block.style))
         elif block.rows:
             table = rich.table.Table(box=rich.box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
             for name in (block.columns[index] for index in block.shown()):
@@ -76,7 +77,7 @@ def as_html(blocks: Sequence[Block]) -> str:
             parts.append(f'<{tag} class="{block.style}">{html.escape(block.text)}</{tag}>')
         elif block.rows:
             names = [block.columns[index] for index in block.shown()]
-            kinds = [' class="number"' * name.startswith(">") for name in names]
+            kinds = [' class="number"' if name.startswith(">") else "" for name in names]
             head = "".join(
                 f"<th{kind}>{html.escape(name.lstrip('>'))}</th>" for kind, name in zip(kinds, names, strict=True)
             )
@@ -96,6 +97,7 @@ class Displayed:
     """Gives a class that has `blocks` its text, its rich form and its notebook form."""
 
     def blocks(self) -> list[Block]:
+        """The paragraphs and tables that this shows as."""
         raise NotImplementedError
 
     def __rich__(self) -> Group:
@@ -111,14 +113,16 @@ class Displayed:
 
 
 def milliseconds(value: float | None) -> str:
-    return "" if value is None else f"{value:,.0f}" if value >= 1000 else f"{value:.4g}"
+    if value is None:
+        return ""
+    return f"{value:,.0f}" if value >= 1000 else f"{value:.4g}"
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
-def optional(module: str, extra: str) -> Any:
+def optional(module: str, extra: str) -> ModuleType:
     """A module that comes with one of pymiopen's extras."""
     try:
         return importlib.import_module(module)

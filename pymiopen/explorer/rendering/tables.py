@@ -1,17 +1,15 @@
 """How one problem's solutions are laid out."""
 
 from collections import Counter
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Sequence
+from typing import Protocol
 
 from pymiopen.errors import ParseError
-from pymiopen.explorer.display import Block, Paragraph, Table, milliseconds
-from pymiopen.explorer.records import Compilation, Setup, Verification
+from pymiopen.explorer.rendering.display import Block, Paragraph, Table, milliseconds
+from pymiopen.explorer.results import Compilation, Finding, Setup, Verification
+from pymiopen.explorer.solution import Solution
 from pymiopen.spec.problem import Problem
 from pymiopen.spec.sizes import format_bytes
-
-if TYPE_CHECKING:
-    from pymiopen.explorer.solutions import Solution, Solutions
 
 _PLAIN = (
     "name",
@@ -27,6 +25,26 @@ _PLAIN = (
 )
 FLAT_COLUMNS = (*_PLAIN, "spread_ms", "compiled", "verdict", "error")
 VIRTUAL_TIMES = 'Times marked "virtual" are CPU times, and no guide to a GPU.'
+
+
+class Ranking(Protocol):
+    """What the table needs of a problem's Solutions."""
+
+    problem: Problem
+    setup: Setup
+    ranked: list[Solution]
+    findings: list[Finding]
+
+    @property
+    def rejected(self) -> list[Solution]: ...
+
+    @property
+    def pick(self) -> Solution | None: ...
+
+    @property
+    def miopen_pick(self) -> Solution | None: ...
+
+    def __iter__(self) -> Iterator[Solution]: ...
 
 
 def brief(setup: Setup) -> str:
@@ -47,7 +65,7 @@ def command(problem: Problem) -> str:
         return str(error)
 
 
-def noteworthy(solution: "Solution") -> bool:
+def noteworthy(solution: Solution) -> bool:
     """Whether a rejected solver deserves a row."""
     return any(
         (
@@ -60,7 +78,7 @@ def noteworthy(solution: "Solution") -> bool:
     )
 
 
-def flat(solution: "Solution") -> dict[str, Any]:
+def flat(solution: Solution) -> dict[str, object]:
     return {name: getattr(solution, name) for name in _PLAIN} | {
         "spread_ms": solution.timing and solution.timing.spread_ms,
         "compiled": solution.compilation and solution.compilation.status,
@@ -69,7 +87,7 @@ def flat(solution: "Solution") -> dict[str, Any]:
     }
 
 
-def _row(solution: "Solution", family: "Solutions") -> list[str]:
+def _row(solution: Solution, family: Ranking) -> list[str]:
     pickers = [name for name, pick in (("MIOpen", family.miopen_pick), ("pymiopen", family.pick)) if pick is solution]
     timing, compilation, verification = solution.timing, solution.compilation, solution.verification
     trouble = [result.message for result in (compilation, verification, timing) if result and result.message]
@@ -89,11 +107,19 @@ def _row(solution: "Solution", family: "Solutions") -> list[str]:
     ]
 
 
+def _style(solution: Solution, pick: Solution | None) -> str:
+    if solution.known_wrong or (solution.verification and solution.verification.failed):
+        return "bad"
+    if solution is pick:
+        return "picked"
+    return "" if solution.usable else "muted"
+
+
 def _clip(text: str, length: int = 240) -> str:
     return text if len(text) <= length else text[: length - 1] + "\u2026"
 
 
-def solutions(family: "Solutions", *, with_setup: bool = True) -> list[Block]:
+def solutions(family: Ranking, *, with_setup: bool = True) -> list[Block]:
     shown = [*family, *sorted(filter(noteworthy, family.rejected), key=lambda each: each.time_ms or 0)]
     columns = [
         "solver",
@@ -109,26 +135,22 @@ def solutions(family: "Solutions", *, with_setup: bool = True) -> list[Block]:
         "verdict",
         "note",
     ]
-    styles = [
-        "bad"
-        if each.known_wrong or (each.verification and each.verification.failed)
-        else "picked"
-        if each is family.pick
-        else ""
-        if each.usable
-        else "muted"
-        for each in shown
-    ]
+    styles = [_style(each, family.pick) for each in shown]
     reasons = Counter(each.reason.partition(":")[0] for each in family.rejected)
-    context = [command(family.problem), f"Key: {family.problem.db_key}", *[str(family.setup)] * with_setup]
+    context = [command(family.problem), f"Key: {family.problem.db_key}"]
+    if with_setup:
+        context.append(str(family.setup))
     blocks: list[Block] = [Paragraph(str(family.problem), "title"), Paragraph("\n".join(context), "context")]
     blocks.append(Table(columns, [_row(each, family) for each in shown], styles))
-    notes = ["No solver applies."] * (not family.ranked) + [VIRTUAL_TIMES] * any(
-        each.time_source == "virtual" for each in shown
-    )
+    notes = []
+    if not family.ranked:
+        notes.append("No solver applies.")
+    if any(each.time_source == "virtual" for each in shown):
+        notes.append(VIRTUAL_TIMES)
     if with_setup and reasons:
         notes.append("Rejected: " + ", ".join(f"{number} {reason}" for reason, number in reasons.most_common()) + ".")
-    blocks += [Paragraph(" ".join(notes), "context")] * bool(notes)
+    if notes:
+        blocks.append(Paragraph(" ".join(notes), "context"))
     return blocks + [Paragraph(str(finding), "finding") for finding in family.findings]
 
 

@@ -4,95 +4,30 @@ import csv
 import io
 import json
 import os
-from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING
 
 from pymiopen.errors import ArgumentError, Error, ParseError
-from pymiopen.explorer import summary, tables
 from pymiopen.explorer.comparison import summary as flat_summary
-from pymiopen.explorer.display import Block, Displayed, optional
-from pymiopen.explorer.logs import BadLine
-from pymiopen.explorer.records import Setup
-from pymiopen.explorer.solutions import Solution, Solutions
-from pymiopen.spec.problem import Problem
+from pymiopen.explorer.rendering import tables
+from pymiopen.explorer.rendering.display import Block, Displayed, optional
+from pymiopen.explorer.solutions import Solutions
+from pymiopen.explorer.sweeps import report_sections
+from pymiopen.explorer.sweeps.call_counts import BadLine
+from pymiopen.explorer.sweeps.model import Layer, SweptModel
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+    from pandas import DataFrame
 
 FORMAT, FORMAT_VERSION = "pymiopen sweep", 1
 
 
-@dataclass(frozen=True)
-class Layer:
-    """A distinct problem of the model. `other` is the same problem in the other layout."""
-
-    solutions: Solutions
-    calls: int
-    other: Solutions
-
-    @property
-    def problem(self) -> Problem:
-        return self.solutions.problem
-
-    @property
-    def pick(self) -> Solution | None:
-        return self.solutions.pick
-
-    @property
-    def naive(self) -> bool:
-        return self.pick is not None and self.pick.solver.naive
-
-    @property
-    def failure(self) -> str:
-        """What went wrong when the pick was compiled or verified."""
-        pick = self.pick
-        if pick and pick.compilation and not pick.compilation.ok:
-            return f"compiling {pick.compilation.status}: {pick.compilation.message}"
-        if pick and pick.verification and pick.verification.failed:
-            return f"{pick.verification.verdict}: {pick.verification.message}"
-        return ""
-
-
-class Total(NamedTuple):
-    """Milliseconds over all calls of the layers that have a time, and the number of layers that have none."""
-
-    time_ms: float
-    untimed: int
-
-
 @dataclass(frozen=True, repr=False)
-class Report(Displayed):
-    sources: list[str]
-    layers: list[Layer]
-    bad_lines: list[BadLine]  # the first 100
-    bad_count: int
-
-    @property
-    def setup(self) -> Setup:
-        return self.layers[0].solutions.setup
-
-    @property
-    def workspace_size(self) -> int:
-        """The one workspace that serves every layer's pick."""
-        return max((layer.pick.workspace_size or 0 for layer in self.layers if layer.pick), default=0)
-
-    def time_of(self, solution: Solution | None) -> float | None:
-        """A time that means something on a GPU: measured there, or recorded."""
-        return (
-            None
-            if solution is None
-            else solution.recorded_ms
-            if solution.time_source == "virtual"
-            else solution.time_ms
-        )
-
-    def total(self, time: Callable[[Layer], float | None] | None = None) -> Total:
-        """By default, of each layer's pick."""
-        times = [(time(layer) if time else self.time_of(layer.pick), layer.calls) for layer in self.layers]
-        return Total(
-            sum(each * calls for each, calls in times if each is not None), sum(each is None for each, _ in times)
-        )
-
-    def rows(self) -> list[dict[str, Any]]:
+class Report(SweptModel, Displayed):
+    def rows(self) -> list[dict[str, object]]:
         rows = []
         for layer in self.layers:
             other, results = flat_summary(layer.other), tables.flat(layer.pick) if layer.pick else {}
@@ -111,7 +46,7 @@ class Report(Displayed):
             )
         return rows
 
-    def to_pandas(self) -> Any:
+    def to_pandas(self) -> "DataFrame":
         return optional("pandas", "notebook").DataFrame(self.rows())
 
     def to_csv(self) -> str:
@@ -123,7 +58,7 @@ class Report(Displayed):
 
     def to_html(self) -> str:
         """One page that needs no other file."""
-        return summary.page(self)
+        return report_sections.page(self)
 
     def to_json(self) -> str:
         total = self.total()
@@ -182,12 +117,12 @@ class Report(Displayed):
             f"{path} has format version {data['format_version']}. Upgrade pymiopen, which reads up to {FORMAT_VERSION}."
         )
 
-    def plot(self, axes: Any = None) -> Any:
+    def plot(self, axes: "Axes | None" = None) -> "Figure":
         """A matplotlib figure of the model's time against its workspace limit."""
-        return summary.plot(self, axes)
+        return report_sections.plot(self, axes)
 
     def blocks(self) -> list[Block]:
-        return summary.blocks(self)
+        return report_sections.blocks(self)
 
 
 def write(path: Path, text: str) -> None:

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterator, Mapping
 
-from pymiopen.explorer.display import milliseconds
-from pymiopen.explorer.records import Finding
+from pymiopen.explorer.rendering.display import milliseconds
+from pymiopen.explorer.results import Finding
 from pymiopen.explorer.solutions import Solutions
 from pymiopen.formats.keys import with_dtype
 from pymiopen.spec.advice import layout_words
@@ -30,14 +30,14 @@ def variants(problem: Problem) -> dict[str, str]:
     return keys | {problem.x.dtype.name: problem.db_key, layout: problem.replace(layout=layout).db_key}
 
 
-def _to_layout(layout: str | None) -> str:
+def _to_layout(layout: str) -> str:
     if layout == "NWC":
         return "run it as a Conv2d of height 1, with model and input .to(memory_format=torch.channels_last)."
-    memory_format = f"channels_last{'_3d' * (layout == 'NDHWC')}" if layout in CHANNELS_LAST else "contiguous_format"
+    memory_format = {"NHWC": "channels_last", "NDHWC": "channels_last_3d"}.get(layout, "contiguous_format")
     return f"convert both the model and its input with .to(memory_format=torch.{memory_format})."
 
 
-def find(solutions: Solutions, best_times: Mapping[str, float]) -> Iterator[Finding]:
+def findings(solutions: Solutions, best_times: Mapping[str, float]) -> Iterator[Finding]:
     """`best_times` has the fastest recorded time of each of the `variants` that has a record."""
     problem, lacks = solutions.problem, solutions.setup.lacks
     caveat = f" This build has no {lacks}, so this may not hold on AMD's official build." if lacks else ""
@@ -76,7 +76,8 @@ def _choice(solutions: Solutions, caveat: str) -> Iterator[Finding]:
             yield Finding("naive_first", text, _BENCHMARK)
     for solution in solutions:
         if solution.known_wrong:
-            text = f"{solution.name}{', which MIOpen picks,' * (solution is theirs)} is {solution.known_wrong}."
+            subject = f"{solution.name}, which MIOpen picks," if solution is theirs else solution.name
+            text = f"{subject} is {solution.known_wrong}."
             switch = {"GEMM": "GEMM", "ImplicitGEMM": "IMPLICIT_GEMM"}.get(
                 solution.algorithm, solution.algorithm.upper()
             )
@@ -91,7 +92,7 @@ def _size(solutions: Solutions, caveat: str) -> Iterator[Finding]:
     role = max("xwy", key=lambda each: problem.tensor(each).size)
     largest = problem.tensor(role)
     if largest.size > INT_MAX:
-        stride = f", and its batch stride is {largest.strides[0]:,}" * (largest.strides[0] > INT_MAX)
+        stride = f", and its batch stride is {largest.strides[0]:,}" if largest.strides[0] > INT_MAX else ""
         text = f"{role} has {largest.size:,} elements{stride}: past INT_MAX, where most solvers refuse."
         split, remedy = _split(problem)
         yield Finding("int_max", f"{text} {split}{caveat}", remedy)
@@ -106,15 +107,11 @@ def _size(solutions: Solutions, caveat: str) -> Iterator[Finding]:
         needs["GEMM, which MIOpen does not offer here,"] = problem.im2col_size * problem.x.dtype.itemsize
     for name, size in needs.items():
         if size > memory or size > memory - tensors > 0:
-            beside = (
-                f" leaves beside the tensors ({format_bytes(memory - tensors)})"
-                if size <= memory
-                else f" ({format_bytes(memory)})"
-            )
-            text = (
-                f"{name} needs {format_bytes(size)} of workspace, which exceeds {'what ' * (size <= memory)}the "
-                f"GPU's memory{beside}."
-            )
+            if size > memory:
+                room = f"the GPU's memory ({format_bytes(memory)})"
+            else:
+                room = f"what the GPU's memory leaves beside the tensors ({format_bytes(memory - tensors)})"
+            text = f"{name} needs {format_bytes(size)} of workspace, which exceeds {room}."
             yield Finding("workspace_memory", text, smaller)
 
 
@@ -136,7 +133,7 @@ def _split(problem: Problem) -> tuple[str, str]:
     if rows < 1:
         return "Only a split along more than one spatial axis avoids that.", remedy
     pieces, name = -(-plain.y.shape[axis] // rows), "DHW"[axis - plain.x.ndim]
-    overlap = f", overlapping by {extent - step}," * (extent > step)
+    overlap = f", overlapping by {extent - step}," if extent > step else ""
     return f"A spatial split of each image into {pieces} pieces along {name}{overlap} avoids that.", remedy
 
 

@@ -3,12 +3,11 @@ import io
 import json
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
 import pymiopen as mi
-from pymiopen.explorer.logs import tally
+from pymiopen.explorer.sweeps.call_counts import tally
 from support import ROOT, logged
 
 pytestmark = pytest.mark.virtual
@@ -66,7 +65,7 @@ def test_the_three_files(report, tmp_path):
 
 
 def test_a_report_of_format_1_opens_whole():
-    path = Path(__file__).with_name("report-format-1.json")
+    path = ROOT / "tests/explorer/report-format-1.json"
     assert json.loads(mi.Report.load(path).to_json()) == json.loads(path.read_text())
 
 

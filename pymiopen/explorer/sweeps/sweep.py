@@ -13,13 +13,16 @@ from typing import Any
 import platformdirs
 
 from pymiopen.errors import ArgumentError, SetupError
-from pymiopen.explorer.findings import other_layout
-from pymiopen.explorer.logs import tally
-from pymiopen.explorer.report import Layer, Report
-from pymiopen.explorer.sites import cores, find_site, in_parallel
-from pymiopen.explorer.solutions import Solutions, compile_on, time_on, verify_on
-from pymiopen.explorer.survey import BATCH, survey
-from pymiopen.explorer.trials import TIMEOUT, Bench, as_timeout
+from pymiopen.explorer.advice import other_layout
+from pymiopen.explorer.asking.parallel import cores, in_parallel, kernels_at_once, new_worker
+from pymiopen.explorer.asking.places import find_place
+from pymiopen.explorer.asking.solver_runner import TIMEOUT, SolverRunner, as_timeout
+from pymiopen.explorer.listing import BATCH, list_solutions
+from pymiopen.explorer.solution import compile_on, time_on, verify_on
+from pymiopen.explorer.solutions import Solutions
+from pymiopen.explorer.sweeps.call_counts import Logs, tally
+from pymiopen.explorer.sweeps.model import Layer
+from pymiopen.explorer.sweeps.report import Report
 from pymiopen.spec.problem import Problem
 from pymiopen.spec.sizes import parse_bytes
 
@@ -37,7 +40,7 @@ class _Options:
 
 
 def sweep(
-    logs: Any,
+    logs: Logs,
     *,
     target: str | None = None,
     workspace_limit: int | str | None = None,
@@ -57,7 +60,7 @@ def sweep(
     limit = None if workspace_limit is None else parse_bytes("workspace_limit", workspace_limit)
     options = _Options(target, limit, bool(compile), bool(verify), bool(benchmark), as_timeout(timeout))
     found = tally(logs)
-    width = 1 if executor else find_site(target).width  # a cluster's client needs no MIOpen
+    width = 1 if executor else kernels_at_once(find_place(target))  # a cluster's client needs no MIOpen
     others = {problem: problem.replace(layout=other_layout(problem)) for problem in found.calls}
     problems = list(dict.fromkeys([*others, *others.values()]))
 
@@ -81,22 +84,21 @@ def sweep(
 
 
 def _explore_batch(options: _Options, problems: list[Data]) -> list[Data]:
-    site = find_site(options.target)
-    with site.worker() as worker:
-        found = survey(site, worker, [Problem.from_dict(each) for each in problems], options.target, options.limit)
+    with new_worker(find_place(options.target)) as worker:
+        found = list_solutions(worker, [Problem.from_dict(each) for each in problems], options.target, options.limit)
     return [solutions.to_dict(brief=True) for solutions in found]
 
 
 def _try_layer(options: _Options, numbered: tuple[int, Data]) -> Data:
-    site, solutions = find_site(options.target), Solutions.from_dict(numbered[1])
-    bench = Bench(site, solutions.problem, options.timeout, site.devices[numbered[0] % len(site.devices)])
-    with bench.worker:
+    place, solutions = find_place(options.target), Solutions.from_dict(numbered[1])
+    runner = SolverRunner(place, solutions.problem, options.timeout, place.devices[numbered[0] % len(place.devices)])
+    with runner.worker:
         if solutions.pick and options.compile:
-            compile_on(bench, solutions.pick)
+            compile_on(runner, solutions.pick)
         if solutions.pick and options.verify:
-            verify_on(bench, solutions.pick)
+            verify_on(runner, solutions.pick)
         for solution in solutions.worth_timing() if options.benchmark else ():
-            time_on(bench, solution)
+            time_on(runner, solution)
     return solutions.to_dict(brief=True)
 
 

@@ -3,47 +3,47 @@
 import math
 import platform
 import time
-from typing import Any
+from collections.abc import Callable
 
 import platformdirs
 from filelock import FileLock
 
 from pymiopen.errors import ArgumentError, Error, HipError, MIOpenError, OutOfMemoryError, WorkerError
-from pymiopen.explorer.records import Compilation, Timing, Verification
-from pymiopen.explorer.sites import Site
+from pymiopen.explorer.asking import worker_tasks
+from pymiopen.explorer.asking.parallel import new_worker
+from pymiopen.explorer.asking.worker_tasks import Reply, ask
+from pymiopen.explorer.results import Compilation, Timing, Verification
 from pymiopen.spec.activations import real
 from pymiopen.spec.problem import Problem
 from pymiopen.spec.solvers import Solver
 from pymiopen.workers.local import QUERY_SECONDS
-from pymiopen.workers.process import WorkerTimeoutError
+from pymiopen.workers.process import Place, WorkerTimeoutError
 
 TIMEOUT = 300.0
 
 
-def as_timeout(timeout: Any) -> float:
+def as_timeout(timeout: object) -> float:
     seconds = real("timeout", timeout)
     if seconds <= 0:
         raise ArgumentError(f"timeout must be a positive number of seconds, not {timeout}.")
     return seconds
 
 
-class Bench:
+class SolverRunner:
     """One worker on one device, for one problem."""
 
-    def __init__(self, site: Site, problem: Problem, timeout: float, device: int | None = None) -> None:
-        self.site, self.problem, self.timeout = site, problem, timeout
-        self.device = site.devices[0] if device is None else device
-        self.worker = site.worker()
+    def __init__(self, place: Place, problem: Problem, timeout: float, device: int | None = None) -> None:
+        self.place, self.problem, self.timeout = place, problem, timeout
+        self.device = place.devices[0] if device is None else device
+        self.worker = new_worker(place)
         self._started = time.monotonic()
 
-    def _ask(self, task: str, solver: Solver, **arguments: Any) -> Any:
-        self.site.ask(self.worker, "start", QUERY_SECONDS, self.device)
+    def _ask(self, task: Callable[..., Reply], solver: Solver, **arguments: object) -> Reply:
+        ask(self.worker, worker_tasks.start, QUERY_SECONDS, self.device)
         self._started = time.monotonic()
         try:
             problem = self.problem.to_dict()
-            return self.site.ask(
-                self.worker, task, self.timeout, self.device, problem=problem, solver=solver.id, **arguments
-            )
+            return ask(self.worker, task, self.timeout, self.device, problem=problem, solver=solver.id, **arguments)
         except HipError:
             self.worker.restart()  # after a fault, a GPU refuses all further work from the process
             raise
@@ -56,7 +56,7 @@ class Bench:
     def compile(self, solver: Solver, applicable: bool | None) -> Compilation:
         status, message = "compiled", "" if applicable else "That it compiles does not make it applicable."
         try:
-            self._ask("compile_solver", solver)
+            self._ask(worker_tasks.compile_solver, solver)
         except WorkerError as error:
             status, message = "timed out" if isinstance(error, WorkerTimeoutError) else "crashed", str(error)
         except Error as error:
@@ -69,11 +69,11 @@ class Bench:
             reason = "Solvers differ in how they narrow a sum to int8. Verify the problem with int32 output."
         if reason:
             return Verification(solver.name, "cannot run here", None, reason)
-        here = "On the virtual device, which may itself be at fault; confirm on a GPU. " * self.site.virtual
+        here = "On the virtual device, which may itself be at fault; confirm on a GPU. " if self.place.virtual else ""
         try:
-            found = self._ask("verify_solver", solver)
+            found = self._ask(worker_tasks.verify_solver, solver)
         except Error as error:
-            too_slow = isinstance(error, WorkerTimeoutError) and self.site.virtual
+            too_slow = isinstance(error, WorkerTimeoutError) and self.place.virtual
             if isinstance(error, WorkerError | HipError) and not (too_slow or isinstance(error, OutOfMemoryError)):
                 return Verification(solver.name, "crashed", None, here + str(error))
             return Verification(solver.name, "cannot run here", None, _brief(error))
@@ -89,7 +89,7 @@ class Bench:
         folder = platformdirs.user_cache_path("pymiopen", ensure_exists=True)
         try:
             with FileLock(folder / f"timing-{platform.node()}-{self.device}.lock"):
-                found = self._ask("time_solver", solver, repeats=0 if solver.naive else repeats)
+                found = self._ask(worker_tasks.time_solver, solver, repeats=0 if solver.naive else repeats)
         except Error as error:
             return Timing(solver.name, None, None, 0, _brief(error))
         return Timing(solver.name, **found, message="")

@@ -4,26 +4,28 @@ import html
 from collections import Counter
 from collections.abc import Iterator
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from pymiopen.explorer import plots, tables
-from pymiopen.explorer.display import Block, Paragraph, Table, as_html, count, milliseconds, styled
+from pymiopen.explorer.rendering import plots, tables
+from pymiopen.explorer.rendering.display import Block, Paragraph, Table, as_html, count, milliseconds, styled
+from pymiopen.explorer.sweeps.model import Layer, SweptModel
 from pymiopen.spec.sizes import exact_bytes, format_bytes
 
 if TYPE_CHECKING:
-    from pymiopen.explorer.report import Layer, Report
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 _SHOWN = 10
 
 
-def _slowest_first(report: "Report") -> list["Layer"]:
+def _slowest_first(report: SweptModel) -> list[Layer]:
     return sorted(
         report.layers,
         key=lambda layer: (-(report.time_of(layer.pick) or 0) * layer.calls, -layer.problem.multiply_adds),
     )
 
 
-def _layer_table(report: "Report", layers: list["Layer"]) -> Table:
+def _layer_table(report: SweptModel, layers: list[Layer]) -> Table:
     rows, total = [], report.total().time_ms
     for layer in layers:
         pick, best, time = layer.pick, layer.solutions.best_recorded, report.time_of(layer.pick)
@@ -44,13 +46,13 @@ def _layer_table(report: "Report", layers: list["Layer"]) -> Table:
     return Table(columns, rows, ["bad" if layer.failure else "" for layer in layers])
 
 
-def _some(report: "Report", layers: list["Layer"], shown: int | None) -> Iterator[Block]:
+def _some(report: SweptModel, layers: list[Layer], shown: int | None) -> Iterator[Block]:
     yield _layer_table(report, layers[:shown])
     if shown and len(layers) > shown:
         yield Paragraph(f"And {len(layers) - shown} more; the CSV, JSON and HTML reports have them all.", "context")
 
 
-def _time(report: "Report", shown: int | None) -> Iterator[Block]:
+def _time(report: SweptModel, shown: int | None) -> Iterator[Block]:
     layers, own = report.layers, report.total()
     best = report.total(lambda layer: fastest.recorded_ms if (fastest := layer.solutions.best_recorded) else None)
     sources = {
@@ -76,8 +78,8 @@ def _time(report: "Report", shown: int | None) -> Iterator[Block]:
     yield from _some(report, _slowest_first(report), shown)
 
 
-def _trouble(report: "Report", shown: int | None) -> Iterator[Block]:
-    caveat = f" This build has no {report.setup.lacks}; AMD's own may do better." * bool(report.setup.lacks)
+def _trouble(report: SweptModel, shown: int | None) -> Iterator[Block]:
+    caveat = f" This build has no {report.setup.lacks}; AMD's own may do better." if report.setup.lacks else ""
     naive = [layer for layer in _slowest_first(report) if layer.naive]
     yield Paragraph(f"On the naive solver: {count(len(naive), 'layer')}", "heading")
     if naive:
@@ -114,17 +116,19 @@ def _trouble(report: "Report", shown: int | None) -> Iterator[Block]:
         )
 
 
-def _limits(report: "Report") -> list[int]:
+def _limits(report: SweptModel) -> list[int]:
     """Sizes at which some layer's pick changes: the largest, then about half as much each time, then none."""
     sizes = {each.workspace_size or 0 for layer in report.layers for each in layer.solutions if each.usable}
     limits = [report.workspace_size]
     for size in sorted(sizes, reverse=True):
         if 0 < size <= limits[-1] // 2 and len(limits) < 5:
             limits.append(size)
-    return limits + [0] * bool(limits[-1])
+    if limits[-1]:
+        limits.append(0)
+    return limits
 
 
-def _workspace(report: "Report") -> Iterator[Block]:
+def _workspace(report: SweptModel) -> Iterator[Block]:
     yield Paragraph("Workspace", "heading")
     yield Paragraph(f"One workspace of {exact_bytes(report.workspace_size)} serves the whole model.")
     rows = []
@@ -142,7 +146,7 @@ def _workspace(report: "Report") -> Iterator[Block]:
     yield Table([">smaller limit", ">layers that change", ">to naive", ">ms over all calls", ">with no time"], rows)
 
 
-def _layout(report: "Report") -> Iterator[Block]:
+def _layout(report: SweptModel) -> Iterator[Block]:
     yield Paragraph("The other layout", "heading")
     rows = []
     for old, new in dict.fromkeys((layer.problem.layout, layer.other.problem.layout) for layer in report.layers):
@@ -166,14 +170,14 @@ def _layout(report: "Report") -> Iterator[Block]:
     )
 
 
-def blocks(report: "Report", shown: int | None = _SHOWN) -> list[Block]:
+def blocks(report: SweptModel, shown: int | None = _SHOWN) -> list[Block]:
     calls = sum(layer.calls for layer in report.layers)
     title = f"{', '.join(report.sources)}: {count(len(report.layers), 'distinct layer')}, {count(calls, 'call')}"
     result: list[Block] = [Paragraph(title, "title"), Paragraph(str(report.setup), "context")]
     result += [*_time(report, shown), *_trouble(report, shown), *_workspace(report), *_layout(report)]
     if report.bad_count:
         rows = [[f"{each.source}:{each.line}", each.error, each.text] for each in report.bad_lines[:shown]]
-        first = f", of which the first {len(rows)}" * (len(rows) < report.bad_count)
+        first = f", of which the first {len(rows)}" if len(rows) < report.bad_count else ""
         result += [
             Paragraph(f"Left out: {count(report.bad_count, 'bad line')}{first}", "heading"),
             Table(["line", "cause", "text"], rows),
@@ -181,7 +185,7 @@ def blocks(report: "Report", shown: int | None = _SHOWN) -> list[Block]:
     return result
 
 
-def plot(report: "Report", axes: Any = None) -> Any:
+def plot(report: SweptModel, axes: "Axes | None" = None) -> "Figure":
     """Over the layers that have a time at every limit, so that the points are comparable."""
     limits = _limits(report)
     times = [[report.time_of(layer.solutions.pick_within(limit)) for limit in limits] for layer in report.layers]
@@ -198,7 +202,7 @@ def plot(report: "Report", axes: Any = None) -> Any:
     return plots.draw(points, f"{title}\n{tables.brief(report.setup)}", "ms over all calls", axes)
 
 
-def page(report: "Report") -> str:
+def page(report: SweptModel) -> str:
     plotting = find_spec("matplotlib") is not None
     parts = [as_html(blocks(report, None))]
     parts.append(
@@ -211,9 +215,8 @@ def page(report: "Report") -> str:
         body = as_html(tables.solutions(layer.solutions, with_setup=False)[1:])
         if plotting and rank < _SHOWN and report.time_of(layer.pick):
             body += plots.as_image(layer.solutions.plot())
-        parts.append(
-            f"<details{' open' * (rank == 0)}><summary>{html.escape(str(layer.problem))}</summary>{body}</details>"
-        )
+        tag = "<details open>" if rank == 0 else "<details>"
+        parts.append(f"{tag}<summary>{html.escape(str(layer.problem))}</summary>{body}</details>")
     return (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'

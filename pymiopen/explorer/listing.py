@@ -1,14 +1,14 @@
-"""Asking a worker about a batch of problems, and making Solutions of its answers."""
+"""Listing the solvers of a batch of problems: a worker's answers, made into Solutions with their reasons."""
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 from pymiopen.errors import MIOpenError, WorkerError
-from pymiopen.explorer import findings
-from pymiopen.explorer.records import Finding, Setup
-from pymiopen.explorer.sites import Site
-from pymiopen.explorer.solutions import Solution, Solutions
+from pymiopen.explorer import advice
+from pymiopen.explorer.asking.worker_tasks import Answer, Installation, ask, list_solvers
+from pymiopen.explorer.results import Finding, Setup
+from pymiopen.explorer.solution import Solution
+from pymiopen.explorer.solutions import Solutions
 from pymiopen.formats.find_db import Record
 from pymiopen.spec.directions import DIRECTIONS
 from pymiopen.spec.problem import Problem
@@ -16,33 +16,31 @@ from pymiopen.spec.sizes import format_bytes
 from pymiopen.spec.solvers import ALGORITHMS, PARTS, Solver, find_solver, known_wrong, solver_table
 from pymiopen.virtual.targets import current_target
 from pymiopen.workers.local import QUERY_SECONDS
-from pymiopen.workers.process import Worker
+from pymiopen.workers.process import Place, Worker
 
 BATCH = 1000
 
 
-def survey(
-    site: Site, worker: Worker, problems: Sequence[Problem], target: str | None, limit: int | None
+def list_solutions(
+    worker: Worker, problems: Sequence[Problem], target: str | None, limit: int | None
 ) -> list[Solutions]:
     """If a problem crashes MIOpen, halving the batch finds it, and the others still get their answers."""
-    variants = [findings.variants(problem) for problem in problems]
+    variants = [advice.variants(problem) for problem in problems]
     keys = sorted({key for some in variants for key in some.values()})
     failure = ""
     try:
-        reply = site.ask(worker, "survey", QUERY_SECONDS, problems=[each.to_dict() for each in problems], keys=keys)
+        reply = ask(worker, list_solvers, QUERY_SECONDS, problems=[each.to_dict() for each in problems], keys=keys)
     except (WorkerError, MIOpenError) as error:
-        reply = site.ask(worker, "survey", QUERY_SECONDS, problems=[], keys=keys)  # raises if nothing works at all
+        reply = ask(worker, list_solvers, QUERY_SECONDS, problems=[], keys=keys)  # raises if nothing works at all
         if len(problems) > 1:
             halves = problems[: len(problems) // 2], problems[len(problems) // 2 :]
-            return [found for half in halves for found in survey(site, worker, half, target, limit)]
+            return [found for half in halves for found in list_solutions(worker, half, target, limit)]
         failure, reply["answers"] = str(error), [{"offered": [], "sizes": [], "complete": False}]
-    setup = Setup(
-        **reply["setup"] | {"missing": tuple(reply["setup"]["missing"])}, package=site.package, virtual=site.virtual
-    )
+    setup = _setup(reply["setup"], worker.place)
     registered, results = frozenset(reply["registered"]), []
     for problem, others, answer in zip(problems, variants, reply["answers"], strict=True):
-        records = [reply[name].get(problem.db_key, {}) for name in ("system_records", "user_records")]
-        describe = partial(_solution, problem, setup, *records)
+        system, user = reply["system_records"].get(problem.db_key, {}), reply["user_records"].get(problem.db_key, {})
+        describe = partial(_solution, problem, setup, system, user)
         ranked = _ranked(describe, answer, limit)
         rest = partial(
             _rejected, describe, problem, setup, {each.id for each in ranked}, registered, answer["complete"]
@@ -52,12 +50,27 @@ def survey(
         )
         recorded = ((name, reply["system_records"].get(key)) for name, key in others.items())
         best_times = {each: min(time for time, _ in record.values()) for each, record in recorded if record}
-        solutions.findings = list(findings.find(solutions, best_times))
+        solutions.findings = list(advice.findings(solutions, best_times))
         if failure:
             text = f"MIOpen failed when asked about this problem. {failure}"
             solutions.findings = [Finding("query_failed", text, "expect the same failure; change the layer's shape.")]
         results.append(solutions)
     return results
+
+
+def _setup(found: Installation, place: Place) -> Setup:
+    return Setup(
+        library=found["library"],
+        version=found["version"],
+        package=place.package,
+        missing=tuple(found["missing"]),
+        device=found["device"],
+        arch=found["arch"],
+        units=found["units"],
+        memory=found["memory"],
+        database=found["database"],
+        virtual=place.virtual,
+    )
 
 
 def _solution(
@@ -76,7 +89,7 @@ def _solution(
     return solution
 
 
-def _ranked(describe: "partial[Solution]", answer: dict[str, Any], limit: int | None) -> list[Solution]:
+def _ranked(describe: "partial[Solution]", answer: Answer, limit: int | None) -> list[Solution]:
     offered, ranked = dict(answer["offered"]), []
     for number, size in answer["sizes"]:
         solution = describe(find_solver(number), True)

@@ -6,13 +6,15 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO, TypeAlias
 
 from pymiopen.errors import ArgumentError
 from pymiopen.formats.logs import nothing_found, scan
 from pymiopen.spec.problem import Problem, problems_from
 
 BAD_LINES_KEPT = 100
+
+Logs: TypeAlias = "str | os.PathLike[str] | TextIO | Iterable[Logs]"
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Tally:
     bad_count: int = 0
 
 
-def _opened(logs: Any) -> Iterator[tuple[str, TextIO]]:
+def _opened(logs: Logs) -> Iterator[tuple[str, TextIO]]:
     if isinstance(logs, str) and ("\n" in logs or " -" in logs) and not os.path.exists(logs):  # noqa: PTH110 (Path's raises on a long name)
         yield "text", io.StringIO(logs, newline="")
     elif isinstance(logs, str | os.PathLike):
@@ -49,7 +51,7 @@ def _opened(logs: Any) -> Iterator[tuple[str, TextIO]]:
         raise ArgumentError(f"A log is a path, text or a file open for text, not a {type(logs).__name__}.")
 
 
-def tally(logs: Any) -> Tally:
+def tally(logs: Logs) -> Tally:
     """A problem that was only searched for counts as one call. Keys in a log count only if it has no commands."""
     found, mentioned, remark = Tally(), Counter[Problem](), ""
     for source, file in _opened(logs):

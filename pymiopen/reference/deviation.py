@@ -1,10 +1,11 @@
-"""Comparing two tensors where they are, so that only a summary comes back from the device."""
+"""How far a tensor is from the one expected, measured where they are so that only a summary leaves the device."""
 
 import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pymiopen.device.array import DeviceArray
 from pymiopen.device.exchange import choose_stream, device_of, on_host
@@ -26,7 +27,7 @@ _BLOCKS = 512
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Deviation:
     """The worst element is the one furthest outside its tolerance."""
 
     size: int
@@ -44,7 +45,7 @@ class Comparison:
         )
 
 
-def compare(
+def measure_deviation(
     got: Any,
     wanted: Any,
     problem: Problem | None = None,
@@ -52,7 +53,7 @@ def compare(
     rtol: float | None = None,
     atol: float | None = None,
     stream: Any = None,
-) -> Comparison:
+) -> Deviation:
     """A NaN on either side is a failure; equal infinities are not."""
     specs = checked_spec(got, "actual"), checked_spec(wanted, "expected")
     if specs[0].shape != specs[1].shape:
@@ -60,9 +61,9 @@ def compare(
     if problem is not None and not isinstance(problem, Problem):
         raise ArgumentError(f"problem must be an mi.Problem, not {problem!r:.60}.")
     if not specs[0].size:
-        return Comparison(0, 0, (), 0, 0, 0, Tolerance(0, 0))
+        return Deviation(0, 0, (), 0, 0, 0, Tolerance(0, 0))
 
-    def summarise(limits: Tolerance) -> np.ndarray[Any, Any]:
+    def summarise(limits: Tolerance) -> NDArray[np.void]:
         if device_of(got) is None and device_of(wanted) is None:
             return _on_the_host(got, wanted, limits)
         return _on_the_device(got, wanted, limits, stream)
@@ -83,12 +84,12 @@ def compare(
     worst = found[np.lexsort((found["index"], -found["excess"]))[0]]
     index = tuple(map(int, np.unravel_index(worst["index"], specs[0].shape)))
     error = float(found["largest_error"].max()) / (magnitude or 1)
-    return Comparison(
+    return Deviation(
         specs[0].size, int(found["failures"].sum()), index, float(worst["got"]), float(worst["wanted"]), error, limits
     )
 
 
-def _on_the_host(got: Any, wanted: Any, limits: Tolerance) -> np.ndarray[Any, Any]:
+def _on_the_host(got: Any, wanted: Any, limits: Tolerance) -> NDArray[np.void]:
     a, b = (on_host(array, name).astype(np.float64).ravel() for array, name in ((got, "actual"), (wanted, "expected")))
     finite = np.isfinite(b)
     with np.errstate(all="ignore"):
@@ -98,7 +99,7 @@ def _on_the_host(got: Any, wanted: Any, limits: Tolerance) -> np.ndarray[Any, An
     return np.array([(excess[at], a[at], b[at], error.max(), squares, at, (excess > 0).sum(), finite.sum())], _SUMMARY)
 
 
-def _on_the_device(got: Any, wanted: Any, limits: Tolerance, stream: Any) -> np.ndarray[Any, Any]:
+def _on_the_device(got: Any, wanted: Any, limits: Tolerance, stream: Any) -> NDArray[np.void]:
     chosen = choose_stream([got, wanted], stream)
     with chosen.active():
         tensors = [on_device(got, "actual", chosen), on_device(wanted, "expected", chosen)]

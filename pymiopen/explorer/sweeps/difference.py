@@ -4,10 +4,11 @@ import os
 from dataclasses import dataclass
 
 from pymiopen.errors import ArgumentError
-from pymiopen.explorer.display import Block, Displayed, Paragraph, Table, count, milliseconds
-from pymiopen.explorer.records import Setup
-from pymiopen.explorer.report import Layer, Report
-from pymiopen.explorer.tables import size
+from pymiopen.explorer.rendering.display import Block, Displayed, Paragraph, Table, count, milliseconds
+from pymiopen.explorer.rendering.tables import size
+from pymiopen.explorer.results import Setup
+from pymiopen.explorer.sweeps.model import Layer
+from pymiopen.explorer.sweeps.report import Report
 from pymiopen.spec.activations import real
 
 
@@ -61,7 +62,9 @@ def _state(report: Report, layer: Layer | None) -> str:
         size(layer.pick.workspace_size),
         "no time" if time is None else f"{milliseconds(time)} ms",
     ]
-    return ", ".join(facts + [layer.failure.partition(":")[0]] * bool(layer.failure))
+    if layer.failure:
+        facts.append(layer.failure.partition(":")[0])
+    return ", ".join(facts)
 
 
 def _regression(old: Layer, new: Layer, times: tuple[float | None, float | None], tolerance: float) -> str:

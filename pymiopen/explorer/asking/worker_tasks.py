@@ -1,14 +1,14 @@
-"""The explorer's questions to MIOpen. These run in workers, and may crash."""
+"""The explorer's questions to MIOpen. `ask` has a worker run them, as they may crash."""
 
 import contextlib
 import os
 import shutil
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict, TypeVar
 
 from pymiopen.device.array import DeviceArray
 from pymiopen.device.exchange import empty
@@ -20,15 +20,72 @@ from pymiopen.native import build
 from pymiopen.native.convolution import NativeConvolution, is_convolution_solver
 from pymiopen.native.library import load
 from pymiopen.reference import gpu
-from pymiopen.reference.comparison import compare
+from pymiopen.reference.deviation import measure_deviation
 from pymiopen.reference.sampling import random
 from pymiopen.spec.problem import Problem
 from pymiopen.spec.solvers import find_solver, unranked_order
 from pymiopen.spec.tensor import TensorSpec
 from pymiopen.workers import applicability
+from pymiopen.workers.process import Worker
 
 _POISON = 0xFF  # NaN in every float type
 _BENCHMARK_MS = 2000
+
+Reply = TypeVar("Reply")
+
+
+class Installation(TypedDict):
+    """The part of a Setup that only the worker knows."""
+
+    library: str
+    version: str
+    missing: Sequence[str]
+    device: str
+    arch: str
+    units: int
+    memory: int
+    database: str | None
+
+
+class Answer(TypedDict):
+    """For one problem. In JSON, its pairs arrive as lists."""
+
+    offered: list[tuple[int, int]]  # MIOpen's own list: id and algorithm
+    sizes: list[tuple[int, int | None]]  # all that apply, in order: id and workspace
+    complete: bool  # whether MIOpen said of every solver if it applies
+
+
+class Listing(TypedDict):
+    setup: Installation
+    registered: list[int]
+    answers: list[Answer]
+    system_records: dict[str, Record]
+    user_records: dict[str, Record]
+
+
+class Accuracy(TypedDict):
+    error: float
+    mismatch: str
+
+
+class Times(TypedDict):
+    median_ms: float
+    spread_ms: float
+    runs: int
+
+
+def ask(
+    worker: Worker, task: Callable[..., Reply], timeout: float | None, device: int | None = None, **arguments: object
+) -> Reply:
+    """Has the worker run one of the functions below, by default on the first device of its place."""
+    reply: Reply = worker.call(
+        f"{task.__module__}:{task.__name__}",
+        timeout,
+        device=worker.place.devices[0] if device is None else device,
+        user_db=str(build.user_db_folder().absolute()),
+        **arguments,
+    )
+    return reply
 
 
 @cache
@@ -39,7 +96,7 @@ def _adopt_tuning(user_db: str) -> None:
             shutil.copy(path, os.environ["MIOPEN_USER_DB_PATH"])
 
 
-def survey(device: int, user_db: str, problems: list[dict[str, Any]], keys: list[str]) -> dict[str, Any]:
+def list_solvers(device: int, user_db: str, problems: list[dict[str, Any]], keys: list[str]) -> Listing:
     """What applies to each problem and what MIOpen offers for it; and the records for `keys`."""
     _adopt_tuning(user_db)
     info, handle = device_info(device), applicability.handle(device)
@@ -50,7 +107,7 @@ def survey(device: int, user_db: str, problems: list[dict[str, Any]], keys: list
     applicability.replace_user_db(device, users_own)
     user_records: dict[str, Record] = read_records(scratch, keys) if scratch else {}
     offered = [each.solutions() for each in convolutions]
-    answers = []
+    answers: list[Answer] = []
     for convolution, listed, exact in zip(
         convolutions, offered, applicability.applicable(device, convolutions), strict=True
     ):
@@ -69,7 +126,7 @@ def survey(device: int, user_db: str, problems: list[dict[str, Any]], keys: list
             "arch": info.arch,
             "units": info.units,
             "memory": info.memory,
-            "database": database and database.name,
+            "database": database.name if database else None,
         },
         "registered": applicability.registered(),
         "answers": answers,
@@ -122,14 +179,16 @@ def _first_run(
     return out, lambda: launch(*(array._pointer for array in arrays)), milliseconds
 
 
-def verify_solver(device: int, user_db: str, problem: dict[str, Any], solver: int) -> dict[str, Any]:
+def verify_solver(device: int, user_db: str, problem: dict[str, Any], solver: int) -> Accuracy:
     convolution = _convolution(device, user_db, problem, solver)
     out, _, _ = _first_run(convolution, solver, device)
-    found = compare(out, _reference(convolution.plain, device), convolution.plain, find_solver(solver).algorithm)
+    found = measure_deviation(
+        out, _reference(convolution.plain, device), convolution.plain, find_solver(solver).algorithm
+    )
     return {"error": found.relative_error, "mismatch": str(found) if found.failures else ""}
 
 
-def time_solver(device: int, user_db: str, problem: dict[str, Any], solver: int, repeats: int) -> dict[str, Any]:
+def time_solver(device: int, user_db: str, problem: dict[str, Any], solver: int, repeats: int) -> Times:
     """The first run warms up, unless no repeats are wanted. Slow solvers get fewer."""
     _, run, first = _first_run(_convolution(device, user_db, problem, solver), solver, device)
     times: list[float] = []

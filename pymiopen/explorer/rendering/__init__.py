@@ -1,0 +1,1 @@
+"""Text, tables and plots, for a terminal, a notebook and a web page."""
