@@ -9,6 +9,7 @@ from pymiopen.explorer.rendering import tables
 from pymiopen.explorer.rendering.display import Block, Displayed, Paragraph, Table, milliseconds, optional
 from pymiopen.explorer.solutions import Solutions, as_list
 from pymiopen.spec.problem import Problem
+from pymiopen.spec.sizes import flag
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -90,6 +91,7 @@ def compare(
     workspace_limit: int | str | None = None,
 ) -> Comparison:
     """The pick for a problem (or text) on each target, in each layout and dtype. `benchmark` times the picks."""
+    benchmark = flag("benchmark", benchmark)
     combinations = itertools.product(as_problems(problem), _names(layouts), as_list(dtypes))
     problems = [each.replace(layout=layout, dtype=dtype) for each, layout, dtype in combinations]
     found = Comparison(

@@ -24,7 +24,7 @@ from pymiopen.explorer.sweeps.call_counts import Logs, tally
 from pymiopen.explorer.sweeps.model import Layer
 from pymiopen.explorer.sweeps.report import Report
 from pymiopen.spec.problem import Problem
-from pymiopen.spec.sizes import parse_bytes
+from pymiopen.spec.sizes import flag, parse_bytes
 
 Data = dict[str, Any]
 
@@ -58,7 +58,8 @@ def sweep(
     Tasks go to `executor`; by default to local threads, one for each GPU or core. Each starts its own worker process.
     """
     limit = None if workspace_limit is None else parse_bytes("workspace_limit", workspace_limit)
-    options = _Options(target, limit, bool(compile), bool(verify), bool(benchmark), as_timeout(timeout))
+    compile, verify, benchmark = flag("compile", compile), flag("verify", verify), flag("benchmark", benchmark)
+    options = _Options(target, limit, compile, verify, benchmark, as_timeout(timeout))
     found = tally(logs)
     width = 1 if executor else kernels_at_once(find_place(target))  # a cluster's client needs no MIOpen
     others = {problem: problem.replace(layout=other_layout(problem)) for problem in found.calls}
