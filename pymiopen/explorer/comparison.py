@@ -40,6 +40,7 @@ class Comparison(Displayed, list[Solutions]):
     """The Solutions of each combination, which show as one table."""
 
     def to_pandas(self) -> "DataFrame":
+        """A DataFrame with a row for each combination: its pick, and the fastest solver on record."""
         return optional("pandas", "notebook").DataFrame(
             [{"target": each.target or each.setup.arch} | summary(each) for each in self]
         )
@@ -90,7 +91,17 @@ def compare(
     benchmark: bool = False,
     workspace_limit: int | str | None = None,
 ) -> Comparison:
-    """The pick for a problem (or text) on each target, in each layout and dtype. `benchmark` times the picks."""
+    """The pick for a problem on each target, in each layout and dtype, as one table.
+
+    Args:
+        problem: a Problem, text with MIOpenDriver commands or find-db keys, or a list of those.
+        targets: one or several architectures ("gfx942") or products ("MI300X"); by default the local GPU.
+        layouts: one or several layouts, such as "NHWC"; by default the problem's own.
+        dtypes: one or several element types, such as "float16"; by default the problem's own.
+        benchmark: whether to time each pick.
+        workspace_limit: the most workspace that a solver may use, in bytes or as text such as "1 GiB"; by default no
+            limit.
+    """
     benchmark = flag("benchmark", benchmark)
     combinations = itertools.product(as_problems(problem), _names(layouts), as_list(dtypes))
     problems = [each.replace(layout=layout, dtype=dtype) for each, layout, dtype in combinations]

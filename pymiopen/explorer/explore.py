@@ -46,6 +46,7 @@ class Explorations(Displayed, list[Solutions]):
         return [block for solutions in self for block in solutions.blocks()]
 
     def to_pandas(self) -> "DataFrame":
+        """A DataFrame with a row for each applicable solver of each problem, with its `db_key` and `direction`."""
         frames = [
             each.to_pandas().assign(db_key=each.problem.db_key, direction=each.problem.direction) for each in self
         ]
@@ -109,8 +110,25 @@ def explore(
 ) -> Solutions | Explorations:
     """Every solver of a problem, and why. It allocates no tensors, and writes nothing to the user's find-db.
 
-    Takes a Problem; or x, w and Problem's keywords; or text; or a list. One problem gives its Solutions. A list, or
-    text with several problems, gives a list of them.
+    Args:
+        what: a Problem; text with MIOpenDriver commands or find-db keys; a list of those; or the array x.
+        w: the filters, if `what` is x. Either may be a TensorSpec.
+        target: an architecture ("gfx942") or a product ("MI300X"); by default the local GPU. Any other GPU is explored
+            on the virtual device.
+        workspace_limit: the most workspace that a solver may use, in bytes or as text such as "1 GiB"; by default no
+            limit.
+        geometry: with x and w only, the keywords of Problem that follow.
+        stride: the step between outputs: one number, or one for each spatial axis.
+        padding: the zeros on both sides of each spatial axis: one number, one for each axis, "same" or "valid".
+        dilation: the step between the filter's taps: one number, or one for each spatial axis.
+        groups: the number of groups that the channels are split into.
+        transposed: whether it is a transposed convolution, whose w is (C, K / groups, ...).
+        output_padding: what a transposed convolution adds to the end of each spatial axis of y.
+        direction: "forward", "backward_data" or "backward_weights".
+        deterministic: whether to admit only solvers whose result is the same on every run.
+        y_layout: the layout of y; by default that of x and w.
+
+    One problem gives its Solutions. A list, or text with several problems, gives Explorations, a list of them.
     """
     problems = as_problems(what, w, **geometry)
     limit = None if workspace_limit is None else parse_bytes("workspace_limit", workspace_limit)

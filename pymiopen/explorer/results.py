@@ -9,12 +9,25 @@ from pymiopen.spec.solvers import PARTS
 
 @dataclass(frozen=True)
 class Setup:
-    """The library, device and database behind an answer."""
+    """The library, device and database behind an answer.
+
+    Args:
+        library: the path of libMIOpen.
+        version: MIOpen's version.
+        package: the Debian package that the library is from, or empty.
+        missing: the parts that this build lacks, of "ck", "mlir" and "assembly".
+        device: the GPU's name.
+        arch: its architecture, such as "gfx942".
+        units: its number of compute units.
+        memory: its memory in bytes.
+        database: the file name of AMD's find-db for it; None if none is installed.
+        virtual: whether it is the virtual device.
+    """
 
     library: str
     version: str
     package: str
-    missing: tuple[str, ...]  # keys of PARTS
+    missing: tuple[str, ...]
     device: str
     arch: str
     units: int
@@ -24,6 +37,7 @@ class Setup:
 
     @property
     def has_ck(self) -> bool:
+        """Whether this build has Composable Kernel."""
         return "ck" not in self.missing
 
     @property
@@ -45,9 +59,17 @@ class Setup:
 
 @dataclass(frozen=True)
 class Finding:
+    """Something that stands out in a problem's solutions.
+
+    Args:
+        kind: a fixed word to filter by, such as "only_naive" or "faster_layout".
+        text: what was found, in plain words.
+        remedy: what a PyTorch user can do about it.
+    """
+
     kind: str
     text: str
-    remedy: str  # for a PyTorch user
+    remedy: str
 
     def __str__(self) -> str:
         return f"{self.text} In PyTorch: {self.remedy}"
@@ -55,7 +77,15 @@ class Finding:
 
 @dataclass(frozen=True)
 class Compilation:
-    """`status` is "compiled", "failed", "crashed" or "timed out". MIOpen compiles many solvers that do not apply."""
+    """The result of compiling one solver. MIOpen compiles many solvers that do not apply.
+
+    Args:
+        solver: the solver's name.
+        status: "compiled", "failed", "crashed" or "timed out".
+        seconds: how long it took.
+        message: what went wrong, or empty.
+        applicable: whether the solver applies to the problem; None if MIOpen would not say.
+    """
 
     solver: str
     status: str
@@ -65,12 +95,20 @@ class Compilation:
 
     @property
     def ok(self) -> bool:
+        """Whether the solver both compiled and applies."""
         return self.status == "compiled" and self.applicable is True
 
 
 @dataclass(frozen=True)
 class Verification:
-    """`verdict` is "right", "wrong", "crashed" or "cannot run here". `error` is relative to the typical output."""
+    """The result of checking one solver against the reference.
+
+    Args:
+        solver: the solver's name.
+        verdict: "right", "wrong", "crashed" or "cannot run here".
+        error: the largest error, relative to the typical output; None if it did not run or the error is not finite.
+        message: what went wrong, or empty.
+    """
 
     solver: str
     verdict: str
@@ -79,16 +117,26 @@ class Verification:
 
     @property
     def ok(self) -> bool:
+        """Whether the solver ran and was right."""
         return self.verdict == "right"
 
     @property
     def failed(self) -> bool:
+        """Whether the solver was wrong or crashed. One that cannot run here has not failed."""
         return self.verdict in ("wrong", "crashed")
 
 
 @dataclass(frozen=True)
 class Timing:
-    """`spread_ms` is the slowest run less the fastest. With no `median_ms`, `message` says why."""
+    """The result of timing one solver.
+
+    Args:
+        solver: the solver's name.
+        median_ms: the median of the runs; None if it was not timed.
+        spread_ms: the slowest run less the fastest.
+        runs: the number of runs timed.
+        message: why there is no time, or empty.
+    """
 
     solver: str
     median_ms: float | None

@@ -25,7 +25,24 @@ class Family(Protocol):
 
 @dataclass(eq=False)
 class Solution:
-    """One solver for one problem. `reason` says why it is rejected, or why it cannot be used though it applies."""
+    """One solver for one problem.
+
+    Args:
+        id: MIOpen's number for the solver.
+        name: its name, or "#" and the id if pymiopen does not know it.
+        algorithm: "GEMM", "Direct", "FFT", "Winograd", "ImplicitGEMM" or "unknown".
+        applicable: whether it applies to the problem; None if MIOpen would not say.
+        reason: why it is rejected, or why it cannot be used though it applies; otherwise empty.
+        workspace_size: the bytes of workspace that it needs, if known.
+        time_ms: its time, if there is one.
+        time_source: where that is from: "measured", "database", "virtual" (CPU time) or "none".
+        recorded_ms: AMD's own time, which a benchmark does not replace.
+        known_wrong: why its result cannot be trusted for this problem, if a fault is known.
+        in_build: whether this build has its kernels.
+        compilation: the latest result of compiling it.
+        verification: the latest result of verifying it.
+        timing: the latest result of timing it.
+    """
 
     id: int
     name: str
@@ -35,9 +52,9 @@ class Solution:
     workspace_size: int | None = None
     time_ms: float | None = None
     time_source: str = "none"
-    recorded_ms: float | None = None  # AMD's own time, which a benchmark does not replace
+    recorded_ms: float | None = None
     known_wrong: str | None = None
-    in_build: bool = True  # whether this build has its kernels
+    in_build: bool = True
     compilation: Compilation | None = None
     verification: Verification | None = None
     timing: Timing | None = None
@@ -45,25 +62,42 @@ class Solution:
 
     @property
     def solver(self) -> Solver:
+        """Its row in pymiopen's table of solvers."""
         return find_solver(self.id)
 
     @property
     def usable(self) -> bool:
+        """Whether it applies, is in this build, has a known workspace and is not known to be wrong."""
         return bool(self.applicable) and self.in_build and not self.known_wrong and self.workspace_size is not None
 
     def compile(self, timeout: float = TIMEOUT) -> Compilation:
-        """Calls CompileSolution in a worker, whether or not the solver applies."""
+        """Calls CompileSolution in a worker, whether or not the solver applies.
+
+        Args:
+            timeout: the seconds that it may take.
+        """
         return self._family.compile([self], timeout=timeout)[0]
 
     def verify(self, timeout: float = TIMEOUT) -> Verification:
+        """Runs the solver in a worker on random data, and compares with `mi.reference`.
+
+        Args:
+            timeout: the seconds that it may take.
+        """
         return self._family.verify([self], timeout=timeout)[0]
 
     def to_dict(self) -> dict[str, Any]:
+        """Plain data for JSON, which `from_dict` reads."""
         data = {each.name: getattr(self, each.name) for each in fields(self) if each.init}
         return data | {name: data[name] and asdict(data[name]) for name in _RESULTS}
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "Solution":
+        """The solution that `to_dict` described.
+
+        Args:
+            data: what `to_dict` gave.
+        """
         return cls(**data | {name: data[name] and kind(**data[name]) for name, kind in _RESULTS.items()})
 
 

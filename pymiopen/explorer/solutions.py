@@ -28,7 +28,12 @@ Value = TypeVar("Value")
 
 
 class Outcomes(Displayed, list[Outcome]):
-    """The results of compiling or verifying, which show as a table."""
+    """A list of the results of compiling or verifying, which shows as a table.
+
+    Args:
+        results: a Compilation or a Verification for each solver.
+        solutions: the Solutions that the solvers belong to.
+    """
 
     def __init__(self, results: Iterable[Outcome], solutions: "Solutions") -> None:
         super().__init__(results)
@@ -40,14 +45,28 @@ class Outcomes(Displayed, list[Outcome]):
 
 @dataclass(eq=False, repr=False)
 class Solutions(Displayed):
-    """Iteration, `len` and `in` cover the applicable solvers within the limit, best first. Indexing takes any."""
+    """Every solver of one problem, as `mi.explore` gives them.
+
+    Args:
+        problem: the problem explored.
+        setup: the library, device and database that answered.
+        target: the GPU asked for; None for the local one.
+        workspace_limit: the most workspace that a solver may use, in bytes; None for no limit.
+        ranked: all that apply, in the order in which pymiopen would try them.
+        inapplicable: makes the rest on demand, as a large batch seldom looks at them.
+        miopen_pick_id: the id of the solver that MIOpen offers first, if any.
+        findings: what stands out, each with a remedy.
+
+    Iteration, `len` and `in` cover the applicable solvers within the limit, best first. Indexing takes the name or id
+    of any solver.
+    """
 
     problem: Problem
     setup: Setup
     target: str | None
     workspace_limit: int | None
-    ranked: list[Solution]  # all that apply, in the order in which pymiopen would try them
-    inapplicable: Callable[[], list[Solution]]  # the rest; made on demand, as a large batch seldom looks at them
+    ranked: list[Solution]
+    inapplicable: Callable[[], list[Solution]]
     miopen_pick_id: int | None
     findings: list[Finding] = field(default_factory=list)
 
@@ -106,6 +125,11 @@ class Solutions(Displayed):
         return self.pick_within(self.workspace_limit)
 
     def pick_within(self, limit: int | None) -> Solution | None:
+        """What pymiopen would run under another workspace limit; None if nothing can run.
+
+        Args:
+            limit: the most workspace in bytes; None for no limit.
+        """
         if self.problem.mixed or self.problem.impossible:
             return None
         return next((each for each in self.ranked if each.usable and self._fits(each, limit)), None)
@@ -150,27 +174,49 @@ class Solutions(Displayed):
         return [results[solution.id] for solution in chosen]
 
     def compile(self, solvers: SolverChoice = None, *, timeout: float = TIMEOUT) -> Outcomes[Compilation]:
-        """Compiles the applicable solvers, or those named, in parallel. On a local GPU it warms the kernel cache."""
+        """Compiles solvers in parallel. On a local GPU it warms the kernel cache.
+
+        Args:
+            solvers: one or several names, ids or Solutions; by default all that apply. Rejected solvers can be named
+                too.
+            timeout: the seconds that each solver may take.
+        """
         return Outcomes(self._each("Compiling", solvers, timeout, min(cores(), 16), compile_on), self)
 
     def verify(self, solvers: SolverChoice = None, *, timeout: float = TIMEOUT) -> Outcomes[Verification]:
-        """Runs the applicable solvers, or those named, on random data, and compares with `mi.reference`."""
+        """Runs solvers on random data, and compares with `mi.reference`.
+
+        Args:
+            solvers: one or several names, ids or Solutions; by default all that apply.
+            timeout: the seconds that each solver may take.
+        """
         return Outcomes(self._each("Verifying", solvers, timeout, 1, verify_on), self)
 
     def benchmark(self, solvers: SolverChoice = None, *, repeats: int = 10, timeout: float = TIMEOUT) -> Self:
-        """Times solvers with HIP events, and puts the medians in `time_ms`. The naive one only if picked or named."""
+        """Times solvers with HIP events, puts the medians in `time_ms`, and returns these Solutions.
+
+        Args:
+            solvers: one or several names, ids or Solutions; by default those `worth_timing`.
+            repeats: the most runs to time after the warm-up. Slow solvers get fewer, and the naive one runs once.
+            timeout: the seconds that each solver may take.
+        """
         repeats = whole("repeats", repeats, 1, 10**6)
         solvers = self.worth_timing() if solvers is None else solvers
         self._each("Timing", solvers, timeout, 1, lambda runner, solution: time_on(runner, solution, repeats))
         return self
 
     def worth_timing(self) -> list[Solution]:
+        """The usable solvers within the limit; the naive one only if it is picked."""
         return [
             each for each in self if each.usable and (not each.solver.naive or each in (self.pick, self.miopen_pick))
         ]
 
     def plot(self, axes: "Axes | None" = None) -> "Figure":
-        """A matplotlib figure of time against workspace. Times from the virtual device are never mixed with others."""
+        """A matplotlib figure of time against workspace. Times from the virtual device are never mixed with others.
+
+        Args:
+            axes: the matplotlib axes to draw on; by default those of a new figure.
+        """
         timed = [
             each for each in (*self, *self.rejected) if each.time_ms is not None and each.workspace_size is not None
         ]
@@ -189,7 +235,11 @@ class Solutions(Displayed):
         return plots.draw(points, f"{self.problem}\n{tables.brief(self.setup)}", label, axes)
 
     def to_pandas(self, *, rejected: bool = False) -> "DataFrame":
-        """A DataFrame with a row for each applicable solver and, if asked, each rejected one."""
+        """A DataFrame with a row for each applicable solver.
+
+        Args:
+            rejected: whether to add a row for each rejected one.
+        """
         rows = [tables.flat(each) for each in (*self, *(self.rejected if rejected else ()))]
         frame = optional("pandas", "notebook").DataFrame(rows, columns=tables.FLAT_COLUMNS)
         frame["workspace_size"] = optional("pandas", "notebook").array(
@@ -199,7 +249,11 @@ class Solutions(Displayed):
         return frame
 
     def to_dict(self, *, brief: bool = False) -> dict[str, Any]:
-        """Plain data for JSON. `brief` leaves out the rejected solvers that have no record or result."""
+        """Plain data for JSON, which `from_dict` reads.
+
+        Args:
+            brief: whether to leave out the rejected solvers that have no record or result.
+        """
         rest = [each for each in self.rejected if each not in self.ranked]
         return {
             "problem": self.problem.to_dict(),
@@ -216,6 +270,11 @@ class Solutions(Displayed):
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "Solutions":
+        """The solutions that `to_dict` described.
+
+        Args:
+            data: what `to_dict` gave.
+        """
         ranked, rest = ([Solution.from_dict(each) for each in data[name]] for name in ("solutions", "rejected"))
         return cls(
             Problem.from_dict(data["problem"]),

@@ -33,21 +33,95 @@ class Options(TypedDict, total=False):
 
 
 def conv(x: Any, w: Any, **options: Unpack[Options]) -> Any:
-    """The forward convolution, summed in float64 and rounded once: to x's type by default, or int32 for int8."""
+    """The forward convolution, summed in float64 and rounded once.
+
+    Args:
+        x: the input, (N, C, ...) with 1 to 3 spatial axes.
+        w: the filters, (K, C / groups, ...).
+        options: the keywords that follow.
+        stride: the step between outputs: one number, or one for each spatial axis.
+        padding: the zeros on both sides of each spatial axis: one number, one for each axis, "same" or "valid".
+        dilation: the step between the filter's taps: one number, or one for each spatial axis.
+        groups: the number of groups that the channels are split into.
+        transposed: whether it is a transposed convolution, whose w is (C, K / groups, ...).
+        output_padding: what a transposed convolution adds to the end of each spatial axis of y.
+        then: output operations, applied in order before rounding, such as [bias(b), relu()].
+        dtype: the element type to round to; by default the first operand's, or int32 for int8.
+        stream: the stream to work on; by default the one that the arrays are on.
+
+    Either operand may come from `scale` or `scale_add`. The result is a DeviceArray if any array is on the device, and
+    otherwise a NumPy array.
+    """
     return _convolve("forward", x, w, None, options)
 
 
 def conv_transpose(x: Any, w: Any, **options: Unpack[Options]) -> Any:
+    """The transposed convolution, summed in float64 and rounded once.
+
+    Args:
+        x: the input, (N, C, ...) with 1 to 3 spatial axes.
+        w: the filters, (C, K / groups, ...).
+        options: the keywords that follow.
+        stride: the step between outputs: one number, or one for each spatial axis.
+        padding: the zeros on both sides of each spatial axis: one number, one for each axis, "same" or "valid".
+        dilation: the step between the filter's taps: one number, or one for each spatial axis.
+        groups: the number of groups that the channels are split into.
+        output_padding: what a transposed convolution adds to the end of each spatial axis of y.
+        then: output operations, applied in order before rounding, such as [bias(b), relu()].
+        dtype: the element type to round to; by default the first operand's, or int32 for int8.
+        stream: the stream to work on; by default the one that the arrays are on.
+
+    Either operand may come from `scale` or `scale_add`. The result is a DeviceArray if any array is on the device, and
+    otherwise a NumPy array.
+    """
     return _convolve("forward", x, w, None, {**options, "transposed": True})
 
 
 def conv_backward_data(dy: Any, w: Any, *, x_shape: Sequence[int], **options: Unpack[Options]) -> Any:
-    """The gradient of x."""
+    """The gradient of x, summed in float64 and rounded once.
+
+    Args:
+        dy: the gradient of the output, (N, K, ...).
+        w: the filters, (K, C / groups, ...).
+        x_shape: the shape of x, and so of the result.
+        options: the keywords that follow.
+        stride: the step between outputs: one number, or one for each spatial axis.
+        padding: the zeros on both sides of each spatial axis: one number, one for each axis, "same" or "valid".
+        dilation: the step between the filter's taps: one number, or one for each spatial axis.
+        groups: the number of groups that the channels are split into.
+        transposed: whether it is a transposed convolution, whose w is (C, K / groups, ...).
+        output_padding: what a transposed convolution adds to the end of each spatial axis of y.
+        then: output operations, applied in order before rounding, such as [bias(b), relu()].
+        dtype: the element type to round to; by default the first operand's, or int32 for int8.
+        stream: the stream to work on; by default the one that the arrays are on.
+
+    Either operand may come from `scale` or `scale_add`. The result is a DeviceArray if any array is on the device, and
+    otherwise a NumPy array.
+    """
     return _convolve("backward_data", dy, w, x_shape, options)
 
 
 def conv_backward_weights(dy: Any, x: Any, *, w_shape: Sequence[int], **options: Unpack[Options]) -> Any:
-    """The gradient of w."""
+    """The gradient of w, summed in float64 and rounded once.
+
+    Args:
+        dy: the gradient of the output, (N, K, ...).
+        x: the input, (N, C, ...) with 1 to 3 spatial axes.
+        w_shape: the shape of w, and so of the result.
+        options: the keywords that follow.
+        stride: the step between outputs: one number, or one for each spatial axis.
+        padding: the zeros on both sides of each spatial axis: one number, one for each axis, "same" or "valid".
+        dilation: the step between the filter's taps: one number, or one for each spatial axis.
+        groups: the number of groups that the channels are split into.
+        transposed: whether it is a transposed convolution, whose w is (C, K / groups, ...).
+        output_padding: what a transposed convolution adds to the end of each spatial axis of y.
+        then: output operations, applied in order before rounding, such as [bias(b), relu()].
+        dtype: the element type to round to; by default the first operand's, or int32 for int8.
+        stream: the stream to work on; by default the one that the arrays are on.
+
+    Either operand may come from `scale` or `scale_add`. The result is a DeviceArray if any array is on the device, and
+    otherwise a NumPy array.
+    """
     return _convolve("backward_weights", dy, x, w_shape, options)
 
 

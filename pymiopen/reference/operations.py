@@ -45,29 +45,59 @@ def scale(x: float) -> OutputOp: ...
 @overload
 def scale(x: Any, scale: float) -> Combination: ...
 def scale(x: Any, scale: float | None = None) -> OutputOp | Combination:
-    """`scale(x, 2)` is an input, 2 * x. `scale(2)` is for `then=`, and scales the output."""
+    """`scale(x, 2)` is an input, 2 * x. `scale(2)` is for `then=`, and scales the output.
+
+    Args:
+        x: the array, or scaled or summed input, to scale; or alone, the factor for the output.
+        scale: the factor for x.
+    """
     if scale is None and isinstance(x, numbers.Real):
         return OutputOp("scale", "v * {0}", lambda v, factor: v * factor, (), (real("scale", x),))
     return Combination.of(x).times(real("scale", scale))
 
 
 def scale_add(x: Any, other: Any, scale: float = 1.0) -> Combination:
-    """An input, scale * x + other. Either may itself be scaled or summed."""
+    """An input, scale * x + other.
+
+    Args:
+        x: an array, or an input that is itself scaled or summed.
+        other: another, of the same shape.
+        scale: the factor for x.
+    """
     return Combination(Combination.of(x).times(real("scale", scale)).terms + Combination.of(other).terms)
 
 
 def bias(values: Any) -> OutputOp:
-    """Adds a value per channel, (K,) or (1, K, 1, 1); per group and channel, (G, K / G); or of the output's size."""
+    """For `then=`: adds a bias.
+
+    Args:
+        values: a value per channel, (K,) or (1, K, 1, 1); per group and channel, (G, K / G); or per output element.
+    """
     return OutputOp("bias", "v + {0}", lambda v, b: v + b, (values,))
 
 
 def bilinear(d: Any, alpha: float = 1.0, beta: float = 1.0) -> OutputOp:
-    """alpha * result + beta * d."""
+    """For `then=`: alpha * result + beta * d.
+
+    Args:
+        d: an array of the output's shape, or with a value per channel.
+        alpha: the factor for the result so far.
+        beta: the factor for d.
+    """
     constants = (real("alpha", alpha), real("beta", beta))
     return OutputOp("bilinear", "{1} * v + {2} * {0}", lambda v, d, a, b: a * v + b * d, (d,), constants)
 
 
 def batch_norm(scale: Any, shift: Any, mean: Any, variance: Any, epsilon: float = 1e-5) -> OutputOp:
+    """For `then=`: scale * (result - mean) / sqrt(variance + epsilon) + shift.
+
+    Args:
+        scale: the factor for each channel, (K,).
+        shift: what is added to each channel.
+        mean: the mean of each channel.
+        variance: the variance of each channel.
+        epsilon: what is added to the variance.
+    """
     return OutputOp(
         "batch_norm",
         "{0} * (v - {2}) / sqrt({3} + {4}) + {1}",
@@ -93,16 +123,29 @@ _ACTIVATIONS: dict[str, tuple[str, Callable[..., Array]]] = {
 
 
 def activation(name: str, /, **parameters: float | None) -> OutputOp:
-    """An activation, named as for `FusionPlan.activation`."""
+    """For `then=`: an activation, named as for `FusionPlan.activation`.
+
+    Args:
+        name: identity, sigmoid, tanh, relu, softplus, abs, power, clipped_relu, leaky_relu, elu or clamp.
+        parameters: slope and scale for tanh; shift, scale and exponent for power; max for clipped_relu; slope for
+            leaky_relu; alpha for elu; min and max for clamp.
+    """
     found = Activation.named(name, **parameters)
     return OutputOp(str(found), *_ACTIVATIONS[found.name], (), found.values)
 
 
 def relu() -> OutputOp:
+    """For `then=`: max(result, 0)."""
     return activation("relu")
 
 
 def clamp(min: float | None = None, max: float | None = None) -> OutputOp:
+    """For `then=`: keeps the result within bounds.
+
+    Args:
+        min: the lower bound; by default none.
+        max: the upper bound; by default none.
+    """
     return activation("clamp", min=min, max=max)
 
 

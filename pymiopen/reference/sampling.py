@@ -21,7 +21,15 @@ def random(
     device: int | None = None,
     stream: Any = None,
 ) -> DeviceArray:
-    """Uniform values from `low` to `high`: by default -1 to 1, or the integers -128 to 127.
+    """A DeviceArray of uniform random values.
+
+    Args:
+        spec: a TensorSpec, or an array to take the shape, element type and layout from.
+        seed: a whole number from 0 to 2**53.
+        low: the lower bound; by default -1, or -128 for integers.
+        high: the upper bound; by default 1, or 127 for integers, which include it.
+        device: the GPU's number; by default the current one.
+        stream: the stream to fill it on.
 
     An element depends only on the seed and its index, so both layouts hold the same values.
     """

@@ -34,8 +34,22 @@ def per_axis(name: str, value: object, rank: int, low: int) -> tuple[int, ...]:
 class Problem:
     """A convolution of `x` with `w`, as in PyTorch, in one direction. `y` is worked out.
 
-    x, w and y always name the forward roles. They get canonical strides in one shared layout if there is one;
-    otherwise the problem is `mixed`, which can be explored but not run.
+    Args:
+        x: the input, (N, C, ...) with 1 to 3 spatial axes: a TensorSpec, or an array to describe.
+        w: the filters, (K, C / groups, ...), given likewise.
+        stride: the step between outputs: one number, or one for each spatial axis.
+        padding: the zeros on both sides of each spatial axis: one number, one for each axis, "same" or "valid".
+        dilation: the step between the filter's taps: one number, or one for each spatial axis.
+        groups: the number of groups that the channels are split into.
+        transposed: whether it is a transposed convolution, whose w is (C, K / groups, ...).
+        output_padding: what a transposed convolution adds to the end of each spatial axis of y.
+        direction: "forward", "backward_data" or "backward_weights".
+        deterministic: whether to admit only solvers whose result is the same on every run.
+        y_layout: the layout of y; by default that of x and w.
+        y_dtype: the element type of y, which is x's. For int8 it is "int32" (the default), "int8" or "float32".
+
+    x, w and y always name the forward roles. They get canonical strides in one shared layout if there is one; otherwise
+    the problem is `mixed`, which can be explored but not run.
     """
 
     x: TensorSpec
@@ -104,7 +118,13 @@ class Problem:
 
     @staticmethod
     def parse(text: str) -> list["Problem"]:
-        """The problems in MIOpenDriver commands, logs, or find-db keys and records, in order."""
+        """The problems in MIOpenDriver commands, logs, or find-db keys and records, in order.
+
+        Args:
+            text: the text as pasted; prompts, log prefixes and wrapped lines do no harm.
+
+        Anything that may be a typo raises ParseError.
+        """
         if not isinstance(text, str):
             raise ArgumentError(f"Problem.parse takes text, not a {type(text).__name__}. For a file: path.read_text()")
         return logs.parse(text, problems_from)
@@ -126,6 +146,7 @@ class Problem:
 
     @property
     def mixed(self) -> bool:
+        """Whether x, w and y differ in layout, so that MIOpen cannot run the problem."""
         return self.layout is None
 
     @property
@@ -136,21 +157,29 @@ class Problem:
         return self.transposed and min(map(sum, zip(lengths, self.output_padding, strict=True))) < 1
 
     def require_one_layout(self) -> None:
+        """Raises LayoutError, with the fix, if the problem is `mixed`."""
         if not set(self.x.layouts) & set(self.w.layouts):
             raise advice.mixed_layouts("x", self.x, "w", self.w)
         if self.mixed:
             raise advice.mixed_layouts("y", self.y, *(("x", self.x) if len(self.x.layouts) == 1 else ("w", self.w)))
 
     def tensor(self, role: str) -> TensorSpec:
+        """One of the three tensors.
+
+        Args:
+            role: "x", "w" or "y".
+        """
         return {"x": self.x, "w": self.w, "y": self.y}[role]
 
     @property
     def inputs(self) -> tuple[TensorSpec, TensorSpec]:
+        """The two tensors that this direction reads, in the order of the call: (x, w), (y, w) or (y, x)."""
         first, second = DIRECTIONS[self.direction].reads
         return self.tensor(first), self.tensor(second)
 
     @property
     def output(self) -> TensorSpec:
+        """The tensor that this direction writes: y, x or w."""
         return self.tensor(DIRECTIONS[self.direction].writes)
 
     @cached_property
@@ -179,10 +208,12 @@ class Problem:
 
     @property
     def largest_tensor(self) -> int:
+        """The number of elements in the largest of the tensors that MIOpen is given."""
         return max(self.plain.tensor(role).size for role in "xwy")
 
     @property
     def largest_nbytes(self) -> int:
+        """The number of bytes in the largest of the tensors that MIOpen is given."""
         return max(self.plain.tensor(role).nbytes for role in "xwy")
 
     @property
@@ -193,6 +224,7 @@ class Problem:
 
     @property
     def multiply_adds(self) -> int:
+        """How many products the convolution sums in all."""
         return self.plain.y.size * math.prod(self.w.shape[1:])
 
     @property
@@ -212,12 +244,23 @@ class Problem:
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "Problem":
+        """The problem that `to_dict` described.
+
+        Args:
+            data: what `to_dict` gave.
+        """
         rest = {name: value for name, value in data.items() if name not in ("x", "w", "y", "fusion")}
         x, w, y = TensorSpec(**data["x"]), TensorSpec(**data["w"]), data["y"]
         return cls(x, w, y_layout=y["layout"], y_dtype=y["dtype"], _clamp=True, **rest)._with(fusion=data["fusion"])
 
     def replace(self, *, direction: str | None = None, layout: str | None = None, dtype: Any = None) -> "Problem":
-        """This problem in another direction, layout or element type."""
+        """This problem in another direction, layout or element type. What is not given stays.
+
+        Args:
+            direction: "forward", "backward_data" or "backward_weights".
+            layout: the layout of all three tensors, such as "NHWC" or "channels_last".
+            dtype: the element type of x and w, which y follows.
+        """
         data: dict[str, Any] = self.to_dict() | {"direction": direction or self.direction}
         for role in "xwy":
             data[role]["layout"] = layout or data[role]["layout"]

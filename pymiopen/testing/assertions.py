@@ -19,8 +19,17 @@ def assert_close(
 ) -> None:
     """Raises MismatchError, an AssertionError, unless |actual - expected| <= atol + rtol * |expected| everywhere.
 
-    Tolerances not given are derived from the dtype, the magnitude of `expected`, the `problem` and its `algorithm`.
-    NaN never passes. Device arrays are compared on the device.
+    Args:
+        actual: the array to check.
+        expected: the right values, in the same shape and any layout.
+        problem: the convolution that made `actual`, as longer sums are allowed more error.
+        algorithm: the algorithm that made it, such as "Winograd" or a Solution's `algorithm`.
+        rtol: the relative tolerance.
+        atol: the absolute tolerance.
+        stream: the stream to work on; by default the one that the arrays are on.
+
+    Tolerances not given are derived from the dtype, the magnitude of `expected`, the `problem` and its `algorithm`. NaN
+    never passes. Device arrays are compared on the device.
     """
     __tracebackhide__ = True
     deviation = measure_deviation(actual, expected, problem, algorithm, rtol, atol, stream)

@@ -19,6 +19,15 @@ Logs: TypeAlias = "str | os.PathLike[str] | TextIO | Iterable[Logs]"
 
 @dataclass(frozen=True)
 class BadLine:
+    """A line of a log that could not be read.
+
+    Args:
+        source: the log's name.
+        line: the line's number, from 1.
+        text: the start of the command or key on it.
+        error: what is wrong with it.
+    """
+
     source: str
     line: int
     text: str

@@ -14,7 +14,15 @@ from pymiopen.spec.activations import real
 
 @dataclass(frozen=True)
 class Change:
-    """`before` and `after` give the pick, its workspace and its time. `regression` says why this is one, if it is."""
+    """A layer that differs between two reports.
+
+    Args:
+        problem: the layer, in words.
+        db_key: its find-db key.
+        before: the pick, its workspace and its time in the first report.
+        after: the same in the second.
+        regression: why this is a regression, or empty if it is none.
+    """
 
     problem: str
     db_key: str
@@ -25,13 +33,23 @@ class Change:
 
 @dataclass(frozen=True, repr=False)
 class Difference(Displayed):
+    """What changed between two reports, as `mi.diff` gives it.
+
+    Args:
+        setups: the Setup of the first report, and of the second.
+        changes: the layers that differ, regressions first.
+        shared: the number of layers in both reports.
+        untimed: of those, the number whose times cannot be compared.
+    """
+
     setups: tuple[Setup, Setup]
     changes: list[Change]
-    shared: int  # layers in both reports
-    untimed: int  # of those, the ones whose times cannot be compared
+    shared: int
+    untimed: int
 
     @property
     def regressions(self) -> list[Change]:
+        """The changes for the worse."""
         return [change for change in self.changes if change.regression]
 
     def blocks(self) -> list[Block]:
@@ -81,8 +99,16 @@ def _regression(old: Layer, new: Layer, times: tuple[float | None, float | None]
 def diff(
     before: Report | str | os.PathLike[str], after: Report | str | os.PathLike[str], *, tolerance: float = 0.1
 ) -> Difference:
-    """Compares two reports or their JSON files. A layer regresses if it gets slower by more than `tolerance`, loses its
-    solver, newly fails a check or, with no times to go by, falls to the naive solver."""
+    """What changed between two sweeps.
+
+    Args:
+        before: a Report, or the path of one saved as JSON.
+        after: the one to compare with it, given likewise.
+        tolerance: how much slower a layer may get, as a fraction.
+
+    A layer regresses if it gets slower by more than `tolerance`, loses its solver, newly fails a check or, with no
+    times to go by, falls to the naive solver.
+    """
     if real("tolerance", tolerance) < 0:
         raise ArgumentError(f"tolerance is a fraction, such as 0.1, and cannot be {tolerance}.")
     first, second = (each if isinstance(each, Report) else Report.load(each) for each in (before, after))

@@ -13,7 +13,13 @@ from pymiopen.spec.problem import Problem
 
 @dataclass(frozen=True)
 class Layer:
-    """A distinct problem of the model. `other` is the same problem in the other layout."""
+    """A distinct problem of a model.
+
+    Args:
+        solutions: its solvers.
+        calls: how often the logs call it.
+        other: the solvers of the same problem in the other layout.
+    """
 
     solutions: Solutions
     calls: int
@@ -21,14 +27,17 @@ class Layer:
 
     @property
     def problem(self) -> Problem:
+        """The layer's convolution, in one direction."""
         return self.solutions.problem
 
     @property
     def pick(self) -> Solution | None:
+        """What pymiopen would run; None if nothing can."""
         return self.solutions.pick
 
     @property
     def naive(self) -> bool:
+        """Whether the pick is MIOpen's naive solver, as a rule much the slowest."""
         return self.pick is not None and self.pick.solver.naive
 
     @property
@@ -43,7 +52,12 @@ class Layer:
 
 
 class Total(NamedTuple):
-    """Milliseconds over all calls of the layers that have a time, and the number of layers that have none."""
+    """A model's time, as far as it is known.
+
+    Args:
+        time_ms: the milliseconds over all calls of the layers that have a time.
+        untimed: the number of layers that have none.
+    """
 
     time_ms: float
     untimed: int
@@ -60,6 +74,7 @@ class SweptModel:
 
     @property
     def setup(self) -> Setup:
+        """The library, device and database that answered."""
         return self.layers[0].solutions.setup
 
     @property
@@ -68,13 +83,21 @@ class SweptModel:
         return max((layer.pick.workspace_size or 0 for layer in self.layers if layer.pick), default=0)
 
     def time_of(self, solution: Solution | None) -> float | None:
-        """A time that means something on a GPU: measured there, or recorded."""
+        """The milliseconds that mean something on a GPU, measured there or recorded; None if there are none.
+
+        Args:
+            solution: a solver of one of the layers, such as `layer.pick`, or None.
+        """
         if solution is None:
             return None
         return solution.recorded_ms if solution.time_source == "virtual" else solution.time_ms
 
     def total(self, time: Callable[[Layer], float | None] | None = None) -> Total:
-        """By default, of each layer's pick."""
+        """The model's time over all calls, and the number of layers left out for having none.
+
+        Args:
+            time: gives a layer's milliseconds for one call, or None; by default those of its pick.
+        """
         times = [(time(layer) if time else self.time_of(layer.pick), layer.calls) for layer in self.layers]
         return Total(
             sum(each * calls for each, calls in times if each is not None), sum(each is None for each, _ in times)

@@ -27,7 +27,17 @@ FORMAT, FORMAT_VERSION = "pymiopen sweep", 1
 
 @dataclass(frozen=True, repr=False)
 class Report(SweptModel, Displayed):
+    """A model's layers and their solutions, as `mi.sweep` gives them.
+
+    Args:
+        sources: the names of the logs.
+        layers: the distinct problems, in the order of their first calls.
+        bad_lines: the first 100 lines that could not be read.
+        bad_count: the number of all such lines.
+    """
+
     def rows(self) -> list[dict[str, object]]:
+        """A flat dict for each layer: the rows of `to_csv` and `to_pandas`."""
         rows = []
         for layer in self.layers:
             other, results = flat_summary(layer.other), tables.flat(layer.pick) if layer.pick else {}
@@ -47,9 +57,11 @@ class Report(SweptModel, Displayed):
         return rows
 
     def to_pandas(self) -> "DataFrame":
+        """A DataFrame with a row for each layer."""
         return optional("pandas", "notebook").DataFrame(self.rows())
 
     def to_csv(self) -> str:
+        """CSV text with a row for each layer."""
         rows, text = self.rows(), io.StringIO()
         writer = csv.DictWriter(text, rows[0], lineterminator="\n")
         writer.writeheader()
@@ -61,6 +73,7 @@ class Report(SweptModel, Displayed):
         return report_sections.page(self)
 
     def to_json(self) -> str:
+        """JSON text with the whole report, which `Report.load` reads from a file."""
         total = self.total()
         layers = [
             {"calls": each.calls, **each.solutions.to_dict(brief=True), "other_layout": each.other.to_dict(brief=True)}
@@ -83,7 +96,11 @@ class Report(SweptModel, Displayed):
         return json.dumps(data, indent=1) + "\n"
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes JSON, CSV or HTML, by the file's ending."""
+        """Writes the report to a file, in one step.
+
+        Args:
+            path: the file, whose ending chooses the format: .json, .csv or .html.
+        """
         writer = {".json": self.to_json, ".csv": self.to_csv, ".html": self.to_html}.get(Path(path).suffix.lower())
         if writer is None:
             raise ArgumentError(f"{path} must end in .json, .csv or .html.")
@@ -91,7 +108,11 @@ class Report(SweptModel, Displayed):
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Report":
-        """Reads a report saved as JSON."""
+        """Reads a report saved as JSON, by this release or an earlier one.
+
+        Args:
+            path: the file.
+        """
         try:
             data = json.loads(Path(path).read_bytes())
             if data["format"] != FORMAT:
@@ -118,7 +139,11 @@ class Report(SweptModel, Displayed):
         )
 
     def plot(self, axes: "Axes | None" = None) -> "Figure":
-        """A matplotlib figure of the model's time against its workspace limit."""
+        """A matplotlib figure of the model's time against its workspace limit.
+
+        Args:
+            axes: the matplotlib axes to draw on; by default those of a new figure.
+        """
         return report_sections.plot(self, axes)
 
     def blocks(self) -> list[Block]:

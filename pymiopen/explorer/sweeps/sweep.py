@@ -51,11 +51,22 @@ def sweep(
     executor: Executor | None = None,
     journal: str | os.PathLike[str] | None = None,
 ) -> Report:
-    """Explores the distinct problems in logs: paths, open files or text.
+    """Explores every distinct convolution in a model's logs.
 
-    `compile` and `verify` act on each layer's pick, and `benchmark` on its usable solvers. Their results are saved in
-    `journal` (by default in the user's cache) as they arrive, so the same call resumes an interrupted sweep.
-    Tasks go to `executor`; by default to local threads, one for each GPU or core. Each starts its own worker process.
+    Args:
+        logs: a path, an open text file or text, or a list of those, from a run with MIOPEN_ENABLE_LOGGING_CMD=1.
+        target: an architecture ("gfx942") or a product ("MI300X"); by default the local GPU. Any other GPU is explored
+            on the virtual device.
+        workspace_limit: the most workspace that a solver may use, in bytes or as text such as "1 GiB"; by default no
+            limit.
+        compile: whether to compile each layer's pick, which on a local GPU warms the kernel cache.
+        verify: whether to check each layer's pick against the reference.
+        benchmark: whether to time each layer's usable solvers.
+        timeout: the seconds that each solver may take.
+        executor: where tasks run; by default local threads, one for each GPU or core. Each task starts its own worker
+            process.
+        journal: the file that keeps each layer's results as they arrive, so that the same call resumes an interrupted
+            sweep; by default one in the user's cache.
     """
     limit = None if workspace_limit is None else parse_bytes("workspace_limit", workspace_limit)
     compile, verify, benchmark = flag("compile", compile), flag("verify", verify), flag("benchmark", benchmark)
