@@ -1,17 +1,6 @@
 """Helpers for tests: random tensors, comparison, and the pytest plugin."""
 
-from typing import TYPE_CHECKING
+import lazy_loader
 
-from pymiopen._lazy import exports
-
-if TYPE_CHECKING:
-    from pymiopen.reference.sampling import random as random
-    from pymiopen.testing.assertions import assert_close as assert_close
-else:
-    __all__, __getattr__ = exports(
-        __name__,
-        {
-            "reference.sampling": "random",
-            "testing.assertions": "assert_close",
-        },
-    )
+# The public names are listed in __init__.pyi, and each is imported on first use.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

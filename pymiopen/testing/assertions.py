@@ -1,9 +1,10 @@
-"""assert_close."""
+"""assert_close, and `random`, which lazy_loader can export only from a module of this package."""
 
 from typing import Any
 
 from pymiopen.errors import MismatchError
 from pymiopen.reference.deviation import measure_deviation
+from pymiopen.reference.sampling import random as random
 from pymiopen.spec.problem import Problem
 
 

@@ -1,0 +1,1 @@
+from .assertions import assert_close as assert_close, random as random
