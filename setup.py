@@ -1,4 +1,4 @@
-"""Turns cdefs/ into a plain Python module when the package is built, so that importing it parses no C."""
+"""Turns cdefs/ into plain Python modules when the package is built, so that importing it parses no C."""
 
 from pathlib import Path
 
@@ -6,13 +6,16 @@ from cffi import FFI
 from setuptools import setup
 from setuptools.command.build_py import build_py
 
+MODULES = {"_ffi": ("miopen.h", "newer.h"), "_hip_ffi": ("hip.h",)}
+
 
 class BuildWithDeclarations(build_py):
     def run(self) -> None:
-        ffi = FFI()
-        ffi.cdef("\n".join(path.read_text() for path in sorted(Path("cdefs").glob("*.h"))))
-        ffi.set_source("pymiopen.native._ffi", None)
-        ffi.emit_python_code("pymiopen/native/_ffi.py")
+        for module, headers in MODULES.items():
+            ffi = FFI()
+            ffi.cdef("\n".join(Path("cdefs", header).read_text() for header in headers))
+            ffi.set_source(f"pymiopen.native.{module}", None)
+            ffi.emit_python_code(f"pymiopen/native/{module}.py")
         super().run()
 
 

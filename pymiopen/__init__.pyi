@@ -1,7 +1,7 @@
 from . import raw as raw, reference as reference, testing as testing
 from .device.array import DeviceArray as DeviceArray
 from .device.exchange import empty as empty, to_device as to_device
-from .device.memory import set_allocator as set_allocator
+from .device.pool import empty_cache as empty_cache, set_allocator as set_allocator
 from .device.streams import Stream as Stream, synchronize as synchronize
 from .device.workspace import Workspace as Workspace
 from .errors import (
@@ -40,15 +40,38 @@ from .explorer.sweeps.difference import Change as Change, Difference as Differen
 from .explorer.sweeps.model import Layer as Layer, Total as Total
 from .explorer.sweeps.report import Report as Report
 from .explorer.sweeps.sweep import sweep as sweep
-from .ops.convolution import Convolution as Convolution
-from .ops.functions import (
-    clear_cache as clear_cache,
-    conv as conv,
-    conv_transpose as conv_transpose,
-    explain as explain,
+from .ops.activation import (
+    Activation as Activation,
+    activation as activation,
+    activation_backward as activation_backward,
 )
-from .ops.fusion import FusionPlan as FusionPlan
-from .ops.handle import Handle as Handle
+from .ops.batch_norm.operations import TrainingGradients as TrainingGradients, TrainingResult as TrainingResult
+from .ops.batch_norm.plan import BatchNorm as BatchNorm
+from .ops.batch_norm_functions import (
+    batch_norm as batch_norm,
+    batch_norm_backward as batch_norm_backward,
+    batch_norm_training as batch_norm_training,
+    batch_norm_training_backward as batch_norm_training_backward,
+)
+from .ops.bias import BiasGradient as BiasGradient, bias_backward as bias_backward
+from .ops.conv.choosing import Choice as Choice
+from .ops.conv.plan import Convolution as Convolution
+from .ops.conv_functions import conv as conv, conv_transpose as conv_transpose
+from .ops.explaining import explain as explain
+from .ops.fusion.plan import FusionPlan as FusionPlan
+from .ops.pooling.functions import (
+    avg_pool as avg_pool,
+    avg_pool_backward as avg_pool_backward,
+    global_avg_pool as global_avg_pool,
+    global_max_pool as global_max_pool,
+    max_pool as max_pool,
+    max_pool_backward as max_pool_backward,
+)
+from .ops.pooling.plans import AvgPool as AvgPool, MaxPool as MaxPool
+from .ops.softmax import Softmax as Softmax, softmax as softmax, softmax_backward as softmax_backward
+from .runtime.cache import clear_cache as clear_cache
+from .runtime.explanation import Explanation as Explanation
+from .runtime.handle import Handle as Handle
 from .spec.problem import Problem as Problem
 from .spec.tensor import TensorSpec as TensorSpec
 

@@ -74,10 +74,14 @@ ACTIVATIONS = {
     "softplus": ({}, F.softplus),
     "abs": ({}, torch.abs),
     "power": ({"shift": 0.5, "scale": 2.0, "exponent": 2.0}, lambda v: (0.5 + 2 * v) ** 2),
-    "clipped_relu": ({"max": 0.75}, lambda v: v.clamp(0, 0.75)),
+    "clipped_relu": ({"max": 0.75}, lambda v: F.hardtanh(v, 0, 0.75)),
     "leaky_relu": ({"slope": 0.125}, lambda v: F.leaky_relu(v, 0.125)),
     "elu": ({"alpha": 1.5}, lambda v: F.elu(v, 1.5)),
     "clamp": ({"min": -0.25, "max": 0.5}, lambda v: v.clamp(-0.25, 0.5)),
+    "silu": ({}, F.silu),
+    "gelu": ({}, F.gelu),
+    "gelu_tanh": ({}, lambda v: F.gelu(v, approximate="tanh")),
+    "hardswish": ({}, F.hardswish),
 }
 
 
@@ -117,7 +121,7 @@ def spec(*shape, dtype="float32", layout=None):
 
 def host_environment(**changes):
     """The environment of a plain process, off the virtual device."""
-    ours = ("PYMIOPEN_", "MIOPEN_", "HIPRTC_", "PYTEST_")
+    ours = ("PYMIOPEN_", "MIOPEN_", "HIPRTC_", "PYTEST_", "ROCM_PATH")
     return {name: value for name, value in os.environ.items() if not name.startswith(ours)} | changes
 
 

@@ -1,24 +1,26 @@
 """DeviceArray: a tensor in device memory."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from pymiopen._closing import Closing
 from pymiopen.device import dlpack
 from pymiopen.device.kernels import blocks_for, kernel
-from pymiopen.device.memory import Memory, allocate
+from pymiopen.device.memory import Lease, Memory
+from pymiopen.device.pool import allocate
 from pymiopen.device.runtime import api, call
 from pymiopen.device.streams import Stream, as_stream, null_stream, side_stream
+from pymiopen.device.typing import HostArray
 from pymiopen.errors import ArgumentError, StateError
 from pymiopen.native.library import lock, pointer
-from pymiopen.spec.tensor import TensorSpec, axis_order
+from pymiopen.spec.tensor import TensorSpec, axis_order, seen
 
-HostArray = np.ndarray[Any, Any]
 _INTEGERS = {1: "char", 2: "short", 4: "int", 8: "long long"}
 
 
@@ -30,12 +32,12 @@ def array_key(spec: TensorSpec, device: int) -> str:
 class DeviceArray(Closing):
     """A tensor on a GPU, made by `mi.to_device`, `mi.empty` or an operation. It exports itself through DLPack."""
 
-    __slots__ = ("__weakref__", "_device", "_end", "_key", "_memory", "_pointer", "_renew", "_spec", "_start")
+    __slots__ = ("__weakref__", "_device", "_end", "_key", "_lease", "_memory", "_pointer", "_renew", "_spec", "_start")
 
-    def __init__(self, spec: TensorSpec, device: int, address: int, memory: Memory) -> None:
+    def __init__(self, spec: TensorSpec, device: int, address: int, memory: Memory, lease: Lease) -> None:
         if not isinstance(memory, Memory):
             raise ArgumentError("Make a DeviceArray with mi.to_device(array) or mi.empty(spec).")
-        self._spec, self._device, self._memory = spec, device, memory
+        self._spec, self._device, self._memory, self._lease = spec, device, memory, lease
         self._pointer = pointer(address)
         self._key: str | None = array_key(spec, device)  # None once closed
         self._start, self._end = address, address + spec.nbytes
@@ -51,19 +53,22 @@ class DeviceArray(Closing):
     @classmethod
     def _empty(cls, spec: TensorSpec, stream: Stream) -> "DeviceArray":
         """`spec` must be packed, and `stream` active."""
-        memory = allocate(spec.nbytes, stream)
-        return cls(_on_device(spec, spec.layout), stream.device, memory.address, memory)
+        memory, lease = allocate(spec.nbytes, stream)
+        return cls(on_device(spec, spec.layout), stream.device, memory.address, memory, lease)
 
     @property
     def spec(self) -> TensorSpec:
+        """The shape, type and strides."""
         return self._spec
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The lengths, as N, C, (D,) H, W for a tensor of images."""
         return self._spec.shape
 
     @property
     def dtype(self) -> np.dtype[Any]:
+        """The element type."""
         return self._spec.dtype
 
     @property
@@ -73,22 +78,27 @@ class DeviceArray(Closing):
 
     @property
     def layout(self) -> str | None:
+        """Such as "NCHW"; None if it has none."""
         return self._spec.layout
 
     @property
     def ndim(self) -> int:
+        """The number of axes."""
         return self._spec.ndim
 
     @property
     def size(self) -> int:
+        """The number of elements."""
         return self._spec.size
 
     @property
     def nbytes(self) -> int:
+        """The bytes that the elements take."""
         return self._spec.nbytes
 
     @property
     def device(self) -> int:
+        """The GPU's index."""
         return self._device
 
     @property
@@ -119,10 +129,27 @@ class DeviceArray(Closing):
         return self
 
     def _view(self, spec: TensorSpec, offset: int = 0) -> "DeviceArray":
-        return DeviceArray(spec, self._device, self._address + offset * self.dtype.itemsize, self._memory)
+        address = self._address + offset * self.dtype.itemsize
+        return DeviceArray(spec, self._device, address, self._memory, self._lease)
 
-    def _corner(self, shape: tuple[int, ...]) -> "DeviceArray":
-        return self._view(TensorSpec(shape, self.dtype, strides=self.strides))
+    def _box(self, start: Sequence[int], shape: Sequence[int]) -> "DeviceArray":
+        """The view of this shape that begins at an index."""
+        offset = sum(index * step for index, step in zip(start, self.strides, strict=True))
+        return self._view(seen(tuple(shape), self.dtype, self.strides, "device"), offset)
+
+    def reshape(self, *shape: int | Sequence[int]) -> "DeviceArray":
+        """A view with another shape, as in NumPy. It never copies: a LayoutError says where that would be needed.
+
+        Args:
+            shape: the lengths, one by one or as a sequence. One may be -1, and is then worked out.
+        """
+        spec = self._spec.reshaped(shape[0] if len(shape) == 1 and not hasattr(shape[0], "__index__") else shape)
+        with lock:
+            self._require_open()
+            view = self._view(spec)
+            if renew := self._renew:
+                view._renew, view._key = lambda stream, name, write: renew(stream, name, write)._view(spec), ""
+        return view
 
     def _fill(self, byte: int, stream: Stream) -> None:
         call("hipMemsetAsync", self._start, byte, self.nbytes, stream.ptr)
@@ -157,22 +184,22 @@ class DeviceArray(Closing):
             stream = side_stream(self._device) if writer.borrowed else writer
             with stream.active():
                 source = self._on(stream)._packed(spec, stream)
-                memory = source._memory  # outlives a close() from another thread
+                lease = source._lease  # outlives a close() from another thread
         stream.synchronize()  # without the lock, so that other threads go on
         with stream.active():
             kind = api().hipMemcpyKind.hipMemcpyDeviceToHost
             call("hipMemcpyWithStream", result.ctypes.data, source._start, spec.nbytes, kind, stream.ptr)
-        del memory
+        del lease
         return result
 
     def close(self) -> None:
-        """Lets go of the memory, which is freed once queued work and DLPack consumers are done with it."""
+        """Lets go of the memory, which is reused once queued work, views and DLPack consumers are done with it."""
         with lock:
             if self._key is not None:
                 self._key = self._renew = None
-                del self._memory
+                del self._memory, self._lease
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> HostArray:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> HostArray:
         if copy is False:
             raise ArgumentError("A DeviceArray cannot become a NumPy array without a copy.")
         return np.asarray(self.numpy(), dtype)
@@ -201,17 +228,18 @@ class DeviceArray(Closing):
                 array = self._on(consumer, write=True) if consumer else self
             # The consumer's later work can be waited for only on a stream that is sure to exist by then.
             array._memory.escaped |= consumer is None or consumer.borrowed
-            return dlpack.produce(array._spec, array._address, self._device, array._memory, max_version)
+            return dlpack.produce(array._spec, array._address, self._device, array._lease, max_version)
 
-    def __reduce__(self) -> Any:
+    def __reduce__(self) -> NoReturn:
         raise ArgumentError("A DeviceArray cannot be copied or pickled; its numpy() can.")
 
     def __repr__(self) -> str:
-        return f"<DeviceArray {self._spec} on device {self._device}{', closed' * (self._key is None)}>"
+        state = ", closed" if self._key is None else ""
+        return f"<DeviceArray {self._spec} on device {self._device}{state}>"
 
 
 @lru_cache(maxsize=1024)
-def _on_device(spec: TensorSpec, layout: str | None) -> TensorSpec:
+def on_device(spec: TensorSpec, layout: str | None) -> TensorSpec:
     return TensorSpec(spec.shape, spec.dtype, layout, origin="device")
 
 

@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 
 from pymiopen.device import dlpack
-from pymiopen.device.array import DeviceArray, HostArray, wrong_device
-from pymiopen.device.memory import Memory
+from pymiopen.device.array import DeviceArray, wrong_device
+from pymiopen.device.memory import lent
 from pymiopen.device.runtime import api, as_device, call
 from pymiopen.device.streams import Stream, as_stream, null_stream, torch_stream
+from pymiopen.device.typing import Array, ArrayOrSpec, HostArray, StreamLike
 from pymiopen.errors import ArgumentError, DTypeError, HipError, LayoutError
 from pymiopen.native.library import load
 from pymiopen.spec.tensor import TensorSpec, as_dtype, as_layout, axis_order, is_torch
 
-Operand = DeviceArray | HostArray
+Accepted = DeviceArray | HostArray
 
 
 def device_of(array: Any, name: str = "An operand") -> int | None:
@@ -34,7 +35,7 @@ def device_of(array: Any, name: str = "An operand") -> int | None:
     return int(index) if kind == dlpack.ROCM else None
 
 
-def choose_stream(arrays: Iterable[Any], stream: Any, default: Stream | None = None) -> Stream:
+def choose_stream(arrays: Iterable[object], stream: StreamLike | None, default: Stream | None = None) -> Stream:
     """The stream for a call: the one given, or PyTorch's current one for its tensors, or the default."""
     on_gpu = [(array, device) for array in arrays if (device := device_of(array)) is not None]
     device = default.device if default else on_gpu[0][1] if on_gpu else None
@@ -44,7 +45,7 @@ def choose_stream(arrays: Iterable[Any], stream: Any, default: Stream | None = N
     return torch_stream(device) if any(is_torch(array) for array, _ in on_gpu) else default or null_stream(device)
 
 
-def describe(array: Any, name: str) -> TensorSpec:
+def describe(array: object, name: str) -> TensorSpec:
     """The description of any array, or of a TensorSpec. Reads no data."""
     if type(array) is DeviceArray:
         array._require_open(name)
@@ -105,8 +106,7 @@ def _import(array: Any, stream: Stream, name: str, write: bool) -> DeviceArray:
     if found.spec.size:
         _require_device_memory(found, name, stream.device)
     # A caching allocator reuses a block as soon as it is let go, so the capsule is held until our work is done.
-    memory = Memory(found.address, stream, lambda: found.capsule)
-    return DeviceArray(found.spec, stream.device, found.address, memory)
+    return DeviceArray(found.spec, stream.device, found.address, *lent(found.address, stream, lambda: found.capsule))
 
 
 def _require_device_memory(found: dlpack.Imported, name: str, device: int) -> None:
@@ -122,7 +122,7 @@ def _require_device_memory(found: dlpack.Imported, name: str, device: int) -> No
         raise LayoutError(f"{name} starts at {found.address:#x}, which is not aligned for {found.spec.dtype}. Copy it.")
 
 
-def accept(array: Any, name: str, stream: Stream, *, write: bool = False) -> Operand:
+def accept(array: Any, name: str, stream: Stream, *, write: bool = False) -> Accepted:
     """A NumPy view of a host array; or a device array, ready for work on the active `stream`. Copies nothing."""
     if type(array) is DeviceArray:
         return array._on(stream, name, write=write)
@@ -148,7 +148,7 @@ def hand_back(array: Any, stream: Stream) -> None:
         stream.synchronize()  # its own stream is unknown
 
 
-def placed(operand: Operand, spec: TensorSpec, stream: Stream) -> DeviceArray:
+def placed(operand: Accepted, spec: TensorSpec, stream: Stream) -> DeviceArray:
     """An accepted operand on the device, packed in `spec`'s layout. Copies only if it must."""
     if isinstance(operand, DeviceArray):
         return operand._packed(spec, stream)
@@ -159,12 +159,25 @@ def placed(operand: Operand, spec: TensorSpec, stream: Stream) -> DeviceArray:
     return result
 
 
-def stream_on(arrays: Iterable[Any], stream: Any, device: int | None) -> Stream:
+def first_device(*arrays: object) -> int | None:
+    return next((device for device in map(device_of, arrays) if device is not None), None)
+
+
+def stream_on(arrays: Iterable[object], stream: StreamLike | None, device: int | None) -> Stream:
     return choose_stream(arrays, stream, None if device is None else null_stream(as_device(device)))
 
 
-def to_device(array: Any, layout: str | None = None, *, device: int | None = None, stream: Any = None) -> DeviceArray:
-    """`array` on the GPU, packed in `layout` (by default its own). One that already is so is not copied."""
+def to_device(
+    array: Array, layout: str | None = None, *, device: int | None = None, stream: StreamLike | None = None
+) -> DeviceArray:
+    """An array on the GPU, packed in one layout. One that already is so is not copied.
+
+    Args:
+        array: any host or device array, with any strides.
+        layout: such as "NHWC" or "channels_last"; by default the array's own.
+        device: the GPU's index; by default the array's, the stream's or HIP's current one.
+        stream: where the copy is queued.
+    """
     chosen = stream_on([array], stream, device)
     with chosen.active():
         operand = accept(array, "array", chosen)
@@ -180,8 +193,14 @@ def to_device(array: Any, layout: str | None = None, *, device: int | None = Non
         return view
 
 
-def empty(spec: Any, *, device: int | None = None, stream: Any = None) -> DeviceArray:
-    """An uninitialised, packed device array for a TensorSpec, or like another array."""
+def empty(spec: ArrayOrSpec, *, device: int | None = None, stream: StreamLike | None = None) -> DeviceArray:
+    """An uninitialised, packed device array.
+
+    Args:
+        spec: a TensorSpec, or an array to be like.
+        device: the GPU's index; by default the array's, the stream's or HIP's current one.
+        stream: the stream that will use it first.
+    """
     chosen = stream_on([spec], stream, device)
     with chosen.active():
         return DeviceArray._empty(describe(spec, "spec").like(), chosen)

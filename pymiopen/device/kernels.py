@@ -8,54 +8,71 @@ import struct
 import tempfile
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import platformdirs
 
-from pymiopen.device.runtime import Current, api, call, device_info
+from pymiopen._interrupts import uninterrupted
+from pymiopen.device.runtime import Current, api, call, device_info, failure
 from pymiopen.device.streams import Stream
 from pymiopen.errors import HipError
-from pymiopen.native.library import load
+from pymiopen.native.library import load, lock
 
 BLOCK = 256
-_MAX_BLOCKS = 1 << 16
+MAX_BLOCKS = 1 << 16
 
 
 def blocks_for(count: int) -> int:
     """The grid for a kernel that strides over `count` elements."""
-    return min(-(-count // BLOCK), _MAX_BLOCKS)
+    return min(-(-count // BLOCK), MAX_BLOCKS)
 
 
 class Kernel:
     """A kernel of BLOCK threads per block. `signature` describes its arguments as the struct module would."""
 
     def __init__(self, source: str, name: str, signature: str, device: int) -> None:
-        self._function = call("hipModuleGetFunction", _module(source, device), name.encode())
+        self.function = int(call("hipModuleGetFunction", _module(source, device), name.encode()))
         self._layout = struct.Struct("@" + signature + "0q")
-        self._buffer = ctypes.create_string_buffer(self._layout.size)
-        self._size = ctypes.c_size_t(self._layout.size)
-        # HIP_LAUNCH_PARAM_BUFFER_POINTER, _BUFFER_SIZE and _END. HIP copies the buffer before it returns.
-        self._extra = (ctypes.c_size_t * 5)(1, ctypes.addressof(self._buffer), 2, ctypes.addressof(self._size), 3)
-        self._launch = api().hipModuleLaunchKernel
+        self._arguments = Arguments(self._layout.size)
+        self._launch = load().hip.hipModuleLaunchKernel
 
-    def __call__(self, stream: Stream, blocks: int, *arguments: Any) -> None:
+    def __call__(self, stream: Stream, blocks: int, *arguments: float) -> None:
         """Launches on `stream`, which must be active."""
         if blocks:
-            self._layout.pack_into(self._buffer, 0, *arguments)
-            extra = ctypes.addressof(self._extra)
-            (status,) = self._launch(self._function, blocks, 1, 1, BLOCK, 1, 1, 0, stream.ptr, None, extra)
-            if status:
-                raise HipError(f"hipModuleLaunchKernel failed with {status.name}: {api().hipGetErrorString(status)[1]}")
+            self._layout.pack_into(self._arguments.buffer, 0, *arguments)
+            if status := self._launch(
+                self.function, blocks, 1, 1, BLOCK, 1, 1, 0, stream.ptr, 0, self._arguments.extra
+            ):
+                raise failure("hipModuleLaunchKernel", status)
+
+    def packed(self, *arguments: float) -> "Arguments":
+        """A buffer of these arguments, for a caller that launches `function` itself."""
+        packed = Arguments(self._layout.size)
+        self._layout.pack_into(packed.buffer, 0, *arguments)
+        return packed
+
+
+class Arguments:
+    """A kernel's arguments as one buffer, which HIP copies before a launch returns."""
+
+    def __init__(self, size: int) -> None:
+        self.buffer, self._size = ctypes.create_string_buffer(size), ctypes.c_size_t(size)
+        # HIP_LAUNCH_PARAM_BUFFER_POINTER, _BUFFER_SIZE and _END.
+        self._list = (ctypes.c_size_t * 5)(1, ctypes.addressof(self.buffer), 2, ctypes.addressof(self._size), 3)
+        self.extra = ctypes.addressof(self._list)
 
 
 # Sizes are arguments and not part of the source, so there are few kernels, and they stay loaded.
 kernel = cache(Kernel)
 
 
-@cache
-def _module(source: str, device: int) -> Any:
-    with Current(device):
-        return call("hipModuleLoadData", _code(source, device_info(device).target_id))
+_modules: dict[tuple[str, int], object] = {}
+
+
+def _module(source: str, device: int) -> object:
+    with uninterrupted, lock, Current(device):
+        if (source, device) not in _modules:
+            _modules[source, device] = call("hipModuleLoadData", _code(source, device_info(device).target_id))
+        return _modules[source, device]
 
 
 @cache  # HIP may read the code object again when a kernel is first used

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+from pymiopen._interrupts import uninterrupted
 from pymiopen.errors import ArgumentError, HipError, LibraryNotFoundError, OutOfMemoryError
 from pymiopen.native.discovery import NO_GPU_ADVICE
-from pymiopen.native.library import load
+from pymiopen.native.library import ffi, load
 from pymiopen.spec.sizes import whole
 
 _OUT_OF_MEMORY = 2
@@ -38,15 +39,21 @@ def api() -> Any:
     return _bind()[0]
 
 
-def call(name: str, *arguments: Any) -> Any:
+def call(name: str, *arguments: object) -> Any:
     """Calls HIP, and returns what it gives besides the status."""
     hip = api()
     status, *results = getattr(hip, name)(*arguments)
     if status:
-        hip.hipGetLastError()  # or PyTorch would find it later, and raise it
-        kind = OutOfMemoryError if status == _OUT_OF_MEMORY else HipError
-        raise kind(f"{name} failed with {status.name}: {hip.hipGetErrorString(status)[1]}")
+        raise failure(name, status)
     return results[0] if len(results) == 1 else results
+
+
+def failure(name: str, status: int) -> HipError:
+    hip = api()
+    hip.hipGetLastError()  # or PyTorch would find it later, and raise it
+    code = hip.hipError_t(status)
+    kind = OutOfMemoryError if status == _OUT_OF_MEMORY else HipError
+    return kind(f"{name} failed with {code.name}: {hip.hipGetErrorString(code)[1]}")
 
 
 def device_count() -> int:
@@ -54,10 +61,17 @@ def device_count() -> int:
     return _bind()[1]
 
 
-def as_device(device: Any) -> int:
+def current_device() -> int:
+    api()
+    found = ffi.new("int *")
+    load().hip.hipGetDevice(found)
+    return int(found[0])
+
+
+def as_device(device: int | None) -> int:
     """A device's index; HIP's current one for None."""
     if device is None:
-        return int(call("hipGetDevice"))
+        return current_device()
     index = whole("device", device, 0, 2**31)
     if index >= device_count():
         raise ArgumentError(f"There is no device {index}: HIP sees {device_count()}, numbered from 0.")
@@ -73,13 +87,15 @@ class Current:
         self.device = device
 
     def __enter__(self) -> None:
-        self.previous = self.device if device_count() == 1 else call("hipGetDevice")
+        self.previous = self.device if device_count() == 1 else current_device()
         if self.previous != self.device:
-            call("hipSetDevice", self.device)
+            uninterrupted.__enter__()
+            api().hipSetDevice(self.device)
 
     def __exit__(self, *_: object) -> None:
         if self.previous != self.device:
-            call("hipSetDevice", self.previous)
+            api().hipSetDevice(self.previous)
+            uninterrupted.__exit__()
 
 
 @dataclass(frozen=True)

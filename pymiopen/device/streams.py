@@ -6,12 +6,15 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
-from typing import Any
+from functools import cache, partial
+from typing import NoReturn
 
-from pymiopen.device.runtime import Current, api, as_device, call
+from pymiopen._interrupts import uninterrupted
+from pymiopen.device.runtime import Current, api, as_device, call, failure
+from pymiopen.device.typing import StreamLike
 from pymiopen.errors import ArgumentError, HipError
-from pymiopen.native.library import load, lock, may_release
+from pymiopen.native.library import load, lock
+from pymiopen.native.lifetimes import on_drop, release_dropped
 
 _NO_TIMING = 2
 _NON_BLOCKING = 1
@@ -19,64 +22,93 @@ _NOT_READY = 600
 
 
 class Event:
-    __slots__ = ("handle",)
+    """A point in a stream's work."""
 
-    def __init__(self, *, timing: bool = False) -> None:
-        self.handle = None
-        self.handle = call("hipEventCreateWithFlags", 0 if timing else _NO_TIMING)
+    __slots__ = ("__weakref__", "_hip", "handle")
 
-    def __del__(self, may_release: Any = may_release) -> None:
-        if self.handle and may_release():
-            api().hipEventDestroy(self.handle)
+    def __init__(self, device: int, *, timing: bool = False) -> None:
+        self._hip = load().hip
+        with uninterrupted, Current(device):
+            self.handle = int(call("hipEventCreateWithFlags", 0 if timing else _NO_TIMING))
+            on_drop(self, partial(api().hipEventDestroy, self.handle))
+
+    def record(self, stream: "Stream") -> None:
+        """The stream's device must be current."""
+        if status := self._hip.hipEventRecord(self.handle, stream.ptr):
+            raise failure("hipEventRecord", status)
+
+    def reached(self) -> bool:
+        status = self._hip.hipEventQuery(self.handle)
+        if status not in (0, _NOT_READY):
+            raise failure("hipEventQuery", status)
+        return not status
 
 
 class Stream:
-    """A new HIP stream that does not wait for the null stream. `ptr` is its hipStream_t."""
+    """A new HIP stream that does not wait for the null stream. `ptr` is its hipStream_t.
+
+    Args:
+        device: the GPU's index; by default HIP's current one.
+    """
 
     __slots__ = ("__weakref__", "_event", "_owner", "borrowed", "device", "ptr")
 
     def __init__(self, device: int | None = None) -> None:
         device = as_device(device)
-        with Current(device):
-            self._set(device, int(call("hipStreamCreateWithFlags", _NON_BLOCKING)), False, Stream)
+        release_dropped()
+        with uninterrupted, Current(device):
+            ptr = int(call("hipStreamCreateWithFlags", _NON_BLOCKING))
+            on_drop(self, partial(api().hipStreamDestroy, ptr))
+            self._set(device, ptr, False, None)
 
     def _set(self, device: int, ptr: int, borrowed: bool, owner: object) -> None:
         self.device, self.ptr, self._owner = device, ptr, owner
-        # Its owner may destroy a borrowed stream at any time, so it is touched only during the owner's calls.
+        # Its owner may destroy a borrowed stream at any time, so it is touched only during the owner's calls. Each of
+        # those ends by recording this event, for later waits.
         self.borrowed = borrowed
-        with Current(device):
-            self._event = Event()
+        self._event = Event(device)
         _streams[device, ptr] = self
-
-    def mark(self) -> None:
-        """Notes how far the stream has been filled, for later waits."""
-        call("hipEventRecord", self._event.handle, self.ptr)
 
     def _marked(self) -> Event:
         if not self.borrowed:
             with Current(self.device):
-                self.mark()
+                self._event.record(self)
         return self._event
 
     def wait_for(self, other: "Stream") -> None:
-        """Has later work on this stream wait for the work now on another."""
+        """Has later work on this stream wait for the work now on another.
+
+        Args:
+            other: the stream to wait for.
+        """
         with Current(self.device):
             call("hipStreamWaitEvent", self.ptr, other._marked().handle, 0)
 
     def synchronize(self) -> None:
         """Waits until the work on this stream is done."""
+        release_dropped()
         call("hipEventSynchronize", self._marked().handle)
         collect()
 
     @contextmanager
     def active(self) -> Iterator[None]:
         """The block in which work is put on this stream."""
-        with lock, Current(self.device):
+        with uninterrupted, lock, Current(self.device):
             try:
                 yield
             finally:
                 if self.borrowed:
-                    self.mark()
+                    self._event.record(self)
+
+    def _fence(self) -> Event:
+        """A new event, reached once the work now on this stream is done."""
+        carrier = side_stream(self.device) if self.borrowed else self
+        if carrier is not self:
+            carrier.wait_for(self)
+        event = Event(self.device)
+        with Current(self.device):
+            event.record(carrier)
+        return event
 
     def __int__(self) -> int:
         return self.ptr
@@ -84,12 +116,8 @@ class Stream:
     def __repr__(self) -> str:
         return f"<Stream {self.ptr:#x} on device {self.device}>"
 
-    def __reduce__(self) -> Any:
+    def __reduce__(self) -> NoReturn:
         raise TypeError("A stream cannot be copied or pickled.")
-
-    def __del__(self, may_release: Any = may_release) -> None:
-        if getattr(self, "_owner", None) is type(self) and may_release():
-            api().hipStreamDestroy(self.ptr)
 
 
 _streams: "weakref.WeakValueDictionary[tuple[int, int], Stream]" = weakref.WeakValueDictionary()
@@ -112,7 +140,7 @@ def side_stream(device: int) -> Stream:
     return Stream(device)
 
 
-def as_stream(stream: Any, device: int | None) -> Stream:
+def as_stream(stream: StreamLike, device: int | None) -> Stream:
     """The Stream for ours, PyTorch's, CuPy's, hip-python's or an address. `device`, if given, is where it must be."""
     if isinstance(stream, Stream):
         found = stream
@@ -125,9 +153,9 @@ def as_stream(stream: Any, device: int | None) -> Stream:
     return found
 
 
-def _address(stream: Any) -> int:
+def _address(stream: StreamLike) -> int:
     if type(stream).__name__ == "ihipStream_t":
-        return int(stream)
+        return int(stream)  # type: ignore[arg-type]
     number = getattr(stream, "cuda_stream", getattr(stream, "ptr", stream))
     if isinstance(number, bool) or not isinstance(number, numbers.Integral):
         raise ArgumentError(f"stream must be a stream or its address, not {stream!r:.60}.")
@@ -137,7 +165,7 @@ def _address(stream: Any) -> int:
     return ptr
 
 
-def _foreign(stream: Any, ptr: int) -> Stream:
+def _foreign(stream: StreamLike, ptr: int) -> Stream:
     load().require_one_runtime()
     try:
         device = call("hipStreamGetDevice", ptr)
@@ -161,38 +189,39 @@ retired: dict[Stream, deque[tuple[Event, Callable[[], object]]]] = {}
 
 
 def retire(stream: Stream, release: Callable[[], object]) -> None:
-    with lock, Current(stream.device):
-        event = Event()
-        call("hipEventRecord", event.handle, stream.ptr)
-        retired.setdefault(stream, deque()).append((event, release))
+    retired.setdefault(stream, deque()).append((stream._fence(), release))
 
 
 def collect() -> None:
-    """Lets go of whatever finished work was holding. It never waits."""
-    done = []
-    with lock:
+    """Releases what has been dropped, and lets go of whatever finished work was holding."""
+    with uninterrupted, lock:
+        release_dropped()
         for stream, queue in list(retired.items()):
-            while queue and api().hipEventQuery(queue[0][0].handle)[0] != _NOT_READY:
-                done.append(queue.popleft()[1])
+            while queue and queue[0][0].reached():
+                queue.popleft()[1]()
             if not queue:
                 retired.pop(stream, None)
-    for release in done:
-        release()
+        release_dropped()
 
 
 def synchronize(device: int | None = None) -> None:
-    """Waits until all work on a device is done."""
+    """Waits until all work on a device is done.
+
+    Args:
+        device: the GPU's index; by default HIP's current one.
+    """
     with Current(as_device(device)):
+        release_dropped()
         call("hipDeviceSynchronize")
     collect()
 
 
 def elapsed_ms(stream: Stream, work: Callable[[], object]) -> float:
     """The device's time for what `work` puts on the stream."""
-    with Current(stream.device):
-        start, stop = Event(timing=True), Event(timing=True)
-        call("hipEventRecord", start.handle, stream.ptr)
+    start, stop = Event(stream.device, timing=True), Event(stream.device, timing=True)
+    with stream.active():
+        start.record(stream)
         work()
-        call("hipEventRecord", stop.handle, stream.ptr)
-        call("hipEventSynchronize", stop.handle)
-        return float(call("hipEventElapsedTime", start.handle, stop.handle))
+        stop.record(stream)
+    call("hipEventSynchronize", stop.handle)
+    return float(call("hipEventElapsedTime", start.handle, stop.handle))

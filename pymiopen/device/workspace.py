@@ -1,15 +1,17 @@
 """Workspace: the scratch memory that solvers need."""
 
-from typing import Any
-
 from pymiopen._closing import Closing
+from pymiopen._interrupts import uninterrupted
 from pymiopen.device.array import DeviceArray
 from pymiopen.device.exchange import accept, choose_stream, device_of
-from pymiopen.device.memory import Memory, allocate
+from pymiopen.device.memory import Lease, Memory
+from pymiopen.device.pool import allocate
 from pymiopen.device.streams import Stream
+from pymiopen.device.typing import Array
 from pymiopen.errors import ArgumentError, OutOfMemoryError, StateError, WorkspaceError
-from pymiopen.native.library import lock, pointer
+from pymiopen.native.library import CData, lock, pointer
 from pymiopen.spec.sizes import exact_bytes, format_bytes, parse_bytes
+from pymiopen.spec.tensor import TensorSpec
 
 _ALIGNMENT = 256
 
@@ -17,12 +19,16 @@ _ALIGNMENT = 256
 class Workspace(Closing):
     """Scratch memory that is allocated on first need, grows, and can serve many plans and streams.
 
-    `limit` is bytes or text such as "1 GiB". `buffer` is a device array of the caller's to use instead.
+    Args:
+        limit: the most that a solver may use, in bytes or as text such as "1 GiB".
+        buffer: a contiguous device array of the caller's, to use in place of allocating. Its size is the limit.
     """
 
-    def __init__(self, limit: int | str | None = None, *, buffer: Any = None) -> None:
+    def __init__(self, limit: int | str | None = None, *, buffer: Array | None = None) -> None:
         self._limit = None if limit is None else parse_bytes("limit", limit)
         self._memory: Memory | None = None
+        self._lease: Lease | None = None
+        self._copies: dict[str, DeviceArray] = {}
         self._start = self._size = self._peak = 0
         self._pointer = pointer(0)
         self._closed = False
@@ -31,7 +37,7 @@ class Workspace(Closing):
         if buffer is not None:
             self._adopt(buffer)
 
-    def _adopt(self, buffer: Any) -> None:
+    def _adopt(self, buffer: Array) -> None:
         if device_of(buffer, "buffer") is None:
             raise ArgumentError('buffer must be a device array, such as mi.empty(mi.TensorSpec((nbytes,), "uint8")).')
         stream = choose_stream([buffer], None)
@@ -40,12 +46,14 @@ class Workspace(Closing):
         if not isinstance(array, DeviceArray) or not array.spec.packed:
             raise ArgumentError("buffer must be one contiguous block of memory.")
         start = -(-array._start // _ALIGNMENT) * _ALIGNMENT
-        self._hold(array._memory, start, max(array._end - start, 0))
+        self._hold(array._memory, array._lease, start, max(array._end - start, 0))
         self._limit = self._size if self._limit is None else min(self._limit, self._size)
 
-    def _hold(self, memory: Memory | None, start: int, size: int) -> None:
-        self._memory, self._start, self._size, self._pointer = memory, start, size, pointer(start)
-        self._peak = max(self._peak, size)
+    def _hold(self, memory: Memory | None, lease: Lease | None, start: int, size: int) -> None:
+        with uninterrupted:
+            self._memory, self._lease = memory, lease
+            self._start, self._size, self._pointer = start, size, pointer(start)
+            self._peak = max(self._peak, size)
 
     @property
     def size(self) -> int:
@@ -59,6 +67,7 @@ class Workspace(Closing):
 
     @property
     def limit(self) -> int | None:
+        """The most bytes that a solver may use; None for any number."""
         return self._limit
 
     @property
@@ -67,12 +76,14 @@ class Workspace(Closing):
         return self._start
 
     def release(self) -> None:
-        """Frees the memory once queued work is done with it. The next need allocates again. A `buffer` is kept."""
+        """Lets go of the memory, which queued work may still use. The next need allocates again. A `buffer` is kept."""
         with lock:
+            self._copies.clear()
             if self._buffer is None:
-                self._hold(None, 0, 0)
+                self._hold(None, None, 0, 0)
 
     def close(self) -> None:
+        """Releases the memory, and refuses further use."""
         with lock:
             self._buffer, self._closed, self._unusual = None, True, True
             self.release()
@@ -81,7 +92,7 @@ class Workspace(Closing):
         if self._closed:
             raise StateError("This Workspace has been closed.")
 
-    def _take(self, nbytes: int, stream: Stream) -> Any:
+    def _take(self, nbytes: int, stream: Stream) -> CData:
         """The C pointer to `nbytes` for work on the active `stream`, which is ordered after all earlier users."""
         memory = self._memory
         if memory is not None and nbytes <= self._size and memory.sole is stream:
@@ -98,28 +109,38 @@ class Workspace(Closing):
             raise WorkspaceError(
                 f"{exact_bytes(nbytes)} of workspace are needed, over the limit of {exact_bytes(self._limit)}."
             )
+        self._hold(None, None, 0, 0)  # so that the old memory can make room for the new
         try:
-            memory = allocate(nbytes, stream)
+            memory, lease = allocate(nbytes, stream)
         except OutOfMemoryError as error:
-            raise WorkspaceOutOfMemoryError(
-                f"The workspace cannot grow from {exact_bytes(self._size)}. {error}"
-            ) from None
-        self._hold(memory, memory.address, nbytes)
+            raise WorkspaceOutOfMemoryError(f"The workspace cannot grow. {error}") from None
+        self._hold(memory, lease, memory.address, nbytes)
         return self._pointer
+
+    def _copy(self, purpose: str, spec: TensorSpec, stream: Stream) -> DeviceArray:
+        """Room for an intermediate tensor of pymiopen's own, which the limit does not count.
+
+        It is kept for the next launch with this purpose, so that a plan that has run once allocates nothing.
+        """
+        held = self._copies.get(purpose)
+        if held is None or held.nbytes < spec.nbytes or held.device != stream.device:
+            held = None
+            self._copies.pop(purpose, None)
+            held = self._copies[purpose] = DeviceArray._empty(spec, stream)._view(spec)
+        held._memory.write(stream)
+        return held if held._spec is spec else held._view(spec)
 
     def __repr__(self) -> str:
         limit = "no limit" if self._limit is None else f"limit {format_bytes(self._limit)}"
-        return (
-            f"<Workspace {format_bytes(self._size)}, peak {format_bytes(self._peak)}, "
-            f"{limit}{', closed' * self._closed}>"
-        )
+        state = ", closed" if self._closed else ""
+        return f"<Workspace {format_bytes(self._size)}, peak {format_bytes(self._peak)}, {limit}{state}>"
 
 
 class WorkspaceOutOfMemoryError(WorkspaceError, MemoryError):
     """Device memory ran out while a workspace grew."""
 
 
-def as_workspace(workspace: Any) -> Workspace:
+def as_workspace(workspace: Workspace | None) -> Workspace:
     if workspace is None:
         return Workspace()
     if not isinstance(workspace, Workspace):

@@ -10,6 +10,7 @@ from pymiopen.explorer.rendering.display import Block, Displayed, Paragraph, Tab
 from pymiopen.explorer.solutions import Solutions, as_list
 from pymiopen.spec.problem import Problem
 from pymiopen.spec.sizes import flag
+from pymiopen.spec.tensor import DType
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -87,7 +88,7 @@ def compare(
     *,
     targets: str | Iterable[str | None] | None = None,
     layouts: str | Iterable[str] | None = None,
-    dtypes: Any = None,
+    dtypes: "DType | Iterable[DType] | None" = None,
     benchmark: bool = False,
     workspace_limit: int | str | None = None,
 ) -> Comparison:

@@ -3,10 +3,11 @@
 import os
 import threading
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
+from typing import TYPE_CHECKING, TypedDict, Unpack, overload
 
 from pymiopen._bounded import Bounded
 from pymiopen.device.exchange import describe
+from pymiopen.device.typing import ArrayOrSpec
 from pymiopen.errors import ArgumentError, ShapeError
 from pymiopen.explorer.asking.parallel import leaving_no_workers, new_worker
 from pymiopen.explorer.asking.places import find_place
@@ -53,7 +54,7 @@ class Explorations(Displayed, list[Solutions]):
         return optional("pandas", "notebook").concat(frames, ignore_index=True)
 
 
-def as_problems(what: object, w: Any = None, **geometry: Unpack[Geometry]) -> list[Problem]:
+def as_problems(what: object, w: ArrayOrSpec | None = None, **geometry: Unpack[Geometry]) -> list[Problem]:
     for unknown in geometry.keys() - Geometry.__annotations__:
         known = ", ".join(Geometry.__annotations__)
         raise ArgumentError(f"{unknown} is not a parameter of a convolution. Those are {known}.")
@@ -91,8 +92,8 @@ def explore(
 ) -> Explorations: ...
 @overload
 def explore(
-    what: Any,
-    w: Any,
+    what: ArrayOrSpec,
+    w: ArrayOrSpec,
     /,
     *,
     target: str | None = None,
@@ -100,8 +101,8 @@ def explore(
     **geometry: Unpack[Geometry],
 ) -> Solutions: ...
 def explore(
-    what: Any,
-    w: Any = None,
+    what: object,
+    w: ArrayOrSpec | None = None,
     /,
     *,
     target: str | None = None,

@@ -11,9 +11,9 @@ from pymiopen.explorer.solution import Solution
 from pymiopen.explorer.solutions import Solutions
 from pymiopen.formats.find_db import Record
 from pymiopen.spec.directions import DIRECTIONS
+from pymiopen.spec.known_faults import known_wrong
 from pymiopen.spec.problem import Problem
-from pymiopen.spec.sizes import format_bytes
-from pymiopen.spec.solvers import ALGORITHMS, PARTS, Solver, find_solver, known_wrong, solver_table
+from pymiopen.spec.solvers import ALGORITHMS, PARTS, Solver, find_solver, solver_table
 from pymiopen.virtual.targets import current_target
 from pymiopen.workers.local import QUERY_SECONDS
 from pymiopen.workers.process import Place, Worker
@@ -76,16 +76,15 @@ def _setup(found: Installation, place: Place) -> Setup:
 def _solution(
     problem: Problem, setup: Setup, system: Record, user: Record, solver: Solver, applicable: bool | None
 ) -> Solution:
-    solution = Solution(
-        solver.id, solver.name, solver.algorithm, applicable, "", in_build=solver.needs not in setup.missing
-    )
+    solution = Solution(id=solver.id, name=solver.name, algorithm=solver.algorithm, applicable=applicable, reason="")
+    solution.in_build = solver.needs not in setup.missing
     if solver.name in system:
         solution.recorded_ms, solution.workspace_size = system[solver.name]
         solution.time_ms, solution.time_source = solution.recorded_ms, "database"
     if solver.name in user:  # which MIOpen reads first. On the virtual device it can hold only CPU times
         solution.time_ms, solution.time_source = user[solver.name][0], "virtual" if current_target() else "database"
     if applicable or solver.name in system:
-        solution.known_wrong = known_wrong(solver, problem, setup.arch)
+        solution.known_wrong = known_wrong(solver.id, problem, setup.arch)
     return solution
 
 
@@ -96,16 +95,7 @@ def _ranked(describe: "partial[Solution]", answer: Answer, limit: int | None) ->
         solution.workspace_size = size
         if solution.algorithm == "unknown":
             solution.algorithm = ALGORITHMS.get(offered[number], "unknown")
-        if limit is not None and size is not None and size > limit:
-            solution.reason = (
-                f"over the workspace limit: needs {format_bytes(size)}, and the limit is {format_bytes(limit)}"
-            )
-        elif solution.known_wrong:
-            solution.reason = solution.known_wrong
-        elif not solution.in_build:
-            solution.reason = f"will not compile: this build has no {PARTS[solution.solver.needs]}"
-        elif size is None:
-            solution.reason = "MIOpen lists it, but fails when asked for its workspace"
+        solution.reason = solution.objection(limit) or ""
         ranked.append(solution)
     return ranked
 

@@ -6,8 +6,8 @@ from typing import Any, Protocol
 
 from pymiopen.explorer.asking.solver_runner import TIMEOUT, SolverRunner
 from pymiopen.explorer.results import Compilation, Setup, Timing, Verification
+from pymiopen.spec.picking import Candidate
 from pymiopen.spec.problem import Problem
-from pymiopen.spec.solvers import Solver, find_solver
 
 _RESULTS = {"compilation": Compilation, "verification": Verification, "timing": Timing}
 
@@ -23,8 +23,8 @@ class Family(Protocol):
     def verify(self, solvers: Iterable["Solution"], *, timeout: float) -> Sequence[Verification]: ...
 
 
-@dataclass(eq=False)
-class Solution:
+@dataclass(eq=False, kw_only=True)
+class Solution(Candidate):
     """One solver for one problem.
 
     Args:
@@ -44,31 +44,20 @@ class Solution:
         timing: the latest result of timing it.
     """
 
-    id: int
-    name: str
-    algorithm: str
     applicable: bool | None
     reason: str
-    workspace_size: int | None = None
     time_ms: float | None = None
     time_source: str = "none"
     recorded_ms: float | None = None
-    known_wrong: str | None = None
-    in_build: bool = True
     compilation: Compilation | None = None
     verification: Verification | None = None
     timing: Timing | None = None
     _family: Family = field(init=False, repr=False)
 
     @property
-    def solver(self) -> Solver:
-        """Its row in pymiopen's table of solvers."""
-        return find_solver(self.id)
-
-    @property
     def usable(self) -> bool:
         """Whether it applies, is in this build, has a known workspace and is not known to be wrong."""
-        return bool(self.applicable) and self.in_build and not self.known_wrong and self.workspace_size is not None
+        return bool(self.applicable) and self.objection(None) is None
 
     def compile(self, timeout: float = TIMEOUT) -> Compilation:
         """Calls CompileSolution in a worker, whether or not the solver applies.
@@ -99,10 +88,6 @@ class Solution:
             data: what `to_dict` gave.
         """
         return cls(**data | {name: data[name] and kind(**data[name]) for name, kind in _RESULTS.items()})
-
-
-SolverLike = str | int | Solver | Solution
-"""A solver's name, its id, or something that has its id."""
 
 
 def compile_on(runner: SolverRunner, solution: Solution) -> Compilation:

@@ -12,10 +12,10 @@ from pymiopen.explorer.asking.solver_runner import TIMEOUT, SolverRunner, as_tim
 from pymiopen.explorer.rendering import plots, tables
 from pymiopen.explorer.rendering.display import Block, Displayed, optional
 from pymiopen.explorer.results import Compilation, Finding, Setup, Verification
-from pymiopen.explorer.solution import Solution as Solution, SolverLike, compile_on, time_on, verify_on
+from pymiopen.explorer.solution import Solution as Solution, compile_on, time_on, verify_on
 from pymiopen.spec.problem import Problem
 from pymiopen.spec.sizes import whole
-from pymiopen.spec.solvers import find_solver
+from pymiopen.spec.solvers import SolverLike, find_solver
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -75,11 +75,8 @@ class Solutions(Displayed):
         for solution in self.ranked:
             solution._family = self
 
-    def _fits(self, solution: Solution, limit: int | None) -> bool:
-        return limit is None or (solution.workspace_size or 0) <= limit
-
     def __iter__(self) -> Iterator[Solution]:
-        fitting = [each for each in self.ranked if self._fits(each, self.workspace_limit)]
+        fitting = [each for each in self.ranked if not each.over(self.workspace_limit)]
         measured = sorted(
             (each for each in fitting if each.time_source == "measured"), key=lambda each: each.time_ms or 0
         )
@@ -99,9 +96,8 @@ class Solutions(Displayed):
         for solution in self.ranked:
             if solution.id == wanted.id:
                 return solution
-        unknown = Solution(
-            wanted.id, wanted.name, wanted.algorithm, None, "unknown to pymiopen, and not offered by MIOpen"
-        )
+        reason = "unknown to pymiopen, and not offered by MIOpen"
+        unknown = Solution(id=wanted.id, name=wanted.name, algorithm=wanted.algorithm, applicable=None, reason=reason)
         unknown._family = self
         return next((each for each in self.rejected if each.id == wanted.id), unknown)
 
@@ -112,7 +108,7 @@ class Solutions(Displayed):
             self._rest = self.inapplicable()
             for solution in self._rest:
                 solution._family = self
-        return [each for each in self.ranked if not self._fits(each, self.workspace_limit)] + self._rest
+        return [each for each in self.ranked if each.over(self.workspace_limit)] + self._rest
 
     @property
     def miopen_pick(self) -> Solution | None:
@@ -132,7 +128,7 @@ class Solutions(Displayed):
         """
         if self.problem.mixed or self.problem.impossible:
             return None
-        return next((each for each in self.ranked if each.usable and self._fits(each, limit)), None)
+        return next((each for each in self.ranked if each.objection(limit) is None), None)
 
     @property
     def best_recorded(self) -> Solution | None:

@@ -1,9 +1,9 @@
 """Immediate mode and Find 2.0 for one problem. An id passed here must be one that MIOpen listed for the problem."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pymiopen.errors import MIOpenError
+from pymiopen.native.calls import SCRATCH, At, Call
 from pymiopen.native.library import NULL, ffi, load
 from pymiopen.native.objects import Owned, convolution_descriptor, tensor_descriptor
 from pymiopen.native.status import call, explained_call
@@ -12,9 +12,6 @@ from pymiopen.spec.problem import Problem
 
 _CAPACITY = 512
 _NOTHING_LISTED = 6
-
-Launch = Callable[[Any, Any, Any, Any], None]
-"""Takes the pointers of the two inputs, the output and the workspace."""
 
 
 class Listed(NamedTuple):
@@ -33,6 +30,13 @@ def is_convolution_solver(solver: int) -> bool:
     return True
 
 
+def plain_roles(problem: Problem) -> str:
+    """Which of the plain problem's x, w and y the two inputs and the output are."""
+    direction = DIRECTIONS[problem.direction]
+    roles = "".join((*direction.reads, direction.writes))
+    return roles.translate(str.maketrans("xy", "yx")) if problem.transposed else roles
+
+
 class NativeConvolution:
     def __init__(self, handle: Owned, problem: Problem) -> None:
         self.handle, self.problem = handle, problem
@@ -42,10 +46,9 @@ class NativeConvolution:
         direction = DIRECTIONS[plain.direction]
         self._prefix = "miopenConvolution" + direction.api
         order = ("w", "x") if plain.direction == "forward" else direction.reads
-        first, second, output = (self.tensors[role].handle for role in (*order, direction.writes))
+        self._roles = (*order, direction.writes)
+        first, second, output = (self.tensors[role].handle for role in self._roles)
         self._query = (handle.handle, first, second, self.descriptor.handle, output)
-        roles = {"x": "y", "y": "x"} if problem.transposed else {}
-        self._swapped = roles.get(given := DIRECTIONS[problem.direction].reads[0], given) != order[0]
 
     def solutions(self) -> list[Listed]:
         """What MIOpen offers, best first: all applicable, but seldom all that are."""
@@ -67,21 +70,12 @@ class NativeConvolution:
     def compile(self, solver: int) -> None:
         explained_call(self._prefix + "CompileSolution", *self._query, solver)
 
-    def launcher(self, solver: int, workspace_size: int, *, trial: bool = False) -> Launch:
-        """The call that runs a solver, with inputs in the problem's own order. A trial's error has MIOpen's text."""
-        name = self._prefix + "Immediate"
-        function = (lambda *arguments: explained_call(name, *arguments)) if trial else getattr(load().lib, name)
-        handle, first, second, convolution, output = self._query
-        swapped = self._swapped
-
-        def launch(a: Any, b: Any, out: Any, workspace: Any, owner: object = self) -> None:
-            if swapped:
-                a, b = b, a
-            status = function(handle, first, a, second, b, convolution, output, out, workspace, workspace_size, solver)
-            if status:
-                raise MIOpenError(name, status)
-
-        return launch
+    def immediate(self, solver: int, workspace_size: int) -> Call:
+        """The call that runs a solver, on the problem's own two inputs and its output."""
+        roles = plain_roles(self.problem)
+        first, second, output = ((self.tensors[role], At(roles.index(role))) for role in self._roles)
+        operands = (*first, *second, self.descriptor, *output)
+        return Call(self._prefix + "Immediate", self.handle, *operands, SCRATCH, workspace_size, solver)
 
     def find(self) -> list[tuple[int, float]]:
         """Benchmarks on buffers and workspace that MIOpen allocates: the best id and time of each algorithm."""

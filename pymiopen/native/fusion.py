@@ -1,16 +1,19 @@
 """A C fusion plan. Everything given here must have been validated: MIOpen crashes on much, and ignores the rest."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any, Protocol
+import ctypes
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from functools import cache
 
-from pymiopen.errors import MIOpenError
-from pymiopen.native.library import NULL, ffi, load
+from pymiopen._interrupts import uninterrupted
+from pymiopen.native.calls import SCRATCH, At, Call
+from pymiopen.native.library import NULL, CData, ffi, load, lock
 from pymiopen.native.objects import Owned, convolution_descriptor, tensor_descriptor
-from pymiopen.native.status import explained_call
-from pymiopen.spec.activations import Activation
+from pymiopen.native.primitives import activation_mode
+from pymiopen.native.status import call, explained_call
+from pymiopen.spec.activations import Nonlinearity
 from pymiopen.spec.problem import Problem
-from pymiopen.spec.tensor import TensorSpec
+from pymiopen.spec.tensor import CHANNELS_LAST, TensorSpec
 
 _PADDING = 256
 
@@ -20,12 +23,34 @@ def transposes_size(x: TensorSpec, w: TensorSpec, y: TensorSpec) -> int:
     return sum(-(-spec.nbytes // _PADDING) * _PADDING for spec in (x, w, y))
 
 
-class Buffer(Protocol):
-    _pointer: Any
+@cache
+def find_db_switch() -> ctypes.c_bool | None:
+    """MIOpen's own switch for its find-db; None if this build hides it.
+
+    Compiling a plan with no convolution needs it off. All of MIOpen's missing system databases share one object, which
+    makes keys as its first user would. If that was a perf-db, as after any standalone batch norm, the key of a plan is
+    made from its convolution op, and without one the process crashes.
+    """
+    try:
+        return ctypes.c_bool.in_dll(ctypes.CDLL(str(load().path)), "_ZN6miopen5debug23testing_find_db_enabledE")
+    except ValueError:
+        return None
+
+
+@contextmanager
+def _without_find_db() -> Iterator[None]:
+    switch = find_db_switch()
+    assert switch is not None
+    with uninterrupted, lock:
+        before, switch.value = switch.value, False
+        try:
+            yield
+        finally:
+            switch.value = before
 
 
 class NativePlan:
-    """Add ops, then compile. Each op names the positions of its buffers in the list that `run` will be given."""
+    """Add ops, compile, and then take its calls."""
 
     def __init__(self, handle: Owned, x: TensorSpec, y: TensorSpec) -> None:
         self._lib = load().lib
@@ -33,86 +58,74 @@ class NativePlan:
         self.plan = Owned.create(
             "FusionPlan", self._lib.miopenVerticalFusion, self._x.handle, c_type="FusionPlanDescriptor"
         )
-        self._arguments = Owned.create("OperatorArgs")
+        self._per_channel = y.like((1, y.shape[1], *[1] * (y.ndim - 2)))
         self._kept: list[Owned] = []
-        self._single_setters: list[tuple[Callable[..., int], Any, int]] = []  # of one pointer, so quicker to call
-        self._setters: list[Callable[[Sequence[Buffer]], int]] = []
-        self._handles = [each.handle for each in (handle, self.plan, self._x, self._y, self._arguments)]
-        self._execute = getattr(self._lib, "miopenExecuteFusionPlan_v2", None)
-        self._transposes = 0
+        self._setters: list[tuple[str, CData, Sequence[object]]] = []
+        self._activation: tuple[CData, At | None] | None = None  # the op, and y if it is the backward one
+        self._takes_workspace = hasattr(self._lib, "miopenExecuteFusionPlan_v2")
+        self._convolves, self._transposes = False, 0
         self.workspace_size = 0
 
-    def _add(self, creator: str, setter: str, *arguments: Any) -> "partial[int]":
-        """Creates an op, and gives the function that sets its arguments. Null alpha and beta mean 1 and 0."""
+    def _add(self, creator: str, *arguments: object) -> CData:
         op = ffi.new("miopenFusionOpDescriptor_t *")
         self._kept += [each for each in arguments if isinstance(each, Owned)]
         handles = (each.handle if isinstance(each, Owned) else each for each in arguments)
         explained_call("miopenCreateOp" + creator, self.plan.handle, op, *handles)
-        function = getattr(self._lib, "miopenSetOpArgs" + setter)
-        return partial(function, self._arguments.handle, op[0], NULL, NULL)
+        return op[0]
 
-    def convolution(self, plain: Problem, w: int) -> None:
-        setter = self._add("ConvForward", "ConvForward", convolution_descriptor(plain), tensor_descriptor(plain.w))
-        self._single_setters.append((setter.func, setter.args[1], w))
-        if plain.x.layout in ("NCHW", "NCDHW"):
+    def convolution(self, plain: Problem, w: At) -> None:
+        op = self._add("ConvForward", convolution_descriptor(plain), tensor_descriptor(plain.w))
+        self._setters.append(("ConvForward", op, [w]))
+        self._convolves = True
+        if plain.x.layout not in CHANNELS_LAST:
             self._transposes = transposes_size(plain.x, plain.w, plain.y)
 
-    def bias(self, spec: TensorSpec, bias: int) -> None:
-        setter = self._add("BiasForward", "BiasForward", tensor_descriptor(spec))
-        self._single_setters.append((setter.func, setter.args[1], bias))
+    def bias(self, bias: At) -> None:
+        self._setters.append(("BiasForward", self._add("BiasForward", tensor_descriptor(self._per_channel)), [bias]))
 
-    def activation(self, activation: Activation) -> None:
-        """Its arguments are constants, which MIOpen copies, so they are set once. Without them it crashes."""
-        if status := self._add("ActivationForward", "ActivForward", activation.mode)(*activation.alpha_beta_gamma):
-            raise MIOpenError("miopenSetOpArgsActivForward", status)
+    def activation(self, activation: Nonlinearity, y: At | None = None) -> None:
+        """Given the forward result `y`, its gradient."""
+        self._activation = self._add("ActivationBackward" if y else "ActivationForward", activation_mode(activation)), y
 
-    def activation_backward(self, activation: Activation, y: int) -> None:
-        setter = self._add("ActivationBackward", "ActivBackward", activation.mode)
-        self._set_each_run(setter, [y], NULL, *activation.alpha_beta_gamma)
-
-    def batch_norm(self, spec: TensorSpec, positions: Sequence[int], epsilon: float) -> None:
+    def batch_norm(self, parameters: Sequence[At], epsilon: float) -> None:
         """Scale, shift, mean and variance."""
-        setter = self._add(
-            "BatchNormInference", "BatchNormInference", self._lib.miopenBNSpatial, tensor_descriptor(spec)
-        )
-        self._set_each_run(setter, positions, epsilon)
+        descriptor = tensor_descriptor(self._per_channel.like(dtype="float32"))
+        op = self._add("BatchNormInference", self._lib.miopenBNSpatial, descriptor)
+        self._setters.append(("BatchNormInference", op, [*parameters, epsilon]))
 
-    def batch_norm_training(self, positions: Sequence[int], momentum: float, epsilon: float) -> None:
-        """Scale, shift, saved mean and inverse deviation, and running mean and variance."""
-        setter = self._add("BatchNormForward", "BatchNormForward", self._lib.miopenBNSpatial, True)
-        self._set_each_run(setter, positions, momentum, epsilon)
+    def batch_norm_training(self, parameters: Sequence[At], epsilon: float) -> None:
+        """Scale, shift, saved mean and inverse deviation, and running mean and variance: it crashes without those."""
+        op = self._add("BatchNormForward", self._lib.miopenBNSpatial, True)
+        self._setters.append(("BatchNormForward", op, [*parameters, 1.0, epsilon]))
 
-    def batch_norm_backward(self, positions: Sequence[int]) -> None:
+    def batch_norm_backward(self, parameters: Sequence[At]) -> None:
         """x, scale, shift, their two gradients, and the saved mean and inverse deviation."""
-        self._set_each_run(self._add("BatchNormBackward", "BatchNormBackward", self._lib.miopenBNSpatial), positions)
-
-    def _set_each_run(self, setter: Callable[..., int], positions: Sequence[int], *constants: Any) -> None:
-        self._setters.append(lambda given: setter(*[given[i]._pointer for i in positions], *constants))
+        op = self._add("BatchNormBackward", self._lib.miopenBNSpatial)
+        self._setters.append(("BatchNormBackward", op, parameters))
 
     def compile(self) -> None:
-        explained_call("miopenCompileFusionPlan", self._handle.handle, self.plan.handle)
-        if self._execute:  # before this call existed, no fused solver took a workspace
+        with nullcontext() if self._convolves else _without_find_db():
+            explained_call("miopenCompileFusionPlan", self._handle.handle, self.plan.handle)
+        if self._takes_workspace:  # before that call existed, no fused solver took one
             size = ffi.new("size_t *")
             algorithm = self._lib.miopenConvolutionFwdAlgoImplicitGEMM  # ignored
             explained_call("miopenFusionPlanGetWorkSpaceSize", self._handle.handle, self.plan.handle, size, algorithm)
             # Up to ROCm 7.2 the answer is for the unfused convolution, and execution does not check the size.
             self.workspace_size = max(size[0], self._transposes)
 
-    def run(self, given: Sequence[Buffer], y: Any, workspace: Any) -> None:
-        """The plan's input is `given[0]`."""
-        handle, plan, x_desc, y_desc, arguments = self._handles
-        # Every pointer, every time: execution does not notice a stale one.
-        for function, op, position in self._single_setters:
-            if status := function(arguments, op, NULL, NULL, given[position]._pointer):
-                raise MIOpenError("miopenSetOpArgs", status)
-        for setter in self._setters:
-            if status := setter(given):
-                raise MIOpenError("miopenSetOpArgs", status)
-        if self._execute:
-            status = self._execute(
-                handle, plan, x_desc, given[0]._pointer, y_desc, y, arguments, workspace, self.workspace_size
-            )
-        else:
-            status = self._lib.miopenExecuteFusionPlan(handle, plan, x_desc, given[0]._pointer, y_desc, y, arguments)
-        if status:
-            raise MIOpenError("miopenExecuteFusionPlan" + "_v2" * bool(self._execute), status)
+    def calls(self, x: At, y: At, activation: Nonlinearity | None) -> list[Call]:
+        """What runs the plan, with this activation's parameters. Every pointer is set every time, as execution does
+        not notice a stale one. Null alpha and beta mean 1 and 0."""
+        arguments = Owned.create("OperatorArgs")
+        calls = [Call("miopenSetOpArgs" + name, arguments, op, NULL, NULL, *rest) for name, op, rest in self._setters]
+        if self._activation and activation:
+            op, result = self._activation
+            if result:
+                values = (result, NULL, *activation.alpha_beta_gamma)
+                calls.append(Call("miopenSetOpArgsActivBackward", arguments, op, NULL, NULL, *values))
+            else:  # constants, which MIOpen copies
+                call("miopenSetOpArgsActivForward", arguments.handle, op, NULL, NULL, *activation.alpha_beta_gamma)
+        head = (self._handle, self.plan, self._x, x, self._y, y, arguments)
+        if self._takes_workspace:
+            return [*calls, Call("miopenExecuteFusionPlan_v2", *head, SCRATCH, self.workspace_size)]
+        return [*calls, Call("miopenExecuteFusionPlan", *head)]

@@ -2,17 +2,19 @@
 
 import ctypes
 import os
-import sys
 import threading
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from pymiopen.errors import LibraryNotFoundError, StateError
 from pymiopen.native import discovery
 from pymiopen.native._ffi import ffi as _ffi
+from pymiopen.native._hip_ffi import ffi as _hip_ffi
 
-ffi: Any = _ffi
+CData: TypeAlias = Any  # a C pointer or array, or a library: cffi makes their types at run time
+
+ffi: CData = _ffi
 NULL = ffi.NULL
 _VOID_POINTER = ffi.typeof("void *")
 
@@ -30,7 +32,8 @@ process = _Process()
 
 @dataclass(frozen=True)
 class Library:
-    lib: Any
+    lib: CData
+    hip: CData  # the few calls in cdefs/hip.h
     path: Path
     found_by: str
     hip_path: Path
@@ -65,12 +68,12 @@ def load() -> Library:
     return process.library
 
 
-def may_release() -> bool:
-    """False at exit, when HIP may be gone and the system frees everything, and in a forked child."""
-    return not (sys.is_finalizing() or process.forked)
+def pointer(address: int) -> CData:
+    """A `void *`.
 
-
-def pointer(address: int) -> Any:
+    Args:
+        address: such as a DeviceArray's `ptr`.
+    """
     return ffi.cast(_VOID_POINTER, address)
 
 
@@ -91,8 +94,9 @@ def _open_first() -> Library:
             continue
         beside = sorted(hip.parent.glob("libhiprtc.so*"))
         hiprtc = _home_of(handle, "hiprtcCreateProgram") or next(iter(beside), None)
+        opened = pointer(handle._handle)
         library = Library(
-            ffi.dlopen(pointer(handle._handle)), path if path.is_absolute() else miopen, reason, hip, hiprtc
+            ffi.dlopen(opened), _hip_ffi.dlopen(opened), path if path.is_absolute() else miopen, reason, hip, hiprtc
         )
         library.require_one_runtime()
         return library

@@ -1,11 +1,14 @@
 """MIOpen's C objects, each with one owner."""
 
 from collections import Counter
-from typing import Any
+from functools import partial
+from typing import NoReturn
 
+from pymiopen._interrupts import uninterrupted
 from pymiopen.errors import DTypeError
-from pymiopen.native.library import ffi, load, may_release
-from pymiopen.native.status import call, explained_call
+from pymiopen.native.library import CData, ffi, load
+from pymiopen.native.lifetimes import on_drop, release_dropped
+from pymiopen.native.status import call, explained
 from pymiopen.spec.problem import Problem
 from pymiopen.spec.tensor import TensorSpec
 
@@ -15,38 +18,51 @@ alive: Counter[str] = Counter()
 
 
 class Owned:
-    """A C object, destroyed when its last reference goes: so never while a call is using it."""
+    """A C object, as `handle`. It is destroyed after its last reference goes: so never while a call is using it."""
 
-    __slots__ = ("_destroy", "_kind", "handle")
+    __slots__ = ("__weakref__", "handle")
 
-    def __init__(self, kind: str, handle: Any, destroy: str | None = None) -> None:
-        self._kind, self.handle = kind, handle
-        self._destroy = getattr(load().lib, destroy or f"miopenDestroy{kind}")
+    def __init__(self, kind: str, handle: CData, destroyer: str | None = None) -> None:
+        self.handle = handle
+        on_drop(self, partial(_destroy, kind, destroyer or f"miopenDestroy{kind}", handle))
         alive[kind] += 1
 
     @classmethod
-    def create(cls, kind: str, *arguments: Any, c_type: str | None = None, creator: str | None = None) -> "Owned":
+    def create(
+        cls,
+        kind: str,
+        *arguments: object,
+        c_type: str | None = None,
+        creator: str | None = None,
+        destroyer: str | None = None,
+    ) -> "Owned":
+        release_dropped()
         result = ffi.new(f"miopen{c_type or kind}_t *")
-        call(creator or f"miopenCreate{kind}", result, *arguments)
-        return cls(kind, result[0])
+        with uninterrupted:
+            call(creator or f"miopenCreate{kind}", result, *arguments)
+            return cls(kind, result[0], destroyer)
 
-    def __del__(self, may_release: Any = may_release) -> None:
-        if may_release():
-            self._destroy(self.handle)
-            alive[self._kind] -= 1
-
-    def __reduce__(self) -> Any:
+    def __reduce__(self) -> NoReturn:
         raise TypeError("MIOpen's objects cannot be copied or pickled.")
+
+
+def _destroy(kind: str, destroyer: str, handle: CData) -> None:
+    getattr(load().lib, destroyer)(handle)
+    alive[kind] -= 1
 
 
 def create_handle() -> Owned:
     """A handle on HIP's current device and its null stream."""
-    result = ffi.new("miopenHandle_t *")
-    explained_call("miopenCreate", result)
-    return Owned("Handle", result[0], "miopenDestroy")
+    with explained():
+        return Owned.create("Handle", creator="miopenCreate", destroyer="miopenDestroy")
 
 
 def tensor_descriptor(spec: TensorSpec) -> Owned:
+    """A miopenTensorDescriptor_t, as the result's `handle`, which lives as long as the result does.
+
+    Args:
+        spec: the shape, type and strides.
+    """
     if spec.dtype.name not in _DATA_TYPES:
         raise DTypeError(f"MIOpen has no use for {spec.dtype} here.")
     descriptor = Owned.create("TensorDescriptor")
@@ -57,17 +73,9 @@ def tensor_descriptor(spec: TensorSpec) -> Owned:
 
 def convolution_descriptor(plain: Problem) -> Owned:
     lib, descriptor = load().lib, Owned.create("ConvolutionDescriptor")
-    handle, rank = descriptor.handle, len(plain.stride)
-    call(
-        "miopenInitConvolutionNdDescriptor",
-        handle,
-        rank,
-        plain.padding,
-        plain.stride,
-        plain.dilation,
-        lib.miopenConvolution,
-    )
-    call("miopenSetConvolutionGroupCount", handle, plain.groups)
+    geometry = (len(plain.stride), plain.padding, plain.stride, plain.dilation)
+    call("miopenInitConvolutionNdDescriptor", descriptor.handle, *geometry, lib.miopenConvolution)
+    call("miopenSetConvolutionGroupCount", descriptor.handle, plain.groups)
     if plain.deterministic:
-        call("miopenSetConvolutionAttribute", handle, lib.MIOPEN_CONVOLUTION_ATTRIB_DETERMINISTIC, 1)
+        call("miopenSetConvolutionAttribute", descriptor.handle, lib.MIOPEN_CONVOLUTION_ATTRIB_DETERMINISTIC, 1)
     return descriptor

@@ -2,8 +2,10 @@
 
 import os
 import re
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
 
+from pymiopen._interrupts import uninterrupted
 from pymiopen.errors import MIOpenError
 from pymiopen.native.library import load, lock
 
@@ -16,28 +18,36 @@ _COMPLAINT = re.compile(
 _SOURCE_POSITION = re.compile(r"MIOpen Error: (\S*:\d+: ?)?")
 
 
-def call(name: str, *arguments: Any) -> None:
+def call(name: str, *arguments: object) -> None:
     """Makes a call that has been checked beforehand, and leaves stderr alone."""
     status = getattr(load().lib, name)(*arguments)
     if status:
         raise MIOpenError(name, status)
 
 
-def explained_call(name: str, *arguments: Any) -> None:
-    """Makes a planning or compiling call. If it fails, MIOpen's complaints go in the error; other output goes on."""
-    function = getattr(load().lib, name)
-    with lock, os.fdopen(os.memfd_create("stderr"), "w+b") as captured:
+@contextmanager
+def explained() -> Iterator[None]:
+    """A block whose MIOpenError gets MIOpen's complaints as its text. Other output goes on to stderr."""
+    failure = None
+    with uninterrupted, lock, os.fdopen(os.memfd_create("stderr"), "w+b") as captured:
         original = os.dup(2)
-        status = 0
         try:
             os.dup2(captured.fileno(), 2)
-            status = function(*arguments)
+            yield
+        except MIOpenError as error:
+            failure = error
         finally:
             os.dup2(original, 2)
             captured.seek(0)
             output = captured.read()
             with os.fdopen(original, "wb") as stderr:
-                stderr.write(_COMPLAINT.sub(b"", output) if status else output)
-    if status:
+                stderr.write(_COMPLAINT.sub(b"", output) if failure else output)
+    if failure:
         text = _SOURCE_POSITION.sub("", b"".join(_COMPLAINT.findall(output)).decode(errors="replace"))
-        raise MIOpenError(name, status, text.strip()[-3000:])
+        raise MIOpenError(failure.call, failure.status, failure.text or text.strip()[-3000:])
+
+
+def explained_call(name: str, *arguments: object) -> None:
+    """Makes a planning or compiling call."""
+    with explained():
+        call(name, *arguments)

@@ -1,1 +1,1 @@
-"""Handle, Convolution, FusionPlan and the functions."""
+"""The operations: for each, a frozen value, a plan class and functions."""

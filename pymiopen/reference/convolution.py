@@ -8,12 +8,14 @@ import numpy as np
 from pymiopen.device.array import DeviceArray, empty_on_host
 from pymiopen.device.exchange import accept, choose_stream, describe, device_of, on_host, placed
 from pymiopen.device.streams import Stream
+from pymiopen.device.typing import Array, ArrayOrSpec, HostArray, StreamLike
 from pymiopen.errors import ArgumentError, DTypeError, ShapeError
 from pymiopen.reference import gpu, twin
 from pymiopen.reference.operations import Combination, OutputOp, as_output_ops
+from pymiopen.runtime.typing import Result
 from pymiopen.spec.directions import DIRECTIONS
 from pymiopen.spec.problem import PerAxis, Problem
-from pymiopen.spec.tensor import FLOATS, TensorSpec, as_dtype
+from pymiopen.spec.tensor import FLOATS, DType, TensorSpec, as_dtype
 
 ELEMENT_TYPES = (*FLOATS, "float64", "int8", "int32")
 
@@ -28,11 +30,11 @@ class Options(TypedDict, total=False):
     transposed: bool
     output_padding: PerAxis
     then: Sequence[OutputOp]
-    dtype: Any
-    stream: Any
+    dtype: "DType | None"
+    stream: StreamLike | None
 
 
-def conv(x: Any, w: Any, **options: Unpack[Options]) -> Any:
+def conv(x: Array | Combination, w: Array | Combination, **options: Unpack[Options]) -> Result:
     """The forward convolution, summed in float64 and rounded once.
 
     Args:
@@ -55,7 +57,7 @@ def conv(x: Any, w: Any, **options: Unpack[Options]) -> Any:
     return _convolve("forward", x, w, None, options)
 
 
-def conv_transpose(x: Any, w: Any, **options: Unpack[Options]) -> Any:
+def conv_transpose(x: Array | Combination, w: Array | Combination, **options: Unpack[Options]) -> Result:
     """The transposed convolution, summed in float64 and rounded once.
 
     Args:
@@ -77,7 +79,9 @@ def conv_transpose(x: Any, w: Any, **options: Unpack[Options]) -> Any:
     return _convolve("forward", x, w, None, {**options, "transposed": True})
 
 
-def conv_backward_data(dy: Any, w: Any, *, x_shape: Sequence[int], **options: Unpack[Options]) -> Any:
+def conv_backward_data(
+    dy: Array | Combination, w: Array | Combination, *, x_shape: Sequence[int], **options: Unpack[Options]
+) -> Result:
     """The gradient of x, summed in float64 and rounded once.
 
     Args:
@@ -101,7 +105,9 @@ def conv_backward_data(dy: Any, w: Any, *, x_shape: Sequence[int], **options: Un
     return _convolve("backward_data", dy, w, x_shape, options)
 
 
-def conv_backward_weights(dy: Any, x: Any, *, w_shape: Sequence[int], **options: Unpack[Options]) -> Any:
+def conv_backward_weights(
+    dy: Array | Combination, x: Array | Combination, *, w_shape: Sequence[int], **options: Unpack[Options]
+) -> Result:
     """The gradient of w, summed in float64 and rounded once.
 
     Args:
@@ -125,20 +131,26 @@ def conv_backward_weights(dy: Any, x: Any, *, w_shape: Sequence[int], **options:
     return _convolve("backward_weights", dy, x, w_shape, options)
 
 
-def checked_spec(array: Any, name: str) -> TensorSpec:
+def checked_spec(array: ArrayOrSpec, name: str) -> TensorSpec:
     spec = describe(array, name)
     if spec.dtype.name not in ELEMENT_TYPES:
         raise DTypeError(f"{name} is {spec.dtype}, and the reference takes {', '.join(ELEMENT_TYPES)}.")
     return spec
 
 
-def on_device(array: Any, name: str, stream: Stream) -> DeviceArray:
+def on_device(array: Array, name: str, stream: Stream) -> DeviceArray:
     """A device array with whatever strides it has, or an upload."""
     operand = accept(array, name, stream)
     return operand if isinstance(operand, DeviceArray) else placed(operand, TensorSpec.of(operand).like(), stream)
 
 
-def _convolve(direction: str, first: Any, second: Any, shape: Sequence[int] | None, options: Options) -> Any:
+def _convolve(
+    direction: str,
+    first: Array | Combination,
+    second: Array | Combination,
+    shape: Sequence[int] | None,
+    options: Options,
+) -> Result:
     for unknown in options.keys() - Options.__annotations__:
         raise ArgumentError(f"The reference takes {', '.join(Options.__annotations__)}, not {unknown}.")
     geometry: dict[str, Any] = {
@@ -191,8 +203,8 @@ _Views = list[list[tuple[int, ...]]]
 
 def _on_the_host(
     problem: Problem, inputs: dict[str, Combination], ops: list[OutputOp], views: _Views, spec: TensorSpec
-) -> twin.Array:
-    def wide(array: Any, name: str) -> twin.Array:
+) -> HostArray:
+    def wide(array: Array, name: str) -> HostArray:
         return on_host(array, name).astype(np.float64)
 
     with np.errstate(all="ignore"):

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,12 +9,13 @@ from numpy.typing import NDArray
 from pymiopen.device.array import DeviceArray
 from pymiopen.device.exchange import choose_stream, device_of, on_host
 from pymiopen.device.kernels import blocks_for
+from pymiopen.device.typing import Array, StreamLike
 from pymiopen.errors import ArgumentError, ShapeError
 from pymiopen.reference import gpu
 from pymiopen.reference.convolution import checked_spec, on_device
 from pymiopen.reference.tolerance import PRECISION, Tolerance, tolerance
-from pymiopen.spec.activations import real
 from pymiopen.spec.problem import Problem
+from pymiopen.spec.sizes import real
 from pymiopen.spec.tensor import TensorSpec
 
 # As in elementwise.hip.
@@ -46,13 +46,13 @@ class Deviation:
 
 
 def measure_deviation(
-    got: Any,
-    wanted: Any,
+    got: Array,
+    wanted: Array,
     problem: Problem | None = None,
     algorithm: str | None = None,
     rtol: float | None = None,
     atol: float | None = None,
-    stream: Any = None,
+    stream: StreamLike | None = None,
 ) -> Deviation:
     """A NaN on either side is a failure; equal infinities are not."""
     specs = checked_spec(got, "actual"), checked_spec(wanted, "expected")
@@ -89,7 +89,7 @@ def measure_deviation(
     )
 
 
-def _on_the_host(got: Any, wanted: Any, limits: Tolerance) -> NDArray[np.void]:
+def _on_the_host(got: Array, wanted: Array, limits: Tolerance) -> NDArray[np.void]:
     a, b = (on_host(array, name).astype(np.float64).ravel() for array, name in ((got, "actual"), (wanted, "expected")))
     finite = np.isfinite(b)
     with np.errstate(all="ignore"):
@@ -99,7 +99,7 @@ def _on_the_host(got: Any, wanted: Any, limits: Tolerance) -> NDArray[np.void]:
     return np.array([(excess[at], a[at], b[at], error.max(), squares, at, (excess > 0).sum(), finite.sum())], _SUMMARY)
 
 
-def _on_the_device(got: Any, wanted: Any, limits: Tolerance, stream: Any) -> NDArray[np.void]:
+def _on_the_device(got: Array, wanted: Array, limits: Tolerance, stream: StreamLike | None) -> NDArray[np.void]:
     chosen = choose_stream([got, wanted], stream)
     with chosen.active():
         tensors = [on_device(got, "actual", chosen), on_device(wanted, "expected", chosen)]

@@ -1,26 +1,28 @@
 """Element-wise operations on the reference's inputs and outputs, each as a C formula and as NumPy."""
 
+import math
 import numbers
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, overload
+from typing import cast, overload
 
 import numpy as np
 
+from pymiopen.device.typing import Array, HostArray
 from pymiopen.errors import ArgumentError
-from pymiopen.reference.twin import Array
-from pymiopen.spec.activations import Activation, real
+from pymiopen.spec.activations import Nonlinearity
+from pymiopen.spec.sizes import real
 
 
 @dataclass(frozen=True, eq=False)
 class Combination:
     """An input that is a sum of scaled tensors."""
 
-    terms: tuple[tuple[float, Any], ...]
+    terms: tuple[tuple[float, Array], ...]
 
     @classmethod
-    def of(cls, operand: Any) -> "Combination":
-        return operand if isinstance(operand, cls) else cls(((1.0, operand),))
+    def of(cls, operand: "Array | Combination") -> "Combination":
+        return operand if isinstance(operand, Combination) else cls(((1.0, operand),))
 
     def times(self, factor: float) -> "Combination":
         return Combination(tuple((factor * weight, tensor) for weight, tensor in self.terms))
@@ -32,8 +34,8 @@ class OutputOp:
 
     name: str
     formula: str
-    twin: Callable[..., Array]
-    tensors: tuple[Any, ...] = ()
+    twin: Callable[..., HostArray]
+    tensors: tuple[Array, ...] = ()
     constants: tuple[float, ...] = ()
 
     def __repr__(self) -> str:
@@ -43,8 +45,8 @@ class OutputOp:
 @overload
 def scale(x: float) -> OutputOp: ...
 @overload
-def scale(x: Any, scale: float) -> Combination: ...
-def scale(x: Any, scale: float | None = None) -> OutputOp | Combination:
+def scale(x: "Array | Combination", scale: float) -> Combination: ...
+def scale(x: "Array | Combination | float", scale: float | None = None) -> OutputOp | Combination:
     """`scale(x, 2)` is an input, 2 * x. `scale(2)` is for `then=`, and scales the output.
 
     Args:
@@ -53,10 +55,10 @@ def scale(x: Any, scale: float | None = None) -> OutputOp | Combination:
     """
     if scale is None and isinstance(x, numbers.Real):
         return OutputOp("scale", "v * {0}", lambda v, factor: v * factor, (), (real("scale", x),))
-    return Combination.of(x).times(real("scale", scale))
+    return Combination.of(cast("Array | Combination", x)).times(real("scale", scale))
 
 
-def scale_add(x: Any, other: Any, scale: float = 1.0) -> Combination:
+def scale_add(x: "Array | Combination", other: "Array | Combination", scale: float = 1.0) -> Combination:
     """An input, scale * x + other.
 
     Args:
@@ -67,7 +69,7 @@ def scale_add(x: Any, other: Any, scale: float = 1.0) -> Combination:
     return Combination(Combination.of(x).times(real("scale", scale)).terms + Combination.of(other).terms)
 
 
-def bias(values: Any) -> OutputOp:
+def bias(values: Array) -> OutputOp:
     """For `then=`: adds a bias.
 
     Args:
@@ -76,7 +78,7 @@ def bias(values: Any) -> OutputOp:
     return OutputOp("bias", "v + {0}", lambda v, b: v + b, (values,))
 
 
-def bilinear(d: Any, alpha: float = 1.0, beta: float = 1.0) -> OutputOp:
+def bilinear(d: Array, alpha: float = 1.0, beta: float = 1.0) -> OutputOp:
     """For `then=`: alpha * result + beta * d.
 
     Args:
@@ -88,7 +90,7 @@ def bilinear(d: Any, alpha: float = 1.0, beta: float = 1.0) -> OutputOp:
     return OutputOp("bilinear", "{1} * v + {2} * {0}", lambda v, d, a, b: a * v + b * d, (d,), constants)
 
 
-def batch_norm(scale: Any, shift: Any, mean: Any, variance: Any, epsilon: float = 1e-5) -> OutputOp:
+def batch_norm(scale: Array, shift: Array, mean: Array, variance: Array, epsilon: float = 1e-5) -> OutputOp:
     """For `then=`: scale * (result - mean) / sqrt(variance + epsilon) + shift.
 
     Args:
@@ -107,7 +109,7 @@ def batch_norm(scale: Any, shift: Any, mean: Any, variance: Any, epsilon: float 
     )
 
 
-_ACTIVATIONS: dict[str, tuple[str, Callable[..., Array]]] = {
+_ACTIVATIONS: dict[str, tuple[str, Callable[..., HostArray]]] = {
     "identity": ("v", lambda v: v),
     "sigmoid": ("1 / (1 + exp(-v))", lambda v: 1 / (1 + np.exp(-v))),
     "tanh": ("{1} * tanh({0} * v)", lambda v, slope, scale: scale * np.tanh(slope * v)),
@@ -119,6 +121,13 @@ _ACTIVATIONS: dict[str, tuple[str, Callable[..., Array]]] = {
     "leaky_relu": ("v < 0 ? {0} * v : v", lambda v, slope: np.where(v < 0, slope * v, v)),
     "elu": ("v < 0 ? {0} * expm1(v) : v", lambda v, alpha: np.where(v < 0, alpha * np.expm1(v), v)),
     "clamp": ("v != v ? v : fmin(fmax(v, {0}), {1})", np.clip),
+    "silu": ("v / (1 + exp(-v))", lambda v: v / (1 + np.exp(-v))),
+    "gelu": ("v * erfc(-v / sqrt(2.0)) / 2", lambda v: v * np.vectorize(math.erfc, [float])(-v / math.sqrt(2)) / 2),
+    "gelu_tanh": (
+        "v / 2 * (1 + tanh(0.7978845608028654 * (v + 0.044715 * v * v * v)))",
+        lambda v: v / 2 * (1 + np.tanh(math.sqrt(2 / math.pi) * (v + 0.044715 * v**3))),
+    ),
+    "hardswish": ("v * fmin(fmax(v + 3, 0.0), 6.0) / 6", lambda v: v * np.clip(v + 3, 0, 6) / 6),
 }
 
 
@@ -126,11 +135,12 @@ def activation(name: str, /, **parameters: float | None) -> OutputOp:
     """For `then=`: an activation, named as for `FusionPlan.activation`.
 
     Args:
-        name: identity, sigmoid, tanh, relu, softplus, abs, power, clipped_relu, leaky_relu, elu or clamp.
+        name: identity, sigmoid, tanh, relu, softplus, abs, power, clipped_relu, leaky_relu, elu, clamp, silu,
+            gelu, gelu_tanh or hardswish.
         parameters: slope and scale for tanh; shift, scale and exponent for power; max for clipped_relu; slope for
             leaky_relu; alpha for elu; min and max for clamp.
     """
-    found = Activation.named(name, **parameters)
+    found = Nonlinearity.named(name, **parameters)
     return OutputOp(str(found), *_ACTIVATIONS[found.name], (), found.values)
 
 

@@ -1,25 +1,24 @@
 """Seeded random tensors, made on the device."""
 
 import math
-from typing import Any
 
 from pymiopen.device.array import DeviceArray
 from pymiopen.device.exchange import stream_on
+from pymiopen.device.typing import ArrayOrSpec, StreamLike
 from pymiopen.errors import ArgumentError
 from pymiopen.reference import gpu
 from pymiopen.reference.convolution import checked_spec
-from pymiopen.spec.activations import real
-from pymiopen.spec.sizes import whole
+from pymiopen.spec.sizes import real, whole
 
 
 def random(
-    spec: Any,
+    spec: ArrayOrSpec,
     seed: int = 0,
     *,
     low: float | None = None,
     high: float | None = None,
     device: int | None = None,
-    stream: Any = None,
+    stream: StreamLike | None = None,
 ) -> DeviceArray:
     """A DeviceArray of uniform random values.
 

@@ -18,7 +18,6 @@ PRECISION = {
 }
 _CEILING = 0.25  # of the typical magnitude, so that zeros never pass
 _UNKNOWN_LENGTH = 1024
-_LONGEST_FLOAT16_SUM = 512  # as in known_wrong.toml
 
 
 class Tolerance(NamedTuple):
@@ -36,17 +35,11 @@ def tolerance(dtype: np.dtype[Any], magnitude: float, problem: Problem | None, a
         return Tolerance(0.0, 0.0)
     unit, smallest = PRECISION[dtype.name]
     direction = problem.plain.direction if problem else "forward"
-    # Solvers keep partial sums in the tensor's own type: one per filter tap, or one per image.
-    roundings = 1
-    if problem and direction != "forward":
-        roundings = math.prod(problem.w.shape[2:]) if direction == "backward_data" else max(problem.x.shape[0], 1)
     length = problem.sum_length if problem else _UNKNOWN_LENGTH
-    if algorithm == "Direct" and dtype == "float16" and direction != "backward_weights":
-        roundings = max(roundings, min(length, _LONGEST_FLOAT16_SUM))  # ConvOclDirectFwd rounds after every term
     factor = 1
     if algorithm in ("Winograd", "FFT"):
         factor = 8  # transforms amplify rounding
     elif algorithm not in ("GEMM", "Direct") and direction != "forward":
         factor = 2  # sums may be split, and added atomically
-    share = factor * (3 * unit * math.sqrt(roundings) + 8 * min(unit, PRECISION["float32"][0]) * math.sqrt(length))
+    share = factor * (3 * unit + 8 * min(unit, PRECISION["float32"][0]) * math.sqrt(length))
     return Tolerance(4 * unit, min(share, _CEILING) * magnitude + smallest)

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from pymiopen.device.typing import HostArray
 from pymiopen.reference.contraction import ordinary_roles
 from pymiopen.spec.problem import Problem
 
-Array = np.ndarray[Any, Any]
 # For one tap: g is the group, n the batch, c and k the channels within a group, and p the position.
 _SUBSCRIPTS = {"x": "ngcp", "w": "gkc", "y": "ngkp"}
 
 
-def convolve(problem: Problem, first: Array, second: Array) -> Array:
+def convolve(problem: Problem, first: HostArray, second: HostArray) -> HostArray:
     """In float64, one filter tap at a time."""
     roles, groups = ordinary_roles(problem), problem.groups
     result = np.zeros(problem.output.shape)
@@ -44,7 +44,7 @@ def convolve(problem: Problem, first: Array, second: Array) -> Array:
     return result
 
 
-def rounded(values: Array, dtype: np.dtype[Any]) -> Array:
+def rounded(values: HostArray, dtype: np.dtype[Any]) -> HostArray:
     """One rounding, to nearest even; integers saturate."""
     if dtype.kind == "i":
         return np.asarray(np.fmin(np.fmax(np.rint(values), np.iinfo(dtype).min), np.iinfo(dtype).max).astype(dtype))

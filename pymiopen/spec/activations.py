@@ -1,75 +1,81 @@
-"""MIOpen's activations by their usual names, and what its alpha, beta and gamma mean for each."""
+"""Activations by their usual names, and what MIOpen's alpha, beta and gamma mean for each."""
 
 import math
-import numbers
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple, TypeAlias
 
 from pymiopen.errors import ArgumentError, suggestion
+from pymiopen.spec.sizes import real
 
-_FLOAT_MAX = 3.4028234663852886e38
+ActivationLike: TypeAlias = str | tuple[str, Mapping[str, float]]
 
-# Each activation's parameters, with their defaults.
-PARAMETERS: dict[str, dict[str, float]] = {
-    "identity": {},
-    "sigmoid": {},
-    "tanh": {"slope": 1.0, "scale": 1.0},
-    "relu": {},
-    "softplus": {},
-    "abs": {},
-    "power": {"shift": 0.0, "scale": 1.0, "exponent": 1.0},
-    "clipped_relu": {"max": 6.0},
-    "leaky_relu": {"slope": 0.01},
-    "elu": {"alpha": 1.0},
-    "clamp": {"min": -math.inf, "max": math.inf},
+
+class _Kind(NamedTuple):
+    mode: str | None  # its miopenActivationMode_t, if MIOpen has it
+    defaults: dict[str, float]  # its parameters, which are MIOpen's alpha, beta and gamma in order
+
+
+KINDS = {
+    "identity": _Kind("miopenActivationPASTHRU", {}),
+    "sigmoid": _Kind("miopenActivationLOGISTIC", {}),
+    "tanh": _Kind("miopenActivationTANH", {"slope": 1.0, "scale": 1.0}),
+    "relu": _Kind("miopenActivationRELU", {}),
+    "softplus": _Kind("miopenActivationSOFTRELU", {}),
+    "abs": _Kind("miopenActivationABS", {}),
+    "power": _Kind("miopenActivationPOWER", {"shift": 0.0, "scale": 1.0, "exponent": 1.0}),
+    "clipped_relu": _Kind("miopenActivationCLIPPEDRELU", {"max": 6.0}),
+    "leaky_relu": _Kind("miopenActivationLEAKYRELU", {"slope": 0.01}),
+    "elu": _Kind("miopenActivationELU", {"alpha": 1.0}),
+    "clamp": _Kind("miopenActivationCLAMP", {"min": -math.inf, "max": math.inf}),
+    "silu": _Kind(None, {}),
+    "gelu": _Kind(None, {}),
+    "gelu_tanh": _Kind(None, {}),
+    "hardswish": _Kind(None, {}),
 }
-_OTHER_NAMES = {"logistic": "sigmoid", "softrelu": "softplus", "relu6": "clipped_relu", "passthru": "identity"}
-# miopenActivationMode_t. Its alpha, beta and gamma are the parameters above, in order.
-_MODES = {name: mode for mode, name in enumerate(PARAMETERS)}
-
-
-def real(name: str, value: Any, *, infinite: bool = False) -> float:
-    """`value` as a float that float32 can hold."""
-    size: Any = abs(value) if isinstance(value, numbers.Real) and not isinstance(value, bool) else math.nan
-    if size <= _FLOAT_MAX or (infinite and size == math.inf):
-        return float(value)
-    raise ArgumentError(
-        f"{name} must be a {'' if infinite else 'finite '}number in float32's range, not {value!r:.60}."
-    )
+_OTHER_NAMES = {
+    "logistic": "sigmoid",
+    "softrelu": "softplus",
+    "relu6": "clipped_relu",
+    "passthru": "identity",
+    "swish": "silu",
+}
 
 
 @dataclass(frozen=True)
-class Activation:
+class Nonlinearity:
+    """An activation with its parameters."""
+
     name: str
     values: tuple[float, ...] = ()
 
     @classmethod
-    def named(cls, name: Any, **given: Any) -> "Activation":
+    def named(cls, name: object, /, **given: object) -> "Nonlinearity":
         key = name.strip().lower() if isinstance(name, str) else ""
-        defaults = PARAMETERS.get(_OTHER_NAMES.get(key, key))
-        if defaults is None:
+        kind = KINDS.get(_OTHER_NAMES.get(key, key))
+        if kind is None:
             raise ArgumentError(
-                f"{name!r:.60} is not an activation.{suggestion(name, PARAMETERS)} MIOpen has {', '.join(PARAMETERS)}."
+                f"{name!r:.60} is not an activation.{suggestion(name, KINDS)} They are {', '.join(KINDS)}."
             )
-        allowed = () if key == "relu6" else defaults
+        allowed = () if key == "relu6" else kind.defaults
         for parameter in given.keys() - allowed:
             raise ArgumentError(f"{key} has no parameter {parameter}. It takes {', '.join(allowed) or 'none'}.")
-        merged = defaults | {each: value for each, value in given.items() if value is not None}
+        merged = kind.defaults | {each: value for each, value in given.items() if value is not None}
         values = {each: real(each, value, infinite=each in ("min", "max")) for each, value in merged.items()}
         if values.get("min", 0) > values.get("max", math.inf):
             raise ArgumentError(f"{key} has max={values['max']}, below its lower bound {values.get('min', 0)}.")
         return cls(_OTHER_NAMES.get(key, key), tuple(values.values()))
 
     @classmethod
-    def of(cls, given: Any) -> "Activation":
+    def of(cls, given: object, /, **parameters: object) -> "Nonlinearity":
         """From a name, or from a pair of a name and its parameters."""
-        if isinstance(given, tuple | list) and len(given) == 2 and isinstance(given[1], dict):
-            return cls.named(given[0], **{str(each): value for each, value in given[1].items()})
-        return cls.named(given)
+        if isinstance(given, tuple | list) and len(given) == 2 and isinstance(given[1], Mapping):
+            return cls.named(given[0], **{str(each): value for each, value in given[1].items()} | parameters)
+        return cls.named(given, **parameters)
 
     @property
-    def mode(self) -> int:
-        return _MODES[self.name]
+    def mode(self) -> str | None:
+        return KINDS[self.name].mode
 
     @property
     def alpha_beta_gamma(self) -> tuple[float, float, float]:
@@ -77,7 +83,9 @@ class Activation:
         return alpha, beta, gamma
 
     def __str__(self) -> str:
-        settings = ", ".join(
-            f"{name}={value:g}" for name, value in zip(PARAMETERS[self.name], self.values, strict=True)
-        )
+        named = zip(KINDS[self.name].defaults, self.values, strict=True)
+        settings = ", ".join(f"{name}={value:g}" for name, value in named)
         return f"{self.name}({settings})" if settings else self.name
+
+
+IDENTITY = Nonlinearity("identity")

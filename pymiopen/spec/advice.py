@@ -1,9 +1,7 @@
 """Errors about operands, each with the line of code that fixes it in the caller's own array library."""
 
-from typing import Any
-
 from pymiopen.errors import DTypeError, LayoutError, ShapeError
-from pymiopen.spec.tensor import CHANNELS_LAST, TensorSpec, axis_order
+from pymiopen.spec.tensor import CHANNELS_LAST, FLOATS, TensorSpec, axis_order
 
 
 def layout_words(layout: str | None) -> str:
@@ -12,7 +10,7 @@ def layout_words(layout: str | None) -> str:
     return f"channels-{'last' if layout in CHANNELS_LAST else 'first'} ({layout})"
 
 
-def cast(name: str, spec: TensorSpec, dtype: Any) -> str:
+def cast(name: str, spec: TensorSpec, dtype: object) -> str:
     for_numpy = "ml_dtypes.bfloat16" if str(dtype) == "bfloat16" else f"np.{dtype}"
     return {
         "numpy": f"{name}.astype({for_numpy})",
@@ -32,8 +30,9 @@ def convert(name: str, spec: TensorSpec, layout: str | None) -> str:
     if spec.origin == "torch":
         if layout == "NWC":
             return f"{name}.permute{order}.contiguous().permute{back}"
-        memory_format = f"memory_format=torch.channels_last{'_3d' * (spec.ndim == 5)}"
-        return f"{name}.contiguous({memory_format * last})"
+        if not last:
+            return f"{name}.contiguous()"
+        return f"{name}.contiguous(memory_format=torch.{'channels_last_3d' if spec.ndim == 5 else 'channels_last'})"
     if spec.origin == "spec":
         return f'mi.TensorSpec({spec.shape}, "{spec.dtype}", layout="{layout}")'
     return ours
@@ -66,41 +65,54 @@ def mixed_layouts(name: str, spec: TensorSpec, other_name: str, other: TensorSpe
     )
 
 
-def not_packed(name: str, spec: TensorSpec, layout: str | None) -> LayoutError:
+def not_packed(name: str, spec: TensorSpec, layout: str | None, function: str = "conv") -> LayoutError:
     return LayoutError(
         f"{name} is a sliced, broadcast or permuted view; MIOpen needs it packed, {layout_words(layout)}."
         f"{_details(name, spec)}\n"
-        f"  Copy it, as in {convert(name, spec, layout)}, or call mi.conv(), which does so for you."
+        f"  Copy it, as in {convert(name, spec, layout)}, or call mi.{function}(), which does so for you."
     )
 
 
-def require_dtype(name: str, spec: TensorSpec, dtype: Any, because: str) -> None:
+def require_float(name: str, spec: TensorSpec, function: str) -> None:
+    if spec.dtype.name not in FLOATS:
+        raise DTypeError(
+            f"{name} is {spec.dtype}, and {function} needs {', '.join(FLOATS)}. Cast it: {cast(name, spec, 'float32')}"
+        )
+
+
+def require_channels(name: str, spec: TensorSpec, least_rank: int) -> None:
+    if spec.ndim < least_rank or 0 in spec.shape[1:]:
+        raise ShapeError(
+            f"{name} has shape {spec.shape}, but needs {least_rank} to 5 axes (N, C, ...), "
+            "of which only the batch may be empty."
+        )
+
+
+def require_dtype(name: str, spec: TensorSpec, dtype: object, because: str) -> None:
     if spec.dtype != dtype:
         raise DTypeError(f"{name} is {spec.dtype} but {because} {dtype}. Cast it: {cast(name, spec, dtype)}")
 
 
-def per_channel(spec: TensorSpec, channels: int, rank: int) -> bool:
-    return spec.shape in ((channels,), (1, channels, *[1] * (rank - 2)))
-
-
-def require_like(name: str, given: TensorSpec, wanted: TensorSpec, rank: int, *, any_strides: bool) -> None:
-    """Raises unless `given` can stand for `wanted`. A vector may also be (1, K, 1, ...) with `rank` axes."""
-    if wanted.ndim == 1:
-        if not per_channel(given, wanted.size, rank):
+def require_like(
+    name: str, given: TensorSpec, wanted: TensorSpec, channels_of: int | None, any_strides: bool, function: str
+) -> None:
+    """Raises unless `given` can stand for `wanted`. With `channels_of`, so can (1, K, 1, ...) of that many axes."""
+    if channels_of is not None:
+        wide = (1, wanted.size, *[1] * (channels_of - 2))
+        if given.shape not in (wanted.shape, wide):
             raise ShapeError(
-                f"{name} has shape {given.shape} but needs one value per channel: "
-                f"{wanted.shape} or {(1, wanted.size, *[1] * (rank - 2))}."
+                f"{name} has shape {given.shape} but needs one value per channel: {wanted.shape} or {wide}."
             )
     elif given.shape != wanted.shape:
-        hint = channels_hint(name, given, wanted.shape[1])
+        hint = channels_hint(name, given, wanted.shape[1]) if wanted.ndim > 2 else ""
         raise ShapeError(f"{name} has shape {given.shape} but must have shape {wanted.shape}.{hint}")
     require_dtype(name, given, wanted.dtype, "must be")
     if any_strides or given.fits(wanted.layout):
         return
     if not given.packed:
-        raise not_packed(name, given, wanted.layout)
+        raise not_packed(name, given, wanted.layout, function)
     raise LayoutError(
         f"{name} is {layout_words(given.layout)} but the plan is "
         f"{layout_words(wanted.layout)}.{_details(name, given)}\n"
-        f"  Convert it, as in {convert(name, given, wanted.layout)}, or call mi.conv(), which converts for you."
+        f"  Convert it, as in {convert(name, given, wanted.layout)}, or call mi.{function}(), which converts for you."
     )

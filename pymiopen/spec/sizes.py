@@ -1,5 +1,7 @@
-"""Whole numbers and byte counts as people write and read them."""
+"""Numbers, switches and byte counts as people write and read them."""
 
+import math
+import numbers
 import operator
 import re
 from decimal import Decimal
@@ -9,6 +11,7 @@ from pymiopen.errors import ArgumentError, Error
 
 INT_MAX = 2**31 - 1
 SIZE_MAX = 2**63 - 1
+_FLOAT_MAX = 3.4028234663852886e38
 
 
 def whole(name: str, value: Any, low: int, high: int, error: type[Error] = ArgumentError) -> int:
@@ -25,14 +28,31 @@ def whole(name: str, value: Any, low: int, high: int, error: type[Error] = Argum
     return number
 
 
-def flag(name: str, value: Any) -> bool:
+def real(name: str, value: object, *, infinite: bool = False) -> float:
+    """`value` as a float that float32 can hold."""
+    size: Any = abs(value) if isinstance(value, numbers.Real) and not isinstance(value, bool) else math.nan
+    if isinstance(value, numbers.Real) and (size <= _FLOAT_MAX or (infinite and size == math.inf)):
+        return float(value)
+    kind = "number" if infinite else "finite number"
+    raise ArgumentError(f"{name} must be a {kind} in float32's range, not {value!r:.60}.")
+
+
+def between(name: str, value: object, low: float, high: float = math.inf) -> float:
+    number = real(name, value)
+    if not low <= number <= high:
+        bound = f"at least {low}" if number < low else f"at most {high}"
+        raise ArgumentError(f"{name} must be {bound}, not {number}.")
+    return number
+
+
+def flag(name: str, value: object) -> bool:
     """`value` as a bool; text such as "false" is refused, since it would count as true."""
     if getattr(value, "ndim", 0) or value not in (True, False):
         raise ArgumentError(f"{name} must be True or False, not {value!r:.60}.")
     return bool(value)
 
 
-def parse_bytes(name: str, value: Any) -> int:
+def parse_bytes(name: str, value: object) -> int:
     """A byte count from a number or from text such as "1 GiB" or "1.5GB"."""
     if isinstance(value, float) and value.is_integer():
         value = int(value)

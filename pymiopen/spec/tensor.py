@@ -5,12 +5,17 @@ import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
 import numpy as np
 
 from pymiopen.errors import DTypeError, LayoutError, ShapeError, suggestion
 from pymiopen.spec.sizes import SIZE_MAX, whole
+
+if TYPE_CHECKING:
+    import torch
+
+DType: TypeAlias = Union[str, type, np.dtype[Any], "torch.dtype"]
 
 # By rank: channels-first, then channels-last.
 LAYOUTS = {3: ("NCW", "NWC"), 4: ("NCHW", "NHWC"), 5: ("NCDHW", "NDHWC")}
@@ -37,7 +42,7 @@ def as_dtype(dtype: Any) -> np.dtype[Any]:
     return result
 
 
-def as_layout(layout: Any, rank: int) -> str:
+def as_layout(layout: object, rank: int) -> str:
     """The name at this rank for a layout's name, or for "channels_first" or "channels_last"."""
     names = LAYOUTS.get(rank, ())
     known = dict(zip((*names, "CHANNELS_FIRST", "CHANNELS_LAST"), names * 2, strict=False))
@@ -73,7 +78,15 @@ def _numbers(name: str, values: Any, low: int, error: type[ShapeError | LayoutEr
 
 @dataclass(frozen=True, init=False, repr=False)
 class TensorSpec:
-    """A tensor without its data. Axes are N, C, (D,) H, W; strides count elements and carry the layout."""
+    """A tensor without its data.
+
+    Args:
+        shape: up to five lengths, always in the order N, C, (D,) H, W.
+        dtype: a NumPy or PyTorch type, or its name.
+        layout: such as "NHWC" or "channels_last"; by default channels-first.
+        strides: steps in elements, in place of a layout.
+        origin: the array library in whose terms error messages give their fixes.
+    """
 
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
@@ -83,7 +96,7 @@ class TensorSpec:
     def __init__(
         self,
         shape: Sequence[int],
-        dtype: Any = "float32",
+        dtype: DType = "float32",
         layout: str | None = None,
         strides: Sequence[int] | None = None,
         *,
@@ -106,7 +119,12 @@ class TensorSpec:
 
     @classmethod
     def of(cls, array: Any, name: str = "array") -> "TensorSpec":
-        """The description of a NumPy array, a PyTorch tensor or a DeviceArray."""
+        """The description of an array.
+
+        Args:
+            array: a NumPy array, a PyTorch tensor or a DeviceArray.
+            name: what error messages call it.
+        """
         spec = array if isinstance(array, cls) else getattr(array, "spec", None)
         if isinstance(spec, cls):
             return spec
@@ -127,18 +145,25 @@ class TensorSpec:
 
     @property
     def ndim(self) -> int:
+        """The number of axes."""
         return len(self.shape)
 
     @cached_property
     def size(self) -> int:
+        """The number of elements."""
         return math.prod(self.shape)
 
     @cached_property
     def nbytes(self) -> int:
+        """The bytes that the elements take."""
         return self.size * self.dtype.itemsize
 
     def fits(self, layout: str | None) -> bool:
-        """Whether the elements lie packed in this layout. The stride of an axis of length 1 says nothing."""
+        """Whether the elements lie packed in this layout. The stride of an axis of length 1 says nothing.
+
+        Args:
+            layout: such as "NHWC"; None for C order.
+        """
         axes = zip(self.shape, self.strides, packed_strides(self.shape, layout), strict=True)
         return not self.size or all(length == 1 or stride == packed for length, stride, packed in axes)
 
@@ -163,6 +188,7 @@ class TensorSpec:
 
     @cached_property
     def packed(self) -> bool:
+        """Whether the elements lie without gaps, channels-first or channels-last."""
         return bool(self.layouts) or self.fits(None)
 
     @cached_property
@@ -171,12 +197,38 @@ class TensorSpec:
         steps = [step if length > 1 and self.size else 0 for length, step in zip(self.shape, self.strides, strict=True)]
         return f"{self.dtype.name}{self.shape}{steps}"
 
-    def like(self, shape: Sequence[int] | None = None, dtype: Any = None, layout: str | None = None) -> "TensorSpec":
-        """A packed tensor with canonical strides, like this one but for what is given."""
-        shape = self.shape if shape is None else shape
+    def like(
+        self, shape: Sequence[int] | None = None, dtype: DType | None = None, layout: str | None = None
+    ) -> "TensorSpec":
+        """A packed tensor with canonical strides, like this one but for what is given.
+
+        Args:
+            shape: other lengths.
+            dtype: another element type.
+            layout: another layout.
+        """
+        shape = self.shape if shape is None else _numbers("shape", shape, 0, ShapeError)
         if layout is None and len(shape) in LAYOUTS:
             layout = LAYOUTS[len(shape)][self.nearest_layout in CHANNELS_LAST]
         return TensorSpec(shape, self.dtype if dtype is None else dtype, layout, origin=self.origin)
+
+    def reshaped(self, shape: object) -> "TensorSpec":
+        """The same memory under another shape, in which one length may be -1."""
+        lengths = list(_numbers("shape", shape, -1, ShapeError))
+        known = math.prod(length for length in lengths if length != -1)
+        if lengths.count(-1) == 1 and known:
+            lengths[lengths.index(-1)] = self.size // known
+        if -1 in lengths or math.prod(lengths) != self.size:
+            raise ShapeError(f"An array of shape {self.shape} has {self.size:,} elements, and cannot be {shape}.")
+        if self.fits(None):
+            return TensorSpec(lengths, self.dtype, origin=self.origin)
+        strides = _strides_of_view(self, lengths)
+        if strides is None:
+            raise LayoutError(
+                f"{self} cannot have shape {tuple(lengths)} without a copy. "
+                'Make one first, as in mi.to_device(array, layout="channels_first").'
+            )
+        return TensorSpec(lengths, self.dtype, strides=strides, origin=self.origin)
 
     def __str__(self) -> str:
         arrangement = self.layout or ("" if self.packed else f"strides {self.strides}")
@@ -186,6 +238,23 @@ class TensorSpec:
         canonical = self.layout and self.strides == packed_strides(self.shape, self.layout)
         arrangement = f"layout={self.layout!r}" if canonical else f"strides={self.strides}"
         return f"TensorSpec({self.shape}, {self.dtype.name!r}, {arrangement})"
+
+
+def _strides_of_view(spec: TensorSpec, shape: Sequence[int]) -> list[int] | None:
+    """From the last axis, each new one is cut from a run of old ones that step evenly through memory."""
+    old = [(length, step) for length, step in zip(spec.shape, spec.strides, strict=True) if length > 1]
+    strides, run, step = [], 1, 1
+    for length in reversed(shape):
+        while run % length:
+            more, its_step = old.pop()
+            if run == 1:
+                step = its_step
+            elif its_step != run * step:
+                return None
+            run *= more
+        strides.append(step)
+        run, step = run // length, step * length
+    return strides[::-1]
 
 
 @lru_cache(maxsize=1024)
@@ -199,6 +268,6 @@ def at_least_2d(spec: TensorSpec) -> TensorSpec:
     return spec.like((*spec.shape[:2], 1, spec.shape[2])) if spec.ndim == 3 else spec
 
 
-def is_torch(array: Any) -> bool:
+def is_torch(array: object) -> bool:
     torch = sys.modules.get("torch")
     return torch is not None and isinstance(array, getattr(torch, "Tensor", ()))

@@ -1,7 +1,6 @@
 """assert_close, and `random`, which lazy_loader can export only from a module of this package."""
 
-from typing import Any
-
+from pymiopen.device.typing import Array, StreamLike
 from pymiopen.errors import MismatchError
 from pymiopen.reference.deviation import measure_deviation
 from pymiopen.reference.sampling import random as random
@@ -9,14 +8,14 @@ from pymiopen.spec.problem import Problem
 
 
 def assert_close(
-    actual: Any,
-    expected: Any,
+    actual: Array,
+    expected: Array,
     *,
     problem: Problem | None = None,
     algorithm: str | None = None,
     rtol: float | None = None,
     atol: float | None = None,
-    stream: Any = None,
+    stream: StreamLike | None = None,
 ) -> None:
     """Raises MismatchError, an AssertionError, unless |actual - expected| <= atol + rtol * |expected| everywhere.
 

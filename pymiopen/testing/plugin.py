@@ -110,7 +110,7 @@ def _other_arch(*prefixes: str) -> str:
     return "" if arch.startswith(prefixes) else f"needs {' or '.join(prefixes)}, and this is {arch}"
 
 
-def _missing_solvers(*names: Any) -> str:
+def _missing_solvers(*names: str | int) -> str:
     from pymiopen.native.build import missing_parts
     from pymiopen.native.convolution import is_convolution_solver
     from pymiopen.spec.solvers import find_solver
@@ -161,15 +161,9 @@ def miopen_solver(request: pytest.FixtureRequest) -> "Solution":
     if not solution.usable:
         pytest.skip(f"{solution.name}: {solution.reason}")
     if solution._family.setup.virtual:
-        from pymiopen.ops.handle import as_handle
-        from pymiopen.ops.selection import Selection
-
-        problem, handle = solution._family.problem, as_handle(None, None)
+        problem = solution._family.problem
         try:
-            with handle.stream.active():
-                Selection(handle._context(problem.deterministic), problem, None, solution.solver).settled_choice(
-                    handle.stream
-                )
+            mi.Convolution(problem, solver=solution).solution(problem.direction)
         except mi.MIOpenError as error:
             if "virtual device: cannot run" not in error.text:
                 raise

@@ -49,10 +49,13 @@ class Build:
 
     @property
     def runtime(self) -> Path:
-        """Named for all that it and the kernels translated for it depend on, the host's processor included."""
-        flags = re.search(rb"^flags.*", Path("/proc/cpuinfo").read_bytes(), re.MULTILINE)
-        sources = [path.read_bytes() for path in (*sorted(SOURCES.glob("*.[ch]")), TRANSLATOR, Path(__file__))]
-        return self.folder / f"runtime-{_digest(*sources, flags[0] if flags else b'')}"
+        """Named for all that it depends on."""
+        return self.folder / f"runtime-{_for_this_host(*sorted(SOURCES.glob('*.[ch]')), Path(__file__))}"
+
+    @property
+    def kernels(self) -> Path:
+        """Where kernels are kept once translated for the host."""
+        return self.folder / f"kernels-{_for_this_host(TRANSLATOR, SOURCES / 'kernel.h')}"
 
 
 def default_build() -> str:
@@ -91,11 +94,18 @@ def install(name: str | None = None, mirror: str | None = None) -> Build:
     with making(build.runtime) as draft:
         if draft:
             _compile_runtime(build, draft)
+    with making(build.kernels):
+        pass
     return build
 
 
 def _digest(*parts: bytes) -> str:
     return hashlib.sha256(b"\0".join(parts)).hexdigest()[:12]
+
+
+def _for_this_host(*sources: Path) -> str:
+    flags = re.search(rb"^flags.*", Path("/proc/cpuinfo").read_bytes(), re.MULTILINE)
+    return _digest(*(path.read_bytes() for path in sources), flags[0] if flags else b"")
 
 
 def _compile_runtime(build: Build, folder: Path) -> None:
@@ -134,4 +144,3 @@ def _compile_runtime(build: Build, folder: Path) -> None:
     link(needed.get("librocblas", "librocblas.so"), SOURCES / "blas.c", hip)
     link(needed.get("librocrand", "librocrand.so"), "-xc", os.devnull)
     link(PRELOAD, SOURCES / "bitcode.c", f'-DCOMGR_LIBRARY="{needed.get("libamd_comgr", "libamd_comgr.so")}"')
-    (folder / "kernels").mkdir()

@@ -54,8 +54,9 @@ class Launcher:
             "PYMIOPEN_VIRTUAL_SKIP_KERNELS": str(int(self.skip_kernels)),
             "PYMIOPEN_VIRTUAL_PYTHON": str(host_python()),
             "PYMIOPEN_VIRTUAL_TRANSLATOR": str(TRANSLATOR),
-            "PYMIOPEN_VIRTUAL_KERNELS": str(build.runtime / "kernels"),
+            "PYMIOPEN_VIRTUAL_KERNELS": str(build.kernels),
             "HIPRTC_COMPILE_OPTIONS_APPEND": "-Xclang -fembed-bitcode=bitcode",
+            "ROCM_PATH": str(build.prefix),  # where MIOpen has hipRTC look for HIP's headers
             "AMD_COMGR_CACHE": "0",
             "MIOPEN_SYSTEM_DB_PATH": str(build.prefix / "share/miopen/db"),
             "MIOPEN_CUSTOM_CACHE_DIR": str(build.folder / "miopen-cache"),

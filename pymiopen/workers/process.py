@@ -14,11 +14,13 @@ import time
 import weakref
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from pymiopen import errors
 from pymiopen._closing import Closing
+from pymiopen._interrupts import uninterrupted
 from pymiopen.errors import MIOpenError, WorkerError
 
 
@@ -72,14 +74,15 @@ class Worker(Closing):
 
     def call(self, task: str, timeout: float | None, **arguments: object) -> Any:
         """The result of `task`, named as "module:function". An mi.Error that it raises is raised here."""
-        with self._turn:
+        with self._turn, uninterrupted:
             try:
                 if not self.closed and (self._child is None or self._child.poll() is not None):
                     self._reset()
                     self._child = self._start()
                 if self.closed or self._child is None:
                     raise WorkerError("The worker was stopped.")
-                reply = json.loads(self._exchange(self._child, json.dumps([task, arguments]).encode() + b"\n", timeout))
+                request = json.dumps([task, arguments]).encode() + b"\n"
+                reply = json.loads(uninterrupted.lifted_for(partial(self._exchange, self._child, request, timeout)))
             except BaseException:  # Ctrl-C too: a late answer would be taken for the next one
                 self._reset()
                 raise
@@ -115,8 +118,9 @@ class Worker(Closing):
 
     def _reset(self) -> None:
         if self._child is not None:
-            self._child = None
-            self._stop()
+            with uninterrupted:
+                self._child = None
+                self._stop()
 
     def close(self) -> None:
         """Kills the process, also under a call from another thread."""

@@ -134,17 +134,20 @@ def consumed_by_pytorch(array, **options):
 @pytest.mark.parametrize("max_version", [None, (1, 0)])
 def test_export_to_a_consumer_that_we_did_not_write(dtype, max_version):
     x, w, consumer = sample(X.shape, dtype, last=True), sample(W.shape, dtype), mi.Stream()
-    y = mi.conv(mi.to_device(x), w, stream=mi.Stream())
+    x_there, w_there = mi.to_device(x), mi.to_device(w, "NHWC")
+    mi.conv(x_there, w_there)
+    mi.empty_cache()  # so that y is new memory
+    y = mi.conv(x_there, w_there, stream=mi.Stream())
     tensor = consumed_by_pytorch(y, stream=consumer.ptr, max_version=max_version)
     assert (tensor.data_ptr(), tensor.stride(), tensor.dtype) == (y.ptr, y.strides, getattr(torch, dtype))
     assert tensor.isnan().all()  # nothing has run yet
     consumer.synchronize()
     y.close()
-    mi.synchronize()
+    mi.empty_cache()
     agree(tensor, torch_conv(x, w))
     before = live()["allocations"]
     del tensor
-    mi.synchronize()
+    mi.empty_cache()
     assert live()["allocations"] == before - 1
 
 

@@ -90,7 +90,7 @@ def test_without_the_newer_call_the_older_one_runs_the_plan(monkeypatch):
 
     def without_v2(self, *arguments):
         create(self, *arguments)
-        self._execute = None
+        self._takes_workspace = False
 
     monkeypatch.setattr(NativePlan, "__init__", without_v2)
     assert through_a_plan() == (True, 0, 0)

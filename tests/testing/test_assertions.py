@@ -87,7 +87,6 @@ def test_a_dropped_tap_fails_forward(dtype):
 
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_miopens_longest_real_sums_pass(dtype):
-    """GEMM rounds the weights' gradient once per image."""
     problem = mi.Problem(spec(256, 4, 12, 12, dtype=dtype), spec(8, 4, 3, 3, dtype=dtype), direction="backward_weights")
     dy, x = (mi.testing.random(each, seed) for seed, each in enumerate(problem.inputs))
     got = mi.Convolution(problem.x, problem.w, solver={"backward_weights": "GemmWrwUniversal"}).backward_weights(dy, x)
@@ -151,3 +150,12 @@ def passes(got, wanted):
     except mi.MismatchError:
         return False
     return True
+
+
+@pytest.mark.parametrize("dtype, batch, stalled", [("bfloat16", 300, 256), ("float16", 2100, 2048)])
+def test_a_sum_that_stalls_fails(dtype, batch, stalled):
+    problem = mi.Problem(spec(batch, 4, 1, 1, dtype=dtype), spec(4, 4, 1, 1, dtype=dtype), direction="backward_weights")
+    got, wanted = (np.full(problem.w.shape, value, problem.w.dtype) for value in (stalled, batch))
+    for algorithm in ("GEMM", "Direct", None):
+        with pytest.raises(mi.MismatchError):
+            assert_close(got, wanted, problem=problem, algorithm=algorithm)

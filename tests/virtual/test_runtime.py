@@ -49,6 +49,7 @@ def peek(array):
 
 @pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16", "float64"])
 def test_new_memory_is_aligned_and_full_of_nan(dtype):
+    mi.empty_cache()
     array = mi.empty(spec(7, dtype=dtype))
     assert array.ptr % 256 == 0
     assert np.isnan(array.numpy().astype(np.float64)).all()
@@ -92,7 +93,7 @@ def test_gemm_refuses_host_pointers_and_short_buffers():
 
 @pytest.mark.parametrize("grid, block, shared", [(1 << 24, 256, 0), (0, 1, 0), (1, 1025, 0), (1, 64, 65537)])
 def test_launch_limits(grid, block, shared):
-    function = kernel(SOURCE, "poke", "Pq", 0)._function
+    function = kernel(SOURCE, "poke", "Pq", 0).function
     with pytest.raises(mi.HipError, match="launch limits"):
         hip("hipModuleLaunchKernel", function, grid, 1, 1, block, 1, 1, shared, 0, None, None)
 

@@ -13,8 +13,9 @@ from pymiopen.explorer.asking import worker_tasks
 from pymiopen.explorer.asking.parallel import new_worker
 from pymiopen.explorer.asking.worker_tasks import Reply, ask
 from pymiopen.explorer.results import Compilation, Timing, Verification
-from pymiopen.spec.activations import real
+from pymiopen.spec.known_faults import Mend, faults_of
 from pymiopen.spec.problem import Problem
+from pymiopen.spec.sizes import real
 from pymiopen.spec.solvers import Solver
 from pymiopen.workers.local import QUERY_SECONDS
 from pymiopen.workers.process import Place, WorkerTimeoutError
@@ -79,7 +80,9 @@ class SolverRunner:
             return Verification(solver.name, "cannot run here", None, _brief(error))
         size = found["error"] if math.isfinite(found["error"]) else None
         if found["mismatch"]:
-            return Verification(solver.name, "wrong", size, here + found["mismatch"])
+            mended = [fault.what for fault in faults_of(solver.id, self.problem, "") if fault.mend is Mend.SUM_IMAGES]
+            note = f" It is known to be wrong with {mended[0]}; pymiopen's plans mend that." if mended else ""
+            return Verification(solver.name, "wrong", size, here + found["mismatch"] + note)
         return Verification(solver.name, "right", size, "")
 
     def time(self, solver: Solver, repeats: int) -> Timing:

@@ -6,7 +6,7 @@ import shutil
 import statistics
 import time
 from collections.abc import Callable, Sequence
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any, TypedDict, TypeVar
 
@@ -14,16 +14,20 @@ from pymiopen.device.array import DeviceArray
 from pymiopen.device.exchange import empty
 from pymiopen.device.runtime import device_info
 from pymiopen.device.streams import elapsed_ms, null_stream
+from pymiopen.device.workspace import Workspace
 from pymiopen.errors import NoSolverError
 from pymiopen.formats.find_db import Record, read_records
 from pymiopen.native import build
 from pymiopen.native.convolution import NativeConvolution, is_convolution_solver
 from pymiopen.native.library import load
+from pymiopen.native.status import explained
 from pymiopen.reference import gpu
 from pymiopen.reference.deviation import measure_deviation
 from pymiopen.reference.sampling import random
+from pymiopen.runtime.binding import bind
+from pymiopen.spec.picking import in_order
 from pymiopen.spec.problem import Problem
-from pymiopen.spec.solvers import find_solver, unranked_order
+from pymiopen.spec.solvers import find_solver
 from pymiopen.spec.tensor import TensorSpec
 from pymiopen.workers import applicability
 from pymiopen.workers.process import Worker
@@ -111,7 +115,7 @@ def list_solvers(device: int, user_db: str, problems: list[dict[str, Any]], keys
     for convolution, listed, exact in zip(
         convolutions, offered, applicability.applicable(device, convolutions), strict=True
     ):
-        solvers = list(dict.fromkeys([*(each.id for each in listed), *unranked_order(exact or [])]))
+        solvers = list(in_order([each.id for each in listed], partial(list, exact or [])))
         sizes = applicability.workspace_sizes(convolution, solvers)
         answers.append(
             {"offered": [(each.id, each.algorithm) for each in listed], "sizes": sizes, "complete": exact is not None}
@@ -170,13 +174,13 @@ def _first_run(
     """Runs a solver with its output and workspace poisoned. Gives the output, a way to run it again, and the time."""
     size, stream = convolution.workspace_size(solver), null_stream(device)
     convolution.compile(solver)
-    out, workspace = empty(convolution.plain.output), empty(TensorSpec((size,), "uint8"))
-    arrays = (*_inputs(convolution.plain), out, workspace)
-    for array in (out, workspace):
+    out, scratch = empty(convolution.plain.output), empty(TensorSpec((size,), "uint8"))
+    for array in (out, scratch):
         array._fill(_POISON, stream)
-    trial, launch = convolution.launcher(solver, size, trial=True), convolution.launcher(solver, size)
-    milliseconds = elapsed_ms(stream, lambda: trial(*(array._pointer for array in arrays)))
-    return out, lambda: launch(*(array._pointer for array in arrays)), milliseconds
+    launch = bind(convolution.immediate(solver, size), workspace_size=size)
+    run = partial(launch, [*_inputs(convolution.plain), out], stream, Workspace(buffer=scratch))
+    with explained():
+        return out, run, elapsed_ms(stream, run)
 
 
 def verify_solver(device: int, user_db: str, problem: dict[str, Any], solver: int) -> Accuracy:

@@ -9,7 +9,7 @@ from pymiopen.explorer.rendering.tables import size
 from pymiopen.explorer.results import Setup
 from pymiopen.explorer.sweeps.model import Layer
 from pymiopen.explorer.sweeps.report import Report
-from pymiopen.spec.activations import real
+from pymiopen.spec.sizes import real
 
 
 @dataclass(frozen=True)

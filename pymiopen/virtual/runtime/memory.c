@@ -209,7 +209,7 @@ hipError_t hipMemcpyAsync(void *to, const void *from, size_t bytes, hipMemcpyKin
 hipError_t hipMemset(void *to, int value, size_t bytes) { return hipMemsetAsync(to, value, bytes, NULL); }
 hipError_t hipMemsetAsync(void *to, int value, size_t bytes, hipStream_t stream) {
     LOCKED;
-    if (!bytes || vd_skip_kernels) return hipSuccess;
+    if (!bytes || (vd_skip_kernels && bytes > FENCE)) return hipSuccess; /* a small fill may be of flags to read back */
     Copy *task = vd_work(sizeof *task, "hipMemset", run_copy);
     task->to = to;
     task->bytes = bytes;

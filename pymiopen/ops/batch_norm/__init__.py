@@ -1,0 +1,1 @@
+"""Batch norm for inference and training, and its gradients."""

@@ -1,0 +1,184 @@
+"""The batch norm operations."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from pymiopen.errors import ShapeError
+from pymiopen.native import primitives
+from pymiopen.native.calls import At
+from pymiopen.native.objects import Owned
+from pymiopen.ops import channels
+from pymiopen.ops.epilogue import Epilogue, Stage
+from pymiopen.ops.primitive import Fault, Primitive
+from pymiopen.runtime.binding import KernelCall, bind
+from pymiopen.runtime.operation import Access, Launch, Operand
+from pymiopen.runtime.typing import Result
+from pymiopen.spec.activations import IDENTITY, Nonlinearity
+from pymiopen.spec.advice import require_channels, require_float
+from pymiopen.spec.tensor import TensorSpec
+
+SAVED = ("saved_mean", "saved_inverse_deviation")
+RUNNING = ("running_mean", "running_variance")
+_NEW = ("new_running_mean", "new_running_variance")
+
+
+class TrainingResult(NamedTuple):
+    """What batch norm gives in training. The saved statistics are the batch's own, for the gradients."""
+
+    y: Result
+    saved_mean: Result
+    saved_inverse_deviation: Result
+    running_mean: Result | None = None
+    running_variance: Result | None = None
+
+
+class TrainingGradients(NamedTuple):
+    """The gradients of batch norm's x, scale and shift."""
+
+    grad_input: Result
+    grad_scale: Result
+    grad_shift: Result
+
+
+def per_channel(x: TensorSpec, *names: str, access: Access = Access.READ) -> list[Operand]:
+    return [Operand.per_channel(name, x, access) for name in names]
+
+
+def gradients_of(x: TensorSpec) -> list[Operand]:
+    return [Operand.result("grad_input", x), *per_channel(x, "grad_scale", "grad_shift", access=Access.WRITE)]
+
+
+def require_batch(x: TensorSpec) -> None:
+    if x.size <= x.shape[1]:
+        raise ShapeError(f"Training needs more than one value per channel, and x has shape {x.shape}.")
+
+
+@dataclass(frozen=True)
+class _Norm(Primitive):
+    x: TensorSpec
+
+    function = "batch_norm"
+
+    def __post_init__(self) -> None:
+        require_channels("x", self.x, 2)
+        require_float("x", self.x, "batch norm")
+
+    @property
+    def _as_image(self) -> TensorSpec:
+        """MIOpen is always given four axes."""
+        spatial = self.x.shape[2:] or (1,)
+        shape = (*self.x.shape[:2], math.prod(spatial[:-1]), spatial[-1])
+        return TensorSpec(shape, self.x.dtype, "NCHW" if self.x.fits(None) else "NHWC")
+
+    def faults(self) -> list[Fault]:
+        return []
+
+    def _reading_past(self, smallest: int) -> Fault:
+        plane = math.prod(self.x.shape[2:])
+        holds = self.x.fits(None) and plane >= smallest and plane % 4 != 0
+        return Fault(holds, "it reads four values at a time, past the end of a plane of this size")
+
+
+@dataclass(frozen=True)
+class Inference(_Norm):
+    epsilon: float
+
+    def list_operands(self) -> list[Operand]:
+        parameters = per_channel(self.x, "scale", "shift", "mean", "variance")
+        return [Operand("x", self.x), *parameters, Operand.result("y", self.x)]
+
+    def miopen_launch(self, handle: Owned, device: int) -> Launch:
+        x, *parameters, y = map(At, range(6))
+        return bind(primitives.batch_norm_inference(handle, self._as_image, x, y, parameters, self.epsilon))
+
+    def own_launch(self, device: int) -> Launch:
+        positions = {"source": 0, "scale": 1, "shift": 2, "mean": 3, "spread": 4, "target": 5}
+        return Epilogue(self.x, (Stage.NORMALISE,), epsilon=self.epsilon).launch(device, positions)
+
+    def __str__(self) -> str:
+        return f"batch_norm(epsilon={self.epsilon:g})"
+
+
+@dataclass(frozen=True)
+class Training(_Norm):
+    """With no momentum there are no running statistics. They are updated `in_place`, or else given as results."""
+
+    epsilon: float
+    momentum: float | None
+    in_place: bool = True
+
+    function = "batch_norm_training"
+    miopen_runs_as = "MIOpen's kernel, then pymiopen's for the channels whose variance has cancelled"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_batch(self.x)
+
+    def list_operands(self) -> list[Operand]:
+        inputs = [Operand("x", self.x), *per_channel(self.x, "scale", "shift")]
+        results = [Operand.result("y", self.x), *per_channel(self.x, *SAVED, access=Access.WRITE)]
+        if self.momentum is not None:
+            inputs += per_channel(self.x, *RUNNING, access=Access.UPDATE if self.in_place else Access.READ)
+            if not self.in_place:
+                results += per_channel(self.x, *_NEW, access=Access.WRITE)
+        return inputs + results
+
+    def faults(self) -> list[Fault]:
+        return [self._reading_past(4096)]
+
+    def miopen_launch(self, handle: Owned, device: int) -> Launch:
+        x, scale, shift = map(At, range(3))
+        y, *saved = map(At, range(len(self.inputs), len(self.inputs) + 3))
+        call = primitives.batch_norm_training(handle, self._as_image, x, y, scale, shift, self.epsilon, saved)
+        return bind(call, self.own_call(device, after_miopen=True))
+
+    def own_launch(self, device: int) -> Launch:
+        return bind(self.own_call(device, after_miopen=False))
+
+    def own_call(self, device: int, activation: Nonlinearity = IDENTITY, *, after_miopen: bool) -> KernelCall:
+        """For everything, or for whatever MIOpen's kernel has left wrong or undone."""
+        at = {operand.name: At(index) for index, operand in enumerate(self.operands)}
+        new = RUNNING if self.in_place else _NEW
+        arrays = [at.get(name) for name in ("x", "scale", "shift", "y", *SAVED, *RUNNING, *new)]
+        momentum = self.momentum or 0
+        return channels.train(self.x, device, arrays, self.epsilon, momentum, activation, after_miopen=after_miopen)
+
+    def __str__(self) -> str:
+        return f"batch_norm_training(epsilon={self.epsilon:g})"
+
+
+@dataclass(frozen=True)
+class Gradients(_Norm):
+    """Of training; or, given the `frozen_epsilon` of inference, of that."""
+
+    frozen_epsilon: float | None = None
+
+    function = "batch_norm_backward"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.frozen_epsilon is None:
+            require_batch(self.x)
+
+    def list_operands(self) -> list[Operand]:
+        statistics = SAVED if self.frozen_epsilon is None else ("mean", "variance")
+        inputs = [Operand("dy", self.x), Operand("x", self.x), *per_channel(self.x, "scale", *statistics)]
+        return inputs + gradients_of(self.x)
+
+    def faults(self) -> list[Fault]:
+        return [
+            self._reading_past(1025),
+            Fault(self.frozen_epsilon is not None, "MIOpen has no gradients for batch norm in inference"),
+        ]
+
+    def miopen_launch(self, handle: Owned, device: int) -> Launch:
+        dy, x, scale, mean, inverse, *gradients = map(At, range(8))
+        return bind(primitives.batch_norm_backward(handle, self._as_image, x, dy, scale, (mean, inverse), gradients))
+
+    def own_launch(self, device: int) -> Launch:
+        arrays, frozen = [*map(At, range(3)), None, *map(At, range(3, 8))], self.frozen_epsilon
+        return bind(channels.gradients(self.x, device, arrays, IDENTITY, frozen_epsilon=frozen, after_miopen=False))
+
+    def __str__(self) -> str:
+        return f"the gradients of {'batch_norm_training' if self.frozen_epsilon is None else 'batch_norm'}"

@@ -1,0 +1,1 @@
+"""Convolution: choosing a solver, and launching it so that its result is right."""

@@ -1,0 +1,107 @@
+"""Launches built around a solver's own: for uneven padding, for elements to redo, and for a convolution in pieces."""
+
+from collections.abc import Mapping, Sequence
+
+from pymiopen.device.array import DeviceArray
+from pymiopen.device.kernels import blocks_for
+from pymiopen.device.streams import Stream
+from pymiopen.device.workspace import Workspace
+from pymiopen.native.calls import At
+from pymiopen.native.convolution import plain_roles
+from pymiopen.ops.kernels import own_kernel
+from pymiopen.runtime.binding import KernelCall
+from pymiopen.runtime.operation import Launch
+from pymiopen.spec.pieces import Piece, Split
+from pymiopen.spec.problem import Problem
+from pymiopen.spec.tensor import TensorSpec
+
+
+def padded_unevenly(problem: Problem, solve: Launch) -> Launch:
+    """MIOpen pads evenly, so it is given x with the last row and column of padding already there."""
+    at = plain_roles(problem).index("x")
+    larger = problem.x.like((*problem.x.shape[:2], *problem.plain.x.shape[2 - problem.x.ndim :]))
+
+    def launch(arrays: Sequence[DeviceArray], stream: Stream, workspace: Workspace) -> None:
+        x, padded = arrays[at], workspace._copy("padded x", larger, stream)
+        inside = padded._box([0] * x.ndim, x.shape)
+        if at < 2:
+            padded._fill(0, stream)
+            inside._copy_from(x, stream)
+        solve([padded if index == at else array for index, array in enumerate(arrays)], stream, workspace)
+        if at == 2:
+            x._copy_from(inside, stream)
+
+    return launch
+
+
+def redo(problem: Problem, device: int) -> KernelCall:
+    """Follows a gradient's solver, and computes anew whatever it has made infinite, NaN or the largest number."""
+    plain = problem.plain
+    columns = (*(plain.tensor(role).shape[2:] for role in "xyw"), plain.stride, plain.padding, plain.dilation)
+    axes = [(1, 1, 1, 1, 0, 1)] * (5 - plain.x.ndim) + list(zip(*columns, strict=True))
+    counts = (plain.output.size, plain.groups, plain.w.shape[1], plain.w.shape[0] // plain.groups, plain.x.shape[0])
+    kernel = own_kernel("convolution.hip", f"redo_{plain.direction}", "3P23q", plain.x, device)
+    constants, dy = (*counts, *(number for axis in axes for number in axis)), plain_roles(problem).index("y")
+    return KernelCall(kernel, blocks_for(plain.output.size), (At(dy), At(1 - dy), At(2)), constants)
+
+
+class InPieces:
+    """A launch for `problem`, given one for the problem of each piece."""
+
+    def __init__(self, problem: Problem, split: Split, solve: Mapping[Problem, Launch], device: int) -> None:
+        self._split, self._roles, self._piece_roles = split, plain_roles(problem), plain_roles(split.whole)
+        self._work = [(piece, solve[piece.problem]) for piece in split.pieces]
+        w = split.whole.w
+        self._sums = w.like(dtype="float32")
+        if split.whole.direction == "backward_weights":
+            self._add = own_kernel("convolution.hip", "add_part", "3Pqi", w, device)
+        self._purpose = f"pieces of {split.length} along {split.axis}: "  # a piece may be in pieces itself
+
+    def __call__(self, arrays: Sequence[DeviceArray], stream: Stream, workspace: Workspace) -> None:
+        whole = self._split.whole
+        tensors = {role: array._view(whole.tensor(role)) for role, array in zip(self._roles, arrays, strict=True)}
+        if self._split.axis and whole.direction == "backward_data":
+            tensors["x"]._fill(0, stream)  # for the rows that no window reaches
+        for number, (piece, solve) in enumerate(self._work):
+            parts = {role: self._part(role, tensors[role], piece, stream, workspace) for role in "xwy"}
+            solve([parts[role] for role in self._piece_roles], stream, workspace)
+            written = self._piece_roles[2]
+            if written == "w":
+                total = workspace._copy(self._purpose + "total", self._sums, stream)
+                out = tensors["w"]._start if number == len(self._work) - 1 else 0
+                self._add(stream, blocks_for(total.size), parts["w"]._start, total._start, out, total.size, not number)
+            elif self._split.axis:
+                rows = piece.x_rows_owned if written == "x" else None
+                in_whole, in_part = self._shared(written, tensors[written], parts[written], piece, rows)
+                in_whole._copy_from(in_part, stream)
+
+    def _part(self, role: str, whole: DeviceArray, piece: Piece, stream: Stream, workspace: Workspace) -> DeviceArray:
+        spec, written = piece.problem.tensor(role), role == self._piece_roles[2]
+        if role == "w" and not written:
+            return whole
+        if role != "w" and not self._split.axis:
+            return whole._view(spec, piece.image * whole.strides[0])
+        part = workspace._copy(self._purpose + role, spec, stream)
+        if not written:
+            in_whole, in_part = self._shared(role, whole, part, piece, None)
+            if in_part.size < part.size:
+                part._fill(0, stream)
+            in_part._copy_from(in_whole, stream)
+        return part
+
+    def _shared(
+        self, role: str, whole: DeviceArray, part: DeviceArray, piece: Piece, rows: range | None
+    ) -> tuple[DeviceArray, DeviceArray]:
+        """Views of the rows that the whole and the part both have, within `rows`."""
+        axis, offset = self._split.axis, piece.x_row if role == "x" else piece.y_row
+        start, stop = max(offset, 0), min(offset + part.shape[axis], whole.shape[axis])
+        if rows is not None:
+            start, stop = max(start, rows.start), min(stop, rows.stop)
+        shape = _but(part.spec, axis, max(stop - start, 0))
+        in_whole, in_part = [piece.image] + [0] * (whole.ndim - 1), [0] * whole.ndim
+        in_whole[axis], in_part[axis] = start, start - offset
+        return whole._box(in_whole, shape), part._box(in_part, shape)
+
+
+def _but(spec: TensorSpec, axis: int, length: int) -> tuple[int, ...]:
+    return (*spec.shape[:axis], length, *spec.shape[axis + 1 :])

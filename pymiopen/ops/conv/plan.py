@@ -1,0 +1,177 @@
+"""Convolution: a plan for the three directions of one convolution."""
+
+from collections.abc import Mapping
+
+from pymiopen.device.exchange import describe, first_device
+from pymiopen.device.typing import Array, ArrayOrSpec, StreamLike
+from pymiopen.device.workspace import Workspace
+from pymiopen.errors import ArgumentError, ShapeError
+from pymiopen.native.library import CData
+from pymiopen.ops.conv.choosing import Choice
+from pymiopen.ops.conv.operation import Convolve, Convolver
+from pymiopen.runtime.handle import Handle
+from pymiopen.runtime.planned import Planned
+from pymiopen.runtime.typing import Result, array_method
+from pymiopen.spec.directions import DIRECTIONS, as_direction
+from pymiopen.spec.problem import PerAxis, Problem
+from pymiopen.spec.solvers import SolverLike, find_solver
+from pymiopen.workers import local
+
+
+class Convolution(Planned):
+    """A plan for a convolution and its two gradients. It never converts a layout.
+
+    Args:
+        x: an array (N, C, ...), or a TensorSpec, like those that it will be given. Or a whole Problem, with no w and
+            no geometry.
+        w: likewise, the filters: (K, C / groups, ...).
+        stride: the step between windows, as one number or one for each spatial axis.
+        padding: zeros on both sides of each axis; or "valid" for none, or "same" to keep x's size.
+        dilation: the step between a filter's taps.
+        groups: how many separate convolutions the channels are divided into.
+        transposed: run the transposed convolution, whose w is (C, K / groups, ...).
+        output_padding: added to one side of a transposed convolution's result; below the stride.
+        deterministic: take only solvers that give the same bits on every run.
+        solver: a name, id or Solution for the forward direction (a Problem's own direction), or a dict by direction.
+        workspace: scratch memory to share, and its limit; by default it has its own.
+        handle: where it runs; by default on the arrays' device.
+    """
+
+    _directions = tuple(DIRECTIONS)
+
+    def __init__(
+        self,
+        x: ArrayOrSpec | Problem,
+        w: ArrayOrSpec | None = None,
+        *,
+        stride: PerAxis = 1,
+        padding: PerAxis | str = 0,
+        dilation: PerAxis = 1,
+        groups: int = 1,
+        transposed: bool = False,
+        output_padding: PerAxis = 0,
+        deterministic: bool = False,
+        solver: SolverLike | Mapping[str, SolverLike | None] | None = None,
+        workspace: Workspace | None = None,
+        handle: Handle | None = None,
+    ) -> None:
+        if isinstance(x, Problem):
+            given = (w, stride, padding, dilation, groups, transposed, output_padding, deterministic)
+            problem = _runnable(x, alone=repr(given) == repr((None, 1, 0, 1, 1, False, 0, False)))
+        else:
+            problem = Problem(
+                describe(x, "x"),
+                describe(w, "w"),
+                stride=stride,
+                padding=padding,
+                dilation=dilation,
+                groups=groups,
+                transposed=transposed,
+                output_padding=output_padding,
+                deterministic=deterministic,
+            )
+        problem.require_one_layout()
+        self._problem = problem.replace(direction="forward") if problem.direction != "forward" else problem
+        named = solver if isinstance(solver, Mapping) else {problem.direction: solver}
+        self._solvers = {as_direction(key).name: find_solver(each) for key, each in named.items() if each is not None}
+        self._set_up(first_device(x, w), workspace, handle)
+
+    def _operation(self, direction: str) -> Convolve:
+        problem = self._problem if direction == "forward" else self._problem.replace(direction=direction)
+        return Convolve(problem, self._solvers.get(direction))
+
+    def _convolver(self, direction: str) -> Convolver:
+        launcher = self._plan(direction).launcher
+        if not isinstance(launcher, Convolver):
+            raise ShapeError("The batch is empty, so nothing runs and no solver is chosen.")
+        return launcher
+
+    @property
+    def problem(self) -> Problem:
+        """The forward problem."""
+        return self._problem
+
+    @property
+    def raw(self) -> CData:
+        """The miopenConvolutionDescriptor_t, of the untransposed 2-D or 3-D problem that MIOpen is given."""
+        return self._convolver("forward").chooser.native.descriptor.handle if self._problem.x.size else None
+
+    @array_method
+    def forward(self, x: Array, w: Array, *, out: Array | None = None, stream: StreamLike | None = None) -> Result:
+        """The convolution of x with w.
+
+        Args:
+            x: as planned.
+            w: as planned.
+            out: takes the result.
+            stream: where the work is queued.
+        """
+        plan = self._plans.get("forward") or self._plan("forward")
+        return plan.run((x, w, out), stream, self._workspace)[-1]
+
+    __call__ = forward
+
+    @array_method
+    def backward_data(
+        self, dy: Array, w: Array, *, out: Array | None = None, stream: StreamLike | None = None
+    ) -> Result:
+        """The gradient of x.
+
+        Args:
+            dy: the gradient of the forward result.
+            w: the filters.
+            out: takes the result.
+            stream: where the work is queued.
+        """
+        plan = self._plans.get("backward_data") or self._plan("backward_data")
+        return plan.run((dy, w, out), stream, self._workspace)[-1]
+
+    @array_method
+    def backward_weights(
+        self, dy: Array, x: Array, *, out: Array | None = None, stream: StreamLike | None = None
+    ) -> Result:
+        """The gradient of w.
+
+        Args:
+            dy: the gradient of the forward result.
+            x: the forward direction's input.
+            out: takes the result.
+            stream: where the work is queued.
+        """
+        plan = self._plans.get("backward_weights") or self._plan("backward_weights")
+        return plan.run((dy, x, out), stream, self._workspace)[-1]
+
+    def solution(self, direction: str = "forward") -> Choice:
+        """The solver that a direction takes, and why better ones were passed over.
+
+        Args:
+            direction: "forward", "backward_data" or "backward_weights".
+        """
+        return self._convolver(direction).choice()
+
+    def tune(self, direction: str = "forward") -> Choice:
+        """Has MIOpen benchmark its solvers on scratch buffers, and takes the fastest within the workspace limit.
+
+        The times are written to the user's find-db, where MIOpen finds them again in any program. A solver that was
+        named stays, and the result's `timings` show how it compares.
+
+        Args:
+            direction: "forward", "backward_data" or "backward_weights".
+        """
+        convolver = self._convolver(direction)
+        convolver.choose_by(local.find(convolver.chooser.problem, self._handle.device))
+        return convolver.choice()
+
+    def __repr__(self) -> str:
+        state = ", closed" if self._closed else ""
+        return f"<Convolution {str(self._problem).replace('forward ', '')}{state}>"
+
+
+def _runnable(problem: Problem, *, alone: bool) -> Problem:
+    if not alone:
+        raise ArgumentError("A Problem has its own w and geometry. Give only solver, workspace and handle beside it.")
+    if problem.impossible:
+        raise ShapeError(f"The padding leaves no output for {problem}.")
+    if problem.y.dtype == "int8":  # as MIOpenDriver has it; solvers differ in how they narrow a sum
+        return problem.replace(dtype="float32").replace(dtype="int8")
+    return problem

@@ -1,0 +1,148 @@
+"""The convolution functions, which take any layout, and fuse their bias and activation where MIOpen rightly can."""
+
+from pymiopen.device.typing import Array, StreamLike
+from pymiopen.device.workspace import Workspace
+from pymiopen.ops.fusion.operation import Fusion
+from pymiopen.ops.fusion.recipe import Recipe
+from pymiopen.ops.fusion.steps import Bias, Conv
+from pymiopen.runtime.cache import run
+from pymiopen.runtime.handle import Handle
+from pymiopen.runtime.typing import Result, array_function
+from pymiopen.spec.activations import ActivationLike, Nonlinearity
+from pymiopen.spec.problem import PerAxis, Problem
+from pymiopen.spec.sizes import flag
+from pymiopen.spec.solvers import SolverLike, find_solver
+from pymiopen.spec.tensor import TensorSpec
+
+_Geometry = tuple[PerAxis, PerAxis | str, PerAxis, int, bool, PerAxis, bool]
+
+
+def _describe(
+    x: TensorSpec,
+    w: TensorSpec,
+    bias: TensorSpec | None = None,
+    *,
+    geometry: _Geometry,
+    how: tuple[ActivationLike | None, SolverLike | None, bool],
+) -> Fusion:
+    stride, padding, dilation, groups, transposed, output_padding, deterministic = geometry
+    activation, solver, fuse = how
+    # If x fits both layouts it costs nothing to follow w.
+    layout = w.nearest_layout if len(x.layouts) == 2 and len(w.layouts) == 1 and w.ndim == x.ndim else x.nearest_layout
+    problem = Problem(
+        x.like(layout=layout),
+        w.like(layout=layout if w.ndim == x.ndim else None),
+        stride=stride,
+        padding=padding,
+        dilation=dilation,
+        groups=groups,
+        transposed=transposed,
+        output_padding=output_padding,
+        deterministic=deterministic,
+    )
+    recipe = Recipe(problem.x).then(Conv(problem))
+    if bias is not None:
+        recipe = recipe.then(Bias())
+    if activation is not None:
+        recipe = recipe.with_activation(Nonlinearity.of(activation))
+    reasons = {
+        "there is nothing to fuse": len(recipe.steps) == 1,
+        "fuse=False": not flag("fuse", fuse),
+        "a solver is named": solver is not None,
+    }
+    because = next((reason for reason, holds in reasons.items() if holds), None)
+    return Fusion(recipe, because, None if solver is None else find_solver(solver))
+
+
+@array_function
+def conv(
+    x: Array,
+    w: Array,
+    bias: Array | None = None,
+    *,
+    activation: ActivationLike | None = None,
+    stride: PerAxis = 1,
+    padding: PerAxis | str = 0,
+    dilation: PerAxis = 1,
+    groups: int = 1,
+    deterministic: bool = False,
+    solver: SolverLike | None = None,
+    fuse: bool = True,
+    assume_finite: bool = False,
+    workspace: Workspace | None = None,
+    handle: Handle | None = None,
+    out: Array | None = None,
+    stream: StreamLike | None = None,
+) -> Result:
+    """`activation(conv(x, w) + bias)` in 1-D, 2-D or 3-D, as in PyTorch.
+
+    Host arrays give a NumPy array and device arrays a DeviceArray, in x's layout.
+
+    Args:
+        x: an array (N, C, ...) with one to three spatial axes, and any strides.
+        w: the filters, (K, C / groups, ...).
+        bias: one value for each of the K channels, in x's type.
+        activation: such as "relu"; or a pair such as `("leaky_relu", {"slope": 0.1})`.
+        stride: the step between windows, as one number or one for each spatial axis.
+        padding: zeros on both sides of each axis; or "valid" for none, or "same" to keep x's size.
+        dilation: the step between a filter's taps.
+        groups: how many separate convolutions the channels are divided into.
+        deterministic: take only solvers that give the same bits on every run. It runs unfused.
+        solver: the name, id or Solution of the one to use. It runs unfused.
+        fuse: with False, never run as one of MIOpen's fusion plans.
+        assume_finite: admit a fused kernel that is right except for NaN and infinity.
+        workspace: scratch memory, and its limit; by default the functions' own.
+        handle: where it runs; by default on the arrays' device.
+        out: takes the result, and is returned.
+        stream: where the work is queued.
+    """
+    arrays = {"x": x, "w": w} if bias is None else {"x": x, "w": w, "bias": bias}
+    geometry, how = (stride, padding, dilation, groups, False, 0, deterministic), (activation, solver, fuse)
+    return run(_describe, arrays, out, stream, workspace, handle, assume_finite, geometry=geometry, how=how)[-1]
+
+
+@array_function
+def conv_transpose(
+    x: Array,
+    w: Array,
+    bias: Array | None = None,
+    *,
+    activation: ActivationLike | None = None,
+    stride: PerAxis = 1,
+    padding: PerAxis = 0,
+    output_padding: PerAxis = 0,
+    dilation: PerAxis = 1,
+    groups: int = 1,
+    deterministic: bool = False,
+    solver: SolverLike | None = None,
+    fuse: bool = True,
+    assume_finite: bool = False,
+    workspace: Workspace | None = None,
+    handle: Handle | None = None,
+    out: Array | None = None,
+    stream: StreamLike | None = None,
+) -> Result:
+    """The transposed `conv`, as in PyTorch.
+
+    Args:
+        x: an array (N, C, ...) with one to three spatial axes, and any strides.
+        w: the filters, (C, K / groups, ...).
+        bias: one value for each of the K channels, in x's type.
+        activation: such as "relu"; or a pair such as `("leaky_relu", {"slope": 0.1})`.
+        stride: the step between the places where x's elements land, as one number or one for each spatial axis.
+        padding: taken off both sides of each axis of the result.
+        output_padding: added to one side of the result; below the stride.
+        dilation: the step between a filter's taps.
+        groups: how many separate convolutions the channels are divided into.
+        deterministic: take only solvers that give the same bits on every run. It runs unfused.
+        solver: the name, id or Solution of the one to use. It runs unfused.
+        fuse: with False, never run as one of MIOpen's fusion plans.
+        assume_finite: admit a fused kernel that is right except for NaN and infinity.
+        workspace: scratch memory, and its limit; by default the functions' own.
+        handle: where it runs; by default on the arrays' device.
+        out: takes the result, and is returned.
+        stream: where the work is queued.
+    """
+    arrays = {"x": x, "w": w} if bias is None else {"x": x, "w": w, "bias": bias}
+    geometry, how = (stride, padding, dilation, groups, True, output_padding, deterministic), (activation, solver, fuse)
+    return run(_describe, arrays, out, stream, workspace, handle, assume_finite, geometry=geometry, how=how)[-1]

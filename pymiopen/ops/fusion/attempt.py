@@ -1,0 +1,96 @@
+"""Fusing a recipe where that is shown to be right, and otherwise saying why not."""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+
+from pymiopen.errors import MIOpenError, NoSolverError, OutOfMemoryError, WorkspaceError
+from pymiopen.native.build import missing_parts
+from pymiopen.ops.conv.operation import Convolver
+from pymiopen.ops.fusion.fused import Fused
+from pymiopen.ops.fusion.known_faults import faults_of
+from pymiopen.ops.fusion.recipe import Recipe
+from pymiopen.ops.fusion.self_check import SelfCheck, Verdict
+from pymiopen.ops.fusion.unfused import Unfused
+from pymiopen.runtime.handle import Handle
+from pymiopen.runtime.operation import Policy
+from pymiopen.spec.activations import IDENTITY, Nonlinearity
+from pymiopen.spec.sizes import exact_bytes
+from pymiopen.spec.solvers import PARTS
+
+_NO_SOLVER, _FAILED = 8, 7
+
+
+class NotFusedError(Exception):
+    """Its text is the reason. `finite_only` and `workspace_size` say what would have admitted the plan."""
+
+    def __init__(self, reason: str, *, finite_only: bool = False, workspace_size: int = 0) -> None:
+        super().__init__(reason)
+        self.finite_only, self.workspace_size = finite_only, workspace_size
+
+
+class Attempt:
+    def __init__(self, recipe: Recipe, handle: Handle, policy: Policy) -> None:
+        self.recipe, self.handle, self.policy = recipe, handle, policy
+
+    @cached_property
+    def unfused(self) -> Unfused:
+        return Unfused(self.handle, self.recipe, self.policy)
+
+    def fuse(self) -> Fused:
+        """Or raises NotFusedError."""
+        for fault in sorted(faults_of(self.recipe, self.handle.arch), key=lambda fault: fault.only_if_not_finite):
+            if not (fault.only_if_not_finite and self.policy.assume_finite):
+                raise NotFusedError(fault.reason, finite_only=fault.only_if_not_finite)
+        refusals: list[NotFusedError] = []
+        for encoded in self._encodings():
+            try:
+                fused = Fused(self.handle._context(), encoded)
+                verdict = self._checked(fused)
+            except MIOpenError as error:
+                refusals.append(NotFusedError(_failure(error)))
+                continue
+            if verdict is Verdict.EXACT or (verdict is Verdict.FINITE_ONLY and self.policy.assume_finite):
+                return fused
+            if verdict is not Verdict.FINITE_ONLY:
+                raise NotFusedError(verdict.value)
+            refusals.insert(0, NotFusedError(verdict.value, finite_only=True))
+        raise refusals[0]
+
+    def _encodings(self) -> Iterator[Recipe]:
+        """The recipe, then others that mean the same and that some solver may take or get exactly right."""
+        recipe = self.recipe
+        if recipe.problem is None:
+            yield recipe.converted("channels_first")  # it fits that, but may have the other layout's strides
+        elif len(recipe.steps) == 1:  # the 1x1 assembly solver crashes on a plan with no second op
+            yield recipe.with_activation(IDENTITY)
+        else:
+            yield recipe
+        if recipe.activation == Nonlinearity("relu") and not recipe.trains:
+            elu = recipe.with_activation(Nonlinearity("elu", (0.0,)))  # the OpenCL ReLU is x * (x > 0): NaN for -inf
+            yield elu if recipe.problem else elu.converted("channels_first")
+        if recipe.problem and not recipe.activation:  # CK's solvers need one
+            yield recipe.with_activation(Nonlinearity("clamp", (-math.inf, math.inf)))
+
+    def _checked(self, fused: Fused) -> Verdict:
+        size, limit = fused.native.workspace_size, self.policy.workspace_limit
+        if limit is not None and size > limit:
+            reason = f"the fused plan needs {exact_bytes(size)} of workspace, over the limit of {exact_bytes(limit)}"
+            raise NotFusedError(reason, workspace_size=size)
+        try:
+            core = self.unfused.core
+            if isinstance(core, Convolver):
+                core.quiet = True
+            return SelfCheck(self.recipe, fused, self.unfused, self.handle.stream, limit).verdict()
+        except (NoSolverError, WorkspaceError, OutOfMemoryError) as error:
+            raise NotFusedError(f"the fused plan cannot be checked ({str(error).partition(chr(10))[0]})") from None
+
+
+def _failure(error: MIOpenError) -> str:
+    if error.status == _NO_SOLVER:
+        lack = f" (this build has no {PARTS['ck']})" if "ck" in missing_parts() else ""
+        return f"MIOpen has no fused solver for it{lack}"
+    if error.status == _FAILED and error.call == "miopenCompileFusionPlan":
+        detail = next((line for line in error.text.splitlines() if "error" in line), error.text.rpartition("\n")[2])
+        return f"this build of MIOpen lacks the kernel, or cannot compile it (status 7: {detail.strip()[:200]})"
+    return str(error)

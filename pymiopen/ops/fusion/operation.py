@@ -1,0 +1,46 @@
+"""Fusion: a recipe as an operation, which runs fused where it rightly can."""
+
+from dataclasses import dataclass
+
+from pymiopen.ops.conv.operation import Convolver
+from pymiopen.ops.fusion.attempt import Attempt, NotFusedError
+from pymiopen.ops.fusion.fused import Fused
+from pymiopen.ops.fusion.recipe import Recipe
+from pymiopen.ops.fusion.refusal import refusal
+from pymiopen.ops.fusion.unfused import Unfused
+from pymiopen.runtime.handle import Handle
+from pymiopen.runtime.operation import Operand, Operation, Policy
+from pymiopen.spec.solvers import Solver
+
+
+@dataclass(frozen=True)
+class Fusion(Operation):
+    recipe: Recipe
+    unfused_because: str | None = None
+    solver: Solver | None = None
+
+    @property
+    def function(self) -> str:  # type: ignore[override]
+        return "conv" if self.recipe.problem else "to_device"
+
+    def list_operands(self) -> list[Operand]:
+        return self.recipe.operands
+
+    def prepare(self, handle: Handle, policy: Policy) -> Fused | Unfused:
+        if self.unfused_because:
+            unfused = Unfused(handle, self.recipe, policy, self.solver)
+            unfused.reason = self.unfused_because
+            return unfused
+        attempt = Attempt(self.recipe, handle, policy)
+        try:
+            return attempt.fuse()
+        except NotFusedError as cause:
+            if not policy.fallback:
+                raise refusal(attempt, cause) from None
+            attempt.unfused.reason = str(cause)
+        if isinstance(attempt.unfused.core, Convolver):
+            attempt.unfused.core.quiet = False
+        return attempt.unfused
+
+    def __str__(self) -> str:
+        return " -> ".join(map(str, self.recipe.steps)) or "none"

@@ -1,0 +1,87 @@
+"""Running a recipe without MIOpen's fusion: its convolution or training batch norm, and one pass of our own kernel.
+
+MIOpen's own bias and activation calls are wrong for channels-last, and lack bfloat16.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pymiopen.device.array import DeviceArray
+from pymiopen.device.streams import Stream
+from pymiopen.device.workspace import Workspace
+from pymiopen.ops.batch_norm.operations import Gradients
+from pymiopen.ops.conv.operation import Convolve
+from pymiopen.ops.fusion.recipe import Recipe
+from pymiopen.ops.fusion.steps import Conv, TrainBackward
+from pymiopen.runtime.handle import Handle
+from pymiopen.runtime.operation import Account, Launch, Launcher, Operation, Policy
+from pymiopen.spec.activations import IDENTITY, Nonlinearity
+from pymiopen.spec.solvers import Solver
+
+_SPREAD = ("variance", "saved_inverse_deviation")
+
+
+def epilogue_positions(recipe: Recipe) -> dict[str, int]:
+    """The recipe's inputs, under the names that the epilogue has for them."""
+    at = recipe.positions
+    renamed = {"saved_mean": "mean", **dict.fromkeys(_SPREAD, "spread")}
+    return {renamed.get(name, name): index for name, index in at.items()}
+
+
+class Unfused:
+    def __init__(self, handle: Handle, recipe: Recipe, policy: Policy, solver: Solver | None = None) -> None:
+        self._recipe, self._device = recipe, handle.device
+        self.reason = ""  # why it is not fused
+        first: Operation | None = recipe.training
+        if recipe.problem:
+            first = Convolve(recipe.problem, solver)
+        elif recipe.has(TrainBackward):
+            first = Gradients(recipe.x)
+        self.core: Launcher | None = first.prepare(handle, replace(policy, fallback=True)) if first else None
+        self.context = self.core.context if self.core else handle._context()
+        self.launch = self.launch_with(recipe.activation)
+
+    def _needs_pass(self, activation: Nonlinearity | None) -> bool:
+        has_stages = bool(self._recipe.epilogue.stages) and not self._recipe.trains
+        return self.core is None or has_stages or activation not in (None, IDENTITY)
+
+    def launch_with(self, activation: Nonlinearity | None) -> Launch:
+        recipe = self._recipe.with_activation(activation)
+        at = epilogue_positions(recipe)
+        if self.core is None:
+            return recipe.epilogue.launch(self._device, at | {"source": 0, "target": at["y"]})
+        core, with_pass = self.core.launch, self._needs_pass(activation)
+        if recipe.has(TrainBackward):
+            return self._backward(recipe, core, with_pass)
+        if not with_pass:
+            return core
+        rest = recipe.epilogue.launch(self._device, at | {"source": at["y"], "target": at["y"]})
+        convolves = recipe.problem is not None
+
+        def launch(arrays: Sequence[DeviceArray], stream: Stream, workspace: Workspace) -> None:
+            core((arrays[0], arrays[1], arrays[-1]) if convolves else arrays, stream, workspace)
+            rest(arrays, stream, workspace)
+
+        return launch
+
+    def _backward(self, recipe: Recipe, core: Launch, with_pass: bool) -> Launch:
+        at = epilogue_positions(recipe)
+        through = recipe.epilogue.launch(self._device, at | {"source": at["x"], "target": -1}) if with_pass else None
+
+        def launch(arrays: Sequence[DeviceArray], stream: Stream, workspace: Workspace) -> None:
+            dy, x, scale, _, mean, inverse = arrays[:6]
+            if through:
+                dy = workspace._copy("activation's gradient", recipe.x, stream)
+                through([*arrays, dy], stream, workspace)
+            core([dy, x, scale, mean, inverse, *arrays[-3:]], stream, workspace)
+
+        return launch
+
+    def account(self) -> Account:
+        recipe = self._recipe
+        core = self.core.account() if self.core else Account("", by_miopen=False)
+        parts = [core.runs_as] if self.core else []
+        if self._needs_pass(recipe.activation):
+            rest = recipe.activation if recipe.trains else recipe.without(Conv)
+            parts.insert(0 if recipe.has(TrainBackward) else 1, f"one pass of pymiopen's kernel for {rest}")
+        return replace(core, runs_as=", then ".join(parts), notes={"fused": f"no: {self.reason}", **core.notes})

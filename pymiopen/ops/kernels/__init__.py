@@ -1,0 +1,27 @@
+"""pymiopen's own kernels, for what MIOpen lacks or gets wrong. Their arithmetic is float32 or wider."""
+
+from functools import cache
+from pathlib import Path
+
+from pymiopen.device.kernels import Kernel, kernel
+from pymiopen.spec.activations import KINDS, Nonlinearity
+from pymiopen.spec.tensor import TensorSpec
+
+_CODES = {name: code for code, name in enumerate(KINDS)}
+ACTIVATION = "i3f"  # the signature of activations.hip's struct
+
+
+@cache
+def _source(file: str, dtype: str) -> str:
+    defines = [f"IS_{dtype.upper()}", *(f"{name.upper()} {code}" for name, code in _CODES.items())]
+    parts = (Path(__file__).with_name(name).read_text() for name in ("elements.hip", "activations.hip", file))
+    return "".join(f"#define {define}\n" for define in defines) + "".join(parts)
+
+
+def own_kernel(file: str, name: str, signature: str, spec: TensorSpec, device: int) -> Kernel:
+    """A kernel in one of the files here, for elements of `spec`'s type."""
+    return kernel(_source(file, spec.dtype.name), name, signature, device)
+
+
+def activation_arguments(activation: Nonlinearity) -> tuple[float, ...]:
+    return _CODES[activation.name], *activation.alpha_beta_gamma

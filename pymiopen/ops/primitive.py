@@ -1,0 +1,108 @@
+"""Primitive: an operation for which MIOpen has one call, and pymiopen a kernel of its own."""
+
+from abc import abstractmethod
+from typing import NamedTuple
+
+from pymiopen.errors import MIOpenError, NoSolverError, WorkspaceError
+from pymiopen.native.objects import Owned
+from pymiopen.ops.checking import Bench, Draw
+from pymiopen.runtime.handle import Handle
+from pymiopen.runtime.operation import Account, Launch, Operation, Policy, Settled
+from pymiopen.spec import advice
+from pymiopen.spec.sizes import INT_MAX, exact_bytes
+from pymiopen.spec.tensor import TensorSpec
+
+
+class Fault(NamedTuple):
+    """A reason not to run MIOpen's kernel, and whether it holds for this operation."""
+
+    holds: bool
+    reason: str
+    only_if_not_finite: bool = False
+
+
+class Primitive(Operation):
+    miopen_runs_as = "MIOpen's kernel"
+
+    @abstractmethod
+    def faults(self) -> list[Fault]: ...
+
+    @abstractmethod
+    def miopen_launch(self, handle: Owned, device: int) -> Launch: ...
+
+    @abstractmethod
+    def own_launch(self, device: int) -> Launch: ...
+
+    @property
+    def workspace_size(self) -> int:
+        """What MIOpen's kernel needs."""
+        return 0
+
+    @property
+    def typical_result(self) -> float:
+        """The size of the result's elements, and so of their rounding errors, for inputs of size 1."""
+        return 1
+
+    def prepare(self, handle: Handle, policy: Policy) -> Settled:
+        context = handle._context()
+        if not any(operand.spec.size for operand in self.results):
+            return Settled(context, _nothing, Account("nothing, as the result is empty", by_miopen=False))
+        fault, own = self._first_fault(policy), self.own_launch(handle.device)
+        if fault is None:
+            launch = self.miopen_launch(context.native, handle.device)
+            fault = self._fault_shown_by_check(launch, own, handle, policy)
+            if fault is None:
+                return Settled(context, launch, Account(self.miopen_runs_as, True, self.workspace_size))
+        if not policy.fallback:
+            raise self._refusal(fault, policy)
+        return Settled(context, own, Account("pymiopen's kernel", False, notes={"not MIOpen's": fault.reason}))
+
+    def _first_fault(self, policy: Policy) -> Fault | None:
+        sizes = [operand.spec.size for operand in self.operands]
+        if not min(sizes):
+            return Fault(True, "MIOpen takes no empty tensor")
+        if max(operand.spec.nbytes for operand in self.operands) > INT_MAX:
+            return Fault(True, "MIOpen's kernels index with 32 bits, too few at this size")
+        holding = [fault for fault in self.faults() if fault.holds]
+        if self._over_limit(policy):
+            holding.append(Fault(True, f"it needs {exact_bytes(self.workspace_size)} of workspace, over the limit"))
+        holding.sort(key=lambda fault: fault.only_if_not_finite)
+        return next((fault for fault in holding if not (fault.only_if_not_finite and policy.assume_finite)), None)
+
+    def _over_limit(self, policy: Policy) -> bool:
+        return policy.workspace_limit is not None and self.workspace_size > policy.workspace_limit
+
+    def _fault_shown_by_check(self, launch: Launch, own: Launch, handle: Handle, policy: Policy) -> Fault | None:
+        """Which of its kernels MIOpen takes depends on its release and its tuning, and it compiles on first launch."""
+        try:
+            bench = Bench(self.operands, handle._context(), handle.stream, policy.workspace_limit)
+            bench.fill(Draw())
+            bench.run(launch, into=0)
+            bench.run(own, into=1)
+            if bench.differs(self.typical_result):
+                return Fault(True, "it is wrong at this size, as a check against pymiopen's kernel showed")
+        except MIOpenError as error:
+            detail = error.text.rpartition("\n")[2][:200]
+            return Fault(True, f"this MIOpen cannot run it ({detail or error})")
+        except MemoryError:
+            return Fault(True, "there is too little memory to check it")
+        return None
+
+    def _refusal(self, fault: Fault, policy: Policy) -> NoSolverError | WorkspaceError:
+        first = self.operands[0]
+        lines = [f"MIOpen's kernel cannot run {self} for {first.name} {first.spec}: {fault.reason}."]
+        if fault.only_if_not_finite:
+            lines.append("  If your values are always finite, assume_finite=True admits it.")
+        lines.append(f"  With fallback=True, or through mi.{self.function}(), pymiopen's own kernel runs it.")
+        return (WorkspaceError if self._over_limit(policy) else NoSolverError)("\n".join(lines))
+
+
+def _nothing(*_: object) -> None:
+    pass
+
+
+def planned_spec(name: str, spec: TensorSpec, function: str) -> TensorSpec:
+    """A plan takes only packed arrays."""
+    if not spec.packed:
+        raise advice.not_packed(name, spec, spec.nearest_layout, function)
+    return spec.like()

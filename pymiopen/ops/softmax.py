@@ -1,0 +1,199 @@
+"""Softmax and log-softmax along any axis, and their gradients."""
+
+import math
+from dataclasses import dataclass, replace
+
+from pymiopen.device.exchange import describe, first_device
+from pymiopen.device.kernels import BLOCK, MAX_BLOCKS, blocks_for
+from pymiopen.device.typing import Array, ArrayOrSpec, StreamLike
+from pymiopen.errors import ShapeError
+from pymiopen.native import primitives
+from pymiopen.native.calls import At
+from pymiopen.native.objects import Owned
+from pymiopen.ops.kernels import own_kernel
+from pymiopen.ops.primitive import Fault, Primitive, planned_spec
+from pymiopen.runtime.binding import KernelCall, bind
+from pymiopen.runtime.cache import run
+from pymiopen.runtime.handle import Handle
+from pymiopen.runtime.operation import Launch, Operand
+from pymiopen.runtime.planned import Planned
+from pymiopen.runtime.typing import Result, array_function, array_method
+from pymiopen.spec.advice import require_float
+from pymiopen.spec.sizes import flag, whole
+from pymiopen.spec.tensor import TensorSpec
+
+
+@dataclass(frozen=True)
+class SoftmaxOperation(Primitive):
+    x: TensorSpec
+    axis: int
+    log: bool
+    backward: bool = False
+
+    function = "softmax"
+
+    @classmethod
+    def of(cls, *specs: TensorSpec, axis: int, log: bool) -> "SoftmaxOperation":
+        """From x, or from dy and y."""
+        x = specs[-1]
+        require_float("x" if len(specs) == 1 else "y", x, "softmax")
+        if not x.ndim:
+            raise ShapeError("Softmax needs an array with at least one axis.")
+        axis = whole(f"axis, for shape {x.shape},", axis, -x.ndim, x.ndim - 1, ShapeError) % x.ndim
+        return cls(x.like(), axis, flag("log", log), backward=len(specs) == 2)
+
+    def list_operands(self) -> list[Operand]:
+        if self.backward:
+            return [Operand("dy", self.x), Operand("y", self.x), Operand.result("dx", self.x)]
+        return [Operand("x", self.x), Operand.result("y", self.x)]
+
+    @property
+    def _rows(self) -> tuple[int, int, int]:
+        """Any packed tensor is (outer, length, run) in memory."""
+        length, run = self.x.shape[self.axis], self.x.strides[self.axis]
+        return self.x.size // (length * run), length, run
+
+    def faults(self) -> list[Fault]:
+        outer, length, _ = self._rows
+        return [
+            Fault(self.x.dtype == "bfloat16", "MIOpen has no softmax in bfloat16"),
+            Fault(self.x.dtype == "float16", "MIOpen sums a float16 softmax in float16"),
+            Fault(max(outer, length) >= 1 << 23, "MIOpen's softmax indexes with 24 bits, too few at this size"),
+            Fault(self.log and not self.backward, "MIOpen's log-softmax loses NaN and infinity", True),
+        ]
+
+    @property
+    def typical_result(self) -> float:
+        length = self.x.shape[self.axis]
+        if self.backward:
+            return math.sqrt(length)
+        return 1 if self.log else 1 / length
+
+    def miopen_launch(self, handle: Owned, device: int) -> Launch:
+        spec = TensorSpec((*self._rows, 1), self.x.dtype)
+        if self.backward:
+            return bind(primitives.softmax_backward(handle, spec, self.log, At(1), At(0), At(2)))
+        return bind(primitives.softmax_forward(handle, spec, self.log, At(0), At(1)))
+
+    def own_launch(self, device: int) -> Launch:
+        outer, length, run = self._rows
+        rows, pointers = outer * run, len(self.operands)
+        wide = length >= BLOCK // 4 and (run == 1 or rows < length)
+        name = f"{'backward' if self.backward else 'forward'}_{'wide' if wide else 'narrow'}"
+        kernel = own_kernel("softmax.hip", name, f"{pointers}P3qi", self.x, device)
+        blocks = min(rows, MAX_BLOCKS) if wide else blocks_for(rows)
+        return bind(KernelCall(kernel, blocks, [*map(At, range(pointers))], (rows, length, run, self.log)))
+
+    def __str__(self) -> str:
+        name = f"{'log_softmax' if self.log else 'softmax'}(axis={self.axis})"
+        return f"the gradient of {name}" if self.backward else name
+
+
+class Softmax(Planned):
+    """A plan for softmax and its gradient. It runs MIOpen's kernel, or says why not.
+
+    Args:
+        x: an array of any rank, or a TensorSpec, like those that it will be given.
+        axis: the one along which results add up to 1; negative counts from the end.
+        log: give the logarithm of softmax.
+        fallback: run pymiopen's own kernel where MIOpen's is wrong or missing.
+        assume_finite: admit a kernel that is right except for NaN and infinity.
+        handle: where it runs; by default on x's device.
+    """
+
+    def __init__(
+        self,
+        x: ArrayOrSpec,
+        axis: int = 1,
+        log: bool = False,
+        *,
+        fallback: bool = False,
+        assume_finite: bool = False,
+        handle: Handle | None = None,
+    ) -> None:
+        self._forward = SoftmaxOperation.of(planned_spec("x", describe(x, "x"), "softmax"), axis=axis, log=log)
+        self._set_up(first_device(x), None, handle, fallback, assume_finite)
+        self._plan("forward")
+
+    def _operation(self, direction: str) -> SoftmaxOperation:
+        return replace(self._forward, backward=direction == "backward")
+
+    @array_method
+    def forward(self, x: Array, *, out: Array | None = None, stream: StreamLike | None = None) -> Result:
+        """The softmax of x.
+
+        Args:
+            x: as planned.
+            out: takes the result.
+            stream: where the work is queued.
+        """
+        plan = self._plans.get("forward") or self._plan("forward")
+        return plan.run((x, out), stream, self._workspace)[-1]
+
+    __call__ = forward
+
+    @array_method
+    def backward(self, dy: Array, y: Array, *, out: Array | None = None, stream: StreamLike | None = None) -> Result:
+        """The gradient of x.
+
+        Args:
+            dy: the gradient of y.
+            y: the forward direction's result.
+            out: takes the result.
+            stream: where the work is queued.
+        """
+        plan = self._plans.get("backward") or self._plan("backward")
+        return plan.run((dy, y, out), stream, self._workspace)[-1]
+
+
+@array_function
+def softmax(
+    x: Array,
+    axis: int = 1,
+    log: bool = False,
+    *,
+    assume_finite: bool = False,
+    handle: Handle | None = None,
+    out: Array | None = None,
+    stream: StreamLike | None = None,
+) -> Result:
+    """`exp(x) / sum(exp(x))` along an axis, as in PyTorch.
+
+    Args:
+        x: an array of any rank and strides.
+        axis: the one along which results add up to 1; negative counts from the end.
+        log: give the logarithm of softmax.
+        assume_finite: admit a kernel that is right except for NaN and infinity.
+        handle: where it runs; by default on x's device.
+        out: takes the result.
+        stream: where the work is queued.
+    """
+    return run(SoftmaxOperation.of, {"x": x}, out, stream, None, handle, assume_finite, axis=axis, log=log)[-1]
+
+
+@array_function
+def softmax_backward(
+    dy: Array,
+    y: Array,
+    axis: int = 1,
+    log: bool = False,
+    *,
+    assume_finite: bool = False,
+    handle: Handle | None = None,
+    out: Array | None = None,
+    stream: StreamLike | None = None,
+) -> Result:
+    """The gradient of x through `softmax`.
+
+    Args:
+        dy: the gradient of y.
+        y: what `softmax` gave.
+        axis: as for `softmax`.
+        log: as for `softmax`.
+        assume_finite: admit a kernel that is right except for NaN and infinity.
+        handle: where it runs; by default on the arrays' device.
+        out: takes the result.
+        stream: where the work is queued.
+    """
+    arrays = {"dy": dy, "y": y}
+    return run(SoftmaxOperation.of, arrays, out, stream, None, handle, assume_finite, axis=axis, log=log)[-1]

@@ -1,0 +1,92 @@
+"""Making a launch out of MIOpen's calls and pymiopen's kernels."""
+
+import struct
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from pymiopen.device.array import DeviceArray
+from pymiopen.device.kernels import BLOCK, Kernel
+from pymiopen.device.runtime import api, failure
+from pymiopen.device.streams import Stream
+from pymiopen.device.workspace import Workspace
+from pymiopen.errors import MIOpenError
+from pymiopen.native.calls import SCRATCH, At, Call
+from pymiopen.native.library import NULL, load
+from pymiopen.native.objects import Owned
+from pymiopen.runtime.operation import Launch
+from pymiopen.runtime.unrolling import Unrolled
+from pymiopen.spec.tensor import TensorSpec
+
+
+@dataclass(frozen=True)
+class KernelCall:
+    """A launch of one of our kernels, whose arguments are some arrays, None for a null pointer, and then constants."""
+
+    kernel: Kernel
+    blocks: int
+    arrays: Sequence[At | None]
+    constants: Sequence[float]
+
+
+def bind(*calls: Call | KernelCall, workspace_size: int = 0, copies: Mapping[str, TensorSpec] | None = None) -> Launch:
+    """A launch that fills in the blanks, and makes the calls in order.
+
+    `copies` are intermediate tensors, by purpose. Their positions follow the operands'.
+    """
+    code = Unrolled("launch", "arrays", "stream", "workspace")
+    for purpose, spec in (copies or {}).items():
+        code.add(f"arrays = (*arrays, workspace._copy({code.name(purpose)}, {code.name(spec)}, stream))")
+    scratch = f"workspace._take({code.name(workspace_size)}, stream)" if workspace_size else code.name(NULL)
+    for call in calls:
+        if isinstance(call, KernelCall):
+            _add_kernel(code, call)
+        else:
+            _add_call(code, call, scratch)
+    return code.function()
+
+
+def _add_call(code: Unrolled, call: Call, scratch: str) -> None:
+    arguments = []
+    for each in call.arguments:
+        if isinstance(each, At):
+            arguments.append(f"arrays[{each.position}]._pointer")
+        else:
+            arguments.append(
+                scratch if each is SCRATCH else code.name(each.handle if isinstance(each, Owned) else each)
+            )
+    function, fail = (
+        code.name(getattr(load().lib, call.name)),
+        code.name(partial(_failure, call)),
+    )  # which keeps it alive
+    code.add(f"if status := {function}({', '.join(arguments)}): raise {fail}(status)")
+
+
+def _add_kernel(code: Unrolled, call: KernelCall) -> None:
+    if not call.blocks:
+        return
+    packed = call.kernel.packed(*[0] * len(call.arrays), *call.constants)
+    addresses = ", ".join(f"arrays[{at.position}]._start" if at else "0" for at in call.arrays)
+    fill, launch = (
+        code.name(struct.Struct(f"@{len(call.arrays)}P").pack_into),
+        code.name(load().hip.hipModuleLaunchKernel),
+    )
+    grid = f"{code.name(call.kernel.function)}, {code.name(call.blocks)}, 1, 1, {BLOCK}, 1, 1, 0"
+    code.add(
+        f"{fill}({code.name(packed)}.buffer, 0, {addresses})",
+        f"if status := {launch}({grid}, stream.ptr, 0, {code.name(packed.extra)}):",
+        f"    raise {code.name(failure)}('hipModuleLaunchKernel', status)",
+    )
+
+
+def in_turn(first: Launch, second: Launch) -> Launch:
+    def launch(arrays: Sequence[DeviceArray], stream: Stream, workspace: Workspace) -> None:
+        first(arrays, stream, workspace)
+        second(arrays, stream, workspace)
+
+    return launch
+
+
+def _failure(call: Call, status: int) -> MIOpenError:
+    api().hipGetLastError()  # it is sticky, and PyTorch would raise it later
+    return MIOpenError(call.name, status)

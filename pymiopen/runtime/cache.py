@@ -1,0 +1,121 @@
+"""The one cache of plans, through which every function runs."""
+
+import contextlib
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any
+
+from pymiopen._bounded import Bounded
+from pymiopen.device.array import DeviceArray
+from pymiopen.device.exchange import choose_stream, describe, device_of
+from pymiopen.device.pool import empty_cache
+from pymiopen.device.typing import StreamLike
+from pymiopen.device.workspace import Workspace, as_workspace
+from pymiopen.native.library import lock
+from pymiopen.runtime.explanation import Explanation
+from pymiopen.runtime.handle import Handle, as_handle
+from pymiopen.runtime.operation import Operation, Policy
+from pymiopen.runtime.plan import Plan, spread
+from pymiopen.runtime.typing import Result
+from pymiopen.spec.sizes import flag
+
+Describe = Callable[..., Operation]
+"""Takes the TensorSpecs of a function's arrays, and its settings as keywords."""
+
+EXPLAIN = object()  # as `out`, asks a function how it would run
+
+# A plan is kept under its operation, and also under the arguments of calls on device arrays just as they were given.
+_plans: Bounded[Hashable, Plan] = Bounded(2048)
+
+
+class Explained(Exception):
+    """Carries the answer to EXPLAIN out of any function, whatever it would do with a result."""
+
+
+def run(
+    describe_operation: Describe,
+    arrays: Mapping[str, Any],
+    out: object,
+    stream: StreamLike | None,
+    workspace: Workspace | None,
+    handle: Handle | None,
+    assume_finite: bool,
+    **settings: object,
+) -> Sequence[Result]:
+    """Runs the operation on `arrays`, its inputs by name and in order. Gives those, and then its results."""
+    limit = None if workspace is None else as_workspace(workspace)._limit
+    inputs = (*arrays.values(),)
+    keys = [array._key if type(array) is DeviceArray else None for array in inputs]
+    call = plan = None
+    if all(keys):
+        call = (describe_operation, *keys, inputs[0]._spec.layout, limit, handle, assume_finite, *settings.values())
+        try:
+            plan = _plans.get(call)
+        except (TypeError, ValueError, RuntimeError):  # a list, a dict or an array among the settings
+            call = _hashable(call)
+            plan = _plans.get(call)
+    if plan is None:
+        specs = [describe(array, name) for name, array in arrays.items()]
+        operation = describe_operation(*specs, **settings)  # before any library is loaded
+        for operand, spec in zip(operation.inputs, specs, strict=True):
+            operation.require_fit(operand, spec, any_strides=True)
+        policy = Policy(True, flag("assume_finite", assume_finite), limit)
+        device = choose_stream([*inputs, out], stream).device if handle is None else None
+        plan = _plan(operation, as_handle(handle, device), policy)
+        if call:
+            with lock:
+                _plans.remember(call, plan)
+    if out is EXPLAIN:
+        raise Explained(_explain(plan, arrays))
+    if workspace is None:
+        workspace = plan.handle._workspace
+    count = len(plan.operation.results)
+    if count == 1:
+        return plan.run((*inputs, out), stream, workspace)
+    return plan.run((*inputs, *spread(out, count)), stream, workspace)
+
+
+def _hashable(call: tuple[object, ...]) -> tuple[Hashable, ...] | None:
+    """None if it has something other than lists and dicts of plain values."""
+
+    def frozen(value: object) -> object:
+        if isinstance(value, dict):
+            return (dict, *map(frozen, value.items()))
+        return tuple(map(frozen, value)) if isinstance(value, list | tuple) else value
+
+    result = tuple(map(frozen, call))
+    with contextlib.suppress(TypeError, ValueError, RuntimeError):
+        _plans.get(result)
+        return result
+    return None
+
+
+def _plan(operation: Operation, handle: Handle, policy: Policy) -> Plan:
+    key = (operation, operation.operands[0].spec.layout, handle, policy)  # equal strides may fit both layouts
+    plan = _plans.get(key) or Plan(operation, handle, policy, converts=True)
+    with lock:
+        if key not in _plans:
+            for stale in [each for each, kept in _plans.items() if kept.handle._closed]:
+                del _plans[stale]
+        return _plans.remember(key, plan)
+
+
+def _explain(plan: Plan, arrays: Mapping[str, object]) -> Explanation:
+    conversions = []
+    for (name, array), operand in zip(arrays.items(), plan.operation.inputs, strict=True):
+        given, wanted, steps = describe(array, name), operand.spec, []
+        if given.origin != "spec" and device_of(array) is None:
+            steps.append("uploaded")
+        if not given.fits(wanted.layout):
+            steps.append(f"converted from {given.layout} to {wanted.layout}" if given.layout else "packed")
+        if steps:
+            conversions.append(f"{name} is {' and '.join(steps)}")
+    return plan.explain(conversions)
+
+
+def clear_cache() -> None:
+    """Forgets the functions' plans and frees the workspace that they share; then does as `empty_cache` does."""
+    with lock:
+        for plan in _plans.values():
+            plan.handle._workspace.release()
+        _plans.clear()
+    empty_cache()

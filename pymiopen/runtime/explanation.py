@@ -1,0 +1,40 @@
+"""A plan's account of itself, as text."""
+
+import html
+from collections.abc import Mapping, Sequence
+
+from pymiopen.runtime.operation import Account, Operation
+from pymiopen.spec.sizes import exact_bytes
+
+
+class Explanation(str):
+    """Text that says how something runs. Its attributes have the same facts for programs."""
+
+    by_miopen: bool  # False where pymiopen's own kernel runs in place of MIOpen's
+    fused: bool
+    solver: str | None  # an unfused convolution's; MIOpen names no other
+    workspace_size: int
+    conversions: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(self)}</pre>"
+
+
+def tabulate(operation: Operation, rows: Mapping[str, str]) -> Explanation:
+    rows = {"ops": str(operation), **{each.name: str(each.spec) for each in operation.operands}, **rows}
+    width = min(max(map(len, rows)), 24)
+    return Explanation("\n".join(f"{name:<{width}}  {text}" for name, text in rows.items()))
+
+
+def explanation(operation: Operation, device: str, account: Account, conversions: Sequence[str] | None) -> Explanation:
+    rows = {"device": device, "runs as": account.runs_as, **account.notes}
+    rows["workspace"] = exact_bytes(account.workspace_size)
+    if conversions is not None:
+        rows["conversions"] = "; ".join(conversions) or "none"
+    result = tabulate(operation, rows)
+    result.by_miopen, result.fused, result.solver = account.by_miopen, account.fused, account.solver
+    result.workspace_size, result.conversions = account.workspace_size, tuple(conversions or ())
+    return result

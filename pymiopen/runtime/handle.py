@@ -1,0 +1,124 @@
+"""Handle: a device, a default stream, and MIOpen's state for them."""
+
+from functools import cache, partial
+
+from pymiopen._closing import Closing
+from pymiopen.device.runtime import Current, as_device, call, device_info
+from pymiopen.device.streams import Stream, as_stream, synchronize
+from pymiopen.device.typing import StreamLike
+from pymiopen.device.workspace import Workspace
+from pymiopen.errors import ArgumentError, StateError
+from pymiopen.native import status
+from pymiopen.native.library import CData, load, lock, pointer
+from pymiopen.native.lifetimes import on_drop
+from pymiopen.native.objects import Owned, create_handle
+
+
+class Context:
+    """One C handle, and the stream that it is set to."""
+
+    def __init__(self, device: int) -> None:
+        self.device = device
+        self.stream: Stream | None = None
+        with Current(device):
+            self.native = create_handle()
+        on_drop(self, partial(_outlast_queued_work, device, self.native))
+
+    def use(self, stream: Stream) -> None:
+        if stream is not self.stream:
+            self.stream = None  # in case Ctrl-C comes next
+            status.call("miopenSetStream", self.native.handle, pointer(stream.ptr))
+            self.stream = stream
+
+
+def _outlast_queued_work(device: int, handle: Owned) -> None:
+    """A C handle's kernels are unloaded with it, so this holds on to it until the device is idle."""
+    with Current(device):
+        call("hipDeviceSynchronize")
+
+
+class Handle(Closing):
+    """Where work runs.
+
+    Args:
+        device: the GPU's index; by default the stream's, or HIP's current one.
+        stream: for calls that name none; by default the null stream.
+    """
+
+    def __init__(self, device: int | None = None, stream: StreamLike | None = None) -> None:
+        self._stream = as_stream(0 if stream is None else stream, None if device is None else as_device(device))
+        self._contexts: dict[bool, Context] = {}
+        self._closed = False
+        self._workspace = Workspace()  # for the functions
+        self._context()
+
+    @property
+    def device(self) -> int:
+        """The GPU's index."""
+        return self._stream.device
+
+    @property
+    def stream(self) -> Stream:
+        """The stream of calls that name none."""
+        return self._stream
+
+    @property
+    def name(self) -> str:
+        """The GPU's product name."""
+        return device_info(self.device).name
+
+    @property
+    def arch(self) -> str:
+        """Such as "gfx90a"."""
+        return device_info(self.device).arch
+
+    @property
+    def raw(self) -> CData:
+        """The miopenHandle_t, set to this handle's stream."""
+        with self._stream.active():
+            self._context().use(self._stream)
+        return self._context().native.handle
+
+    def _require_open(self) -> None:
+        load()  # refuses a forked child
+        if self._closed:
+            raise StateError("The Handle has been closed.")
+
+    def _context(self, deterministic: bool = False) -> Context:
+        """MIOpen's kernel cache does not tell deterministic problems apart, so they get a C handle of their own."""
+        self._require_open()
+        with lock:
+            if deterministic not in self._contexts:
+                self._contexts[deterministic] = Context(self.device)
+            return self._contexts[deterministic]
+
+    def synchronize(self) -> None:
+        """Waits until all work on this handle's device is done."""
+        self._require_open()
+        synchronize(self.device)
+
+    def close(self) -> None:
+        """The C handle is destroyed once the plans made on it are closed or collected too."""
+        with lock:
+            self._closed = True
+            self._contexts.clear()
+            self._workspace.close()
+
+    def __repr__(self) -> str:
+        state = ", closed" if self._closed else ""
+        return f"<Handle on device {self.device}: {self.name}, {self.arch}{state}>"
+
+
+@cache
+def default_handle(device: int) -> Handle:
+    return Handle(device)
+
+
+def as_handle(handle: Handle | None, device: int | None) -> Handle:
+    """The handle given, or else the shared one of a device."""
+    if handle is None:
+        return default_handle(as_device(device))
+    if not isinstance(handle, Handle):
+        raise ArgumentError(f"handle must be an mi.Handle, not {handle!r:.60}.")
+    handle._require_open()
+    return handle

@@ -1,0 +1,82 @@
+"""The base of the public plan classes: a Plan for each direction, on one handle and one workspace."""
+
+from abc import ABC, abstractmethod
+
+from pymiopen._closing import Closing
+from pymiopen.device.workspace import Workspace, as_workspace
+from pymiopen.errors import ArgumentError, StateError, suggestion
+from pymiopen.native.library import lock
+from pymiopen.runtime.explanation import Explanation
+from pymiopen.runtime.handle import Handle, as_handle
+from pymiopen.runtime.operation import Operation, Policy
+from pymiopen.runtime.plan import Plan
+from pymiopen.spec.sizes import flag
+from pymiopen.spec.tensor import TensorSpec
+
+
+class Planned(Closing, ABC):
+    _directions: tuple[str, ...] = ("forward", "backward")
+    _closed = False
+
+    def _set_up(
+        self,
+        device: int | None,
+        workspace: Workspace | None,
+        handle: Handle | None,
+        fallback: bool = False,
+        assume_finite: bool = False,
+    ) -> None:
+        self._plans: dict[str, Plan] = {}
+        self._workspace, self._owns_workspace = as_workspace(workspace), workspace is None
+        self._policy = Policy(flag("fallback", fallback), flag("assume_finite", assume_finite), self._workspace.limit)
+        self._handle = as_handle(handle, device)
+
+    @abstractmethod
+    def _operation(self, direction: str) -> Operation: ...
+
+    def _plan(self, direction: str) -> Plan:
+        """Each direction is prepared on first use, without the lock."""
+        if not isinstance(direction, str) or direction not in self._directions:
+            known, hint = ", ".join(self._directions), suggestion(direction, self._directions)
+            raise ArgumentError(f"direction is one of {known}, not {direction!r:.60}.{hint}")
+        self._require_open()
+        self._handle._require_open()
+        plan = self._plans.get(direction) or Plan(self._operation(direction), self._handle, self._policy)
+        with lock:
+            self._require_open()
+            return self._plans.setdefault(direction, plan)
+
+    def _require_open(self) -> None:
+        if self._closed:
+            raise StateError(f"This {type(self).__name__} has been closed.")
+
+    @property
+    def y(self) -> TensorSpec:
+        """What the forward direction gives."""
+        return self._operation("forward").results[0].spec
+
+    @property
+    def workspace(self) -> Workspace:
+        """The scratch memory that its calls use."""
+        return self._workspace
+
+    def explain(self, direction: str = "forward") -> Explanation:
+        """The operands, the workspace, and whose kernel runs.
+
+        Args:
+            direction: the name of the method that runs it.
+        """
+        return self._plan(direction).explain()
+
+    def close(self) -> None:
+        """Releases MIOpen's objects, and the workspace unless it was given."""
+        with lock:
+            self._closed = True
+            self._plans.clear()
+            if self._owns_workspace:
+                self._workspace.close()
+
+    def __repr__(self) -> str:
+        operation = self._operation("forward")
+        state = ", closed" if self._closed else ""
+        return f"<{type(self).__name__} {operation}, {operation.operands[0].spec}{state}>"

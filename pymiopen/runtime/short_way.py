@@ -1,0 +1,43 @@
+"""The checks for our own arrays, exactly as planned. They do not put off Ctrl-C, so each step leaves all in order."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from pymiopen.device.array import DeviceArray, array_key, on_device
+from pymiopen.device.pool import allocate
+from pymiopen.device.streams import Stream
+from pymiopen.runtime.operation import Access, Operation
+from pymiopen.runtime.unrolling import Unrolled
+from pymiopen.spec.tensor import TensorSpec
+
+AsPlanned = Callable[[Sequence[object], Stream], Sequence[DeviceArray] | None]
+"""Gives the arrays ready on the stream, with a new one for each result that was None; or None if in doubt."""
+
+
+def short_way(operation: Operation, device: int) -> AsPlanned:
+    code, operands = Unrolled("as_planned", "arrays", "stream"), operation.operands
+    arrays = ", ".join(f"array_{index}" for index in range(len(operands)))
+    code.add(f"{arrays} = arrays")
+    for index, operand in enumerate(operands):
+        array, keys = f"array_{index}", frozenset(array_key(form, device) for form in operand.forms)
+        differs = f"type({array}) is not {code.name(DeviceArray)} or {array}._key not in {code.name(keys)}"
+        if operand.access is Access.WRITE:
+            new = code.name(partial(_new, on_device(operand.spec, operand.spec.layout)))
+            code.add(f"if {array} is None: {array} = {new}(stream)", f"elif {differs}: return None")
+        else:
+            code.add(f"if {differs}: return None")
+        code.add(f"memory_{index} = {array}._memory")
+    for index, operand in enumerate(operands):
+        memory, written = f"memory_{index}", operand.access is not Access.READ
+        # Such arrays are whole blocks, so two overlap only by being the same, which an element-wise operation allows.
+        others = [other for other, each in enumerate(operands) if each.access is Access.READ or other < index]
+        if written and not operation.elementwise:
+            code.add(f"if {' or '.join(f'{memory} is memory_{other}' for other in others)}: return None")
+        code.add(f"if {memory}.sole is not stream: {memory}.{'write' if written else 'read'}(stream)")
+    code.add(f"return {arrays}")
+    return code.function()
+
+
+def _new(spec: TensorSpec, stream: Stream) -> DeviceArray:
+    memory, lease = allocate(spec.nbytes, stream)
+    return DeviceArray(spec, stream.device, memory.address, memory, lease)

@@ -1,0 +1,138 @@
+"""Where convolution solvers give wrong results with status 0. pymiopen mends those, or does not run them there."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum
+
+from pymiopen.spec.problem import Problem
+from pymiopen.spec.sizes import INT_MAX
+
+_PULL = "https://github.com/ROCm/rocm-libraries/pull"
+_SEEN = "seen in ROCm 7.2.4 on the virtual device"
+
+
+class Mend(Enum):
+    REDO = "sums that are not below the largest finite number are redone"
+    SUM_IMAGES = "images are run one by one, and added up in float32"
+
+
+@dataclass(frozen=True)
+class SolverFault:
+    solvers: tuple[int, ...]
+    applies: Callable[[Problem], bool]  # to the plain problem
+    what: str
+    source: str
+    arch: str = ""  # a prefix
+    mend: Mend | None = None
+
+
+def _half(problem: Problem) -> bool:
+    return problem.x.dtype.name in ("float16", "bfloat16")
+
+
+def _strides_fit_int(problem: Problem) -> bool:
+    """Problems with a stride past INT_MAX get 64-bit kernels, or are refused."""
+    return max(problem.tensor(role).strides[0] for role in "xwy") <= INT_MAX
+
+
+FAULTS = (
+    SolverFault(
+        (107, 108, 110),
+        lambda problem: problem.largest_tensor > INT_MAX,
+        "a tensor of more than INT_MAX elements",
+        f"{_PULL}/9768 and {_PULL}/10020",
+    ),
+    SolverFault(
+        (110,),
+        lambda problem: problem.largest_nbytes > INT_MAX,
+        "a tensor of more than INT_MAX bytes",
+        f"{_PULL}/9568",
+    ),
+    SolverFault(
+        (137, 138, 140, 141, 155, 156),
+        lambda problem: problem.largest_nbytes > INT_MAX and _strides_fit_int(problem),
+        "a tensor of more than INT_MAX bytes whose strides fit in an int",
+        f"{_PULL}/11585",
+    ),
+    SolverFault(
+        (91, 97, 102),
+        lambda problem: problem.im2col_size >= 2**32,
+        "an im2col buffer of 2^32 elements or more",
+        f"{_PULL}/4611 and https://github.com/ROCm/MIOpen/pull/3099",
+    ),
+    SolverFault(
+        (91,),
+        lambda problem: problem.im2col_size > INT_MAX and problem.x.dtype == "int8",
+        "an int8 im2col buffer of more than INT_MAX elements",
+        "https://github.com/ROCm/MIOpen/issues/2593",
+    ),
+    SolverFault(
+        (139,),
+        lambda problem: problem.groups > 1,
+        "groups on gfx12",
+        "MIOpen's CHANGELOG.md for ROCm 7.13, in https://github.com/ROCm/rocm-libraries",
+        arch="gfx12",
+    ),
+    SolverFault(
+        (11,),
+        lambda problem: problem.x.dtype == "float16",
+        "float16, as it accumulates in float16",
+        f"{_SEEN}: 4,608 ones add up to 5,460",
+    ),
+    SolverFault(
+        (24,),
+        lambda problem: problem.groups > 1 and problem.w.shape[1] > 4 and problem.w.shape[1] % 4 != 0,
+        "groups whose channels are more than 4 and no multiple of 4",
+        "MIOpenGroupConvBwdWrW_LxG_P53.cl takes channels in fours, and writes past the end of a group",
+    ),
+    SolverFault(
+        (24,),
+        lambda problem: problem.x.shape[2] + problem.padding[0] + 1 < problem.w.shape[2],
+        "an image much lower than the filter",
+        "in MIOpenConvBwdWrW_LxG_P53.cl a loop's unsigned bound wraps around",
+    ),
+    SolverFault(
+        (97,),
+        _half,
+        "overflow, which it turns into the largest finite number",
+        "MIOpenCol2Im2d.cl and MIOpenCol2Im3d.cl clamp to MAX_VAL",
+        mend=Mend.REDO,
+    ),
+    SolverFault(
+        (18, 19, 20, 21, 22, 23, 24, 25),
+        lambda problem: True,
+        "an infinity, which it spreads to other weights, and partial sums that overflow",
+        "the OpenCL kernels for the weights' gradient leave values out by multiplying them by 0",
+        mend=Mend.REDO,
+    ),
+    SolverFault(
+        (101, 102),
+        lambda problem: _half(problem) and problem.x.shape[0] > 1,
+        "a half-precision batch, which it adds up in half precision",
+        f"{_SEEN}: in bfloat16, 512 ones add up to 256",
+        mend=Mend.SUM_IMAGES,
+    ),
+    SolverFault(
+        (101, 102),
+        lambda problem: _half(problem) and problem.x.shape[0] > 1,
+        "one image's part that overflows where the whole sum does not",
+        _SEEN,
+        mend=Mend.REDO,
+    ),
+)
+
+
+def faults_of(solver: int, problem: Problem, arch: str) -> list[SolverFault]:
+    return [
+        fault
+        for fault in FAULTS
+        if solver in fault.solvers and arch.startswith(fault.arch) and fault.applies(problem.plain)
+    ]
+
+
+def known_wrong(solver: int, problem: Problem, arch: str) -> str | None:
+    """Why this solver's result cannot be trusted, even once mended, with the source; None if no such fault is known."""
+    for fault in faults_of(solver, problem, arch):
+        if fault.mend is None:
+            return f"known to be wrong with {fault.what} ({fault.source})"
+    return None

@@ -1,0 +1,51 @@
+"""The one rule by which a solver is picked, for plans and for the explorer alike."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from pymiopen.spec.sizes import exact_bytes
+from pymiopen.spec.solvers import PARTS, Solver, find_solver
+
+
+def in_order(offered: Sequence[int], applicable: Callable[[], Iterable[int]]) -> Iterator[int]:
+    """Best first: those that MIOpen offers, then GEMM, which needs no tuning, the rest by id, and the naive one.
+
+    The full list of applicable solvers is costly, and is asked for only when it is reached.
+    """
+    yield from offered
+    rest = map(find_solver, set(applicable()).difference(offered))
+    yield from (each.id for each in sorted(rest, key=lambda each: (each.naive, each.algorithm != "GEMM", each.id)))
+
+
+@dataclass(eq=False, kw_only=True)
+class Candidate:
+    """A solver for one problem. The pick is the first applicable one, `in_order`, to which there is no objection."""
+
+    id: int
+    name: str
+    algorithm: str
+    workspace_size: int | None = None
+    known_wrong: str | None = None
+    in_build: bool = True  # whether this build has its kernels
+
+    @property
+    def solver(self) -> Solver:
+        """Its row in pymiopen's table of solvers."""
+        return find_solver(self.id)
+
+    def over(self, limit: int | None) -> bool:
+        """Whether it needs more workspace than `limit` bytes."""
+        return limit is not None and (self.workspace_size or 0) > limit
+
+    def objection(self, limit: int | None) -> str | None:
+        """Why it may not run within a workspace of `limit` bytes; None if it may."""
+        if limit is not None and self.over(limit):
+            needs = exact_bytes(self.workspace_size or 0)
+            return f"over the workspace limit: needs {needs}, and the limit is {exact_bytes(limit)}"
+        if self.known_wrong:
+            return self.known_wrong
+        if not self.in_build:
+            return f"will not compile: this build has no {PARTS.get(self.solver.needs, 'such solver')}"
+        if self.workspace_size is None:
+            return "MIOpen lists it, but fails when asked for its workspace"
+        return None

@@ -1,0 +1,84 @@
+"""A convolution cut into smaller ones: along the batch, or within each image along one spatial axis."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from pymiopen.spec.problem import Problem
+from pymiopen.spec.tensor import TensorSpec
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A smaller problem, and where its x and y begin in the whole. Its x may reach into the padding on either side."""
+
+    problem: Problem
+    image: int
+    x_row: int = 0
+    y_row: int = 0
+    x_rows_owned: range | None = None  # those whose gradient this piece has in full
+
+
+@dataclass(frozen=True)
+class Split:
+    """A plain problem in pieces of `length` images or, if `axis` is a spatial one, of `length` rows of one y."""
+
+    whole: Problem
+    axis: int
+    length: int
+
+    def __str__(self) -> str:
+        count = len(self.pieces)
+        if not self.axis:
+            return f"{count:,} pieces along the batch, of at most {self.length:,}"
+        name = "DHW"[self.axis - self.whole.x.ndim]
+        return f"{count:,} overlapping pieces along {name}, each of one image and {self.length:,} rows of y"
+
+    @cached_property
+    def pieces(self) -> list[Piece]:
+        batch = self.whole.x.shape[0]
+        if not self.axis:
+            full, last = self.part(self.length), self.part(batch % self.length or self.length)
+            return [Piece(full if at + self.length <= batch else last, at) for at in range(0, batch, self.length)]
+        slabs = list(self._slabs())
+        return [replace(slab, image=image) for image in range(batch) for slab in slabs]
+
+    @property
+    def halo(self) -> int:
+        """The earlier rows of dy that reach the first row of x that a piece owns."""
+        if not self.axis or self.whole.direction != "backward_data":
+            return 0
+        return (self._extent - 1) // self.whole.stride[self.axis - 2]
+
+    @property
+    def _extent(self) -> int:
+        return self.whole.dilation[self.axis - 2] * (self.whole.w.shape[self.axis] - 1) + 1
+
+    def _slabs(self) -> Iterator[Piece]:
+        step, padding = self.whole.stride[self.axis - 2], self.whole.padding[self.axis - 2]
+        x_rows, y_rows = self.whole.x.shape[self.axis], self.whole.y.shape[self.axis]
+        for start in range(0, y_rows, self.length):
+            first, end = max(start - self.halo, 0), min(start + self.length, y_rows)
+            owned = range(start * step - padding, end * step - padding if end < y_rows else x_rows)
+            yield Piece(self.part(end - first), 0, first * step - padding, first, owned)
+
+    def part(self, length: int) -> Problem:
+        """The problem with this many images, or rows of y."""
+        whole = self.whole
+        shape, padding = list(whole.x.shape), list(whole.padding)
+        if self.axis:
+            shape[0], shape[self.axis] = 1, (length - 1) * whole.stride[self.axis - 2] + self._extent
+            padding[self.axis - 2] = 0
+        else:
+            shape[0] = length
+        return Problem(
+            TensorSpec(shape, whole.x.dtype, whole.layout),
+            whole.w,
+            stride=whole.stride,
+            padding=padding,
+            dilation=whole.dilation,
+            groups=whole.groups,
+            direction=whole.direction,
+            deterministic=whole.deterministic,
+            y_dtype=whole.y.dtype,
+        )

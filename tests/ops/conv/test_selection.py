@@ -1,0 +1,224 @@
+import os
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import pymiopen as mi
+from pymiopen.spec.solvers import find_solver
+from support import DIRECTIONS, agree, python, sample, sample_like, spec, torch_all, torch_conv
+
+X, W = sample((2, 8, 14, 14)), sample((16, 8, 3, 3))
+
+
+@pytest.mark.parametrize("solver", ["GemmFwdRest", " gemmfwdrest", 91, "91", find_solver(91)])
+def test_a_solver_is_named_in_any_way(solver):
+    conv = mi.Convolution(X, W, padding=1, solver=solver)
+    agree(conv.forward(X, W), torch_conv(X, W, padding=1))
+    assert (conv.solution().name, conv.solution().workspace_size) == ("GemmFwdRest", 8 * 9 * 14 * 14 * 4)
+
+
+def test_a_solution_from_the_explorer_is_proven_again():
+    pointwise = mi.explore(X, sample((16, 8, 1, 1)))["GemmFwd1x1_0_1"]
+    assert pointwise.applicable
+    with pytest.raises(mi.NoSolverError, match="does not apply"):
+        mi.conv(X, W, solver=pointwise)
+
+
+# Each crashes MIOpen or runs wrongly with status 0: MLIR, CK, another primitive's, a backward one, a 1x1 one.
+@pytest.mark.parametrize("solver", [98, 137, 4, 106, 86, 82, 13, 88, 0, 9999, -1, "GemmFwdRst", 1.5])
+def test_a_solver_that_does_not_apply_never_reaches_miopen(solver):
+    with pytest.raises(mi.NoSolverError):
+        mi.conv(
+            sample((2, 8, 14, 14), "float16"), sample((16, 8, 3, 3), "float16"), solver=solver, dilation=9, padding=9
+        )
+
+
+def test_a_transposed_forward_takes_backward_solvers():
+    w = sample((8, 4, 3, 3))
+    agree(mi.conv_transpose(X, w, solver="ConvDirectNaiveConvBwd"), torch_conv(X, w, transposed=True))
+    with pytest.raises(mi.NoSolverError, match="ConvDirectNaiveConvBwd"):
+        mi.conv_transpose(X, w, solver="ConvDirectNaiveConvFwd")
+
+
+@pytest.mark.virtual
+@pytest.mark.parametrize(
+    "direction, solver, taps",
+    [
+        ("forward", "ConvOclDirectFwd", 3),  # which GetSolution does not list
+        ("forward", "ConvOclDirectFwd1x1", 1),
+        ("forward", "ConvHipImplicitGemmV4R4Fwd", 3),  # inline multiply-adds, buffer loads
+        ("backward_data", "GemmBwdRest", 3),
+        ("backward_weights", "ConvOclBwdWrW1x1", 1),  # a reduction that counts on lockstep
+        ("backward_weights", "ConvOclBwdWrW53", 3),
+        ("backward_weights", "GemmWrwUniversal", 3),
+    ],
+)
+def test_solvers_of_every_kind_are_right(direction, solver, taps):
+    x, w = sample((16, 32, 14, 14)), sample((32, 32, taps, taps))
+    conv = mi.Convolution(x, w, solver={direction: solver})
+    dy = sample_like(conv.y)
+    operands = dict(zip(DIRECTIONS, ((x, w), (dy, w), (dy, x)), strict=True))[direction]
+    agree(getattr(conv, direction)(*operands), torch_all(x, w, dy)[direction])
+
+
+@pytest.mark.virtual
+def test_solvers_that_the_build_lacks_are_passed_over_quietly():
+    done = python(
+        """
+        import warnings, numpy as np, pymiopen as mi
+        warnings.simplefilter("ignore")
+        x, w = np.ones((2, 16, 14, 14), "f"), np.ones((32, 16, 3, 3), "f")
+        conv = mi.Convolution(x, w)
+        assert (conv.forward(x, w) == 144).all()
+        print(conv.solution(), mi.Convolution(x, w).tune().timings)
+        try:
+            mi.conv(x, w, solver=next(iter(conv.solution().passed_over)))
+        except mi.MIOpenError as error:
+            print(error.call, error.status, error.text)
+        """,
+        assembly=True,
+    )
+    assert "this build of MIOpen has no assembly kernels" in done.stdout
+    assert "miopenConvolutionForwardCompileSolution 7 " in done.stdout
+    assert ".s" in done.stdout.partition("CompileSolution 7")[2]  # MIOpen's own words name the missing file
+    assert done.stderr == ""
+
+
+def with_record(problem, record, code, **options):
+    """Runs code in a process whose user find-db has this record."""
+    start = f"""
+        import os, pathlib, tempfile, numpy as np, pymiopen as mi
+        folder = tempfile.TemporaryDirectory()
+        os.environ["MIOPEN_USER_DB_PATH"] = folder.name
+        from pymiopen.workers.applicability import replace_user_db
+        entries = ";".join("%s:%s,%s,miopenConvolutionFwdAlgoDirect" % entry for entry in {record})
+        replace_user_db(0, f"{problem.db_key}={{entries}}\\n".encode())
+        problem = mi.Problem.from_dict({problem.to_dict()})
+    """
+    return python(start + code, **options)
+
+
+@pytest.mark.virtual
+def test_a_failed_launch_moves_on_and_a_stale_workspace_size_is_not_believed():
+    record = [("ConvHipImplicitGemmForwardV4R4Xdlops", 1, 0), ("GemmFwdRest", 2, 64)]
+    code = """
+        x, w = np.ones(problem.x.shape, "f"), np.ones(problem.w.shape, "f")
+        conv = mi.Convolution(x, w)
+        assert (conv.forward(x, w) == 72).all()
+        print(conv.solution())
+        try:
+            mi.conv(x, w, solver="ConvHipImplicitGemmForwardV4R4Xdlops")
+        except mi.MIOpenError as error:
+            print(error)
+    """
+    done = with_record(mi.Problem(X, W), record, code)
+    assert done.stdout.startswith("GemmFwdRest (id 91, GEMM), workspace 41,472 bytes")
+    assert "passed over ConvHipImplicitGemmForwardV4R4Xdlops: it does not launch" in done.stdout
+    assert "miopenConvolutionForwardImmediate failed with status 7" in done.stdout
+    assert done.stderr == ""
+
+
+@pytest.mark.virtual
+def test_a_limit_looks_beyond_what_miopen_offers():
+    code = """
+        print(mi.Convolution(problem.x, problem.w, workspace=mi.Workspace(limit=0)).solution())
+    """
+    done = with_record(mi.Problem(X, W), [("GemmFwdRest", 1, 41472)], code)
+    assert done.stdout.startswith("ConvOclDirectFwd ")
+    assert (
+        "GemmFwdRest: over the workspace limit: needs 41,472 bytes (40.5 KiB), and the limit is 0 bytes" in done.stdout
+    )
+
+
+@pytest.mark.virtual
+def test_a_solver_known_to_be_wrong_at_this_size_is_not_taken():
+    x, w = (spec(256, 256, size, size, dtype="float16", layout="NHWC") for size in (224, 3))
+    code = """
+        print(mi.Convolution(problem.x, problem.w).solution())
+        try:
+            mi.Convolution(problem.x, problem.w, solver=107).solution()
+        except mi.NoSolverError as error:
+            print("refused:", error)
+    """
+    done = with_record(mi.Problem(x, w), [(find_solver(107).name, 1, 0)], code, assembly=True)
+    chosen, refused = done.stdout.split("refused:")
+    assert chosen.startswith("ConvDirectNaiveConvFwd")
+    assert "known to be wrong with a tensor of more than INT_MAX" in chosen
+    assert "pull/9768" in refused
+
+
+@pytest.mark.virtual
+def test_a_solver_that_sums_in_float16_is_refused_in_float16():
+    x, w = np.ones((1, 512, 24, 24), np.float16), np.ones((8, 512, 3, 3), np.float16)
+    with pytest.raises(mi.NoSolverError, match="accumulates in float16"):
+        mi.conv(x, w, solver="ConvOclDirectFwd")
+    assert (mi.conv(x, w, workspace=mi.Workspace(limit=0)) == 4608).all()
+    assert mi.explore(x, w)["ConvOclDirectFwd"].verify().verdict == "wrong"
+
+
+@pytest.mark.virtual
+def test_a_kernel_that_needs_lockstep_is_refused_and_not_run_wrongly():
+    with pytest.raises(mi.MIOpenError, match="lockstep"):
+        mi.conv(sample((2, 32, 14, 14)), sample((32, 32, 5, 5)), padding=2, solver="fft")
+
+
+def test_a_limit_that_excludes_the_solver_gives_sizes_and_alternatives():
+    conv = mi.Convolution(X, W, solver="GemmFwdRest", workspace=mi.Workspace(limit=1000))
+    for _ in range(2):
+        with pytest.raises(mi.WorkspaceError, match=r"(?s)41,472 bytes.*1,000 bytes.*ConvDirectNaiveConvFwd \(0 B\)"):
+            conv.forward(X, W)
+    dy = sample_like(conv.y)
+    agree(conv.backward_data(dy, W), torch_all(X, W, dy)["backward_data"])
+
+
+@pytest.mark.virtual
+def test_the_naive_solver_warns_once_per_problem_at_the_callers_line():
+    x, w = sample((2, 7, 5, 11), last=True), sample((3, 7, 3, 3), last=True)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        mi.conv(x[:1], w, solver="ConvDirectNaiveConvFwd")
+        mi.conv(x, w)
+        mi.Convolution(x, w).forward(x, w)
+    assert [(each.category, each.filename) for each in caught] == [(mi.PerformanceWarning, __file__)]
+
+
+@pytest.mark.virtual
+def test_tune_takes_the_fastest_and_writes_the_find_db():
+    x, w = sample((2, 3, 9, 9)), sample((5, 3, 3, 3))
+    conv = mi.Convolution(x, w)
+    choice = conv.tune()
+    assert "GemmFwdRest" in choice.timings  # which Find drops if it has too little workspace
+    assert choice.name == min(choice.timings, key=choice.timings.get) == conv.solution().name
+    agree(conv.forward(x, w), torch_conv(x, w))
+    (database,) = Path(os.environ["MIOPEN_USER_DB_PATH"]).glob("*.ufdb.txt")
+    assert conv.problem.db_key in database.read_text()
+    assert mi.explore(conv.problem)[choice.id].time_source == "virtual"
+
+    exact = mi.Convolution(x, w, padding=1, deterministic=True)
+    assert exact.tune().timings
+    assert exact.problem.db_key not in database.read_text()
+
+
+@pytest.mark.virtual
+def test_deterministic_mode_leaves_out_solvers_that_add_atomically():
+    x, w, solver = spec(16, 32, 14, 14), spec(32, 32, 3, 3), "ConvHipImplicitGemmWrwV4R4Xdlops"
+    assert solver in mi.explore(x, w, direction="backward_weights")
+    with pytest.raises(mi.NoSolverError, match="does not apply"):
+        mi.Convolution(x, w, deterministic=True, solver={"backward_weights": solver}).solution("backward_weights")
+
+
+@pytest.mark.parametrize(
+    "flags", ["conv -F 2", "convfp16 -F 4 -m trans", "convint8 -F 1", "conv -F 1 -I NHWC -f NHWC -O NHWC"]
+)
+def test_an_explored_problem_can_be_run(flags):
+    solutions = mi.explore(f"MIOpenDriver {flags} -n 2 -c 4 -H 9 -W 9 -k 6 -u 2")
+    problem = solutions.problem
+    conv = mi.Convolution(problem, solver=solutions.pick)
+    x, w, dy = sample_like(problem.x), sample_like(problem.w), sample_like(conv.y)
+    operands = dict(zip(DIRECTIONS, ((x, w), (dy, w), (dy, x)), strict=True))[problem.direction]
+    wanted = torch_all(x, w, dy, stride=(2, 1), transposed=problem.transposed)[problem.direction]
+    agree(getattr(conv, problem.direction)(*operands), wanted)
+    assert conv.solution(problem.direction).name == solutions.pick.name
+    with pytest.raises(mi.ArgumentError, match="its own"):
+        mi.Convolution(problem, padding=1)

@@ -1,0 +1,125 @@
+"""The check that admits a fused kernel can fail."""
+
+import numpy as np
+import pytest
+
+import pymiopen as mi
+from pymiopen.ops import checking
+from pymiopen.ops.fusion import attempt
+from pymiopen.ops.fusion.fused import Fused
+from support import python, spec
+
+pytestmark = pytest.mark.virtual
+
+
+def refusal(plan):
+    compiled = plan.compile(fallback=True)
+    return None if compiled.fused else compiled.explain()
+
+
+@pytest.mark.parametrize(
+    "plan",
+    [
+        # On the first three, a check with kind data agrees on all zeros.
+        lambda: mi.FusionPlan(spec(1, 3, 3, 3)).conv(spec(3, 1, 3, 3), groups=3).bias().activation("relu"),
+        lambda: mi.FusionPlan(spec(2, 2, 16, 16, layout="NHWC")).batch_norm().activation("relu"),
+        lambda: mi.FusionPlan(spec(1, 3, 7, 7, layout="NHWC")).batch_norm().activation("relu"),
+        lambda: mi.FusionPlan(spec(2, 4, 7, 7)).conv(spec(6, 2, 3, 3), groups=2).activation("sigmoid"),
+        lambda: mi.FusionPlan(spec(16, 2, 73, 73)).batch_norm_training().activation("relu"),
+        lambda: mi.FusionPlan(spec(16, 2, 35, 35)).batch_norm_backward().activation("relu"),
+    ],
+    ids=[
+        "ignored groups",
+        "layout",
+        "layout, odd",
+        "ignored groups, sigmoid",
+        "past a plane",
+        "past a plane, backward",
+    ],
+)
+def test_it_catches_miopens_real_faults_without_the_table(plan, monkeypatch):
+    monkeypatch.setattr(attempt, "faults_of", lambda *_: [])
+    assert "computes it wrongly" in refusal(plan())
+
+
+def test_it_catches_the_lost_terms_on_rdna_without_the_table():
+    code = """
+        import pymiopen as mi
+        from pymiopen.ops.fusion import attempt
+        attempt.faults_of = lambda *_: []
+        plan = mi.FusionPlan(mi.TensorSpec((8, 2, 28, 28))).batch_norm_backward().activation("identity")
+        print(plan.compile(fallback=True).explain())
+    """
+    assert "computes it wrongly" in python(code, "--target", "gfx1030").stdout
+
+
+def plant(monkeypatch, position, spoil):
+    """A test double: the real fused kernel, given a spoilt copy of one operand."""
+    launch_with = Fused.launch_with
+
+    def spoiling(self, activation):
+        launch = launch_with(self, activation)
+
+        def spoilt(arrays, stream, workspace):
+            values = arrays[position].numpy()
+            spoil(values)
+            launch([*arrays[:position], mi.to_device(values), *arrays[position + 1 :]], stream, workspace)
+
+        return spoilt
+
+    monkeypatch.setattr(Fused, "launch_with", spoiling)
+
+
+def zero(index):
+    return lambda values: values.__setitem__(index, 0)
+
+
+@pytest.mark.parametrize("activation", ["relu", "sigmoid", "clipped_relu"])
+@pytest.mark.parametrize(
+    "position, spoil",
+    [(2, zero(...)), (2, zero(-1)), (1, zero((-1, -1, -1, -1))), (0, zero((-1, -1, -1, -1))), (5, zero(0))],
+    ids=["a dropped bias", "one channel's bias", "one tap", "the last element of x", "one channel's mean"],
+)
+def test_it_catches_planted_faults(position, spoil, activation, monkeypatch):
+    def plan():
+        return mi.FusionPlan(spec(2, 16, 3, 3)).conv(spec(6, 16, 3, 3)).bias().batch_norm().activation(activation)
+
+    assert plan().compile(assume_finite=True).fused
+    plant(monkeypatch, position, spoil)
+    assert "computes it wrongly" in plan().compile(assume_finite=True, fallback=True).explain()
+
+
+def test_a_fault_that_shows_only_at_the_real_size_is_caught(monkeypatch):
+    plant(monkeypatch, 0, zero((slice(None), slice(None), slice(200, None))))
+    assert refusal(mi.FusionPlan(spec(2, 2, 100, 100)).conv(spec(2, 2, 3, 3)).bias()) is None
+    assert "computes it wrongly" in refusal(mi.FusionPlan(spec(2, 2, 210, 210)).conv(spec(2, 2, 3, 3)).bias())
+
+
+def test_a_check_whose_result_ignores_an_operand_proves_nothing(monkeypatch):
+    """With every sum negative, both paths give zeros."""
+    fill = checking.Bench.fill
+
+    def all_negative(self, draw, derive=None):
+        fill(self, draw, derive)
+        self.inputs["bias"]._copy_from(mi.to_device(np.full(6, -1e3, np.float32)), mi.Handle().stream)
+
+    monkeypatch.setattr(checking.Bench, "fill", all_negative)
+    plan = mi.FusionPlan(spec(2, 4, 7, 7)).conv(spec(6, 4, 3, 3)).bias().activation("relu")
+    assert "does not depend on all its operands" in refusal(plan)
+
+
+def test_it_keeps_to_the_limit_and_brings_back_only_flags(monkeypatch):
+    download, take, downloads, taken = mi.DeviceArray.numpy, mi.Workspace._take, [], []
+    monkeypatch.setattr(mi.DeviceArray, "numpy", lambda array: downloads.append(array.nbytes) or download(array))
+    monkeypatch.setattr(
+        mi.Workspace, "_take", lambda self, size, stream: taken.append(size) or take(self, size, stream)
+    )
+    plan = mi.FusionPlan(spec(1, 8, 40, 40)).conv(spec(4, 8, 3, 3)).bias()
+    need = mi.FusionPlan(spec(1, 8, 40, 40)).conv(spec(4, 8, 3, 3)).bias().compile().workspace_size
+    assert plan.compile(workspace=mi.Workspace(limit=need)).fused
+    assert (max(downloads), max(taken)) == (4 * 4, need)
+
+
+def test_plans_still_fuse_where_launches_are_skipped():
+    code = "from support import *; mi.FusionPlan(spec(2, 4, 7, 7)).conv(spec(6, 4, 3, 3)).bias().compile()"
+    python(code, "--skip-kernels")
