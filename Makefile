@@ -7,7 +7,7 @@ GPU ?= $(wildcard /dev/kfd)
 on_device = $(if $(GPU),$(1)/python,$(1)/pymiopen virtual run $(2) -- python)
 PYTEST = $(call on_device,$(BIN)) -m pytest
 
-.PHONY: demo setup lint test test-slow test-hardware bench
+.PHONY: demo setup lint test test-slow test-hardware soak bench
 
 demo: .venv-demo/ready
 	@$(call on_device,.venv-demo/bin) examples/fused_conv_bias_relu.py
@@ -31,8 +31,12 @@ test-slow: setup
 test-hardware: .venv/ready
 	$(BIN)/python -m pytest -m hardware
 
+soak: setup
+	PYTHONPATH=tests $(BIN)/python -m soak $(if $(GPU),--gpu --jobs 1) $(SOAK)
+
 bench: .venv/ready
 	$(BIN)/pymiopen virtual run --skip-kernels -- python benchmarks/host_overhead.py
+	$(BIN)/pymiopen virtual run --skip-kernels -- python benchmarks/layer_overhead.py
 	$(BIN)/python benchmarks/import_time.py
 	$(BIN)/python benchmarks/explorer.py
 	$(BIN)/python benchmarks/logs.py

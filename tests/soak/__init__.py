@@ -1,0 +1,1 @@
+"""The soak: a seeded hunt for crashes and wrong results, against PyTorch. `make soak` runs it."""

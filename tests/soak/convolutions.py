@@ -1,0 +1,171 @@
+"""Cases for convolutions, by default and by each solver's name, and for the plans that fuse them."""
+
+import contextlib
+from functools import cache, partial
+
+import numpy as np
+import torch
+
+import pymiopen as mi
+from pymiopen.virtual.targets import current_target
+from soak import data
+from soak.data import KINDS, pick
+from soak.judging import channel_size, expectations, judge
+from support import ACTIVATIONS, DIRECTIONS, wide
+
+MOST_WORK = 6_000_000  # multiply-adds
+
+
+def draw_problem(random, *, fusable=False):
+    while True:
+        x = data.image(random, 100_000, (2,) if fusable else (1, 2, 2, 2, 2, 2, 3))
+        rank, channels = x.ndim - 2, x.shape[1]
+        groups = pick(random, (1, 1, 1, 1, 2, 3, channels))
+        size = pick(random, (3, 3, 5, 7) if fusable else (1, 1, 2, 3, 3, 3, 4, 5, 7, 11))
+        taps = [size if fusable or random.random() < 0.85 else pick(random, (1, 3, 7)) for _ in range(rank)]
+        geometry = {
+            "groups": groups,
+            "stride": pick(random, (1, 1, 1, 2, 2, 3)),
+            "dilation": pick(random, (1,) * 7 + (2,)),
+        }
+        geometry["padding"] = pick(random, (0, 1, [each // 2 for each in taps], [each // 2 for each in taps], "same"))
+        filters = groups * pick(random, (1, 2) if groups > 3 else data.CHANNELS[:-2])
+        x = x.like((x.shape[0], channels * (groups if channels % groups else 1), *x.shape[2:]))
+        w_shape = (filters, x.shape[1] // groups, *taps)
+        if fusable:
+            x = x.like(dtype="float32", layout="channels_first")
+        elif random.random() < 0.15:
+            geometry |= {"transposed": True, "output_padding": int(random.integers(geometry["stride"]))}
+            w_shape = (x.shape[1], filters // groups, *taps)
+        with contextlib.suppress(mi.ShapeError):
+            problem = mi.Problem(x, x.like(w_shape), **geometry)
+            if problem.multiply_adds <= MOST_WORK and problem.largest_tensor <= 400_000:
+                return problem, geometry
+
+
+def convolve(x, w, transposed=False, **geometry):
+    return getattr(torch.nn.functional, f"conv{'_transpose' if transposed else ''}{x.ndim - 2}d")(x, w, **geometry)
+
+
+def in_direction(problem, geometry, first, second):
+    if problem.direction == "forward":
+        return convolve(first, second, **geometry)
+    result = first.new_zeros(problem.output.shape, requires_grad=True)
+    operands = (result, second) if problem.direction == "backward_data" else (second, result)
+    return torch.autograd.grad(convolve(*operands, **geometry), result, first)[0]
+
+
+def prepared(seed, problem, geometry, kind):
+    """The two inputs, and what `judge` needs."""
+    random = np.random.default_rng(seed)
+    # An infinity times the padding's zero has no agreed value, so x is the one with those for the weights' gradient.
+    unkind = 1 if problem.direction == "backward_weights" and not problem.transposed else 0
+    inputs = [
+        (data.make if at == unkind else data.partner)(random, spec, kind) for at, spec in enumerate(problem.inputs)
+    ]
+    exact, own = expectations(lambda _, *tensors: in_direction(problem, geometry, *tensors), *inputs)
+    squares = (torch.nan_to_num(wide(each), 0, 0, 0).square() for each in inputs)
+    size = in_direction(problem, geometry, *squares).sqrt() + channel_size(exact)
+    return inputs, {"exact": exact, "own": own, "size": size, "terms": problem.sum_length}
+
+
+def runs_here(solution):
+    """The virtual device cannot run these, and they take long to compile."""
+    return solution.in_build and not (current_target() and ("Xdlops" in solution.name or solution.name == "fft"))
+
+
+def convolution_cases(random):
+    forward, geometry = draw_problem(random)
+    for direction in DIRECTIONS:
+        problem, seed = forward.replace(direction=direction), random.integers(1 << 32)
+        case_data = cache(partial(prepared, seed, problem, geometry))
+        for solver in (None, *(each.name for each in mi.explore(problem) if runs_here(each))):
+            plan = mi.Convolution(problem, solver=solver)
+
+            def run(kind, plan=plan, direction=direction, case_data=case_data):
+                inputs, expected = case_data(kind)
+                judge(direction, getattr(plan, direction)(*inputs), **expected)
+                return plan.solution(direction).name
+
+            for kind in KINDS:
+                yield f"{problem}; {solver or 'default'}; {kind}", partial(run, kind), solver is not None
+
+
+def int8_cases(random):
+    problem, geometry = draw_problem(random)
+    if problem.transposed:
+        return
+    problem = problem.replace(dtype="int8")
+
+    def run(solver, low):
+        x, w = (data.cast(random.integers(low, 128, spec.shape), spec) for spec in problem.inputs)
+        plan = mi.Convolution(problem, solver=solver)
+        np.testing.assert_array_equal(plan(x, w), convolve(wide(x), wide(w), **geometry))
+        return plan.solution().name
+
+    for solver in (None, *(each.name for each in mi.explore(problem) if runs_here(each))):
+        for low in (-128, 127):
+            yield f"{problem}; {solver or 'default'}; from {low}", partial(run, solver, low), solver is not None
+
+
+def fusion_cases(random):
+    problem, geometry = draw_problem(random, fusable=random.random() < 0.6)
+    ops = [
+        op
+        for op, share in (("conv", 0.75), ("add", 0.1), ("bias", 0.6), ("batch_norm", 0.4))
+        if random.random() < share
+    ]
+    ops = ops if "conv" in ops else [*(op for op in ops if op == "add"), "batch_norm"]
+    name = pick(random, (None, "relu", "relu", *ACTIVATIONS))
+
+    @cache
+    def compiled(assume_finite):
+        plan = mi.FusionPlan(problem.x)
+        for op in ops:
+            plan.conv(problem.w, **geometry) if op == "conv" else getattr(plan, op)()
+        if name:
+            plan.activation(name, **ACTIVATIONS[name][0])
+        return plan.compile(fallback=True, assume_finite=assume_finite)
+
+    def formula(names, rounded, *tensors):
+        """The result, and the size of what was added up before the activation."""
+        given = dict(zip(names, tensors, strict=True))
+        value = given["x"]
+        size = torch.nan_to_num(value, 0, 0, 0).abs()
+        if "conv" in ops:
+            value = rounded(convolve(value, given["w"], **geometry))
+            size = convolve(size.square(), given["w"].square(), **geometry).sqrt() + channel_size(value)
+        wide_as = (-1, *[1] * (value.ndim - 2))
+        if "add" in ops:
+            value, size = value + given["z"], size + given["z"].abs()
+        if "bias" in ops:
+            value, size = value + given["bias"].reshape(wide_as), size + given["bias"].abs().reshape(wide_as)
+        if "batch_norm" in ops:
+            statistics = [given[each] for each in ("mean", "variance", "scale", "shift")]
+            value, size = torch.nn.functional.batch_norm(value, *statistics), 2.2 * (size + 1.5) + 1.5
+        return value, size
+
+    def run(kind, assume_finite):
+        plan = compiled(assume_finite)
+        given = {
+            each: (data.make if each == "x" else data.partner)(random, spec, kind)
+            for each, spec in plan.operands.items()
+        }
+        if "variance" in given:
+            given["variance"] = np.abs(given["variance"])
+        (exact, size), (own, _) = expectations(partial(formula, list(given)), *given.values())
+        activate = ACTIVATIONS[name or "identity"][1]
+        # An error before the activation comes through by its slope, which is at most 1.5 for all but the square.
+        size = size * (4 * (size + exact.abs()) + 2 if name == "power" else 1.5)
+        if name in ("sigmoid", "tanh", "clamp", "clipped_relu"):
+            size = torch.where(exact.abs() > 20 + size / 16, 1.0, size)
+        terms = problem.sum_length if "conv" in ops else 1
+        judge("y", plan(*given.values()), activate(exact), activate(own), size=size, terms=terms)
+        return "fused" if plan.fused else "unfused"
+
+    described = f"{' + '.join([*ops, name or 'no activation'])}; {problem if 'conv' in ops else problem.x}"
+    for kind in KINDS:
+        yield f"{described}; {kind}", partial(run, kind, False), False
+    if name in ("relu", "clipped_relu", "clamp"):
+        for kind in data.FINITE_KINDS:
+            yield f"{described}; {kind}; assume_finite", partial(run, kind, True), False

@@ -1,0 +1,57 @@
+"""A round is one drawn operation, with every direction, solver and kind of data. Its number and the seed decide it."""
+
+import json
+import sys
+import warnings
+
+import numpy as np
+import torch
+
+import pymiopen as mi
+from soak import convolutions, layers, norms
+
+FAMILIES = (
+    convolutions.convolution_cases,
+    convolutions.fusion_cases,
+    norms.training_plan_cases,
+    norms.batch_norm_cases,
+    layers.pooling_cases,
+    layers.activation_cases,
+    layers.softmax_cases,
+    convolutions.convolution_cases,
+    layers.bias_cases,
+    convolutions.int8_cases,
+    layers.pooling_cases,
+)
+
+
+def run_round(seed, number, log):
+    """Logs each case before it runs, and then its outcome: right, refused or wrong."""
+    family = FAMILIES[number % len(FAMILIES)]
+    log(round=number, case=f"drawing {family.__name__}")
+    for name, run, may_refuse in family(np.random.default_rng([seed, number])):
+        log(round=number, case=name)
+        mi.empty_cache()  # so that no case finds an earlier one's answer in its memory
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                outcome, detail = "right", run()
+        except (AssertionError, mi.Error) as error:
+            refused = may_refuse and (isinstance(error, mi.NoSolverError) or "virtual device: cannot run" in str(error))
+            outcome, detail = "refused" if refused else "wrong", f"{type(error).__name__}: {error}"
+        log(round=number, case=name, family=family.__name__, outcome=outcome, detail=detail)
+
+
+def main(journal, seed, *numbers):
+    torch.set_num_threads(1)
+    with open(journal, "a") as file:  # noqa: PTH123
+
+        def log(**entry):
+            print(json.dumps(entry), file=file, flush=True)
+
+        for number in map(int, numbers):
+            run_round(int(seed), number, log)
+            log(round=number, finished=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

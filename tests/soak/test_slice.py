@@ -1,0 +1,65 @@
+"""A short slice of the soak, and proof that its judge can say no."""
+
+import json
+
+import numpy as np
+import pytest
+import torch
+
+from pymiopen.virtual.launch import host_python
+from soak.judging import judge
+from soak.rounds import FAMILIES, run_round
+from support import ROOT, host_environment, python, run
+
+
+def failures(numbers):
+    log = []
+    for number in numbers:
+        run_round(0, number, lambda **entry: log.append(entry))
+    assert any(entry.get("outcome") == "right" for entry in log)
+    return [entry for entry in log if entry.get("outcome") == "wrong"]
+
+
+@pytest.mark.parametrize("family", range(len(FAMILIES)), ids=[each.__name__ for each in FAMILIES])
+def test_two_rounds_of_each_family(family):
+    assert failures([family, family + len(FAMILIES)]) == []
+
+
+@pytest.mark.virtual
+@pytest.mark.parametrize("target, first", [("gfx942", 22), ("gfx1201", 88)])
+def test_another_target(target, first):
+    python(
+        f"from soak.test_slice import *; assert not (f := failures(range({first}, {first} + 7))), f", "--target", target
+    )
+
+
+@pytest.mark.parametrize(
+    "got, exact, dtype",
+    [
+        (65504, np.inf, "float16"),
+        (65504, 1e5, "float16"),
+        (2048, 2056, "float16"),
+        (0, np.nan, "float32"),
+        (np.nan, 9, "float32"),
+        (19603, 19600, "float32"),
+    ],
+)
+def test_the_judge_refuses_known_faults(got, exact, dtype):
+    exact = torch.tensor([exact], dtype=torch.float64)
+    judge("y", exact.numpy().astype(dtype), exact, exact.float(), terms=19600)
+    with pytest.raises(AssertionError, match="1 of 1 are wrong"):
+        judge("y", np.array([got], dtype), exact, exact.float(), terms=19600)
+
+
+@pytest.mark.virtual
+def test_a_crash_is_put_down_to_its_case_and_the_soak_goes_on(tmp_path):
+    """All rounds but two are marked as finished, and a test double aborts in one of those."""
+    journal = tmp_path / "seed-0-batch-0-gfx90a.jsonl"
+    journal.write_text(
+        "".join(json.dumps({"round": n, "finished": True}) + "\n" for n in range(22) if n not in (8, 16))
+    )
+    (tmp_path / "sitecustomize.py").write_text("import os, pymiopen\npymiopen.bias_backward = lambda *_: os.abort()\n")
+    variables = host_environment(PYTHONPATH=f"{tmp_path}:{ROOT / 'tests'}")
+    done = run(host_python(), "-m", "soak", "--journal", tmp_path, "--jobs", 1, "--cases", 1, env=variables, status=1)
+    assert "crashed on gfx90a, round 8: bias gradient" in done.stdout
+    assert "1 crashed, 24 right" in done.stdout
