@@ -1,5 +1,6 @@
 """Every example, notebook and snippet of the manual runs."""
 
+import inspect
 import re
 import shutil
 import sys
@@ -18,6 +19,12 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 @pytest.mark.parametrize("name, oks", [("fused_conv_bias_relu", 4), ("torch_autograd", 2), ("resnet_block", 2)])
 def test_an_example(name, oks):
     assert run(sys.executable, ROOT / f"examples/{name}.py").stdout.count("OK  ") >= oks
+
+
+def test_resnet18_names_the_picture_with_pytorchs_logits():
+    text = run(sys.executable, ROOT / "examples/resnet18.py", "--check").stdout
+    assert "OK  the logits" in text
+    assert "uniform" in text
 
 
 @pytest.mark.virtual
@@ -71,3 +78,28 @@ def test_links_lead_somewhere_and_the_api_page_has_every_public_name():
             assert (page.parent / link).exists(), (page, link)
     words = set(re.findall(r"\w+", (ROOT / "docs/api.md").read_text()))
     assert {*mi.__all__, *mi.reference.__all__, *mi.testing.__all__} <= words
+
+
+def public_callables():
+    for module in (mi, mi.reference, mi.testing):
+        for value in (getattr(module, name) for name in module.__all__):
+            if inspect.isfunction(value):
+                yield value, value.__doc__
+            elif inspect.isclass(value) and not issubclass(value, BaseException):
+                for name, member in inspect.getmembers(
+                    value, lambda each: inspect.isfunction(each) or inspect.ismethod(each)
+                ):
+                    ours = member.__module__.startswith("pymiopen") and member.__code__.co_filename.endswith(".py")
+                    if ours and (name in ("__init__", "__call__") or not name.startswith("_")):
+                        yield member, value.__doc__ if name == "__init__" else inspect.getdoc(getattr(value, name))
+
+
+def test_help_explains_every_parameter_of_every_public_call():
+    unexplained = [
+        f"{function.__qualname__}({name})"
+        for function, text in public_callables()
+        for name, parameter in [("", None), *inspect.signature(function).parameters.items()]
+        if name != "self" and not name.startswith("_") and function is not mi.DeviceArray.__init__  # not for users
+        if not text or (parameter and (not re.search(rf"\b{name}\b", text) or parameter.annotation is parameter.empty))
+    ]
+    assert unexplained == []
