@@ -3,14 +3,13 @@
 pymiopen virtual run --skip-kernels -- python benchmarks/host_overhead.py
 """
 
-import itertools
-import statistics
-import time
 import warnings
+
+from timing import report
 
 import pymiopen as mi
 
-ROUNDS, CALLS, ARRAYS = 41, 2000, 8
+ARRAYS = 8
 X, W, BIAS = mi.TensorSpec((2, 8, 14, 14)), mi.TensorSpec((16, 8, 3, 3)), mi.TensorSpec((1, 16, 1, 1))
 SOLVER = 85  # one launch and no GEMM, so the least for MIOpen to do, and the hardest ratio
 
@@ -20,29 +19,6 @@ class Foreign:
 
     def __init__(self, array):
         self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
-
-
-def microseconds(loops):
-    """The median time per call of each loop. Loops take turns, so that drift affects them alike."""
-    times = {name: [] for name in loops}
-    for _ in range(ROUNDS):
-        for name, (loop, operands) in loops.items():
-            calls = list(itertools.islice(itertools.cycle(operands), CALLS))
-            start = time.perf_counter()
-            loop(calls)
-            times[name].append((time.perf_counter() - start) / CALLS * 1e6)
-    return {name: statistics.median(values) for name, values in times.items()}
-
-
-def report(times, targets):
-    bare = next(iter(times.values()))
-    for name, value in times.items():
-        target = (
-            f"  target {targets[name]}x: {'met' if value <= targets[name] * bare else 'MISSED'}"
-            if name in targets
-            else ""
-        )
-        print(f"{name:42} {value:7.2f} us {value / bare:6.2f}x{target}")
 
 
 def main():
@@ -95,7 +71,7 @@ def main():
         "Convolution.forward, DLPack, no out=": (planned_allocating, foreign),
         "mi.conv, DLPack, no out=": (function_allocating, foreign),
     }
-    report(microseconds(loops), {"Convolution.forward": 2, "mi.conv": 4})
+    report(loops, {"Convolution.forward": 1.5, "mi.conv": 4})
 
     ops, made = ffi.new("miopenFusionOpDescriptor_t[3]"), ffi.new("miopenOperatorArgs_t *")
     assert not any(
@@ -120,7 +96,7 @@ def main():
 
     print()
     report(
-        microseconds({"bare set arguments and execute": (bare_fused, pointers), "FusionPlan": (fused, arrays)}),
+        {"bare set arguments and execute": (bare_fused, pointers), "FusionPlan": (fused, arrays)},
         {"FusionPlan": 2},
     )
 
