@@ -217,3 +217,10 @@ def running(pid):
 def logged(flags, direction=1, call="LogCmdConvolution"):
     """A line as MIOpen logs it."""
     return f"MIOpen(HIP): Command [{call}] ./bin/MIOpenDriver {flags} -m conv -g 1 -F {direction} -t 1\n"
+
+
+def library_double(source, folder, *options):
+    """A library for PYMIOPEN_LIBRARY that has the source's functions, and the real MIOpen's for the rest."""
+    real, double = ("-Wl,--no-as-needed", load().path, load().hip_path), folder / "libdouble.so"
+    run("cc", "-std=gnu11", "-shared", "-fPIC", *options, source, *real, "-o", double)
+    return double

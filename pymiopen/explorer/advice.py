@@ -66,14 +66,12 @@ def _choice(solutions: Solutions, caveat: str) -> Iterator[Finding]:
         try_other = "split the input, so that no tensor passes INT_MAX."
     if pick is None:
         yield Finding("no_solver", f"No solver can run this problem.{caveat}", "split the input, or change its dtype.")
-    elif pick.solver.naive:
-        others = [each.name for each in solutions if each.usable and each is not pick]
-        if not others:
-            text = f"Only the naive solver is left, which is as a rule much the slowest.{caveat}"
-            yield Finding("only_naive", text, try_other)
-        elif pick.time_source == "none":
-            text = f"With no record to go by, the naive solver comes first, though {others[0]} applies.{caveat}"
-            yield Finding("naive_first", text, _BENCHMARK)
+    elif pick.solver.naive and not any(each.usable and each is not pick for each in solutions):
+        text = f"Only the naive solver is left, which is as a rule much the slowest.{caveat}"
+        yield Finding("only_naive", text, try_other)
+    elif theirs and theirs.solver.naive and theirs is not pick:
+        text = f"With no record to go by, MIOpen puts the naive solver first, though {pick.name} applies.{caveat}"
+        yield Finding("naive_first", text, _BENCHMARK)
     for solution in solutions:
         if solution.known_wrong:
             subject = f"{solution.name}, which MIOpen picks," if solution is theirs else solution.name

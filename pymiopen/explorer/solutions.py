@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 from pymiopen.errors import NoSolverError
 from pymiopen.explorer.asking.parallel import cores, in_parallel
 from pymiopen.explorer.asking.places import find_place
-from pymiopen.explorer.asking.solver_runner import TIMEOUT, SolverRunner, as_timeout
+from pymiopen.explorer.asking.solver_runner import TIMEOUT, SolverRunner
 from pymiopen.explorer.rendering import plots, tables
 from pymiopen.explorer.rendering.display import Block, Displayed, optional
 from pymiopen.explorer.results import Compilation, Finding, Setup, Verification
 from pymiopen.explorer.solution import Solution as Solution, compile_on, time_on, verify_on
 from pymiopen.spec.problem import Problem
-from pymiopen.spec.sizes import whole
+from pymiopen.spec.sizes import seconds, whole
 from pymiopen.spec.solvers import SolverLike, find_solver
 
 if TYPE_CHECKING:
@@ -146,7 +146,7 @@ class Solutions(Displayed):
         width: int,
         action: Callable[[SolverRunner, Solution], Outcome],
     ) -> list[Outcome]:
-        timeout = as_timeout(timeout)
+        timeout = seconds("timeout", timeout)
         named: list[SolverLike] = as_list(self if solvers is None else solvers)
         chosen = [self[each] for each in named]
         place, results = find_place(self.target), dict[int, Outcome]()

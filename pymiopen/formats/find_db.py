@@ -1,11 +1,15 @@
 """The records of a find-db file."""
 
+import mmap
 import re
 from collections.abc import Collection
 from pathlib import Path
 
 Record = dict[str, tuple[float, int]]
 """A solver's milliseconds and workspace bytes, by its name."""
+
+# Solver:time,workspace,Algorithm; or in older files Algorithm:Solver,time,workspace,Algorithm,unused.
+_ENTRY = re.compile(r"(?:^|;)(?:miopenConvolution\w+:)?([^;:,]+)[:,](\d+\.?\d*(?:e[-+]?\d+)?),(\d+),")
 
 
 def read_records(database: Path, keys: Collection[str]) -> dict[str, Record]:
@@ -15,9 +19,24 @@ def read_records(database: Path, keys: Collection[str]) -> dict[str, Record]:
         for line in lines:
             if line[: line.find(b"=")] in wanted:
                 key, _, text = line.decode(errors="replace").partition("=")
-                entries = re.findall(r"([^;:]+):(\d+\.?\d*(?:e[-+]?\d+)?),(\d+),", text)
-                records[key] = {name: (float(time), int(size)) for name, time, size in entries}
+                records[key] = _record(text)
     return records
+
+
+def read_record(database: Path, key: str) -> Record:
+    """The record for one key, found in milliseconds; empty if there is none, or no file to read."""
+    start = f"{key}=".encode()
+    try:
+        with database.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as content:
+            content.seek(content.find(b"\n" + start) + 1)  # or else to the first line
+            line = content.readline()
+    except (OSError, ValueError):  # an empty file cannot be mapped
+        return {}
+    return _record(line[len(start) :].decode(errors="replace")) if line.startswith(start) else {}
+
+
+def _record(text: str) -> Record:
+    return {name: (float(time), int(size)) for name, time, size in _ENTRY.findall(text)}
 
 
 def write_record(key: str, record: Record, algorithm: str) -> str:

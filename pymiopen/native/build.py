@@ -1,5 +1,6 @@
 """What the loaded MIOpen was built with, and where it keeps its files. Nothing here goes by version."""
 
+import ctypes
 import mmap
 import os
 import re
@@ -10,6 +11,8 @@ from pymiopen.native.library import load
 
 # Bytes that are in the library exactly when it has the part: a type's name, an entry point, an assembler directive.
 _MARKS = {"ck": b"N2ck16tensor_operation", "mlir": b"miirCreateHandle", "assembly": b".amdhsa_kernel"}
+# NFS, SMB, SMB2, CIFS, Coda, OCFS2, AFS, Lustre and Ceph.
+_NETWORKED = {0x6969, 0x517B, 0xFE534D42, 0xFF534D42, 0x73757245, 0x7461636F, 0x5346414F, 0x0BD00BD0, 0x00C36400}
 
 
 def _files() -> list[Path]:
@@ -53,8 +56,28 @@ def system_find_db(arch: str, units: int) -> Path | None:
 
 
 def user_db_folder() -> Path:
-    return Path(os.environ.get("MIOPEN_USER_DB_PATH") or "~/.config/miopen").expanduser()
+    return _users_folder("MIOPEN_USER_DB_PATH", ".config/miopen")
+
+
+def user_find_dbs(arch: str) -> list[Path]:
+    return list(user_db_folder().glob(f"{arch}*.HIP.*.ufdb.txt"))
 
 
 def kernel_cache_folder() -> Path:
-    return Path(os.environ.get("MIOPEN_CUSTOM_CACHE_DIR") or "~/.cache/miopen").expanduser()
+    return _users_folder("MIOPEN_CUSTOM_CACHE_DIR", ".cache/miopen")
+
+
+def _users_folder(variable: str, usual: str) -> Path:
+    """MIOpen leaves a home folder that is on the network, as a cluster's nodes would contend for it."""
+    if chosen := os.environ.get(variable):
+        return Path(chosen).expanduser()
+    at_home = Path.home() / usual
+    if _file_system(next(path for path in (at_home, *at_home.parents) if path.exists())) in _NETWORKED:
+        return Path(os.environ.get("TMPDIR") or "/tmp", usual)
+    return at_home
+
+
+def _file_system(path: Path) -> int:
+    statfs = (ctypes.c_ulong * 32)()  # its first field is the type
+    ctypes.CDLL(None).statfs(os.fsencode(path), statfs)
+    return int(statfs[0])

@@ -77,10 +77,14 @@ class NativeConvolution:
         operands = (*first, *second, self.descriptor, *output)
         return Call(self._prefix + "Immediate", self.handle, *operands, SCRATCH, workspace_size, solver)
 
-    def find(self) -> list[tuple[int, float]]:
-        """Benchmarks on buffers and workspace that MIOpen allocates: the best id and time of each algorithm."""
+    def find(self, *, thorough: bool) -> list[tuple[int, float]]:
+        """Benchmarks on buffers and workspace that MIOpen allocates: the best id and time of each algorithm.
+
+        Unless `thorough`, MIOPEN_FIND_MODE says which solvers take part: by default, those that need no compiling.
+        """
         lib = load().lib
-        call("miopenSetConvolutionFindMode", self.descriptor.handle, lib.miopenConvolutionFindModeNormal)
+        if thorough:
+            call("miopenSetConvolutionFindMode", self.descriptor.handle, lib.miopenConvolutionFindModeNormal)
         direction = list(DIRECTIONS).index(self.plain.direction)
         problem = Owned.create("Problem", self.descriptor.handle, direction, creator="miopenCreateConvProblem")
         for role, tensor in self.tensors.items():

@@ -24,6 +24,7 @@ class SolverFault:
     source: str
     arch: str = ""  # a prefix
     mend: Mend | None = None
+    by_size: bool = False  # whether smaller pieces of the problem are free of it
 
 
 def _half(problem: Problem) -> bool:
@@ -41,30 +42,35 @@ FAULTS = (
         lambda problem: problem.largest_tensor > INT_MAX,
         "a tensor of more than INT_MAX elements",
         f"{_PULL}/9768 and {_PULL}/10020",
+        by_size=True,
     ),
     SolverFault(
         (110,),
         lambda problem: problem.largest_nbytes > INT_MAX,
         "a tensor of more than INT_MAX bytes",
         f"{_PULL}/9568",
+        by_size=True,
     ),
     SolverFault(
         (137, 138, 140, 141, 155, 156),
         lambda problem: problem.largest_nbytes > INT_MAX and _strides_fit_int(problem),
         "a tensor of more than INT_MAX bytes whose strides fit in an int",
         f"{_PULL}/11585",
+        by_size=True,
     ),
     SolverFault(
         (91, 97, 102),
         lambda problem: problem.im2col_size >= 2**32,
         "an im2col buffer of 2^32 elements or more",
         f"{_PULL}/4611 and https://github.com/ROCm/MIOpen/pull/3099",
+        by_size=True,
     ),
     SolverFault(
         (91,),
         lambda problem: problem.im2col_size > INT_MAX and problem.x.dtype == "int8",
         "an int8 im2col buffer of more than INT_MAX elements",
         "https://github.com/ROCm/MIOpen/issues/2593",
+        by_size=True,
     ),
     SolverFault(
         (139,),

@@ -1,20 +1,34 @@
 """The one rule by which a solver is picked, for plans and for the explorer alike."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from pymiopen.formats.find_db import Record
 from pymiopen.spec.sizes import exact_bytes
 from pymiopen.spec.solvers import PARTS, Solver, find_solver
 
 
-def in_order(offered: Sequence[int], applicable: Callable[[], Iterable[int]]) -> Iterator[int]:
+def in_order(
+    offered: Sequence[int], applicable: Callable[[], Iterable[int]], recorded: Callable[[], bool]
+) -> Iterator[int]:
     """Best first: those that MIOpen offers, then GEMM, which needs no tuning, the rest by id, and the naive one.
 
-    The full list of applicable solvers is costly, and is asked for only when it is reached.
+    The naive one comes first only where a record has it as the fastest. The two functions are costly, and are called
+    only if they matter.
     """
-    yield from offered
-    rest = map(find_solver, set(applicable()).difference(offered))
+    leading = [each for at, each in enumerate(offered) if not find_solver(each).naive or (at == 0 and recorded())]
+    yield from leading
+    rest = map(find_solver, {*offered, *applicable()}.difference(leading))
     yield from (each.id for each in sorted(rest, key=lambda each: (each.naive, each.algorithm != "GEMM", each.id)))
+
+
+def from_record(offered: Sequence[tuple[int, float]], records: Iterable[Record]) -> bool:
+    """Whether MIOpen's ids and times come from one of these records. With none it silently invents times."""
+    if not offered:
+        return False
+    _, time = offered[0]
+    return any(math.isclose(time, recorded, rel_tol=1e-5) for record in records for recorded, _ in record.values())
 
 
 @dataclass(eq=False, kw_only=True)

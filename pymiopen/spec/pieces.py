@@ -32,7 +32,7 @@ class Split:
         if not self.axis:
             return f"{count:,} pieces along the batch, of at most {self.length:,}"
         name = "DHW"[self.axis - self.whole.x.ndim]
-        return f"{count:,} overlapping pieces along {name}, each of one image and {self.length:,} rows of y"
+        return f"{count:,} overlapping pieces along {name}, each of one image and at most {self.length:,} rows of y"
 
     @cached_property
     def pieces(self) -> list[Piece]:
@@ -42,6 +42,11 @@ class Split:
             return [Piece(full if at + self.length <= batch else last, at) for at in range(0, batch, self.length)]
         slabs = list(self._slabs())
         return [replace(slab, image=image) for image in range(batch) for slab in slabs]
+
+    @property
+    def problems(self) -> list[Problem]:
+        """The pieces' distinct problems."""
+        return list(dict.fromkeys(piece.problem for piece in self.pieces))
 
     @property
     def halo(self) -> int:

@@ -37,6 +37,13 @@ def real(name: str, value: object, *, infinite: bool = False) -> float:
     raise ArgumentError(f"{name} must be a {kind} in float32's range, not {value!r:.60}.")
 
 
+def seconds(name: str, value: object) -> float:
+    number = real(name, value)
+    if number <= 0:
+        raise ArgumentError(f"{name} must be a positive number of seconds, not {value}.")
+    return number
+
+
 def between(name: str, value: object, low: float, high: float = math.inf) -> float:
     number = real(name, value)
     if not low <= number <= high:

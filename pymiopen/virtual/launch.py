@@ -90,7 +90,8 @@ class Launcher:
     def run(self, words: Sequence[str]) -> int:
         """Runs a command with an empty find-db of its own, and returns its exit status as a shell would."""
         with tempfile.TemporaryDirectory(prefix="pymiopen-") as user_db:
-            variables = {**WITHOUT_ASSEMBLY, **os.environ, **self.environment(), "MIOPEN_USER_DB_PATH": user_db}
+            defaults = {**WITHOUT_ASSEMBLY, "MIOPEN_FIND_MODE": "FAST"}  # times on the CPU are not worth measuring
+            variables = {**defaults, **os.environ, **self.environment(), "MIOPEN_USER_DB_PATH": user_db}
             child = subprocess.Popen(self.command(words), env=variables, close_fds=False)
             # Ctrl-C reaches the whole process group, so the child has had it already.
             previous = {signal.SIGINT: signal.signal(signal.SIGINT, signal.SIG_IGN)}

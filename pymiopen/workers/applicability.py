@@ -81,6 +81,11 @@ def list_applicable(device: int, problem: dict[str, Any]) -> list[int] | None:
     return applicable(device, [NativeConvolution(handle(device), Problem.from_dict(problem))])[0]
 
 
-def find(device: int, problem: dict[str, Any]) -> list[tuple[int, float]]:
+def list_unmeasured(device: int, problem: dict[str, Any]) -> list[tuple[int, float]]:
+    replace_user_db(device, b"")
+    return [(each.id, each.time) for each in NativeConvolution(handle(device), Problem.from_dict(problem)).solutions()]
+
+
+def find(device: int, problem: dict[str, Any], thorough: bool) -> list[tuple[int, float]]:
     """Find 2.0. The parent decides whose find-db it writes to."""
-    return NativeConvolution(handle(device), Problem.from_dict(problem)).find()
+    return NativeConvolution(handle(device), Problem.from_dict(problem)).find(thorough=thorough)

@@ -1,5 +1,6 @@
 """Workers on this process's own MIOpen and GPU."""
 
+from collections.abc import Sequence
 from functools import cache
 
 from pymiopen.native.build import missing_parts, user_db_folder
@@ -8,6 +9,7 @@ from pymiopen.spec.problem import Problem
 from pymiopen.workers.process import Place, Worker
 
 QUERY_SECONDS = 120
+_FIND = "pymiopen.workers.applicability:find"
 
 
 def local_place() -> Place:
@@ -27,15 +29,38 @@ def applicable_solvers(problem: Problem, device: int) -> list[int] | None:
     return found
 
 
-def find(problem: Problem, device: int) -> dict[int, float]:
-    """Milliseconds by solver, from a Find 2.0 that writes to the user's find-db.
+def offered_unmeasured(problem: Problem, device: int) -> list[tuple[int, float]]:
+    """The ids and times that MIOpen offers when the user's find-db is empty."""
+    task = "pymiopen.workers.applicability:list_unmeasured"
+    return list(map(tuple, _prover(device).call(task, QUERY_SECONDS, device=device, problem=problem.to_dict())))
 
-    Its key omits the deterministic flag, so the narrower result for such a problem is not kept.
+
+def find(problem: Problem, device: int, seconds: float) -> dict[int, float]:
+    """Milliseconds by solver, from the search that PyTorch makes, but with no naive solver. The find-db keeps them."""
+    worker = _finder(device, str(user_db_folder().absolute()))
+    return dict(worker.call(_FIND, seconds, device=device, problem=problem.to_dict(), thorough=False))
+
+
+@cache
+def _finder(device: int, user_db: str) -> Worker:
+    without_naive = {f"MIOPEN_DEBUG_CONV_DIRECT_NAIVE_CONV_{direction}": "0" for direction in ("FWD", "BWD", "WRW")}
+    return Worker(_searching_place().but(MIOPEN_USER_DB_PATH=user_db, **without_naive))
+
+
+def find_among(solvers: Sequence[int], problem: Problem, device: int, seconds: float) -> dict[int, float]:
+    """Milliseconds by solver, from compiling and running each of these.
+
+    The find-db keeps them, but not for a deterministic problem, which has the ordinary one's key.
     """
-    place = local_place()
+    place = _searching_place().but(MIOPEN_DEBUG_FIND_ONLY_SOLVER=";".join(map(str, solvers)))
     if not problem.deterministic:
         place = place.but(MIOPEN_USER_DB_PATH=str(user_db_folder().absolute()))
+    with Worker(place) as worker:
+        return dict(worker.call(_FIND, seconds, device=device, problem=problem.to_dict(), thorough=True))
+
+
+def _searching_place() -> Place:
+    place = local_place()
     if "assembly" in missing_parts():  # one missing source file would fail the whole search
         place = place.but(MIOPEN_DEBUG_GCN_ASM_KERNELS="0")
-    with Worker(place) as worker:
-        return dict(worker.call("pymiopen.workers.applicability:find", None, device=device, problem=problem.to_dict()))
+    return place

@@ -6,8 +6,7 @@ import pytest
 
 import pymiopen as mi
 from pymiopen.native.fusion import NativePlan, transposes_size
-from pymiopen.native.library import load
-from support import agree, python, run, sample, spec, torch_conv
+from support import agree, library_double, python, sample, spec, torch_conv
 
 X, W, BIAS = sample((2, 4, 9, 9)), sample((32, 4, 3, 3)), sample((1, 32, 1, 1))
 NEED = 2816 + 4608 + 20736
@@ -29,7 +28,7 @@ def test_the_rule_gives_the_published_figures(x, w, dtype, padding, size):
 def bare_calls():
     """As a C program would: the reported size, then the statuses with no workspace and with the size reported."""
     ffi, lib, handle = mi.raw.ffi, mi.raw.lib, mi.Handle()
-    conv = mi.Convolution(X, W, padding=1)
+    conv = mi.Convolution(X, W, padding=1, solver="GemmFwdRest")  # named, so that nothing is measured
     arrays = [*map(mi.to_device, (X, W, BIAS)), mi.empty(conv.y)]
     descriptors = [mi.raw.tensor_descriptor(array.spec) for array in arrays]
     (x, w, bias, y), (x_desc, w_desc, bias_desc, y_desc) = (
@@ -63,22 +62,9 @@ def through_a_plan():
 @pytest.mark.virtual
 @pytest.mark.parametrize("generation, bare", [(72, (4 * 9 * 81 * 4, 7, 7)), (2026, (NEED, 3, 0))])
 def test_bare_calls_fail_as_reported_and_a_plan_passes(generation, bare, tmp_path):
-    double = tmp_path / "libdouble.so"
-    source, libraries = Path(__file__).with_name("ck_double.c"), (load().path, load().hip_path)
-    run(
-        "cc",
-        "-std=gnu11",
-        "-shared",
-        "-fPIC",
-        f"-DGENERATION={generation}",
-        source,
-        "-Wl,--no-as-needed",
-        *libraries,
-        "-o",
-        double,
-    )
+    double = library_double(Path(__file__).with_name("ck_double.c"), tmp_path, f"-DGENERATION={generation}")
     code = "from native.test_fusion_workspace import *; print((bare_calls(), through_a_plan()))"
-    done = python(code, env={"PYMIOPEN_LIBRARY": str(double)})
+    done = python(code, env={"PYMIOPEN_LIBRARY": str(double), "MIOPEN_FIND_MODE": "DYNAMIC_HYBRID"})
     assert eval(done.stdout) == (bare, (True, NEED, NEED))
     assert (f"Required: {NEED} Given: 0" in done.stderr) == (generation == 2026)
 

@@ -8,26 +8,18 @@ from collections.abc import Callable
 import platformdirs
 from filelock import FileLock
 
-from pymiopen.errors import ArgumentError, Error, HipError, MIOpenError, OutOfMemoryError, WorkerError
+from pymiopen.errors import Error, HipError, MIOpenError, OutOfMemoryError, WorkerError
 from pymiopen.explorer.asking import worker_tasks
 from pymiopen.explorer.asking.parallel import new_worker
 from pymiopen.explorer.asking.worker_tasks import Reply, ask
 from pymiopen.explorer.results import Compilation, Timing, Verification
 from pymiopen.spec.known_faults import Mend, faults_of
 from pymiopen.spec.problem import Problem
-from pymiopen.spec.sizes import real
 from pymiopen.spec.solvers import Solver
 from pymiopen.workers.local import QUERY_SECONDS
 from pymiopen.workers.process import Place, WorkerTimeoutError
 
 TIMEOUT = 300.0
-
-
-def as_timeout(timeout: object) -> float:
-    seconds = real("timeout", timeout)
-    if seconds <= 0:
-        raise ArgumentError(f"timeout must be a positive number of seconds, not {timeout}.")
-    return seconds
 
 
 class SolverRunner:

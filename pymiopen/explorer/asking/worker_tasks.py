@@ -25,7 +25,7 @@ from pymiopen.reference import gpu
 from pymiopen.reference.deviation import measure_deviation
 from pymiopen.reference.sampling import random
 from pymiopen.runtime.binding import bind
-from pymiopen.spec.picking import in_order
+from pymiopen.spec.picking import from_record, in_order
 from pymiopen.spec.problem import Problem
 from pymiopen.spec.solvers import find_solver
 from pymiopen.spec.tensor import TensorSpec
@@ -108,19 +108,24 @@ def list_solvers(device: int, user_db: str, problems: list[dict[str, Any]], keys
     scratch, users_own = applicability.user_db(device), b""
     if scratch and os.access(Path(user_db, scratch.name), os.R_OK):
         users_own = Path(user_db, scratch.name).read_bytes()
+    database = build.system_find_db(info.arch, info.units)
+    system_records: dict[str, Record] = read_records(database, keys) if database else {}
+    applicability.replace_user_db(device, b"")
+    unmeasured = {each: each.solutions() for each in convolutions if each.problem.deterministic}
     applicability.replace_user_db(device, users_own)
     user_records: dict[str, Record] = read_records(scratch, keys) if scratch else {}
-    offered = [each.solutions() for each in convolutions]
+    offered = [unmeasured[each] if each in unmeasured else each.solutions() for each in convolutions]
     answers: list[Answer] = []
     for convolution, listed, exact in zip(
         convolutions, offered, applicability.applicable(device, convolutions), strict=True
     ):
-        solvers = list(in_order([each.id for each in listed], partial(list, exact or [])))
+        records = [each.get(convolution.problem.db_key, {}) for each in (user_records, system_records)]
+        recorded = partial(from_record, [(each.id, each.time) for each in listed], records)
+        solvers = list(in_order([each.id for each in listed], partial(list, exact or []), recorded))
         sizes = applicability.workspace_sizes(convolution, solvers)
         answers.append(
             {"offered": [(each.id, each.algorithm) for each in listed], "sizes": sizes, "complete": exact is not None}
         )
-    database = build.system_find_db(info.arch, info.units)
     return {
         "setup": {
             "library": str(load().path),
@@ -134,7 +139,7 @@ def list_solvers(device: int, user_db: str, problems: list[dict[str, Any]], keys
         },
         "registered": applicability.registered(),
         "answers": answers,
-        "system_records": read_records(database, keys) if database else {},
+        "system_records": system_records,
         "user_records": user_records,
     }
 

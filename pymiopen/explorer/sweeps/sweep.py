@@ -16,7 +16,7 @@ from pymiopen.errors import ArgumentError, SetupError
 from pymiopen.explorer.advice import other_layout
 from pymiopen.explorer.asking.parallel import cores, in_parallel, kernels_at_once, new_worker
 from pymiopen.explorer.asking.places import find_place
-from pymiopen.explorer.asking.solver_runner import TIMEOUT, SolverRunner, as_timeout
+from pymiopen.explorer.asking.solver_runner import TIMEOUT, SolverRunner
 from pymiopen.explorer.listing import BATCH, list_solutions
 from pymiopen.explorer.solution import compile_on, time_on, verify_on
 from pymiopen.explorer.solutions import Solutions
@@ -24,7 +24,7 @@ from pymiopen.explorer.sweeps.call_counts import Logs, tally
 from pymiopen.explorer.sweeps.model import Layer
 from pymiopen.explorer.sweeps.report import Report
 from pymiopen.spec.problem import Problem
-from pymiopen.spec.sizes import flag, parse_bytes
+from pymiopen.spec.sizes import flag, parse_bytes, seconds
 
 Data = dict[str, Any]
 
@@ -70,7 +70,7 @@ def sweep(
     """
     limit = None if workspace_limit is None else parse_bytes("workspace_limit", workspace_limit)
     compile, verify, benchmark = flag("compile", compile), flag("verify", verify), flag("benchmark", benchmark)
-    options = _Options(target, limit, compile, verify, benchmark, as_timeout(timeout))
+    options = _Options(target, limit, compile, verify, benchmark, seconds("timeout", timeout))
     found = tally(logs)
     width = 1 if executor else kernels_at_once(find_place(target))  # a cluster's client needs no MIOpen
     others = {problem: problem.replace(layout=other_layout(problem)) for problem in found.calls}

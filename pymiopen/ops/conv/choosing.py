@@ -3,17 +3,14 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from pymiopen.device.runtime import Current, device_info
+from pymiopen.device.runtime import Current
 from pymiopen.errors import Error, MIOpenError, NoSolverError, WorkspaceError
 from pymiopen.native.build import missing_parts
-from pymiopen.native.convolution import NativeConvolution
-from pymiopen.runtime.handle import Context
+from pymiopen.ops.conv.ranking import Ranking
 from pymiopen.spec.known_faults import known_wrong
-from pymiopen.spec.picking import Candidate, in_order
-from pymiopen.spec.problem import Problem
+from pymiopen.spec.picking import Candidate
 from pymiopen.spec.sizes import INT_MAX, exact_bytes, format_bytes
 from pymiopen.spec.solvers import PARTS, Solver, find_solver
-from pymiopen.workers import local
 
 
 @dataclass(eq=False, kw_only=True)
@@ -23,9 +20,11 @@ class Choice(Candidate):
     workspace_size: int
     passed_over: Mapping[str, str] = field(default_factory=dict)
     timings: Mapping[str, float] = field(default_factory=dict)  # milliseconds by solver, if they were measured
+    split: str | None = None  # how a problem that is too large for it is cut into pieces
 
     def __str__(self) -> str:
         lines = [f"{self.name} (id {self.id}, {self.algorithm}), workspace {exact_bytes(self.workspace_size)}"]
+        lines += [f"  in {self.split}"] if self.split else []
         return "\n".join(lines + [f"  passed over {name}: {why}" for name, why in self.passed_over.items()])
 
 
@@ -33,15 +32,10 @@ class Chooser:
     """Takes the best solver that compiles and has not been passed over; or else exactly the one pinned."""
 
     def __init__(
-        self,
-        context: Context,
-        problem: Problem,
-        limit: int | None,
-        pinned: Solver | None,
-        timings: Mapping[int, float] | None = None,
+        self, ranking: Ranking, limit: int | None, pinned: Solver | None, timings: Mapping[int, float] | None = None
     ) -> None:
-        self.problem, self.pinned, self._device, self._limit = problem, pinned, context.device, limit
-        self.native = NativeConvolution(context.native, problem)
+        self._ranking, self._limit, self.pinned = ranking, limit, pinned
+        self.problem, self.native, self._device = ranking.problem, ranking.native, ranking.device
         self._timings = dict(sorted((timings or {}).items(), key=lambda entry: entry[1]))
         self._passed_over: dict[str, str] = {}
         self._too_large: list[int] = []
@@ -55,9 +49,7 @@ class Chooser:
         raise self._nothing_left()
 
     def _applicable(self) -> Iterator[Solver]:
-        with Current(self._device):
-            offered = list(dict.fromkeys([*self._timings, *(each.id for each in self.native.solutions())]))
-        return map(find_solver, in_order(offered, lambda: local.applicable_solvers(self.problem, self._device) or []))
+        return self._ranking.solvers(self._timings)
 
     def _candidates(self) -> Iterator[Solver]:
         if self.pinned is None:
@@ -68,7 +60,7 @@ class Chooser:
         return iter([self.pinned])
 
     def _compiled(self, solver: Solver) -> Choice | None:
-        wrong = known_wrong(solver.id, self.problem, device_info(self._device).arch)
+        wrong = known_wrong(solver.id, self.problem, self._ranking.arch)
         timings = {find_solver(each).name: time for each, time in self._timings.items()}
         try:
             with Current(self._device):

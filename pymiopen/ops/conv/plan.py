@@ -8,14 +8,14 @@ from pymiopen.device.workspace import Workspace
 from pymiopen.errors import ArgumentError, ShapeError
 from pymiopen.native.library import CData
 from pymiopen.ops.conv.choosing import Choice
-from pymiopen.ops.conv.operation import Convolve, Convolver
+from pymiopen.ops.conv.operation import AnyConvolver, Convolve
 from pymiopen.runtime.handle import Handle
 from pymiopen.runtime.planned import Planned
 from pymiopen.runtime.typing import Result, array_method
 from pymiopen.spec.directions import DIRECTIONS, as_direction
 from pymiopen.spec.problem import PerAxis, Problem
+from pymiopen.spec.sizes import seconds
 from pymiopen.spec.solvers import SolverLike, find_solver
-from pymiopen.workers import local
 
 
 class Convolution(Planned):
@@ -80,9 +80,9 @@ class Convolution(Planned):
         problem = self._problem if direction == "forward" else self._problem.replace(direction=direction)
         return Convolve(problem, self._solvers.get(direction))
 
-    def _convolver(self, direction: str) -> Convolver:
+    def _convolver(self, direction: str) -> AnyConvolver:
         launcher = self._plan(direction).launcher
-        if not isinstance(launcher, Convolver):
+        if not isinstance(launcher, AnyConvolver):
             raise ShapeError("The batch is empty, so nothing runs and no solver is chosen.")
         return launcher
 
@@ -94,7 +94,7 @@ class Convolution(Planned):
     @property
     def raw(self) -> CData:
         """The miopenConvolutionDescriptor_t, of the untransposed 2-D or 3-D problem that MIOpen is given."""
-        return self._convolver("forward").chooser.native.descriptor.handle if self._problem.x.size else None
+        return self._convolver("forward").native.descriptor.handle if self._problem.x.size else None
 
     @array_method
     def forward(self, x: Array, w: Array, *, out: Array | None = None, stream: StreamLike | None = None) -> Result:
@@ -149,17 +149,19 @@ class Convolution(Planned):
         """
         return self._convolver(direction).choice()
 
-    def tune(self, direction: str = "forward") -> Choice:
-        """Has MIOpen benchmark its solvers on scratch buffers, and takes the fastest within the workspace limit.
+    def tune(self, direction: str = "forward", *, timeout: float = 600) -> Choice:
+        """Has MIOpen time every solver in a worker process, and takes the fastest within the workspace limit.
 
         The times are written to the user's find-db, where MIOpen finds them again in any program. A solver that was
         named stays, and the result's `timings` show how it compares.
 
         Args:
             direction: "forward", "backward_data" or "backward_weights".
+            timeout: the seconds after which the search is stopped with a WorkerError, and the plan left as it was.
         """
+        limit = seconds("timeout", timeout)
         convolver = self._convolver(direction)
-        convolver.choose_by(local.find(convolver.chooser.problem, self._handle.device))
+        convolver.tune(limit)
         return convolver.choice()
 
     def __repr__(self) -> str:

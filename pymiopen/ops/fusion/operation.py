@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from pymiopen.ops.conv.operation import Convolver
+from pymiopen.ops.conv.operation import AnyConvolver
 from pymiopen.ops.fusion.attempt import Attempt, NotFusedError
 from pymiopen.ops.fusion.fused import Fused
 from pymiopen.ops.fusion.recipe import Recipe
@@ -37,8 +37,8 @@ class Fusion(Operation):
         except NotFusedError as cause:
             if not policy.fallback:
                 raise refusal(attempt, cause) from None
-            attempt.unfused.reason = str(cause)
-        if isinstance(attempt.unfused.core, Convolver):
+            attempt.unfused.reason = f"{cause}{'; assume_finite=True admits it' if cause.finite_only else ''}"
+        if isinstance(attempt.unfused.core, AnyConvolver):
             attempt.unfused.core.quiet = False
         return attempt.unfused
 

@@ -9,7 +9,7 @@ from pymiopen.errors import ArgumentError, StateError
 from pymiopen.native.library import CData
 from pymiopen.ops.batch_norm.operations import TrainingGradients, TrainingResult
 from pymiopen.ops.conv.choosing import Choice
-from pymiopen.ops.conv.operation import Convolver
+from pymiopen.ops.conv.operation import AnyConvolver
 from pymiopen.ops.fusion import steps
 from pymiopen.ops.fusion.fused import Fused
 from pymiopen.ops.fusion.operation import Fusion
@@ -229,7 +229,9 @@ class FusionPlan(Planned):
         """The solver of an unfused plan's convolution. MIOpen does not name a fused plan's."""
         launcher = self._compiled().launcher
         return (
-            launcher.core.choice() if isinstance(launcher, Unfused) and isinstance(launcher.core, Convolver) else None
+            launcher.core.choice()
+            if isinstance(launcher, Unfused) and isinstance(launcher.core, AnyConvolver)
+            else None
         )
 
     def explain(self, direction: str = "forward") -> Explanation:

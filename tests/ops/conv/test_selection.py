@@ -222,3 +222,34 @@ def test_an_explored_problem_can_be_run(flags):
     assert conv.solution(problem.direction).name == solutions.pick.name
     with pytest.raises(mi.ArgumentError, match="its own"):
         mi.Convolution(problem, padding=1)
+
+
+@pytest.mark.virtual
+def test_with_no_memory_for_its_workspace_a_solver_gives_way():
+    code = """
+        import warnings, numpy as np, pymiopen as mi
+        x, w = np.ones((1, 16, 12, 24, 24), "f"), np.ones((2, 16, 3, 3, 3), "f")  # GEMM needs 8.4 MB
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            assert (mi.conv(x, w) == 432).all()
+        print(caught[0].message, mi.explain(x, w), sep="\\n")
+        for keywords in {"solver": "GemmFwdRest"}, {"deterministic": True}:
+            try:
+                mi.conv(x, w, **keywords)
+            except mi.WorkspaceError as error:
+                print("raised:", error)
+    """
+    moved_on, *raised = python(code, "--memory", "4 MiB").stdout.split("raised:")
+    assert moved_on.startswith("MIOpen's naive solver")
+    assert "not GemmFwdRest  it needs 8,363,520 bytes" in moved_on
+    assert ["ConvDirectNaiveConvFwd (0 B)" in text for text in raised] == [True, True]
+
+
+@pytest.mark.virtual
+def test_the_naive_solver_comes_last_unless_a_record_has_it_first():
+    code = """
+        print(mi.Convolution(problem.x, problem.w, workspace=mi.Workspace(limit=0)).solution().name)
+    """
+    gemm, naive = ("GemmFwdRest", 2, 41472), "ConvDirectNaiveConvFwd"
+    assert mi.Convolution(X, W, workspace=mi.Workspace(limit=0)).solution().name == "ConvOclDirectFwd"
+    assert with_record(mi.Problem(X, W), [gemm, (naive, 3, 0)], code).stdout.strip() == "ConvOclDirectFwd"
+    assert with_record(mi.Problem(X, W), [gemm, (naive, 1, 0)], code).stdout.strip() == naive
