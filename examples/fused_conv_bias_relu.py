@@ -20,7 +20,8 @@ w_last = mi.to_device(w, layout="NHWC")
 print("mi.conv in float16: x 2x256x7x7, w 256x256x3x3 channels-last, checked against a float64 reference")
 for layout in ("NHWC", "NCHW"):
     for activation in (None, "relu"):
-        operands, options = (mi.to_device(x, layout), w_last, bias), {"activation": activation, "padding": 1}
+        operands = (mi.to_device(x, layout), w_last, bias)
+        options = {"activation": activation, "padding": 1, "assume_finite": True}  # AMD's fused kernels lose NaN
         y = mi.conv(*operands, **options)
         wanted = R.conv(x, w, padding=1, then=[R.bias(bias), R.activation(activation or "identity")])
         mi.testing.assert_close(y.numpy(), wanted)

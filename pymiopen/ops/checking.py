@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pymiopen.device.array import DeviceArray
 from pymiopen.device.kernels import blocks_for
-from pymiopen.device.streams import Stream
+from pymiopen.device.streams import Stream, elapsed_ms
 from pymiopen.device.typing import HostArray
 from pymiopen.device.workspace import Workspace
 from pymiopen.native.status import explained
@@ -19,6 +19,7 @@ POSITIVE = ("variance", "running_variance", "saved_inverse_deviation")
 _SIZES = {"shift": 0.5, "mean": 0.5, "saved_mean": 0.25}
 _SUMS = ("grad_scale", "grad_shift", "grad_bias")
 _TOLERANCE = {"float32": 3e-5, "float16": 4 * 2.0**-11, "bfloat16": 4 * 2.0**-8}
+_TIMED_RUNS = 3
 _MARGIN = 1 << 14  # elements of NaN on either side of each operand, which show a read outside it
 _SAME_SIGN, _BOTH_SIGNS, _UNEVEN_SIGNS = range(3)  # as in checking.hip
 
@@ -75,6 +76,15 @@ class Bench:
                 result._fill(0x7B, self._stream)  # a large number in every type, so that an unwritten element shows
             self._context.use(self._stream)
             launch([*self.inputs.values(), *self._sets[into]], self._stream, self._workspace)
+
+    def milliseconds(self, launch: Launch) -> float:
+        """The least of a few runs. The launch must have run before."""
+
+        def work() -> None:
+            self._context.use(self._stream)
+            launch([*self.inputs.values(), *self._sets[0]], self._stream, self._workspace)
+
+        return min(elapsed_ms(self._stream, work) for _ in range(_TIMED_RUNS))
 
     def differs(self, typical: float = 1) -> bool:
         """Whether the two sets differ anywhere, by more than rounding in values of a typical size."""

@@ -58,7 +58,7 @@ def run(
         operation = describe_operation(*specs, **settings)  # before any library is loaded
         for operand, spec in zip(operation.inputs, specs, strict=True):
             operation.require_fit(operand, spec, any_strides=True)
-        policy = Policy(True, flag("assume_finite", assume_finite), limit)
+        policy = Policy(True, flag("assume_finite", assume_finite), limit, fuse_only_if_faster=True)
         device = choose_stream([*inputs, out], stream).device if handle is None else None
         plan = _plan(operation, as_handle(handle, device), policy)
         if call:

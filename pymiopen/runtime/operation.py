@@ -56,6 +56,7 @@ class Policy:
     fallback: bool = True
     assume_finite: bool = False
     workspace_limit: int | None = None
+    fuse_only_if_faster: bool = False
 
 
 @dataclass(frozen=True)

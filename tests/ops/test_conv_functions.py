@@ -181,7 +181,7 @@ def test_the_plan_cache_is_bounded(monkeypatch):
 
 @pytest.mark.virtual
 def test_explain_tells_fusion_solver_workspace_and_conversions():
-    fused = mi.explain(X, W, BIAS, activation="relu")
+    fused = mi.FusionPlan(X).conv(W).bias().activation("relu").compile().explain()
     assert (fused.fused, fused.solver) == (True, None)
     how = mi.explain(mi.to_device(X), mi.to_device(W, "NHWC"), BIAS, solver="GemmFwdRest")
     assert (how.fused, how.solver, how.workspace_size) == (False, "GemmFwdRest", 3 * 9 * 16 * 4)

@@ -6,9 +6,10 @@ from functools import cached_property
 
 from pymiopen.errors import MIOpenError, NoSolverError, OutOfMemoryError, WorkspaceError
 from pymiopen.native.build import missing_parts
-from pymiopen.ops.conv.operation import Convolver
+from pymiopen.ops.conv.measuring import may_measure
+from pymiopen.ops.conv.operation import AnyConvolver
 from pymiopen.ops.fusion.fused import Fused
-from pymiopen.ops.fusion.known_faults import faults_of
+from pymiopen.ops.fusion.known_faults import faults_of, poor_prospects
 from pymiopen.ops.fusion.recipe import Recipe
 from pymiopen.ops.fusion.self_check import SelfCheck, Verdict
 from pymiopen.ops.fusion.unfused import Unfused
@@ -37,9 +38,14 @@ class Attempt:
     def unfused(self) -> Unfused:
         return Unfused(self.handle, self.recipe, self.policy)
 
+    @property
+    def _must_pay(self) -> bool:
+        return self.policy.fuse_only_if_faster and self.recipe.problem is not None
+
     def fuse(self) -> Fused:
         """Or raises NotFusedError."""
-        for fault in sorted(faults_of(self.recipe, self.handle.arch), key=lambda fault: fault.only_if_not_finite):
+        faults = faults_of(self.recipe, self.handle.arch) + (poor_prospects(self.recipe) if self._must_pay else [])
+        for fault in sorted(faults, key=lambda fault: fault.only_if_not_finite):
             if not (fault.only_if_not_finite and self.policy.assume_finite):
                 raise NotFusedError(fault.reason, finite_only=fault.only_if_not_finite)
         refusals: list[NotFusedError] = []
@@ -50,12 +56,15 @@ class Attempt:
             except MIOpenError as error:
                 refusals.append(NotFusedError(_failure(error)))
                 continue
-            if verdict is Verdict.EXACT or (verdict is Verdict.FINITE_ONLY and self.policy.assume_finite):
+            if self._admits(verdict):
                 return fused
             if verdict is not Verdict.FINITE_ONLY:
                 raise NotFusedError(verdict.value)
             refusals.insert(0, NotFusedError(verdict.value, finite_only=True))
         raise refusals[0]
+
+    def _admits(self, verdict: Verdict) -> bool:
+        return verdict is Verdict.EXACT or (verdict is Verdict.FINITE_ONLY and self.policy.assume_finite)
 
     def _encodings(self) -> Iterator[Recipe]:
         """The recipe, then others that mean the same and that some solver may take or get exactly right."""
@@ -66,10 +75,11 @@ class Attempt:
             yield recipe.with_activation(IDENTITY)
         else:
             yield recipe
-        if recipe.activation == Nonlinearity("relu") and not recipe.trains:
-            elu = recipe.with_activation(Nonlinearity("elu", (0.0,)))  # the OpenCL ReLU is x * (x > 0): NaN for -inf
+        # The OpenCL ReLU is x * (x > 0), which is NaN for -inf. Of the convolutions, only that slow kernel takes ELU.
+        if recipe.activation == Nonlinearity("relu") and not recipe.trains and not self._must_pay:
+            elu = recipe.with_activation(Nonlinearity("elu", (0.0,)))
             yield elu if recipe.problem else elu.converted("channels_first")
-        if recipe.problem and not recipe.activation:  # CK's solvers need one
+        if recipe.problem and not recipe.activation and self.policy.assume_finite:  # CK needs one, and loses NaN in it
             yield recipe.with_activation(Nonlinearity("clamp", (-math.inf, math.inf)))
 
     def _checked(self, fused: Fused) -> Verdict:
@@ -79,11 +89,23 @@ class Attempt:
             raise NotFusedError(reason, workspace_size=size)
         try:
             core = self.unfused.core
-            if isinstance(core, Convolver):
+            if isinstance(core, AnyConvolver):
                 core.quiet = True
-            return SelfCheck(self.recipe, fused, self.unfused, self.handle.stream, limit).verdict()
+            check = SelfCheck(self.recipe, fused, self.unfused, self.handle.stream, limit)
+            verdict = check.verdict()
+            if self._admits(verdict) and self._must_pay and may_measure():
+                self._require_faster(check)
+            return verdict
         except (NoSolverError, WorkspaceError, OutOfMemoryError) as error:
             raise NotFusedError(f"the fused plan cannot be checked ({str(error).partition(chr(10))[0]})") from None
+
+    def _require_faster(self, check: SelfCheck) -> None:
+        core = self.unfused.core
+        if isinstance(core, AnyConvolver) and core.choice().solver.naive:
+            return
+        fused, unfused = check.milliseconds()
+        if fused > unfused:
+            raise NotFusedError(f"it is slower: {fused:.3g} ms, against {unfused:.3g} ms unfused")
 
 
 def _failure(error: MIOpenError) -> str:

@@ -2,14 +2,18 @@
 
 import math
 
+from pymiopen.native.build import missing_parts
 from pymiopen.native.fusion import find_db_switch
 from pymiopen.ops.activation import activation_faults
+from pymiopen.ops.conv.measuring import may_measure
 from pymiopen.ops.fusion.recipe import Recipe
 from pymiopen.ops.fusion.self_check import Verdict
 from pymiopen.ops.fusion.steps import Add, Normalise, TrainBackward
 from pymiopen.ops.primitive import Fault
 from pymiopen.spec.sizes import INT_MAX
 from pymiopen.spec.tensor import CHANNELS_LAST, FLOATS, TensorSpec
+
+_LOSES_NAN = "CK's fused kernel would turn a NaN into a number"
 
 
 def faults_of(recipe: Recipe, arch: str) -> list[Fault]:
@@ -34,6 +38,7 @@ def faults_of(recipe: Recipe, arch: str) -> list[Fault]:
             Fault(problem.deterministic, "MIOpen's fused solvers do not honour deterministic mode"),
             Fault(any(problem.end_padding), 'MIOpen cannot pad unevenly, as "same" does for this filter'),
             Fault(_layout_is_misread(x), "MIOpen crashes on a channels-last x of one channel and width 1"),
+            Fault(_only_ck_takes(x) and _ck_loses_nan(recipe), _LOSES_NAN, only_if_not_finite=True),
         ]
     if recipe.trains:
         faults += _training_faults(recipe, arch)
@@ -42,6 +47,29 @@ def faults_of(recipe: Recipe, arch: str) -> list[Fault]:
         if not recipe.trains:
             faults.append(Fault(activation.name == "clipped_relu", Verdict.FINITE_ONLY.value, only_if_not_finite=True))
     return [fault for fault in faults if fault.holds]
+
+
+def poor_prospects(recipe: Recipe) -> list[Fault]:
+    """Why a function does not even try to fuse a convolution, as a plan that is asked to would."""
+    x = recipe.x
+    faults = [
+        Fault(x.dtype == "float16" and _ck_loses_nan(recipe), _LOSES_NAN, only_if_not_finite=True),
+        Fault(
+            x.dtype == "float32" and not _only_ck_takes(x) and not may_measure(),
+            "MIOpen's fused kernel may be several times slower, and MIOPEN_FIND_MODE says to measure nothing",
+        ),
+    ]
+    return [fault for fault in faults if fault.holds]
+
+
+def _only_ck_takes(x: TensorSpec) -> bool:
+    return not x.fits(None) or x.ndim == 5 or x.dtype == "bfloat16"
+
+
+def _ck_loses_nan(recipe: Recipe) -> bool:
+    """CK's operations compute `a > floor ? ... : floor`. A plan with no activation reaches CK with an open clamp."""
+    name = recipe.activation.name if recipe.activation else "clamp"
+    return "ck" not in missing_parts() and name in ("relu", "clipped_relu", "clamp")
 
 
 def _training_faults(recipe: Recipe, arch: str) -> list[Fault]:

@@ -25,7 +25,7 @@ def refusal(attempt: Attempt, cause: NotFusedError) -> Error:
     if cause.workspace_size:
         return WorkspaceError(text(f"Raise the limit, as in mi.Workspace(limit={cause.workspace_size})."))
     if cause.finite_only:
-        return UnsupportedFusionError(text("If your values are always finite, compile(assume_finite=True) fuses it."))
+        return UnsupportedFusionError(text("If your values are always finite, compile(assume_finite=True) admits it."))
     other = next(layout for layout in LAYOUTS[x.ndim] if layout != x.layout)
     if fuses(recipe.converted(other)):
         return LayoutError(

@@ -69,6 +69,11 @@ class SelfCheck:
         exact = all(self._agree(Draw(carrier=carrier, turn=turn)) for turn in turns)
         return Verdict.EXACT if exact else Verdict.FINITE_ONLY
 
+    def milliseconds(self) -> tuple[float, float]:
+        """Fused, and unfused."""
+        self._bench.fill(Draw())
+        return self._bench.milliseconds(self._fused.launch), self._bench.milliseconds(self._unfused.launch)
+
     def _use(self, activation: Nonlinearity | None) -> None:
         recipe, fused = self._recipe, self._fused
         self._run_fused = fused.launch if activation == recipe.activation else fused.launch_with(activation)

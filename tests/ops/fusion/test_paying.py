@@ -1,0 +1,92 @@
+"""Fusion only where it pays. CK's half-precision kernels are played by the test double in ck_fusion_double.c."""
+
+import ctypes
+import os
+import re
+
+import numpy as np
+import pytest
+
+import pymiopen as mi
+from pymiopen.ops import checking
+from pymiopen.ops.conv import measuring
+from pymiopen.ops.fusion.fused import Fused
+from support import ROOT, agree, library_double, python, sample, torch_conv
+
+pytestmark = pytest.mark.virtual
+X, W, BIAS = sample((2, 8, 14, 14)), sample((16, 8, 3, 3)), sample((16,))
+
+
+@pytest.fixture(scope="module")
+def with_ck(tmp_path_factory):
+    double = library_double(ROOT / "tests/native/ck_fusion_double.c", tmp_path_factory.mktemp("ck"))
+    return lambda code: python(code, env={"PYMIOPEN_LIBRARY": str(double)}).stdout
+
+
+def compiled():
+    return ctypes.c_int.in_dll(ctypes.CDLL(os.environ["PYMIOPEN_LIBRARY"]), "half_plans_compiled").value
+
+
+def nan_is_kept_unless_waived(last):
+    x, w, bias = sample(X.shape, "float16", last), sample(W.shape, "float16", last), BIAS.astype("float16")
+    with_nan = x.copy(order="K")
+    with_nan[0, 0, 0, 0] = np.nan
+    for activation in "relu", None:
+        finish = (lambda y: y.relu()) if activation else (lambda y: y)
+        before = compiled()
+        agree(mi.conv(with_nan, w, bias, activation=activation), finish(torch_conv(with_nan, w, bias)))
+        assert "assume_finite=True" in mi.explain(x, w, bias, activation=activation)
+        assert compiled() == before
+        agree(mi.conv(x, w, bias, activation=activation, assume_finite=True), finish(torch_conv(x, w, bias)))
+        assert mi.explain(x, w, bias, activation=activation, assume_finite=True).fused
+        assert not np.isnan(mi.conv(with_nan, w, bias, activation=activation, assume_finite=True)).any()
+
+    plan, before = mi.FusionPlan(x).conv(w).bias().activation("relu"), compiled()
+    with pytest.raises(mi.UnsupportedFusionError, match="assume_finite=True"):
+        plan.compile()
+    assert (compiled() == before) == last  # channels-first has other solvers than CK's, so there the check decides
+    assert plan.compile(assume_finite=True).fused
+
+
+@pytest.mark.parametrize("last", [True, False])
+def test_nan_is_kept_unless_waived_and_nothing_is_compiled_in_vain(with_ck, last):
+    with_ck(f"from ops.fusion.test_paying import *; nan_is_kept_unless_waived({last})")
+
+
+def test_the_readme_and_the_demo_fuse_with_ck(with_ck):
+    code = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+    assert "float16" in code
+    assert len(re.findall(r"fused +yes", with_ck(code))) == 2
+    assert with_ck((ROOT / "examples/fused_conv_bias_relu.py").read_text()).count("fused by MIOpen") == 4
+
+
+def test_with_nothing_measured_a_function_leaves_the_float32_kernel_alone():
+    how = mi.explain(X, W, BIAS, activation="sigmoid")
+    assert not how.fused
+    assert "MIOPEN_FIND_MODE" in how
+    assert mi.FusionPlan(X).conv(W).bias().activation("sigmoid").compile().fused
+
+
+@pytest.mark.parametrize("slowed", ["fused", "unfused"])
+def test_a_function_takes_whichever_is_measured_faster(monkeypatch, slowed):
+    """One side is made slow by being run many times over."""
+    milliseconds, fused_launches = checking.Bench.milliseconds, []
+    create = Fused.launch_with
+    monkeypatch.setattr(
+        Fused, "launch_with", lambda *given: fused_launches.append(create(*given)) or fused_launches[-1]
+    )
+
+    def handicapped(bench, launch):
+        times = 50 if (launch in fused_launches) == (slowed == "fused") else 1
+        return milliseconds(bench, lambda *given: [launch(*given) for _ in range(times)])
+
+    monkeypatch.setattr(checking.Bench, "milliseconds", handicapped)
+    monkeypatch.setenv("MIOPEN_FIND_MODE", "DYNAMIC_HYBRID")
+    monkeypatch.setattr(measuring, "measure_if_unknown", lambda ranking: measuring.Measured())
+    mi.clear_cache()
+    how = mi.explain(X, W, BIAS, activation="sigmoid")
+    assert how.fused == (slowed == "unfused")
+    assert ("it is slower" in how) == (slowed == "fused")
+    agree(mi.conv(X, W, BIAS, activation="sigmoid"), torch_conv(X, W, BIAS).sigmoid())
+    assert not mi.explain(X, W, BIAS, activation="relu").fused  # which only the slow kernel's ELU would get right
+    mi.clear_cache()
