@@ -165,9 +165,10 @@ def test_int8_has_no_backward():
         conv.backward_data(sample((2, 4, 4, 4), "int8"), sample(W, "int8"))
 
 
-def test_a_length_past_int_max_finds_no_solver():
+def test_a_length_past_int_max_is_split_or_finds_no_solver():
+    assert "along W" in mi.Convolution(spec(1, 1, 1, 2**31), spec(1, 1, 1, 1)).solution().split
     with pytest.raises(mi.NoSolverError, match="INT_MAX"):
-        mi.Convolution(spec(1, 1, 1, 2**31), spec(1, 1, 1, 1)).solution()
+        mi.Convolution(spec(1, 2**31, 1, 1), spec(1, 2**31, 1, 1)).solution()
     assert mi.Convolution(spec(1, 1, 1, 2**31 - 1), spec(1, 1, 1, 1)).solution().id > 0
 
 

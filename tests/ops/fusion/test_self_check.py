@@ -116,6 +116,7 @@ def test_it_keeps_to_the_limit_and_brings_back_only_flags(monkeypatch):
     )
     plan = mi.FusionPlan(spec(1, 8, 40, 40)).conv(spec(4, 8, 3, 3)).bias()
     need = mi.FusionPlan(spec(1, 8, 40, 40)).conv(spec(4, 8, 3, 3)).bias().compile().workspace_size
+    taken.clear()
     assert plan.compile(workspace=mi.Workspace(limit=need)).fused
     assert (max(downloads), max(taken)) == (4 * 4, need)
 
