@@ -2,11 +2,13 @@
 
 import contextlib
 from functools import cache, partial
+from unittest import mock
 
 import numpy as np
 import torch
 
 import pymiopen as mi
+from pymiopen.ops.conv import splitting
 from pymiopen.virtual.targets import current_target
 from soak import data
 from soak.data import KINDS, pick
@@ -89,6 +91,27 @@ def convolution_cases(random):
 
             for kind in KINDS:
                 yield f"{problem}; {solver or 'default'}; {kind}", partial(run, kind), solver is not None
+
+
+def split_cases(random):
+    """With the threshold lowered, and every solver counted as fast for a piece that is below it."""
+    forward, geometry = draw_problem(random)
+    most = max(forward.largest_nbytes // pick(random, (2, 3, 7)), forward.w.nbytes)
+    for direction in DIRECTIONS:
+        problem, seed = forward.replace(direction=direction), random.integers(1 << 32)
+        plan = mi.Convolution(problem)
+        with mock.patch.multiple(
+            splitting, MOST_BYTES=most, _runs_fast=lambda ranking, _: ranking.problem.largest_nbytes <= most
+        ):
+            split = plan.solution(direction).split
+
+        def run(kind, plan=plan, problem=problem, seed=seed):
+            inputs, expected = prepared(seed, problem, geometry, kind)
+            judge(problem.direction, getattr(plan, problem.direction)(*inputs), **expected)
+            return "in pieces"
+
+        for kind in KINDS if split else ():
+            yield f"{problem}; in {split}; {kind}", partial(run, kind), False
 
 
 def int8_cases(random):

@@ -21,7 +21,7 @@ FAMILIES = (
     convolutions.convolution_cases,
     layers.bias_cases,
     convolutions.int8_cases,
-    layers.pooling_cases,
+    convolutions.split_cases,
 )
 
 

@@ -13,7 +13,7 @@ from pymiopen.runtime.binding import KernelCall
 from pymiopen.runtime.operation import Launch
 from pymiopen.spec.pieces import Piece, Split
 from pymiopen.spec.problem import Problem
-from pymiopen.spec.tensor import TensorSpec
+from pymiopen.spec.tensor import CHANNELS_LAST, TensorSpec
 
 
 def padded_unevenly(problem: Problem, solve: Launch) -> Launch:
@@ -40,8 +40,9 @@ def redo(problem: Problem, device: int) -> KernelCall:
     columns = (*(plain.tensor(role).shape[2:] for role in "xyw"), plain.stride, plain.padding, plain.dilation)
     axes = [(1, 1, 1, 1, 0, 1)] * (5 - plain.x.ndim) + list(zip(*columns, strict=True))
     counts = (plain.output.size, plain.groups, plain.w.shape[1], plain.w.shape[0] // plain.groups, plain.x.shape[0])
-    kernel = own_kernel("convolution.hip", f"redo_{plain.direction}", "3P23q", plain.x, device)
-    constants, dy = (*counts, *(number for axis in axes for number in axis)), plain_roles(problem).index("y")
+    kernel = own_kernel("convolution.hip", f"redo_{plain.direction}", "3P24q", plain.x, device)
+    constants = (*counts, plain.layout in CHANNELS_LAST, *(number for axis in axes for number in axis))
+    dy = plain_roles(problem).index("y")
     return KernelCall(kernel, blocks_for(plain.output.size), (At(dy), At(1 - dy), At(2)), constants)
 
 

@@ -8,6 +8,7 @@ from pymiopen.ops.conv import adapting
 from pymiopen.ops.conv.choosing import Choice
 from pymiopen.ops.conv.convolver import Convolver
 from pymiopen.ops.conv.ranking import Ranking
+from pymiopen.runtime.binding import bind, in_turn
 from pymiopen.runtime.handle import Context, Handle
 from pymiopen.runtime.operation import Account, Launch
 from pymiopen.spec.pieces import Split
@@ -71,7 +72,9 @@ class SplitConvolver:
         self.context, self.native = handle._context(problem.deterministic), ranking.native
         self._parts = {part: Convolver(Ranking(self.context, part), None, handle, limit) for part in split.problems}
         launches = {part: convolver.launch for part, convolver in self._parts.items()}
-        in_pieces = adapting.InPieces(problem, split, launches, handle.device)
+        in_pieces: Launch = adapting.InPieces(problem, split, launches, handle.device)
+        if problem.direction == "backward_weights":  # where a piece's part may overflow, though the sum does not
+            in_pieces = in_turn(in_pieces, bind(adapting.redo(problem, handle.device)))
         self.launch: Launch = adapting.padded_unevenly(problem, in_pieces) if any(problem.end_padding) else in_pieces
         self.quiet = False  # as a Convolver has it; pieces are never on the naive solver by choice
 

@@ -23,25 +23,45 @@ __device__ int64 reached(Axis a, int64 y, int64 tap) {
     return x < a.x ? x : -1;
 }
 
-// These two compute anew each element of a channels-first gradient that is not below the largest finite number: solvers
-// clamp to that, overflow in partial sums, and make NaN of an infinity that they leave out. One that is truly NaN shows
-// so early, as a rule. `channels` and `filters` are those of one group.
-struct Sizes { int64 groups, channels, filters, images; Axis d, h, w; };
+// A packed tensor in either layout. For w, an image is a filter and a position is a tap.
+struct Packed {
+    int64 channels, positions, last;
+    __device__ int64 at(int64 image, int64 channel, int64 position) const {
+        return last ? (image * positions + position) * channels + channel : (image * channels + channel) * positions + position;
+    }
+    // Leaves the image in `index`.
+    __device__ void locate(int64 &index, int64 &channel, int64 &position) const {
+        if (last) channel = take(index, channels), position = take(index, positions);
+        else position = take(index, positions), channel = take(index, channels);
+    }
+};
+
+// `channels` and `filters` are those of one group.
+struct Sizes {
+    int64 groups, channels, filters, images, last;
+    Axis d, h, w;
+    __device__ Packed of_x() const { return {groups * channels, d.x * h.x * w.x, last}; }
+    __device__ Packed of_y() const { return {groups * filters, d.y * h.y * w.y, last}; }
+    __device__ Packed of_w() const { return {channels, d.taps * h.taps * w.taps, last}; }
+};
+
+// These two compute anew each element of a gradient that is not below the largest finite number: solvers clamp to that,
+// overflow in partial sums, and make NaN of an infinity that they leave out. One that is truly NaN shows so early, as a rule.
 
 KERNEL redo_backward_data(const Element *dy, const Element *w, Element *dx, int64 count, Sizes s) {
     FOR_EACH(i, count) {
         if (fabsf(load(dx[i])) < LARGEST) continue;
-        int64 image = i, x_w = take(image, s.w.x), x_h = take(image, s.h.x), x_d = take(image, s.d.x);
-        int64 channel = take(image, s.channels), group = take(image, s.groups);
-        int64 taps = s.d.taps * s.h.taps * s.w.taps, plane = s.d.y * s.h.y * s.w.y;
+        int64 image = i, group, x_d;
+        s.of_x().locate(image, group, x_d);
+        int64 channel = take(group, s.channels), x_w = take(x_d, s.w.x), x_h = take(x_d, s.h.x);
         double sum = 0;
-        for (int64 tap = 0; tap < taps; tap++) {
+        for (int64 tap = 0; tap < s.of_w().positions; tap++) {
             int64 rest = tap, y_w = reaching(s.w, x_w, take(rest, s.w.taps));
             int64 y_h = reaching(s.h, x_h, take(rest, s.h.taps)), y_d = reaching(s.d, x_d, rest);
             if (y_d < 0 || y_h < 0 || y_w < 0) continue;
-            const Element *above = dy + image * s.groups * s.filters * plane + (y_d * s.h.y + y_h) * s.w.y + y_w;
+            int64 above = (y_d * s.h.y + y_h) * s.w.y + y_w;
             for (int64 k = group * s.filters; k < (group + 1) * s.filters && sum == sum; k++)
-                sum += (double)load(above[k * plane]) * load(w[(k * s.channels + channel) * taps + tap]);
+                sum += (double)load(dy[s.of_y().at(image, k, above)]) * load(w[s.of_w().at(k, channel, tap)]);
         }
         dx[i] = rounded(sum);
     }
@@ -50,18 +70,19 @@ KERNEL redo_backward_data(const Element *dy, const Element *w, Element *dx, int6
 KERNEL redo_backward_weights(const Element *dy, const Element *x, Element *dw, int64 count, Sizes s) {
     FOR_EACH(i, count) {
         if (fabsf(load(dw[i])) < LARGEST) continue;
-        int64 k = i, tap_w = take(k, s.w.taps), tap_h = take(k, s.h.taps), tap_d = take(k, s.d.taps);
-        int64 channel = take(k, s.channels);
+        int64 k = i, channel, tap_d;
+        s.of_w().locate(k, channel, tap_d);
+        int64 tap_w = take(tap_d, s.w.taps), tap_h = take(tap_d, s.h.taps);
         channel += k / s.filters * s.channels;
         double sum = 0;
         for (int64 row = 0; row < s.images * s.d.y * s.h.y && sum == sum; row++) {
             int64 image = row, y_h = take(image, s.h.y), y_d = take(image, s.d.y);
             int64 x_h = reached(s.h, y_h, tap_h), x_d = reached(s.d, y_d, tap_d);
             if (x_d < 0 || x_h < 0) continue;
-            const Element *below = x + (((image * s.groups * s.channels + channel) * s.d.x + x_d) * s.h.x + x_h) * s.w.x;
-            const Element *above = dy + (((image * s.groups * s.filters + k) * s.d.y + y_d) * s.h.y + y_h) * s.w.y;
+            int64 below = (x_d * s.h.x + x_h) * s.w.x, above = (y_d * s.h.y + y_h) * s.w.y;
             for (int64 y_w = 0; y_w < s.w.y; y_w++)
-                if (int64 x_w = reached(s.w, y_w, tap_w); x_w >= 0) sum += (double)load(above[y_w]) * load(below[x_w]);
+                if (int64 x_w = reached(s.w, y_w, tap_w); x_w >= 0)
+                    sum += (double)load(dy[s.of_y().at(image, k, above + y_w)]) * load(x[s.of_x().at(image, channel, below + x_w)]);
         }
         dw[i] = rounded(sum);
     }

@@ -74,6 +74,18 @@ def test_weight_gradients_add_up_in_float32(monkeypatch):
     assert (conv.backward_weights(x, x) == 4096).all()  # in bfloat16, the sum would stall at 1,024
 
 
+@pytest.mark.parametrize("last", [False, True])
+def test_pieces_that_overflow_may_cancel(monkeypatch, last):
+    monkeypatch.setattr(splitting, "MOST_BYTES", 384)
+    monkeypatch.setattr(splitting, "_runs_fast", lambda ranking, limit: ranking.problem.largest_nbytes <= 384)
+    x, dy = sample((2, 3, 8, 8), "float16", last), sample((2, 4, 7, 6), "float16", last)
+    x[:] = x[:1] * 100 + 1000
+    dy[0], dy[1], dy[1, :, 0, 0] = 10, -10, [-9, -8, -7, -6]
+    conv = mi.Convolution(x, sample((4, 3, 2, 3), "float16", last))
+    assert conv.solution("backward_weights").split
+    agree(conv.backward_weights(dy, x), torch_all(x, np.zeros((4, 3, 2, 3)), dy)["backward_weights"])
+
+
 def test_a_function_splits_under_its_bias_and_activation(monkeypatch):
     lower_threshold(monkeypatch, 5000)
     x, w, bias = sample((5, 3, 13, 11)), sample((4, 3, 3, 3)), sample((4,))
