@@ -16,7 +16,7 @@ from pymiopen.virtual.tools import home, making, require, run
 SOURCES = Path(__file__).parent / "runtime"
 TRANSLATOR = Path(__file__).with_name("translate.py")
 PRELOAD = "libpymiopen-bitcode.so"
-_HIP_SOURCES = ("device.c", "memory.c", "streams.c", "modules.c", "groups.c")
+_HIP_SOURCES = ("device.c", "memory.c", "streams.c", "graphs.c", "modules.c", "groups.c")
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,9 @@ class Build:
     @property
     def runtime(self) -> Path:
         """Named for all that it depends on."""
-        return self.folder / f"runtime-{_for_this_host(*sorted(SOURCES.glob('*.[ch]')), Path(__file__))}"
+        sources = _for_this_host(*sorted(SOURCES.glob("*.[ch]")), Path(__file__))
+        clients = (b"%d" % path.stat().st_size for path in _cupy_modules())
+        return self.folder / f"runtime-{_digest(sources.encode(), *clients)}"
 
     @property
     def kernels(self) -> Path:
@@ -108,14 +110,26 @@ def _for_this_host(*sources: Path) -> str:
     return _digest(*(path.read_bytes() for path in sources), flags[0] if flags else b"")
 
 
+def _cupy_modules() -> list[Path]:
+    """Those of CuPy's modules that call HIP, if it is installed."""
+    found = find_spec("cupy")
+    if not (found and found.origin):
+        return []
+    packages = Path(found.origin).parents[1]
+    folders = ("cupy_backends/cuda/api", "cupy/cuda", "cupy/random")
+    return sorted(path for folder in folders for path in (packages / folder).glob("*.so"))
+
+
 def _compile_runtime(build: Build, folder: Path) -> None:
-    users = [build.library, *(place / "MIOpenDriver" for place in build.programs)]
+    users = [*_cupy_modules(), build.library, *(place / "MIOpenDriver" for place in build.programs)]
     users += build.library.parent.glob("libhipblaslt.so.?")
     listing = run("objdump", "-pT", *users)
     needed = dict(re.findall(r"NEEDED\s+(?=(\w+))(\S+)", listing))
     # Whatever else these import must exist too, at its symbol version. It fails as "not supported",
     # except rocRAND: MIOpenDriver uses that only to fill buffers that it does not verify.
-    imports = set(re.findall(r"\*UND\*.*\s((?:__hip|hip(?!rtc|blas)|rocblas_|rocrand_)\w+)$", listing, re.MULTILINE))
+    imports = set(
+        re.findall(r"\*UND\*.*\s((?:__hip|hip(?!rtc|blas)|rocblas_|rocrand_|roctracer_)\w+)$", listing, re.MULTILINE)
+    )
     stubs = (
         f"__attribute__((weak)) int {name}(void) {{ return {0 if 'rocrand' in name else 801}; }}\n" for name in imports
     )
@@ -143,4 +157,8 @@ def _compile_runtime(build: Build, folder: Path) -> None:
     (folder / "libamdhip64.so").symlink_to(hip)
     link(needed.get("librocblas", "librocblas.so"), SOURCES / "blas.c", hip)
     link(needed.get("librocrand", "librocrand.so"), "-xc", os.devnull)
+    if "libroctracer64" in needed:  # which CuPy links, with rocFFT, but does not need for arrays and streams
+        (folder / "tracer").write_text("ROCTRACER_4.0 { roctracer_*; };\n")
+        link(needed["libroctracer64"], "stubs.c", "-Wl,--version-script=tracer")
+        link(needed["librocfft"], "-xc", os.devnull)
     link(PRELOAD, SOURCES / "bitcode.c", f'-DCOMGR_LIBRARY="{needed.get("libamd_comgr", "libamd_comgr.so")}"')

@@ -57,6 +57,7 @@ class Launcher:
             "PYMIOPEN_VIRTUAL_KERNELS": str(build.kernels),
             "HIPRTC_COMPILE_OPTIONS_APPEND": "-Xclang -fembed-bitcode=bitcode",
             "ROCM_PATH": str(build.prefix),  # where MIOpen has hipRTC look for HIP's headers
+            "ROCM_HOME": str(build.prefix),  # CuPy's name for it
             "AMD_COMGR_CACHE": "0",
             "MIOPEN_SYSTEM_DB_PATH": str(build.prefix / "share/miopen/db"),
             "MIOPEN_CUSTOM_CACHE_DIR": str(build.folder / "miopen-cache"),

@@ -126,13 +126,23 @@ def test_the_null_stream_and_blocking_streams_wait_for_each_other():
     hip("hipStreamDestroy", blocking)
 
 
-def test_memory_freed_under_queued_work_is_a_fault():
-    address, stream = int(hip("hipMallocAsync", 16, 0)), mi.Stream()
-    launch("poke", address, 0, stream=stream)
-    hip("hipFreeAsync", address, 0)
-    hip("hipStreamSynchronize", 0)
+def test_memory_that_was_freed_is_refused():
+    address = int(hip("hipMalloc", 16))
+    hip("hipFree", address)
     with pytest.raises(mi.HipError, match="was freed"):
-        stream.synchronize()
+        launch("poke", address, 0)
+
+
+@pytest.mark.parametrize("forbidden", ["hipDeviceSynchronize", "hipMalloc", "hipEventQuery", "hipEventRecord"])
+def test_a_capture_is_spoilt_by_what_hip_forbids(forbidden):
+    stream, event = mi.Stream(), hip("hipEventCreate")
+    arguments = {"hipMalloc": [16], "hipEventQuery": [event], "hipEventRecord": [event, stream.ptr]}
+    hip("hipStreamBeginCapture", stream.ptr, api().hipStreamCaptureMode.hipStreamCaptureModeGlobal)
+    with pytest.raises(mi.HipError, match="not permitted"):
+        hip(forbidden, *arguments.get(forbidden, []))
+    with pytest.raises(mi.HipError, match="spoilt"):
+        hip("hipStreamEndCapture", stream.ptr)
+    hip("hipEventDestroy", event)
 
 
 def test_barriers_and_shared_memory():

@@ -42,6 +42,7 @@ const char *hipGetErrorName(hipError_t status) {
         NAME(hipErrorInvalidConfiguration) NAME(hipErrorInvalidDevicePointer) NAME(hipErrorInvalidImage)
         NAME(hipErrorInvalidHandle) NAME(hipErrorNotFound) NAME(hipErrorNotReady) NAME(hipErrorNoDevice)
         NAME(hipErrorIllegalAddress) NAME(hipErrorNotSupported) NAME(hipErrorFileNotFound)
+        NAME(hipErrorStreamCaptureUnsupported) NAME(hipErrorStreamCaptureInvalidated)
         default: return "hipErrorUnknown";
     }
 }
@@ -85,7 +86,6 @@ hipError_t hipGetDeviceProperties(hipDeviceProp_t *properties, int device) {
         .maxThreadsPerBlock = MAX_GROUP_SIZE,
         .maxThreadsDim = {MAX_GROUP_SIZE, MAX_GROUP_SIZE, MAX_GROUP_SIZE},
         .maxGridSize = {INT_MAX, 65536, 65536},
-        .memoryPoolsSupported = 1,
         .pciBusID = device,
     };
     snprintf(properties->name, sizeof properties->name, "%s", getenv("PYMIOPEN_VIRTUAL_NAME"));
@@ -102,7 +102,6 @@ hipError_t hipDeviceGetAttribute(int *value, hipDeviceAttribute_t attribute, int
         case hipDeviceAttributeMaxThreadsPerBlock: *value = MAX_GROUP_SIZE; break;
         case hipDeviceAttributeMaxGridDimX: *value = INT_MAX; break;
         case hipDeviceAttributeWarpSize: *value = properties.warpSize; break;
-        case hipDeviceAttributeMemoryPoolsSupported:
         case hipDeviceAttributeCooperativeLaunch: *value = 1; break;
         default: return vd_fail(hipErrorNotSupported, "device attribute %d is not modelled", attribute);
     }

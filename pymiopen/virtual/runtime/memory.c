@@ -8,7 +8,7 @@
 /* POISON is a NaN in every float format, and -1 as an integer. GUARD differs, so that a stray NaN shows too. */
 enum { PAGE = 4096, FENCE = 1 << 20, POISON = 0xff, GUARD = 0x7fc57fc5 };
 
-typedef struct { char *start; size_t bytes; int device; bool freed; } Block;
+typedef struct { char *start; size_t bytes; int device; } Block;
 static void *blocks;
 static size_t used[DEVICE_COUNT];
 
@@ -60,8 +60,8 @@ static hipError_t allocate(void **pointer, size_t bytes, int device) {
     *pointer = NULL;
     if (!bytes) return hipSuccess;
     int payer = device == HOST ? 0 : device;
-    if (bytes > available(payer)) vd_drain(payer); /* frees may be queued */
-    if (bytes > available(payer)) return hipErrorOutOfMemory;
+    TRY(vd_outside_capture("hipMalloc"));
+    if (bytes > available(payer)) return vd_fail(hipErrorOutOfMemory, "out of memory");
     char *map = mmap(NULL, accessible(bytes) + 2 * FENCE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (map == MAP_FAILED) return hipErrorOutOfMemory;
     if (mprotect(map + FENCE, accessible(bytes), PROT_READ | PROT_WRITE)) {
@@ -89,48 +89,20 @@ static void release(Block *block) {
     free(block);
 }
 
-static hipError_t claim(void *pointer, Block **block) {
-    *block = find(pointer);
-    if (!*block || (*block)->start != pointer || (*block)->freed)
-        return vd_fail(hipErrorInvalidValue, "%p is not an allocation, or is freed twice", pointer);
-    (*block)->freed = true;
-    return hipSuccess;
-}
-
 hipError_t hipMalloc(void **pointer, size_t bytes) { LOCKED; return allocate(pointer, bytes, vd_device); }
 hipError_t hipHostMalloc(void **pointer, size_t bytes, unsigned flags) { LOCKED; return allocate(pointer, bytes, HOST); }
-hipError_t hipMallocAsync(void **pointer, size_t bytes, hipStream_t stream) {
-    LOCKED;
-    int device;
-    TRY(hipStreamGetDevice(stream, &device));
-    return allocate(pointer, bytes, device);
-}
 
 hipError_t hipHostFree(void *pointer) { return hipFree(pointer); }
 hipError_t hipFree(void *pointer) {
     LOCKED;
-    Block *block;
+    Block *block = find(pointer);
     if (!pointer) return hipSuccess;
-    TRY(claim(pointer, &block));
+    TRY(vd_outside_capture(__func__));
+    if (!block || block->start != pointer)
+        return vd_fail(hipErrorInvalidValue, "%p is not an allocation, or is freed twice", pointer);
     vd_drain(block->device == HOST ? vd_device : block->device);
     release(block);
     return hipSuccess;
-}
-
-typedef struct { Work work; Block *block; } Free;
-static hipError_t run_free(Work *work) { release(((Free *)work)->block); return hipSuccess; }
-
-hipError_t hipFreeAsync(void *pointer, hipStream_t stream) {
-    LOCKED;
-    Block *block;
-    int device;
-    if (!pointer) return hipSuccess;
-    TRY(hipStreamGetDevice(stream, &device));
-    TRY(claim(pointer, &block));
-    Free *task = vd_work(sizeof *task, "hipFreeAsync", run_free);
-    task->block = block;
-    task->work.instant = true;
-    return vd_submit(stream, &task->work);
 }
 
 hipError_t hipMemGetInfo(size_t *free_bytes, size_t *total) {

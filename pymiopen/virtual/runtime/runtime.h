@@ -39,6 +39,7 @@ typedef struct Work {
     struct Work *next;
     hipError_t (*run)(struct Work *);
     const char *name;
+    size_t bytes;
     bool instant; /* bookkeeping, done at once on an idle stream */
     bool any_device; /* a copy may reach the other device's memory */
     int span_count;
@@ -47,6 +48,11 @@ typedef struct Work {
 void *vd_work(size_t bytes, const char *name, hipError_t (*run)(Work *));
 hipError_t vd_submit(hipStream_t stream, Work *work);
 void vd_drain(int device);
+
+/* graphs.c */
+bool vd_is_capturing(hipStream_t stream);
+void vd_capture(Work *work);
+hipError_t vd_outside_capture(const char *name); /* for a call that would spoil one */
 
 /* Objects alive now, for leak checks. */
 extern struct Live { long allocations, streams, events, modules; } vd_live;

@@ -85,6 +85,7 @@ void *vd_work(size_t bytes, const char *name, hipError_t (*run)(Work *)) {
     if (!work) abort();
     work->name = name;
     work->run = run;
+    work->bytes = bytes;
     return work;
 }
 
@@ -121,6 +122,7 @@ hipError_t vd_submit(hipStream_t stream, Work *work) {
         free(work);
         return status;
     }
+    if (vd_is_capturing(stream)) return vd_capture(work), hipSuccess;
     order(stream);
     append(stream, work);
     return hipSuccess;
@@ -139,9 +141,17 @@ static hipError_t poll(Point point, int *polls) {
     return hipSuccess;
 }
 
-hipError_t hipDeviceSynchronize(void) { LOCKED; vd_drain(vd_device); return synchronised(vd_device); }
+hipError_t hipDeviceSynchronize(void) {
+    LOCKED;
+    TRY(vd_outside_capture(__func__));
+    vd_drain(vd_device);
+    return synchronised(vd_device);
+}
 
 hipError_t hipStreamCreate(hipStream_t *stream) { return hipStreamCreateWithFlags(stream, hipStreamDefault); }
+hipError_t hipStreamCreateWithPriority(hipStream_t *stream, unsigned flags, int priority) {
+    return hipStreamCreateWithFlags(stream, flags);
+}
 hipError_t hipStreamCreateWithFlags(hipStream_t *stream, unsigned flags) {
     LOCKED;
     *stream = malloc(sizeof(Stream));
@@ -180,6 +190,7 @@ hipError_t hipStreamQuery(hipStream_t stream) {
 hipError_t hipStreamSynchronize(hipStream_t stream) {
     LOCKED;
     TRY(resolve(&stream));
+    TRY(vd_outside_capture(__func__));
     if (!stream->blocking) order(stream);
     run_to(end_of(stream));
     return synchronised(stream->device);
@@ -189,6 +200,7 @@ hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned fla
     LOCKED;
     TRY(resolve(&stream));
     if (!event) return hipErrorInvalidHandle;
+    if (vd_is_capturing(stream) || vd_is_capturing(event->point.stream)) return vd_outside_capture(__func__);
     wait_for(stream, event->point);
     return hipSuccess;
 }
@@ -236,6 +248,7 @@ hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) {
     LOCKED;
     TRY(resolve(&stream));
     if (!event) return hipErrorInvalidHandle;
+    if (vd_is_capturing(stream)) return vd_outside_capture(__func__);
     Record *record = vd_work(sizeof *record, "hipEventRecord", run_record);
     record->event = event;
     record->work.instant = true;
@@ -248,12 +261,14 @@ hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) {
 
 hipError_t hipEventQuery(hipEvent_t event) {
     LOCKED;
+    TRY(vd_outside_capture(__func__));
     return event ? poll(event->point, &event->polls) : hipErrorInvalidHandle;
 }
 
 hipError_t hipEventSynchronize(hipEvent_t event) {
     LOCKED;
     if (!event) return hipErrorInvalidHandle;
+    TRY(vd_outside_capture(__func__));
     run_to(event->point);
     return event->point.stream ? synchronised(event->point.stream->device) : hipSuccess;
 }
