@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pymiopen._interrupts import uninterrupted
 from pymiopen.errors import MIOpenError
 from pymiopen.native.library import load, lock
+from pymiopen.native.stderr import collected
 
 # A complaint of MIOpen's, and any compiler diagnostics that follow it.
 _COMPLAINT = re.compile(
@@ -22,6 +23,7 @@ def call(name: str, *arguments: object) -> None:
     """Makes a call that has been checked beforehand, and leaves stderr alone."""
     status = getattr(load().lib, name)(*arguments)
     if status:
+        load().hip.hipGetLastError()  # it is sticky, and PyTorch would raise it later
         raise MIOpenError(name, status)
 
 
@@ -29,18 +31,14 @@ def call(name: str, *arguments: object) -> None:
 def explained() -> Iterator[None]:
     """A block whose MIOpenError gets MIOpen's complaints as its text. Other output goes on to stderr."""
     failure = None
-    with uninterrupted, lock, os.fdopen(os.memfd_create("stderr"), "w+b") as captured:
-        original = os.dup(2)
+    with uninterrupted, lock:
         try:
-            os.dup2(captured.fileno(), 2)
-            yield
+            with collected() as output:
+                yield
         except MIOpenError as error:
             failure = error
         finally:
-            os.dup2(original, 2)
-            captured.seek(0)
-            output = captured.read()
-            with os.fdopen(original, "wb") as stderr:
+            with os.fdopen(2, "wb", closefd=False) as stderr:
                 stderr.write(_COMPLAINT.sub(b"", output) if failure else output)
     if failure:
         text = _SOURCE_POSITION.sub("", b"".join(_COMPLAINT.findall(output)).decode(errors="replace"))

@@ -23,6 +23,8 @@ from pymiopen._closing import Closing
 from pymiopen._interrupts import uninterrupted
 from pymiopen.errors import MIOpenError, WorkerError
 
+_LAST_WORDS_SECONDS = 0.1  # what it printed while collecting MIOpen's text arrives after its death
+
 
 class WorkerTimeoutError(WorkerError):
     """A worker gave no answer in time, and was killed."""
@@ -106,6 +108,7 @@ class Worker(Closing):
                 raise WorkerTimeoutError(f"No answer within {timeout:g} s.")
             if not (chunk := os.read(child.stdout.fileno(), 1 << 20)):
                 status = child.wait()
+                time.sleep(_LAST_WORDS_SECONDS)
                 how = f"died of {signal.Signals(-status).name}" if status < 0 else f"exited with status {status}"
                 raise WorkerError(f"The worker {how}. {self._log.read_text(errors='replace').strip()[-1000:]}".strip())
             answer += chunk

@@ -93,8 +93,8 @@ def test_an_error_carries_miopens_text_and_other_output_goes_on(capfd, monkeypat
             os.write(2, b"a progress bar\n")
             return lib.miopenSetTensorDescriptorV2(*arguments)
 
-    lib = mi.raw.lib
-    monkeypatch.setattr(status, "load", lambda: type("Library", (), {"lib": Noisy()}))
+    lib, hip = mi.raw.lib, status.load().hip
+    monkeypatch.setattr(status, "load", lambda: type("Library", (), {"lib": Noisy(), "hip": hip}))
     monkeypatch.setattr(sys, "stderr", None)  # as in a notebook, Python's stream is not the descriptor
     with pytest.raises(mi.MIOpenError) as caught:
         status.explained_call("miopenSetTensorDescriptorV2", descriptor.handle, lib.miopenFloat, 2, [0, 1], [1, 1])

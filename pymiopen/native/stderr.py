@@ -1,0 +1,58 @@
+"""Collecting what is written to descriptor 2, without losing it if the process dies meanwhile.
+
+A GPU fault prints its cause and aborts. So a small shell outlives this process, to print whatever was being collected.
+"""
+
+import contextlib
+import fcntl
+import os
+import subprocess
+from collections.abc import Iterator
+from functools import cache
+
+# Its standard input ends when this process does, and its standard output is the store.
+_WATCH = "exec 3<&0 4<&1 >&2; (read line <&3; exec cat /dev/fd/4) &"
+
+_lifelines: dict[tuple[int, int], int] = {}  # the pipe to the shell, by the file that it would print to
+
+
+@cache
+def _store() -> int:
+    store = os.memfd_create("stderr")
+    fcntl.fcntl(store, fcntl.F_SETFL, os.O_APPEND)
+    return store
+
+
+def _dismiss_watcher() -> None:
+    while _lifelines:
+        os.close(_lifelines.popitem()[1])
+
+
+os.register_at_fork(after_in_child=_dismiss_watcher)
+
+
+def _watch() -> None:
+    stderr = os.fstat(2)
+    if (stderr.st_dev, stderr.st_ino) in _lifelines or os.path.samestat(stderr, os.fstat(_store())):
+        return
+    _dismiss_watcher()
+    theirs, _lifelines[stderr.st_dev, stderr.st_ino] = os.pipe()
+    with contextlib.suppress(OSError):  # there is no shell
+        subprocess.run(["/bin/sh", "-c", _WATCH], stdin=theirs, stdout=_store(), cwd="/", start_new_session=True)
+    os.close(theirs)
+
+
+@contextlib.contextmanager
+def collected() -> Iterator[bytearray]:
+    """Gives a buffer, which has the text once the block has ended. Blocks may nest, but only on one thread."""
+    _watch()
+    store, text = _store(), bytearray()
+    start, original = os.fstat(store).st_size, os.dup(2)
+    try:
+        os.dup2(store, 2)
+        yield text
+    finally:
+        os.dup2(original, 2)
+        os.close(original)
+        text += os.pread(store, os.fstat(store).st_size - start, start)
+        os.ftruncate(store, start)
