@@ -3,7 +3,8 @@ BIN := .venv/bin
 PACKAGE := pyproject.toml setup.py $(wildcard cdefs/*.h)
 
 # With an AMD GPU, commands run on it, and no ROCm is downloaded. `make test GPU=` uses the virtual device anyway.
-GPU ?= $(wildcard /dev/kfd)
+# WSL shows any maker's GPU as /dev/dxg, so there ROCm must be installed too.
+GPU ?= $(or $(wildcard /dev/kfd),$(and $(wildcard /dev/dxg),$(wildcard $(or $(ROCM_PATH),/opt/rocm))))
 on_device = $(if $(GPU),$(1)/python,$(1)/pymiopen virtual run $(2) -- python)
 PYTEST = $(call on_device,$(BIN)) -m pytest
 

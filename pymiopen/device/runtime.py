@@ -28,7 +28,7 @@ def _bind() -> tuple[Any, int]:
     if status or not count:
         raise LibraryNotFoundError(
             f"MIOpen was found ({library.path}), but its HIP runtime ({library.hip_path}) sees no AMD GPU: "
-            f"{status.name}. Check access to /dev/kfd, and HIP_VISIBLE_DEVICES.\n{NO_GPU_ADVICE}"
+            f"{status.name}. Check access to /dev/kfd (/dev/dxg on WSL), and HIP_VISIBLE_DEVICES.\n{NO_GPU_ADVICE}"
         )
     return hip, count
 
