@@ -5,7 +5,8 @@ pymiopen virtual run --skip-kernels -- python benchmarks/host_overhead.py
 
 import warnings
 
-from timing import report
+import cupy
+from timing import CALLS, ROUNDS, report
 
 import pymiopen as mi
 
@@ -14,8 +15,8 @@ X, W, BIAS = mi.TensorSpec((2, 8, 14, 14)), mi.TensorSpec((16, 8, 3, 3)), mi.Ten
 SOLVER = 85  # one launch and no GEMM, so the least for MIOpen to do, and the hardest ratio
 
 
-class Foreign:
-    """An array of another library: all that it offers is DLPack."""
+class OnlyDLPack:
+    """An array of a library that pymiopen does not know."""
 
     def __init__(self, array):
         self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
@@ -28,7 +29,7 @@ def main():
     plan = mi.FusionPlan(X).conv(W, padding=1).bias().activation("relu").compile(handle=owner)
     arrays = [[mi.empty(spec) for spec in (X, W, BIAS, conv.y)] for _ in range(ARRAYS)]
     pointers = [[mi.raw.pointer(array.ptr) for array in row] for row in arrays]
-    foreign = [[Foreign(array) for array in row] for row in arrays]
+    foreign = [[cupy.empty(array.shape, array.dtype) for array in row] for row in arrays]
     conv.forward(*arrays[0][:2])
     plan(*arrays[0][:3])
 
@@ -63,15 +64,36 @@ def main():
         for x, w, _, _ in calls:
             mi.conv(x, w, padding=1, solver=SOLVER)
 
+    def on_cupy_stream(calls):
+        with cupy_stream:
+            planned(calls)
+
+    def planned_unseen(calls):
+        for _, w, _, y in calls:
+            conv.forward(next(unseen), w, out=y)
+
+    cupy_stream, room = cupy.cuda.Stream(non_blocking=True), cupy.empty(X.size + ROUNDS * CALLS, "float32")
+    unseen = iter([room[start : start + X.size].reshape(X.shape) for start in range(ROUNDS * CALLS)])
+    others = [[OnlyDLPack(array) for array in row] for row in foreign]
     loops = {
         "bare miopenConvolutionForwardImmediate": (bare, pointers),
         "Convolution.forward": (planned, arrays),
         "mi.conv": (function, arrays),
         "Convolution.forward, no out=": (planned_allocating, arrays),
-        "Convolution.forward, DLPack, no out=": (planned_allocating, foreign),
-        "mi.conv, DLPack, no out=": (function_allocating, foreign),
+        "Convolution.forward, CuPy": (planned, foreign),
+        "mi.conv, CuPy, no out=": (function_allocating, foreign),
+        "Convolution.forward, CuPy, on a CuPy stream": (on_cupy_stream, foreign),
+        "Convolution.forward, CuPy, x never seen before": (planned_unseen, foreign),
+        "Convolution.forward, other DLPack arrays": (planned, others),
     }
-    report(loops, {"Convolution.forward": 1.5, "mi.conv": 4})
+    targets = {
+        "Convolution.forward": 1.5,
+        "mi.conv": 4,
+        "Convolution.forward, no out=": 3,
+        "Convolution.forward, CuPy": 5,
+        "mi.conv, CuPy, no out=": 7,
+    }
+    report(loops, targets)
 
     ops, made = ffi.new("miopenFusionOpDescriptor_t[3]"), ffi.new("miopenOperatorArgs_t *")
     assert not any(

@@ -5,14 +5,15 @@ made, or leave a stream's order half recorded.
 """
 
 import _signal  # type: ignore[import-not-found]  # `signal` wraps these calls, and takes seven times as long
-import threading
 from collections.abc import Callable
+from threading import get_ident, main_thread
 from types import FrameType
 from typing import TypeVar
 
 Result = TypeVar("Result")
 
 _SIGNALS = (_signal.SIGINT, _signal.SIGALRM, _signal.SIGTERM)
+_main = main_thread()  # handlers run on no other
 
 
 class _Uninterrupted:
@@ -31,7 +32,7 @@ class _Uninterrupted:
             self._handlers[number](number, frame)
 
     def __enter__(self) -> None:
-        if not _on_main_thread():
+        if get_ident() != _main.ident:
             return
         if not self.depth:
             for number in _SIGNALS:
@@ -42,7 +43,7 @@ class _Uninterrupted:
         self.depth += 1
 
     def __exit__(self, *_: object) -> None:
-        if not _on_main_thread():
+        if get_ident() != _main.ident:
             return
         self.depth -= 1
         if not self.depth:
@@ -55,7 +56,7 @@ class _Uninterrupted:
 
     def lifted_for(self, wait: Callable[[], Result]) -> Result:
         """For a long wait, which must stay interruptible wherever it is called from."""
-        if not (self.depth and _on_main_thread()):
+        if not self.depth or get_ident() != _main.ident:
             return wait()
         depth, self.depth = self.depth, 1
         try:
@@ -66,11 +67,6 @@ class _Uninterrupted:
                 self.__enter__()
             finally:
                 self.depth = depth
-
-
-def _on_main_thread() -> bool:
-    """Handlers run on no other."""
-    return threading.get_ident() == threading.main_thread().ident
 
 
 uninterrupted = _Uninterrupted()

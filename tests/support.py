@@ -121,7 +121,7 @@ def spec(*shape, dtype="float32", layout=None):
 
 def host_environment(**changes):
     """The environment of a plain process, off the virtual device."""
-    ours = ("PYMIOPEN_", "MIOPEN_", "HIPRTC_", "PYTEST_", "ROCM_PATH")
+    ours = ("PYMIOPEN_", "MIOPEN_", "HIPRTC_", "PYTEST_", "ROCM_")
     return {name: value for name, value in os.environ.items() if not name.startswith(ours)} | changes
 
 
@@ -150,8 +150,8 @@ def python(code, *device, status=0, env=None, assembly=False):
 class Producer:
     """Another library's device array, with any strides, that works on a stream of its own and recycles its buffers.
 
-    A test double: PyTorch for ROCm and CuPy need a GPU. As with their allocators, a buffer that is let go is
-    overwritten at once, with no regard for other streams.
+    A test double for what CuPy cannot show: a library that pymiopen knows by DLPack alone. As with a caching
+    allocator, a buffer that is let go is overwritten at once, with no regard for other streams.
     """
 
     def __init__(self, array, offset, spec, stream):

@@ -15,7 +15,7 @@ from pymiopen.device.kernels import blocks_for, kernel
 from pymiopen.device.memory import Lease, Memory
 from pymiopen.device.pool import allocate
 from pymiopen.device.runtime import api, call
-from pymiopen.device.streams import Stream, as_stream, null_stream, side_stream
+from pymiopen.device.streams import Stream, as_stream, null_stream, side_stream, synchronize
 from pymiopen.device.typing import HostArray
 from pymiopen.errors import ArgumentError, StateError
 from pymiopen.native.library import lock, pointer
@@ -178,6 +178,8 @@ class DeviceArray(Closing):
         """A copy on the host, in the same layout. Waits for the work that writes this array."""
         spec = self._spec.like()
         result = empty_on_host(spec)
+        if self._key is not None and self._memory.escaped:
+            synchronize(self._device)
         with lock:
             self._require_open()
             writer = self._memory.writer
@@ -219,7 +221,7 @@ class DeviceArray(Closing):
             raise BufferError(
                 "A DeviceArray exports only its own memory, on its own device. numpy() copies to the host."
             )
-        consumer = None if stream == -1 else as_stream(stream or 0, self._device)
+        consumer = None if stream == dlpack.NO_WAIT else as_stream(stream or 0, self._device)
         with (consumer or null_stream(self._device)).active():
             self._require_open()
             if self._renew:

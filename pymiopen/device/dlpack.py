@@ -10,6 +10,7 @@ from pymiopen.spec.tensor import TensorSpec, seen
 
 ROCM = 10
 HOST = (1, 3, 11)  # ordinary and pinned
+NO_WAIT = -1  # as the consumer's stream
 _READ_ONLY_OR_COPIED = 3
 _CODES = {"int": 0, "uint": 1, "float": 2, "bfloat": 4}
 
@@ -62,6 +63,10 @@ class Imported(NamedTuple):
     capsule: object  # left unconsumed: the memory lives as long as it does
 
 
+def is_jax(array: object) -> bool:
+    return type(array).__module__.startswith("jax")
+
+
 def consume(array: Any, name: str, stream: int, origin: str) -> Imported:
     """Asks a producer for its array, ordered before later work on `stream`."""
     try:
@@ -82,7 +87,7 @@ def consume(array: Any, name: str, stream: int, origin: str) -> Imported:
     strides = tuple(tensor.strides[: tensor.ndim]) if tensor.strides else None
     spec = seen(tuple(tensor.shape[: tensor.ndim]), f"{kind}{tensor.bits}", strides, origin)
     # JAX's arrays are immutable, but their capsules cannot say so.
-    writable = not flags & _READ_ONLY_OR_COPIED and not type(array).__module__.startswith("jax")
+    writable = not flags & _READ_ONLY_OR_COPIED and not is_jax(array)
     return Imported(spec, tensor.data + tensor.byte_offset, writable, capsule)
 
 

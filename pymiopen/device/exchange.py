@@ -2,19 +2,21 @@
 
 import sys
 from collections.abc import Iterable
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from pymiopen.device import dlpack
 from pymiopen.device.array import DeviceArray, wrong_device
-from pymiopen.device.memory import lent
+from pymiopen.device.capture import not_capturable
+from pymiopen.device.frameworks import framework_of
+from pymiopen.device.memory import Lease, Memory, lent
+from pymiopen.device.pointers import require_device_memory, require_one_runtime
 from pymiopen.device.runtime import api, as_device, call
-from pymiopen.device.streams import Stream, as_stream, null_stream, torch_stream
+from pymiopen.device.streams import Stream, as_stream, null_stream
 from pymiopen.device.typing import Array, ArrayOrSpec, HostArray, StreamLike
-from pymiopen.errors import ArgumentError, DTypeError, HipError, LayoutError
-from pymiopen.native.library import load
+from pymiopen.errors import ArgumentError, DTypeError
 from pymiopen.spec.tensor import TensorSpec, as_dtype, as_layout, axis_order, is_torch
 
 Accepted = DeviceArray | HostArray
@@ -36,13 +38,14 @@ def device_of(array: Any, name: str = "An operand") -> int | None:
 
 
 def choose_stream(arrays: Iterable[object], stream: StreamLike | None, default: Stream | None = None) -> Stream:
-    """The stream for a call: the one given, or PyTorch's current one for its tensors, or the default."""
+    """The stream for a call: the one given, or the current one of PyTorch or CuPy for their arrays, or the default."""
     on_gpu = [(array, device) for array in arrays if (device := device_of(array)) is not None]
     device = default.device if default else on_gpu[0][1] if on_gpu else None
     if stream is not None:
         return as_stream(stream, device)
     device = as_device(device)
-    return torch_stream(device) if any(is_torch(array) for array, _ in on_gpu) else default or null_stream(device)
+    framework = next(filter(None, (framework_of(type(array)) for array, _ in on_gpu)), None)
+    return framework.current_stream(device) if framework else default or null_stream(device)
 
 
 def describe(array: object, name: str) -> TensorSpec:
@@ -53,7 +56,8 @@ def describe(array: object, name: str) -> TensorSpec:
         return TensorSpec.of(array, name)
     if device_of(array, name) is None:
         return TensorSpec.of(on_host(array, name))
-    return dlpack.consume(array, name, -1, "device").spec
+    # JAX takes any number for a stream, and would wait on NO_WAIT.
+    return dlpack.consume(array, name, 0 if dlpack.is_jax(array) else dlpack.NO_WAIT, "device").spec
 
 
 def _detached(tensor: Any, name: str) -> Any:
@@ -92,34 +96,36 @@ def on_host(array: Any, name: str) -> HostArray:
         raise DTypeError(f"{name} cannot be read through DLPack ({error}). Pass np.asarray({name}).") from error
 
 
-@cache
-def _first_sight(library: str) -> None:
-    load().require_one_runtime()
-
-
-def _import(array: Any, stream: Stream, name: str, write: bool) -> DeviceArray:
-    _first_sight(type(array).__module__)
+def _consumed(array: Any, device: int, stream: int, name: str, write: bool) -> dlpack.Imported:
+    require_one_runtime(type(array).__module__)
     origin = "torch" if is_torch(array) else "device"
-    found = dlpack.consume(_detached(array, name) if origin == "torch" else array, name, stream.ptr, origin)
+    found = dlpack.consume(_detached(array, name) if origin == "torch" else array, name, stream, origin)
     if write and not found.writable:
         raise ArgumentError(f"{name} is read-only, or was exported as a copy, so it cannot take a result.")
     if found.spec.size:
-        _require_device_memory(found, name, stream.device)
+        require_device_memory(found.address, found.spec, name, device)
+    return found
+
+
+def _import(array: Any, stream: Stream, name: str, write: bool) -> DeviceArray:
+    found = _consumed(array, stream.device, stream.ptr, name, write)
     # A caching allocator reuses a block as soon as it is let go, so the capsule is held until our work is done.
     return DeviceArray(found.spec, stream.device, found.address, *lent(found.address, stream, lambda: found.capsule))
 
 
-def _require_device_memory(found: dlpack.Imported, name: str, device: int) -> None:
-    try:
-        attributes = call("hipPointerGetAttributes", found.address)
-    except HipError:
-        attributes = None
-    if attributes is None or attributes.type == api().hipMemoryType.hipMemoryTypeUnregistered:
-        raise ArgumentError(f"{name} points at {found.address:#x}, which is not this HIP runtime's memory.")
-    if attributes.type == api().hipMemoryType.hipMemoryTypeDevice and attributes.device != device:
-        raise wrong_device(name, attributes.device, device)
-    if found.address % found.spec.dtype.itemsize:
-        raise LayoutError(f"{name} starts at {found.address:#x}, which is not aligned for {found.spec.dtype}. Copy it.")
+def accept_for_graph(array: Any, name: str, stream: Stream, *, write: bool) -> DeviceArray:
+    """A device array for a capture, in which nothing may wait. Whoever replays the graph orders and holds it."""
+    device = device_of(array, name)
+    if device is None:
+        raise not_capturable(f"Using the host's memory for {name}")
+    if device != stream.device:
+        raise wrong_device(name, device, stream.device)
+    if type(array) is DeviceArray:
+        array._require_open(name)
+        array._memory.escaped = True
+        return array
+    found = _consumed(array, device, dlpack.NO_WAIT, name, write)
+    return DeviceArray(found.spec, device, found.address, Memory(found.address, stream), Lease())
 
 
 def accept(array: Any, name: str, stream: Stream, *, write: bool = False) -> Accepted:
@@ -139,13 +145,20 @@ def accept(array: Any, name: str, stream: Stream, *, write: bool = False) -> Acc
 
 def hand_back(array: Any, stream: Stream) -> None:
     """Orders a write into another library's array before that library's later work, which DLPack does not."""
-    if is_torch(array):
-        if not array.is_inference():
-            sys.modules["torch"].autograd.graph.increment_version(array)
-        if device_of(array) is not None and (current := torch_stream(stream.device)) is not stream:
-            current.wait_for(stream)
-    elif array._renew if type(array) is DeviceArray else device_of(array) is not None:
+    note_write(array)
+    if device_of(array) is None or (type(array) is DeviceArray and not array._renew):
+        return
+    framework = framework_of(type(array))
+    if framework is None:
         stream.synchronize()  # its own stream is unknown
+    elif (current := framework.current_stream(stream.device)) is not stream:
+        with current.active():
+            current.wait_for(stream)
+
+
+def note_write(array: object) -> None:
+    if framework := framework_of(type(array)):
+        framework.note_write(array)
 
 
 def placed(operand: Accepted, spec: TensorSpec, stream: Stream) -> DeviceArray:

@@ -31,7 +31,7 @@ class Memory:
         self.writer = stream
         self.streams = {stream}  # those ordered after the last write
         self.sole: Stream | None = stream  # the only one, if there is only one
-        self.escaped = False  # exported to a stream that cannot be followed
+        self.escaped = False  # used by a stream or a graph that cannot be followed
 
     def read(self, stream: Stream) -> None:
         if stream not in self.streams:
@@ -58,7 +58,7 @@ def _give_back(memory: Memory, release: Callable[[], object]) -> None:
     device = memory.writer.device
     last = side_stream(device) if memory.writer.borrowed else memory.writer
     memory.write(last)
-    if memory.escaped:
-        with Current(device):
+    with Current(device):
+        if memory.escaped:
             call("hipDeviceSynchronize")
-    retire(last, release)
+        retire(last, release)

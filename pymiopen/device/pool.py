@@ -10,6 +10,7 @@ from collections.abc import Callable
 from functools import partial
 
 from pymiopen._interrupts import uninterrupted
+from pymiopen.device.capture import refuse_during_capture
 from pymiopen.device.memory import Lease, Memory, lent
 from pymiopen.device.runtime import Current, call, free_memory
 from pymiopen.device.streams import Event, Stream, collect, synchronize
@@ -82,6 +83,7 @@ def empty_cache() -> None:
     if process.library is None:
         return
     load()  # refuses a forked child
+    refuse_during_capture("Freeing memory")
     with uninterrupted, lock:
         collect()
         idle = [block for block in _blocks if block.lease() is None]
@@ -105,6 +107,7 @@ def allocate(nbytes: int, stream: Stream) -> tuple[Memory, Lease]:
         if block.sole is stream and not block.escaped:
             return block.leased()
         idle[block] = None
+    refuse_during_capture("Allocating")
     with uninterrupted:
         try:
             return _allocate(max(nbytes, 1), stream)

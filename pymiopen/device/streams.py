@@ -1,20 +1,20 @@
 """Streams, the order between them, and holding on to what queued work still needs."""
 
 import numbers
-import sys
 import weakref
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
 from typing import NoReturn
 
 from pymiopen._interrupts import uninterrupted
+from pymiopen.device.capture import capture_under_way, own_streams, refuse_during_capture
 from pymiopen.device.runtime import Current, api, as_device, call, failure
 from pymiopen.device.typing import StreamLike
 from pymiopen.errors import ArgumentError, HipError
 from pymiopen.native.library import load, lock
-from pymiopen.native.lifetimes import on_drop, release_dropped
+from pymiopen.native.lifetimes import dropped, on_drop, release_dropped
 
 _NO_TIMING = 2
 _NON_BLOCKING = 1
@@ -37,9 +37,16 @@ class Event:
         if status := self._hip.hipEventRecord(self.handle, stream.ptr):
             raise failure("hipEventRecord", status)
 
+    def delay(self, stream: "Stream") -> None:
+        """Has the stream's later work wait for this event. The stream's device must be current."""
+        if status := self._hip.hipStreamWaitEvent(stream.ptr, self.handle, 0):
+            raise failure("hipStreamWaitEvent", status)
+
     def reached(self) -> bool:
         status = self._hip.hipEventQuery(self.handle)
-        if status not in (0, _NOT_READY):
+        if status == _NOT_READY:
+            self._hip.hipGetLastError()  # which older releases set even for this
+        elif status:
             raise failure("hipEventQuery", status)
         return not status
 
@@ -55,10 +62,11 @@ class Stream:
 
     def __init__(self, device: int | None = None) -> None:
         device = as_device(device)
-        release_dropped()
+        collect()
         with uninterrupted, Current(device):
             ptr = int(call("hipStreamCreateWithFlags", _NON_BLOCKING))
-            on_drop(self, partial(api().hipStreamDestroy, ptr))
+            own_streams.add(ptr)
+            on_drop(self, partial(_destroy, ptr))
             self._set(device, ptr, False, None)
 
     def _set(self, device: int, ptr: int, borrowed: bool, owner: object) -> None:
@@ -81,34 +89,47 @@ class Stream:
         Args:
             other: the stream to wait for.
         """
+        refuse_during_capture("Ordering two streams")
         with Current(self.device):
-            call("hipStreamWaitEvent", self.ptr, other._marked().handle, 0)
+            other._marked().delay(self)
 
     def synchronize(self) -> None:
         """Waits until the work on this stream is done."""
-        release_dropped()
+        refuse_during_capture("Waiting")
+        collect()
         call("hipEventSynchronize", self._marked().handle)
         collect()
 
     @contextmanager
     def active(self) -> Iterator[None]:
         """The block in which work is put on this stream."""
+        refuse_during_capture("This call", self.ptr)
         with uninterrupted, lock, Current(self.device):
             try:
                 yield
             finally:
-                if self.borrowed:
-                    self._event.record(self)
+                self._mark_if_borrowed()
+
+    def _mark_if_borrowed(self) -> None:
+        if self.borrowed:
+            self._event.record(self)
 
     def _fence(self) -> Event:
-        """A new event, reached once the work now on this stream is done."""
+        """An event of the caller's own, reached once the work now on this stream is done.
+
+        The lock must be held, and the stream's device current.
+        """
+        spare = _spare_events[self.device]
+        event = spare.pop() if spare else Event(self.device)
         carrier = side_stream(self.device) if self.borrowed else self
         if carrier is not self:
-            carrier.wait_for(self)
-        event = Event(self.device)
-        with Current(self.device):
-            event.record(carrier)
+            self._event.delay(carrier)
+        event.record(carrier)
         return event
+
+    def __cuda_stream__(self) -> tuple[int, int]:
+        """The protocol by which CuPy adopts a stream: its version, and the address."""
+        return 0, self.ptr
 
     def __int__(self) -> int:
         return self.ptr
@@ -121,6 +142,12 @@ class Stream:
 
 
 _streams: "weakref.WeakValueDictionary[tuple[int, int], Stream]" = weakref.WeakValueDictionary()
+
+
+def _destroy(ptr: int) -> None:
+    with lock:
+        own_streams.remove(ptr)
+        api().hipStreamDestroy(ptr)
 
 
 def _wrap(device: int, ptr: int, borrowed: bool, owner: object) -> Stream:
@@ -174,30 +201,43 @@ def _foreign(stream: StreamLike, ptr: int) -> Stream:
     return _streams.get((device, ptr)) or _wrap(device, ptr, True, stream)
 
 
-@cache
-def _pooled(device: int, ptr: int) -> Stream:
-    return as_stream(ptr, device)
-
-
-def torch_stream(device: int) -> Stream:
-    """PyTorch's current stream. It has a small pool of them, so each is checked once and then kept."""
-    return _pooled(device, sys.modules["torch"].cuda.current_stream(device).cuda_stream)
-
-
 # What queued work still needs, by stream and oldest first: each is let go, by its function, once its event is reached.
 retired: dict[Stream, deque[tuple[Event, Callable[[], object]]]] = {}
+_spare_events: defaultdict[int, deque[Event]] = defaultdict(partial(deque, maxlen=1024))  # by device
 
 
 def retire(stream: Stream, release: Callable[[], object]) -> None:
+    """The lock must be held, and the stream's device current."""
     retired.setdefault(stream, deque()).append((stream._fence(), release))
+
+
+# An event costs as much as a small launch, so the arrays of a few small launches wait here to share one.
+_unfenced: defaultdict[Stream, list[object]] = defaultdict(list)
+_MOST_UNFENCED, _SMALL_BYTES = 16, 1 << 18
+
+
+def hold(stream: Stream, arrays: object, nbytes: int) -> bool:
+    """Keeps another library's arrays alive for the launch that comes next. True if `collect` should follow it."""
+    held = _unfenced[stream]
+    held.append(arrays)
+    return nbytes > _SMALL_BYTES or len(held) >= _MOST_UNFENCED or len(_unfenced) > 1
 
 
 def collect() -> None:
     """Releases what has been dropped, and lets go of whatever finished work was holding."""
+    if not (retired or dropped or _unfenced):
+        return
     with uninterrupted, lock:
+        if capture_under_way():
+            return
         release_dropped()
+        while _unfenced:
+            stream, held = _unfenced.popitem()
+            with Current(stream.device):
+                retire(stream, held.clear)
         for stream, queue in list(retired.items()):
             while queue and queue[0][0].reached():
+                _spare_events[stream.device].append(queue[0][0])
                 queue.popleft()[1]()
             if not queue:
                 retired.pop(stream, None)
@@ -210,8 +250,9 @@ def synchronize(device: int | None = None) -> None:
     Args:
         device: the GPU's index; by default HIP's current one.
     """
+    refuse_during_capture("Waiting")
     with Current(as_device(device)):
-        release_dropped()
+        collect()
         call("hipDeviceSynchronize")
     collect()
 

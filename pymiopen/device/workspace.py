@@ -1,8 +1,12 @@
 """Workspace: the scratch memory that solvers need."""
 
+from collections.abc import Container
+
+from pymiopen._bounded import Bounded
 from pymiopen._closing import Closing
 from pymiopen._interrupts import uninterrupted
 from pymiopen.device.array import DeviceArray
+from pymiopen.device.capture import refuse_during_capture
 from pymiopen.device.exchange import accept, choose_stream, device_of
 from pymiopen.device.memory import Lease, Memory
 from pymiopen.device.pool import allocate
@@ -33,7 +37,11 @@ class Workspace(Closing):
         self._pointer = pointer(0)
         self._closed = False
         self._buffer = buffer
-        self._unusual = buffer is not None  # whether calls must check more: that it is open, and overlaps no operand
+        self._served: Bounded[object, None] = Bounded(4096)  # the launches for which it is known to be large enough
+        # Those that need no further check: that it is open, overlaps no operand, and is in no graph.
+        self._routine: Container[object] = self._served if buffer is None else ()
+        self._captured_on: Stream | None = None
+        self._left_to_graphs: list[object] = []
         if buffer is not None:
             self._adopt(buffer)
 
@@ -77,20 +85,38 @@ class Workspace(Closing):
 
     def release(self) -> None:
         """Lets go of the memory, which queued work may still use. The next need allocates again. A `buffer` is kept."""
-        with lock:
+        with uninterrupted, lock:
+            if self._captured_on is not None:
+                self._left_to_graphs.append((self._lease, *self._copies.values()))
+            self._captured_on = None
+            self._served.clear()
             self._copies.clear()
             if self._buffer is None:
+                self._routine = self._served
                 self._hold(None, None, 0, 0)
 
     def close(self) -> None:
         """Releases the memory, and refuses further use."""
         with lock:
-            self._buffer, self._closed, self._unusual = None, True, True
+            self._buffer, self._closed = None, True
             self.release()
+            self._left_to_graphs.clear()
 
     def _require_open(self) -> None:
         if self._closed:
             raise StateError("This Workspace has been closed.")
+
+    def _lend_to_graph(self, stream: Stream) -> None:
+        """For a captured launch. Replays may come at any time, so the next ordinary launch must `release` first."""
+        memories = [each for each in (self._memory, *(copy._memory for copy in self._copies.values())) if each]
+        if not memories:
+            return
+        if self._captured_on is not None and self._captured_on.ptr != stream.ptr:
+            raise StateError("This Workspace is in a graph of another stream. Give each stream a Workspace of its own.")
+        self._captured_on, self._routine = stream, ()
+        for memory in memories:
+            memory.start_afresh(stream)
+            memory.escaped = True
 
     def _take(self, nbytes: int, stream: Stream) -> CData:
         """The C pointer to `nbytes` for work on the active `stream`, which is ordered after all earlier users."""
@@ -109,10 +135,12 @@ class Workspace(Closing):
             raise WorkspaceError(
                 f"{exact_bytes(nbytes)} of workspace are needed, over the limit of {exact_bytes(self._limit)}."
             )
+        refuse_during_capture("Growing a Workspace", stream.ptr)
         self._hold(None, None, 0, 0)  # so that the old memory can make room for the new
         try:
             memory, lease = allocate(nbytes, stream)
         except OutOfMemoryError as error:
+            self._served.clear()
             raise WorkspaceOutOfMemoryError(f"The workspace cannot grow. {error}") from None
         self._hold(memory, lease, memory.address, nbytes)
         return self._pointer
@@ -126,7 +154,11 @@ class Workspace(Closing):
         if held is None or held.nbytes < spec.nbytes or held.device != stream.device:
             held = None
             self._copies.pop(purpose, None)
-            held = self._copies[purpose] = DeviceArray._empty(spec, stream)._view(spec)
+            try:
+                held = self._copies[purpose] = DeviceArray._empty(spec, stream)._view(spec)
+            except OutOfMemoryError:
+                self._served.clear()
+                raise
         held._memory.write(stream)
         return held if held._spec is spec else held._view(spec)
 

@@ -126,7 +126,7 @@ class Activation(Planned):
             out: takes the result. It may be x.
             stream: where the work is queued.
         """
-        plan = self._plans.get("forward") or self._plan("forward")
+        plan = self._plans.get("forward") or self._plan("forward", stream)
         return plan.run((x, out), stream, self._workspace)[-1]
 
     __call__ = forward
@@ -141,7 +141,7 @@ class Activation(Planned):
             out: takes the result. It may be dy or x.
             stream: where the work is queued.
         """
-        plan = self._plans.get("backward") or self._plan("backward")
+        plan = self._plans.get("backward") or self._plan("backward", stream)
         return plan.run((dy, x, out), stream, self._workspace)[-1]
 
 

@@ -87,7 +87,7 @@ class BiasGradient(Planned):
             out: takes the result, (C,).
             stream: where the work is queued.
         """
-        plan = self._plans.get("forward") or self._plan("forward")
+        plan = self._plans.get("forward") or self._plan("forward", stream)
         return plan.run((dy, out), stream, self._workspace)[-1]
 
 

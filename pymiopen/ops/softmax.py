@@ -127,7 +127,7 @@ class Softmax(Planned):
             out: takes the result.
             stream: where the work is queued.
         """
-        plan = self._plans.get("forward") or self._plan("forward")
+        plan = self._plans.get("forward") or self._plan("forward", stream)
         return plan.run((x, out), stream, self._workspace)[-1]
 
     __call__ = forward
@@ -142,7 +142,7 @@ class Softmax(Planned):
             out: takes the result.
             stream: where the work is queued.
         """
-        plan = self._plans.get("backward") or self._plan("backward")
+        plan = self._plans.get("backward") or self._plan("backward", stream)
         return plan.run((dy, y, out), stream, self._workspace)[-1]
 
 

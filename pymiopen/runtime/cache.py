@@ -5,11 +5,15 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 from pymiopen._bounded import Bounded
-from pymiopen.device.array import DeviceArray
+from pymiopen.device.array import DeviceArray, array_key
+from pymiopen.device.capture import refuse_during_capture
 from pymiopen.device.exchange import choose_stream, describe, device_of
+from pymiopen.device.frameworks import framework_of
 from pymiopen.device.pool import empty_cache
+from pymiopen.device.streams import Stream
 from pymiopen.device.typing import StreamLike
 from pymiopen.device.workspace import Workspace, as_workspace
+from pymiopen.errors import Error
 from pymiopen.native.library import lock
 from pymiopen.runtime.explanation import Explanation
 from pymiopen.runtime.handle import Handle, as_handle
@@ -44,10 +48,11 @@ def run(
     """Runs the operation on `arrays`, its inputs by name and in order. Gives those, and then its results."""
     limit = None if workspace is None else as_workspace(workspace)._limit
     inputs = (*arrays.values(),)
-    keys = [array._key if type(array) is DeviceArray else None for array in inputs]
+    keys = [array._key if type(array) is DeviceArray else _foreign_key(array) for array in inputs]
     call = plan = None
     if all(keys):
-        call = (describe_operation, *keys, inputs[0]._spec.layout, limit, handle, assume_finite, *settings.values())
+        layout = inputs[0]._spec.layout if type(inputs[0]) is DeviceArray else None
+        call = (describe_operation, *keys, layout, limit, handle, assume_finite, *settings.values())
         try:
             plan = _plans.get(call)
         except (TypeError, ValueError, RuntimeError):  # a list, a dict or an array among the settings
@@ -59,8 +64,8 @@ def run(
         for operand, spec in zip(operation.inputs, specs, strict=True):
             operation.require_fit(operand, spec, any_strides=True)
         policy = Policy(True, flag("assume_finite", assume_finite), limit, fuse_only_if_faster=True)
-        device = choose_stream([*inputs, out], stream).device if handle is None else None
-        plan = _plan(operation, as_handle(handle, device), policy)
+        chosen = choose_stream([*inputs, out], stream, None if handle is None else as_handle(handle, None).stream)
+        plan = _plan(operation, handle, chosen, policy)
         if call:
             with lock:
                 _plans.remember(call, plan)
@@ -72,6 +77,17 @@ def run(
     if count == 1:
         return plan.run((*inputs, out), stream, workspace)
     return plan.run((*inputs, *spread(out, count)), stream, workspace)
+
+
+def _foreign_key(array: object) -> Hashable:
+    """None for a host array, whose device depends on more than the call, and for whatever has something wrong."""
+    if (framework := framework_of(type(array))) and (view := framework.view(array)):
+        return view._key, view._spec.layout
+    with contextlib.suppress(Error):
+        if (device := device_of(array)) is not None:
+            spec = describe(array, "")
+            return array_key(spec, device), spec.layout
+    return None
 
 
 def _hashable(call: tuple[object, ...]) -> tuple[Hashable, ...] | None:
@@ -89,9 +105,12 @@ def _hashable(call: tuple[object, ...]) -> tuple[Hashable, ...] | None:
     return None
 
 
-def _plan(operation: Operation, handle: Handle, policy: Policy) -> Plan:
+def _plan(operation: Operation, handle: Handle | None, stream: Stream, policy: Policy) -> Plan:
+    handle = as_handle(handle, stream.device, stream)
     key = (operation, operation.operands[0].spec.layout, handle, policy)  # equal strides may fit both layouts
-    plan = _plans.get(key) or Plan(operation, handle, policy, converts=True)
+    if (plan := _plans.get(key)) is None:
+        refuse_during_capture("Planning", stream.ptr)
+        plan = Plan(operation, handle, policy, converts=True)
     with lock:
         if key not in _plans:
             for stale in [each for each, kept in _plans.items() if kept.handle._closed]:

@@ -1,8 +1,9 @@
 """Handle: a device, a default stream, and MIOpen's state for them."""
 
-from functools import cache, partial
+from functools import partial
 
 from pymiopen._closing import Closing
+from pymiopen.device.capture import refuse_during_capture
 from pymiopen.device.runtime import Current, as_device, call, device_info
 from pymiopen.device.streams import Stream, as_stream, synchronize
 from pymiopen.device.typing import StreamLike
@@ -18,6 +19,7 @@ class Context:
     """One C handle, and the stream that it is set to."""
 
     def __init__(self, device: int) -> None:
+        refuse_during_capture("Making a Handle")
         self.device = device
         self.stream: Stream | None = None
         with Current(device):
@@ -109,15 +111,18 @@ class Handle(Closing):
         return f"<Handle on device {self.device}: {self.name}, {self.arch}{state}>"
 
 
-@cache
-def default_handle(device: int) -> Handle:
-    return Handle(device)
+_default_handles: dict[int, Handle] = {}
 
 
-def as_handle(handle: Handle | None, device: int | None) -> Handle:
-    """The handle given, or else the shared one of a device."""
+def as_handle(handle: Handle | None, device: int | None, stream: Stream | None = None) -> Handle:
+    """The handle given, or else the shared one of a device. `stream` is that of the call in hand."""
     if handle is None:
-        return default_handle(as_device(device))
+        device = as_device(device)
+        with lock:
+            if device not in _default_handles:
+                refuse_during_capture("Planning", stream.ptr if stream else 0)
+                _default_handles[device] = Handle(device)
+            return _default_handles[device]
     if not isinstance(handle, Handle):
         raise ArgumentError(f"handle must be an mi.Handle, not {handle!r:.60}.")
     handle._require_open()

@@ -1,19 +1,24 @@
 """Plan: the guards and stream bookkeeping between a user's arrays and a launch, shared by everything that runs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from pymiopen._interrupts import uninterrupted
 from pymiopen.device.array import DeviceArray
-from pymiopen.device.exchange import Accepted, accept, choose_stream, hand_back, placed
-from pymiopen.device.runtime import device_count
-from pymiopen.device.streams import Stream, collect, retired
+from pymiopen.device.capture import is_capturing, not_capturable, refuse_during_capture
+from pymiopen.device.exchange import Accepted, accept, accept_for_graph, choose_stream, hand_back, note_write, placed
+from pymiopen.device.frameworks import framework_of
+from pymiopen.device.runtime import Current, device_count
+from pymiopen.device.streams import Stream, as_stream, collect, hold, retired
 from pymiopen.device.typing import Array, StreamLike
 from pymiopen.device.workspace import Workspace
-from pymiopen.errors import ArgumentError, LayoutError
+from pymiopen.errors import ArgumentError
 from pymiopen.native.library import ffi, load, lock, process
 from pymiopen.native.lifetimes import dropped
+from pymiopen.runtime import guards
 from pymiopen.runtime.explanation import Explanation, explanation
 from pymiopen.runtime.handle import Handle
 from pymiopen.runtime.operation import Access, Operand, Operation, Policy
@@ -31,56 +36,111 @@ class Plan:
     """An operation, prepared on a handle. With `converts`, the strides of its arrays need not be as planned."""
 
     def __init__(self, operation: Operation, handle: Handle, policy: Policy, *, converts: bool = False) -> None:
+        refuse_during_capture("Planning", handle.stream.ptr)
         self.operation, self.handle, self._converts = operation, handle, converts
         self.launcher = operation.prepare(handle, policy)
         self._context, self._launch, self._device = self.launcher.context, self.launcher.launch, handle.device
         self._ask_device = load().hip.hipGetDevice if device_count() > 1 else None
         self._current = ffi.new("int *")
-        self._usual_stream = self._if_usual(handle.stream)
+        self._null_stream = None if handle.stream.ptr else handle.stream
         self._as_planned = short_way(operation, handle.device)
+        self._written = [at for at, operand in enumerate(operation.operands) if operand.access is not Access.READ]
+        self._nbytes = sum(operand.spec.nbytes for operand in operation.operands)
+        self.start_cold()
 
-    def _if_usual(self, stream: object) -> Stream | None:
-        return stream if type(stream) is Stream and stream.device == self._device and not stream.borrowed else None
+    def start_cold(self) -> None:
+        """For a launch that has not run, or has changed. Workspaces know it by this token once it has."""
+        self._token = object()
 
     def run(self, arrays: Arrays, stream: StreamLike | None, workspace: Workspace) -> Sequence[Result]:
         """Gives `arrays` back, with the results in place of each None.
 
-        Our own arrays, exactly as planned, go the short way. Whatever is in doubt goes the long way.
+        After a first run, arrays that are exactly as planned go a short way. Whatever is in doubt goes the long way.
         """
-        chosen = self._usual_stream if stream is None else self._if_usual(stream)
         with lock:
-            if not (
-                chosen is None
-                or self.handle._closed
+            if self._token in workspace._routine and not (
+                self.handle._closed
                 or process.forked
-                or workspace._unusual
                 or (self._ask_device and (self._ask_device(self._current) or self._current[0] != self._device))
-            ) and (ready := self._as_planned(arrays, chosen)):
-                if self._context.stream is not chosen:
-                    self._context.use(chosen)
-                self._launch(ready, chosen, workspace)
-                if retired or dropped:
-                    collect()
-                return ready
-        results = self._the_long_way(arrays, stream, workspace)
-        collect()
-        return results
+            ):
+                chosen = (stream is None and self._null_stream) or self._if_ours(stream)
+                if chosen and (ready := self._as_planned(arrays, chosen)):
+                    if self._context.stream is not chosen:
+                        self._context.use(chosen)
+                    self._launch(ready, chosen, workspace)
+                    if retired or dropped:
+                        collect()
+                    return ready
+                if returned := self._on_their_stream(arrays, stream, workspace):
+                    return returned
+        return self._the_long_way(arrays, stream, workspace)
+
+    def _if_ours(self, stream: object) -> Stream | None:
+        stream = self.handle.stream if stream is None else stream
+        if type(stream) is not Stream or stream.device != self._device or stream.borrowed:
+            return None
+        return None if is_capturing(stream.ptr) else stream
+
+    def _on_their_stream(self, arrays: Arrays, stream: StreamLike | None, workspace: Workspace) -> Arrays | None:
+        """The short way for the arrays of CuPy or PyTorch, on that library's current stream, which orders them."""
+        views, framework = list(arrays), None
+        for at, array in enumerate(arrays):
+            if array is not None and type(array) is not DeviceArray:
+                found = framework_of(type(array))
+                if found is None or (framework and found is not framework) or not (view := found.view(array)):
+                    return None
+                framework, views[at] = found, view
+        if framework is None:
+            return None
+        chosen = framework.current_stream(self._device)
+        if (chosen.ptr and is_capturing(chosen.ptr)) or (stream is not None and as_stream(stream, None) is not chosen):
+            return None
+        if not (ready := self._as_planned(views, chosen)):
+            return None
+        returned = list(arrays)
+        for at in self._written:
+            for index, other in enumerate(ready):
+                if index != at and guards.clash(self.operation, ready[at], other):
+                    return None
+            if arrays[at] is None:
+                returned[at] = ready[at]
+            elif arrays[at] is not ready[at]:
+                framework.note_write(arrays[at])
+        due = hold(chosen, arrays, self._nbytes)
+        if self._context.stream is not chosen:
+            self._context.use(chosen)
+        if chosen.borrowed:
+            with uninterrupted:
+                try:
+                    self._launch(ready, chosen, workspace)
+                finally:
+                    chosen._mark_if_borrowed()
+        else:
+            self._launch(ready, chosen, workspace)
+        if due:
+            collect()
+        return returned
 
     def _the_long_way(self, arrays: Arrays, stream: StreamLike | None, workspace: Workspace) -> Arrays:
         self.handle._require_open()
         operands, chosen = self.operation.operands, choose_stream(arrays, stream, self.handle.stream)
+        if is_capturing(chosen.ptr):
+            return self._into_graph(arrays, chosen, workspace)
         collect()
         with chosen.active():
             workspace._require_open()
             given = {
-                operand: self._accept(array, operand, chosen)
+                operand: self._accept(array, operand, partial(accept, stream=chosen))
                 for array, operand in zip(arrays, operands, strict=True)
                 if array is not None or operand.access is not Access.WRITE
             }
-            self._require_apart(given, workspace)
+            guards.require_apart(self.operation, given, workspace)
             ready = [_for_launch(given.get(operand), operand, chosen) for operand in operands]
+            if workspace._captured_on is not None:
+                workspace.release()
             self._context.use(chosen)
             self._launch(ready, chosen, workspace)
+            workspace._served.remember(self._token, None)
             for operand, result in zip(operands, ready, strict=True):
                 target = given.get(operand)
                 if operand.access is not Access.READ and isinstance(target, DeviceArray) and target is not result:
@@ -88,49 +148,45 @@ class Plan:
 
         on_host = not any(isinstance(given[operand], DeviceArray) for operand in self.operation.inputs)
         returned = list(arrays)
-        for index, (operand, result) in enumerate(zip(operands, ready, strict=True)):
-            target = given.get(operand)
-            if operand.access is Access.READ:
-                continue
+        for at in self._written:
+            target, result = given.get(operands[at]), ready[at]
             if target is None:
-                returned[index] = result.numpy() if on_host else result
+                returned[at] = result.numpy() if on_host else result
                 continue
             if isinstance(target, np.ndarray):
                 target[...] = result.numpy().reshape(target.shape)
-            hand_back(arrays[index], chosen)
+            hand_back(arrays[at], chosen)
+        del given, ready, target, result  # so that other libraries' arrays can be let go
+        collect()
         return returned
 
-    def _name(self, operand: Operand) -> str:
-        if operand.access is not Access.WRITE:
-            return operand.name
-        return "out" if len(self.operation.results) == 1 else f"out's {operand.name}"
+    def _into_graph(self, arrays: Arrays, stream: Stream, workspace: Workspace) -> Arrays:
+        """Launches, and does nothing else: an allocation or a wait would spoil the capture."""
+        with uninterrupted, lock, Current(self._device):
+            workspace._require_open()
+            if self._token not in workspace._served:
+                raise not_capturable("A plan's first run with this workspace")
+            given: dict[Operand, Accepted] = {}
+            for array, operand in zip(arrays, self.operation.operands, strict=True):
+                if array is None:
+                    raise not_capturable(f"Allocating {operand.name}")
+                given[operand] = self._accept(array, operand, partial(accept_for_graph, stream=stream))
+                if not TensorSpec.of(given[operand]).fits(operand.spec.layout):
+                    raise not_capturable(f"Converting the layout of {operand.name}")
+            guards.require_apart(self.operation, given, workspace)
+            workspace._lend_to_graph(stream)
+            self._context.use(stream)
+            self._launch([_for_launch(array, operand, stream) for operand, array in given.items()], stream, workspace)
+        for at in self._written:
+            note_write(arrays[at])
+        return arrays
 
-    def _accept(self, array: object, operand: Operand, stream: Stream) -> Accepted:
-        name, written = self._name(operand), operand.access is not Access.READ
-        accepted = accept(array, name, stream, write=written)
+    def _accept(self, array: object, operand: Operand, take: Callable[..., Accepted]) -> Accepted:
+        name = guards.name_in_call(self.operation, operand)
+        accepted = take(array, name, write=operand.access is not Access.READ)
         spec = TensorSpec.of(array if is_torch(array) else accepted, name)
-        if spec.signature != operand.spec.signature:
-            self.operation.require_fit(operand, spec, any_strides=self._converts, name=name)
-            if written and _overlaps_itself(spec):
-                raise LayoutError(f"{name} has strides {spec.strides}, with which its elements share memory.")
+        guards.require_fit(self.operation, operand, spec, any_strides=self._converts)
         return accepted
-
-    def _require_apart(self, given: dict[Operand, Accepted], workspace: Workspace) -> None:
-        """Kernels read their inputs while they write, and do not check."""
-        for operand, array in given.items():
-            if isinstance(array, DeviceArray) and _meet(array, workspace.ptr, workspace.ptr + workspace.size):
-                raise _overlap("the workspace", self._name(operand))
-            for other, another in given.items():
-                if operand.access is Access.READ or other is operand:
-                    continue
-                if isinstance(array, DeviceArray) and isinstance(another, DeviceArray):
-                    in_place = array._start == another._start and array.spec.signature == another.spec.signature
-                    clash = _meet(array, another._start, another._end) and not (self.operation.elementwise and in_place)
-                else:  # inputs are uploaded first, so only results can spoil each other
-                    on_host = isinstance(array, np.ndarray) and isinstance(another, np.ndarray)
-                    clash = on_host and other.access is not Access.READ and np.shares_memory(array, another)
-                if clash:
-                    raise _overlap(self._name(operand), self._name(other))
 
     def explain(self, conversions: Sequence[str] | None = None) -> Explanation:
         self.handle._require_open()
@@ -155,20 +211,3 @@ def _for_launch(given: Accepted | None, operand: Operand, stream: Stream) -> Dev
     if isinstance(given, DeviceArray) and given.spec.fits(operand.spec.layout):
         return given
     return DeviceArray._empty(operand.spec, stream)
-
-
-def _overlaps_itself(spec: TensorSpec) -> bool:
-    reach = 0
-    for step, length in sorted((abs(step), length) for step, length in zip(spec.strides, spec.shape, strict=True)):
-        if length > 1 and step <= reach and spec.size:
-            return True
-        reach += step * (length - 1)
-    return False
-
-
-def _meet(array: DeviceArray, start: int, end: int) -> bool:
-    return max(array._start, start) < min(array._end, end)
-
-
-def _overlap(written: str, other: str) -> ArgumentError:
-    return ArgumentError(f"{written} overlaps {other} in memory, which gives wrong results. Use a separate array.")

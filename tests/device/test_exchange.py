@@ -40,7 +40,7 @@ def test_operands_are_held_until_the_work_ends_and_then_let_go():
     recycled = x.recycled
     y = mi.conv(x, w, stream=stream)
     del x, w
-    mi.conv(X, W)  # other work, on another stream
+    mi.softmax(X)  # other work, on another stream
     assert not recycled
     agree(y, WANTED)
     assert recycled
@@ -163,30 +163,68 @@ def test_exports_that_cannot_be_given():
         _ = [y.__dlpack__(), 1 / 0]
 
 
-@pytest.mark.virtual
-def test_pytorchs_current_stream_is_read_at_each_call(monkeypatch):
-    """A test double for PyTorch on ROCm, which needs a GPU: a CPU tensor that exports device memory."""
+class OnGpu(torch.Tensor):
+    """A test double for PyTorch on ROCm, which needs a GPU: a CPU tensor that stands for device memory."""
 
-    class OnGpu(torch.Tensor):
-        def __dlpack_device__(self):
-            return 10, 0
+    is_cuda = True
 
-        def __dlpack__(self, **options):
-            return self.producer.__dlpack__(**options)
-
-    def on_gpu(array):
-        tensor = torch.from_numpy(array).as_subclass(OnGpu)
+    @classmethod
+    def of(cls, array):
+        tensor = torch.from_numpy(array).as_subclass(cls)
         tensor.producer = Producer.of(array)
         return tensor
 
-    x, w, out = on_gpu(X), on_gpu(W), on_gpu(np.zeros((2, 4, 4, 4), np.float32))
-    for current in (mi.Stream(), mi.Stream()):
+    def data_ptr(self):
+        return self.producer.array.ptr
+
+    def get_device(self):
+        return 0
+
+    def __dlpack_device__(self):
+        return 10, 0
+
+    def __dlpack__(self, **options):
+        return self.producer.__dlpack__(**options)
+
+
+@pytest.mark.virtual
+def test_pytorchs_current_stream_is_read_at_each_call(monkeypatch):
+    def written():
+        values = (ctypes.c_float * 128).from_address(out.producer.array.ptr)
+        return np.array(values).reshape(2, 4, 4, 4)
+
+    monkeypatch.setattr(torch.version, "hip", "7.0")
+    x, w, out = OnGpu.of(X), OnGpu.of(W), OnGpu.of(np.zeros((2, 4, 4, 4), np.float32))
+    conv = mi.Convolution(x, w)
+    for current, factor in (mi.Stream(), 1), (mi.Stream(), 2), (mi.Stream(), 3):
         monkeypatch.setattr(
             torch.cuda, "current_stream", lambda device, ptr=current.ptr: types.SimpleNamespace(cuda_stream=ptr)
         )
-        agree(mi.conv(x, w), WANTED)
-        assert x.producer.exports[-1] == current.ptr
-    mi.conv(x, w, out=out, stream=mi.Stream())
+        x, version = OnGpu.of(factor * X), out._version
+        mi.synchronize()
+        conv(x, w, out=out)
+        assert x.producer.exports == [current.ptr] * (factor == 1)  # later calls take the short way
+        assert out._version == version + 1
+        current.synchronize()
+        agree(written(), factor * WANTED)
+    conv(OnGpu.of(X), w, out=out, stream=mi.Stream())
     current.synchronize()
-    written = (ctypes.c_float * 128).from_address(out.producer.array.ptr)
-    agree(np.array(written).reshape(2, 4, 4, 4), WANTED)
+    agree(written(), WANTED)
+    with pytest.raises(mi.ArgumentError, match="requires grad"):
+        conv(x.requires_grad_(), w)
+
+
+def test_jax_is_never_given_a_stream_that_does_not_exist():
+    """A test double for JAX, which needs a GPU. Like jaxlib, it waits on whatever number it is given."""
+
+    class Array(Producer):
+        __module__ = "jaxlib._jax"
+
+        def __dlpack__(self, *, stream=None, **options):
+            if stream == -1:
+                raise RuntimeError("INTERNAL: invalid resource handle")
+            return super().__dlpack__(stream=stream, **options)
+
+    x, w = Array.of(X), Array.of(W)
+    agree(mi.conv(x, w), WANTED)
+    agree(mi.Convolution(x, w)(x, w, stream=mi.Stream()), WANTED)

@@ -44,3 +44,15 @@ def test_pytorchs_allocator():
         agree(y, torch_conv(x.cpu(), w.cpu()))
     finally:
         mi.set_allocator(None)
+
+
+def test_a_graph_is_captured_and_replayed():
+    x, w = operands()
+    conv, out, graph = mi.Convolution(x, w, padding=1), torch.empty_like(x), torch.cuda.CUDAGraph()
+    for _ in range(2):
+        conv(x, w, out=out)
+    with torch.cuda.graph(graph):
+        conv(x, w, out=out)
+    x *= 2
+    graph.replay()
+    agree(out.cpu(), torch_conv(x.cpu(), w.cpu(), padding=1))

@@ -2,6 +2,7 @@
 
 import contextlib
 
+import cupy
 import numpy as np
 import pytest
 import torch
@@ -9,7 +10,7 @@ from hypothesis import given, settings, strategies as st
 
 import pymiopen as mi
 from pymiopen.ops.batch_norm.operations import Gradients
-from support import ACTIVATIONS, FLOATS, F, Producer, agree, sample, spec, wide
+from support import ACTIVATIONS, FLOATS, F, agree, sample, spec, wide
 
 SHAPES = [(3, 4, 11), (2, 3, 9, 8), (2, 3, 4, 6, 5)]
 everywhere = pytest.mark.parametrize(
@@ -144,7 +145,7 @@ def test_other_ranks_views_and_empty_batches():
     agree(mi.batch_norm(x, one, one, one, one, activation="relu"), (wide(x) - 1).div((1 + 1e-5) ** 0.5).add(1).relu())
     agree(mi.batch_norm_training(x, one, one).y, F.batch_norm(wide(x), None, None, training=True) + 1)
     agree(mi.softmax(x[0], 0), wide(x[0]).softmax(0))
-    agree(mi.softmax(Producer.of(x.T[::2])), wide(x.T[::2]).softmax(1))
+    agree(mi.softmax(cupy.asarray(x).T[::2]), wide(x.T[::2]).softmax(1))
     assert mi.activation(np.array(-2, np.float32), "abs") == 2
     empty = np.ones((0, 4, 6, 6), np.float32)
     assert mi.max_pool(empty, 2).shape == (0, 4, 3, 3)
@@ -154,7 +155,7 @@ def test_other_ranks_views_and_empty_batches():
     )
 
 
-@pytest.mark.parametrize("place", [mi.to_device, Producer.of])
+@pytest.mark.parametrize("place", [mi.to_device, cupy.asarray])
 @pytest.mark.parametrize("name", ["leaky_relu", "silu"])
 def test_an_activation_may_overwrite_its_operand(place, name):
     values = sample((2, 3, 4, 5))

@@ -10,10 +10,12 @@ import sys
 import threading
 import time
 
+import cupy
 import numpy as np
 import pytest
 
 import pymiopen as mi
+from pymiopen.device import streams
 from pymiopen.device.runtime import current_device, device_count
 from pymiopen.native import objects
 from pymiopen.native.library import lock
@@ -29,6 +31,12 @@ class Scene:
         self.conv = mi.Convolution(X, W, solver="GemmFwdRest")
         self.streams, self.out = (mi.Stream(), mi.Stream()), mi.empty(self.conv.y)
         self.far = mi.to_device(X, device=device_count() - 1)
+        self.theirs, self.their_stream = (cupy.asarray(X), cupy.asarray(W)), cupy.cuda.Stream(non_blocking=True)
+
+    def their_arrays(self):
+        for stream in cupy.cuda.Stream.null, self.their_stream:
+            stream.use()
+            self.conv(*self.theirs, out=self.out)
 
     def short_way(self):
         self.conv(self.x, self.w, out=self.out, stream=self.streams[1])
@@ -52,6 +60,7 @@ class Scene:
             mi.batch_norm(X, ONE, ONE, ONE, ONE, activation="leaky_relu", handle=handle)
 
     def require_sound(self):
+        assert (self.conv(*self.theirs).numpy() == 18).all()
         for stream in self.streams:
             assert (self.conv(self.x, self.w, stream=stream).numpy() == 18).all()
         assert (self.conv(self.x, self.w, out=self.out, stream=self.streams[0]).numpy() == 18).all()
@@ -66,6 +75,8 @@ def census():
         mi.clear_cache()
         for device in range(device_count()):
             mi.synchronize(device)
+    streams._spare_events.clear()
+    mi.synchronize()
     return current_target() and live(), +objects.alive, len(os.listdir("/proc/self/fd")), os.fstat(2).st_ino  # noqa: PTH208
 
 
@@ -115,7 +126,11 @@ def at_each_step(name, stride):
 
 
 def at_random(count):
-    scene, names, chance = Scene(), ["short_way", "growing", "long_way", "other_device"], random.Random(0)
+    scene, names, chance = (
+        Scene(),
+        ["short_way", "their_arrays", "growing", "long_way", "other_device"],
+        random.Random(0),
+    )
     before = settled(scene, names)
     sys.setswitchinterval(1e-5)
 
@@ -142,7 +157,8 @@ def at_random(count):
 
 
 @pytest.mark.parametrize(
-    "name, stride", [("short_way", 1), ("growing", 1), ("long_way", 1), ("other_device", 1), ("planning", 97)]
+    "name, stride",
+    [("short_way", 1), ("their_arrays", 1), ("growing", 1), ("long_way", 1), ("other_device", 1), ("planning", 97)],
 )
 def test_a_signal_at_each_step_of_a_call(name, stride):
     python(f"from runtime.test_interrupts import *; at_each_step({name!r}, {stride})")

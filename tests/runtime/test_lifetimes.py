@@ -66,7 +66,8 @@ def test_ten_thousand_calls_leave_memory_flat_and_make_no_descriptor(monkeypatch
     peak = calls(10_000)
     growth = tracemalloc.get_traced_memory()[0] - start
     tracemalloc.stop()
-    assert live() == before
+    assert live() | {"events": 0} == before | {"events": 0}
+    assert live()["events"] <= before["events"] + 1024  # which are kept for reuse
     assert peak < before["allocations"] + 1500  # bounded by the length of the queues
     assert growth < 40_000
 

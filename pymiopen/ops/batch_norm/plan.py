@@ -73,7 +73,7 @@ class BatchNorm(Planned):
             out: takes the result.
             stream: where the work is queued.
         """
-        plan = self._plans.get("forward") or self._plan("forward")
+        plan = self._plans.get("forward") or self._plan("forward", stream)
         return plan.run((x, scale, shift, mean, variance, out), stream, self._workspace)[-1]
 
     __call__ = forward
@@ -100,7 +100,7 @@ class BatchNorm(Planned):
             out: takes the gradient of x or, as a tuple, all three.
             stream: where the work is queued.
         """
-        plan = self._plans.get("backward") or self._plan("backward")
+        plan = self._plans.get("backward") or self._plan("backward", stream)
         arrays = plan.run((dy, x, scale, mean, variance, *spread(out, 3)), stream, self._workspace)
         return TrainingGradients(*arrays[5:])
 
@@ -126,7 +126,7 @@ class BatchNorm(Planned):
             out: takes y or, as a tuple, y and the two saved statistics.
             stream: where the work is queued.
         """
-        plan = self._plans.get("training") or self._plan("training")
+        plan = self._plans.get("training") or self._plan("training", stream)
         if (running_mean is None and running_variance is None) != (self._momentum is None):
             raise ArgumentError("Give running_mean and running_variance, or else make the plan with momentum=None.")
         if self._momentum is None:
@@ -157,7 +157,7 @@ class BatchNorm(Planned):
             out: takes the gradient of x or, as a tuple, all three.
             stream: where the work is queued.
         """
-        plan = self._plans.get("training_backward") or self._plan("training_backward")
+        plan = self._plans.get("training_backward") or self._plan("training_backward", stream)
         dx, grad_scale, grad_shift = spread(out, 3)
         given = (dy, x, scale, saved_mean, saved_inverse_deviation, dx, grad_scale, grad_shift)
         return _new(TrainingGradients, plan.run(given, stream, self._workspace)[5:])

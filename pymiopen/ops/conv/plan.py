@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from pymiopen.device.capture import refuse_during_capture
 from pymiopen.device.exchange import describe, first_device
 from pymiopen.device.typing import Array, ArrayOrSpec, StreamLike
 from pymiopen.device.workspace import Workspace
@@ -106,7 +107,7 @@ class Convolution(Planned):
             out: takes the result.
             stream: where the work is queued.
         """
-        plan = self._plans.get("forward") or self._plan("forward")
+        plan = self._plans.get("forward") or self._plan("forward", stream)
         return plan.run((x, w, out), stream, self._workspace)[-1]
 
     __call__ = forward
@@ -123,7 +124,7 @@ class Convolution(Planned):
             out: takes the result.
             stream: where the work is queued.
         """
-        plan = self._plans.get("backward_data") or self._plan("backward_data")
+        plan = self._plans.get("backward_data") or self._plan("backward_data", stream)
         return plan.run((dy, w, out), stream, self._workspace)[-1]
 
     @array_method
@@ -138,7 +139,7 @@ class Convolution(Planned):
             out: takes the result.
             stream: where the work is queued.
         """
-        plan = self._plans.get("backward_weights") or self._plan("backward_weights")
+        plan = self._plans.get("backward_weights") or self._plan("backward_weights", stream)
         return plan.run((dy, x, out), stream, self._workspace)[-1]
 
     def solution(self, direction: str = "forward") -> Choice:
@@ -161,7 +162,9 @@ class Convolution(Planned):
         """
         limit = seconds("timeout", timeout)
         convolver = self._convolver(direction)
+        refuse_during_capture("Tuning")
         convolver.tune(limit)
+        self._plan(direction).start_cold()
         return convolver.choice()
 
     def __repr__(self) -> str:

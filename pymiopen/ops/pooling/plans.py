@@ -29,7 +29,7 @@ class _Pool(Planned):
             out: takes the result.
             stream: where the work is queued.
         """
-        plan = self._plans.get("forward") or self._plan("forward")
+        plan = self._plans.get("forward") or self._plan("forward", stream)
         return plan.run((x, out), stream, self._workspace)[-1]
 
     __call__ = forward
@@ -82,7 +82,7 @@ class MaxPool(_Pool):
             out: takes the result.
             stream: where the work is queued.
         """
-        plan = self._plans.get("backward") or self._plan("backward")
+        plan = self._plans.get("backward") or self._plan("backward", stream)
         return plan.run((dy, x, out), stream, self._workspace)[-1]
 
 
@@ -131,5 +131,5 @@ class AvgPool(_Pool):
             out: takes the result.
             stream: where the work is queued.
         """
-        plan = self._plans.get("backward") or self._plan("backward")
+        plan = self._plans.get("backward") or self._plan("backward", stream)
         return plan.run((dy, out), stream, self._workspace)[-1]
