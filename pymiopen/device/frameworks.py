@@ -59,9 +59,17 @@ class Framework(ABC):
 
 
 class _CuPy(Framework):
+    _latest: tuple[object, Stream | None] = (None, None)
+
     def current_stream(self, device: int) -> Stream:
         stream = self._module.cuda.get_current_stream(device)
-        return as_stream(stream, device) if stream.ptr else null_stream(device)
+        if not stream.ptr:
+            return null_stream(device)
+        theirs, ours = self._latest
+        if theirs is not stream or ours is None or ours.device != device:
+            ours = as_stream(stream, device)
+            self._latest = stream, ours
+        return ours
 
     def view(self, array: Any) -> DeviceArray | None:
         data = array.data

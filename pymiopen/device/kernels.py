@@ -58,6 +58,7 @@ class Arguments:
         self.buffer, self._size = ctypes.create_string_buffer(size), ctypes.c_size_t(size)
         # HIP_LAUNCH_PARAM_BUFFER_POINTER, _BUFFER_SIZE and _END.
         self._list = (ctypes.c_size_t * 5)(1, ctypes.addressof(self.buffer), 2, ctypes.addressof(self._size), 3)
+        self.view = memoryview(self.buffer).cast("B")  # quicker to write to
         self.extra = ctypes.addressof(self._list)
 
 

@@ -73,8 +73,8 @@ def _add_kernel(code: Unrolled, call: KernelCall) -> None:
     )
     grid = f"{code.name(call.kernel.function)}, {code.name(call.blocks)}, 1, 1, {BLOCK}, 1, 1, 0"
     code.add(
-        f"{fill}({code.name(packed)}.buffer, 0, {addresses})",
-        f"if status := {launch}({grid}, stream.ptr, 0, {code.name(packed.extra)}):",
+        f"{fill}({code.name(packed.view)}, 0, {addresses})",
+        f"if status := {launch}({grid}, stream.ptr, 0, {code.name(packed)}.extra):",
         f"    raise {code.name(failure)}('hipModuleLaunchKernel', status)",
     )
 

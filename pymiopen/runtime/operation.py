@@ -82,6 +82,12 @@ class Launcher(Protocol):
     def account(self) -> Account: ...
 
 
+class Settling:
+    """A Launcher that may change its way when a launch fails."""
+
+    routine: Launch | None = None  # what has launched for a caller, and needs no watching where its workspace is there
+
+
 @dataclass(frozen=True)
 class Settled:
     """A Launcher that runs in one way for good."""

@@ -21,7 +21,7 @@ from pymiopen.native.lifetimes import dropped
 from pymiopen.runtime import guards
 from pymiopen.runtime.explanation import Explanation, explanation
 from pymiopen.runtime.handle import Handle
-from pymiopen.runtime.operation import Access, Operand, Operation, Policy
+from pymiopen.runtime.operation import Access, Operand, Operation, Policy, Settling
 from pymiopen.runtime.short_way import short_way
 from pymiopen.runtime.typing import Result
 from pymiopen.spec.tensor import TensorSpec, is_torch
@@ -39,7 +39,8 @@ class Plan:
         refuse_during_capture("Planning", handle.stream.ptr)
         self.operation, self.handle, self._converts = operation, handle, converts
         self.launcher = operation.prepare(handle, policy)
-        self._context, self._launch, self._device = self.launcher.context, self.launcher.launch, handle.device
+        self._context, self._device = self.launcher.context, handle.device
+        self._launch = self.launcher.launch  # for a workspace that has served it
         self._ask_device = load().hip.hipGetDevice if device_count() > 1 else None
         self._current = ffi.new("int *")
         self._null_stream = None if handle.stream.ptr else handle.stream
@@ -139,7 +140,10 @@ class Plan:
             if workspace._captured_on is not None:
                 workspace.release()
             self._context.use(chosen)
-            self._launch(ready, chosen, workspace)
+            self.launcher.launch(ready, chosen, workspace)
+            if isinstance(self.launcher, Settling) and self.launcher.routine is not self._launch:
+                self._launch = self.launcher.routine or self.launcher.launch
+                self.start_cold()
             workspace._served.remember(self._token, None)
             for operand, result in zip(operands, ready, strict=True):
                 target = given.get(operand)

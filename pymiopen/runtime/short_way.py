@@ -23,18 +23,22 @@ def short_way(operation: Operation, device: int) -> AsPlanned:
         differs = f"type({array}) is not {code.name(DeviceArray)} or {array}._key not in {code.name(keys)}"
         if operand.access is Access.WRITE:
             new = code.name(partial(_new, on_device(operand.spec, operand.spec.layout)))
-            code.add(f"if {array} is None: {array} = {new}(stream)", f"elif {differs}: return None")
+            code.add(f"if {array} is None: {array} = {new}(stream); arrays = {arrays}", f"elif {differs}: return None")
         else:
             code.add(f"if {differs}: return None")
         code.add(f"memory_{index} = {array}._memory")
     for index, operand in enumerate(operands):
         memory, written = f"memory_{index}", operand.access is not Access.READ
         # Such arrays are whole blocks, so two overlap only by being the same, which an element-wise operation allows.
-        others = [other for other, each in enumerate(operands) if each.access is Access.READ or other < index]
-        if written and not operation.elementwise:
+        others = [
+            other
+            for other, each in enumerate(operands)
+            if (each.access is Access.READ or other < index) and each.spec.nbytes == operand.spec.nbytes
+        ]
+        if written and others and not operation.elementwise:
             code.add(f"if {' or '.join(f'{memory} is memory_{other}' for other in others)}: return None")
         code.add(f"if {memory}.sole is not stream: {memory}.{'write' if written else 'read'}(stream)")
-    code.add(f"return {arrays}")
+    code.add("return arrays")
     return code.function()
 
 

@@ -127,11 +127,11 @@ class BatchNorm(Planned):
             stream: where the work is queued.
         """
         plan = self._plans.get("training") or self._plan("training", stream)
-        if (running_mean is None and running_variance is None) != (self._momentum is None):
+        y, mean, inverse = out if type(out) is tuple and len(out) == 3 else spread(out, 3)
+        if (running_mean is None and running_variance is None) is not (self._momentum is None):
             raise ArgumentError("Give running_mean and running_variance, or else make the plan with momentum=None.")
         if self._momentum is None:
-            return TrainingResult(*plan.run((x, scale, shift, *spread(out, 3)), stream, self._workspace)[3:])
-        y, mean, inverse = spread(out, 3)
+            return TrainingResult(*plan.run((x, scale, shift, y, mean, inverse), stream, self._workspace)[3:])
         done = plan.run((x, scale, shift, running_mean, running_variance, y, mean, inverse), stream, self._workspace)
         return _new(TrainingResult, (done[5], done[6], done[7], done[3], done[4]))
 

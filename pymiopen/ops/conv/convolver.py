@@ -18,7 +18,7 @@ from pymiopen.ops.conv.choosing import Choice, Chooser
 from pymiopen.ops.conv.ranking import Ranking
 from pymiopen.runtime.binding import bind, in_turn
 from pymiopen.runtime.handle import Handle
-from pymiopen.runtime.operation import Account, Launch
+from pymiopen.runtime.operation import Account, Launch, Settling
 from pymiopen.spec.known_faults import Mend, faults_of
 from pymiopen.spec.pieces import Split
 from pymiopen.spec.problem import Problem
@@ -30,7 +30,7 @@ _TRIAL_LIMIT = 1 << 28
 _warned: Bounded[Problem, None] = Bounded(4096)
 
 
-class Convolver:
+class Convolver(Settling):
     """Only a launch shows that a solver can run, so the choice may move on until one has."""
 
     def __init__(self, ranking: Ranking, pinned: Solver | None, handle: Handle, limit: int | None) -> None:
@@ -56,7 +56,7 @@ class Convolver:
                 raise
             return self._take(chooser, failed | {choice.name: f"it cannot be mended: {error}"})
         with lock:
-            self._routine: Launch | None = None  # `_untried`, once it has launched for a caller
+            self.routine = None
             self._chooser, self._failed, self._mends, self._launches = chooser, failed, mends, False
             self._choice, self._untried = choice, solve
 
@@ -77,13 +77,13 @@ class Convolver:
         return solve, mends
 
     def launch(self, arrays: Sequence[DeviceArray], stream: Stream, workspace: Workspace) -> None:
-        if self._routine is not None:
+        if self.routine is not None:
             try:
-                return self._routine(arrays, stream, workspace)
+                return self.routine(arrays, stream, workspace)
             except WorkspaceOutOfMemoryError as error:
                 self._without_memory(error)
         self._until_launched(arrays, stream, workspace)
-        self._routine = self._untried
+        self.routine = self._untried
         return self._warn_if_naive()
 
     def _until_launched(self, arrays: Sequence[DeviceArray], stream: Stream, workspace: Workspace) -> None:
