@@ -32,7 +32,7 @@ class Split:
         if not self.axis:
             return f"{count:,} pieces along the batch, of at most {self.length:,}"
         name = "DHW"[self.axis - self.whole.x.ndim]
-        return f"{count:,} overlapping pieces along {name}, each of one image and at most {self.length:,} rows of y"
+        return f"{count:,} overlapping pieces along {name}, each of one image and at most {self.length:,} long in y"
 
     @cached_property
     def pieces(self) -> list[Piece]:
