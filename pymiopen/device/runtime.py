@@ -1,7 +1,7 @@
 """hip-python, pointed at the runtime that MIOpen links to; and the devices that it finds."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
@@ -104,6 +104,7 @@ class DeviceInfo:
     target_id: str  # the architecture with its features, as compilers take it
     units: int
     memory: int
+    bus: str = field(compare=False)  # the same in every process, as its index is not
 
     @property
     def arch(self) -> str:
@@ -113,7 +114,8 @@ class DeviceInfo:
 @cache
 def device_info(device: int) -> DeviceInfo:
     found = call("hipGetDeviceProperties", device)
-    return DeviceInfo(found.name, found.gcnArchName, found.multiProcessorCount, found.totalGlobalMem)
+    bus = f"{found.pciDomainID:x}-{found.pciBusID:x}-{found.pciDeviceID:x}"
+    return DeviceInfo(found.name, found.gcnArchName, found.multiProcessorCount, found.totalGlobalMem, bus)
 
 
 def free_memory(device: int) -> int:

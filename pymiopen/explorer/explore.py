@@ -9,7 +9,6 @@ from pymiopen._bounded import Bounded
 from pymiopen.device.exchange import describe
 from pymiopen.device.typing import ArrayOrSpec
 from pymiopen.errors import ArgumentError, ShapeError
-from pymiopen.explorer.asking.parallel import leaving_no_workers, new_worker
 from pymiopen.explorer.asking.places import find_place
 from pymiopen.explorer.listing import BATCH, list_solutions
 from pymiopen.explorer.rendering.display import Block, Displayed, optional
@@ -134,9 +133,8 @@ def explore(
     problems = as_problems(what, w, **geometry)
     limit = None if workspace_limit is None else parse_bytes("workspace_limit", workspace_limit)
     place = find_place(target)
-    with leaving_no_workers():
-        batches = (problems[start : start + BATCH] for start in range(0, len(problems), BATCH))
-        found = Explorations(each for batch in batches for each in list_solutions(_worker(place), batch, target, limit))
+    batches = (problems[start : start + BATCH] for start in range(0, len(problems), BATCH))
+    found = Explorations(each for batch in batches for each in list_solutions(_worker(place), batch, target, limit))
     return found[0] if len(found) == 1 and (w is not None or isinstance(what, str | Problem)) else found
 
 
@@ -144,4 +142,4 @@ def _worker(place: Place) -> Worker:
     settings = sorted(entry for entry in os.environ.items() if entry[0].startswith(("MIOPEN_", "HIP_", "ROCR_")))
     key = (os.getpid(), repr(place), *settings)  # MIOpen reads each variable once
     with _keeping:
-        return _kept[key] if key in _kept and not _kept[key].closed else _kept.remember(key, new_worker(place))
+        return _kept[key] if key in _kept and not _kept[key].closed else _kept.remember(key, Worker(place))

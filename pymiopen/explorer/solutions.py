@@ -162,8 +162,11 @@ class Solutions(Displayed):
             finally:
                 idle.put(runner)
 
+        def keep(solution: Solution, result: Outcome) -> None:
+            results[solution.id] = result
+
         try:
-            in_parallel(run, chosen, width, description, lambda solution, result: results.update({solution.id: result}))
+            in_parallel(run, chosen, width, description, keep, workers=[runner.worker for runner in runners])
         finally:
             for runner in runners:
                 runner.worker.close()

@@ -1,11 +1,12 @@
 """Keeping several workers busy, and leaving none behind."""
 
-import contextlib
 import os
 import threading
+import uuid
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor, as_completed, wait
+from contextvars import ContextVar
 from typing import TypeVar
 
 from rich.console import Console
@@ -16,7 +17,9 @@ from pymiopen.workers.process import Place, Worker
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_workers: "weakref.WeakSet[Worker]" = weakref.WeakSet()
+# The workers of each call of `in_parallel`. A job is named by text, as a task may be sent to another process.
+_jobs: "dict[str, weakref.WeakSet[Worker]]" = {}
+_current_job: ContextVar[str] = ContextVar("job", default="")
 _registering = threading.Lock()
 
 
@@ -30,27 +33,26 @@ def kernels_at_once(place: Place) -> int:
 
 
 def new_worker(place: Place) -> Worker:
-    """A worker that `stop_workers` reaches."""
+    """A worker that is stopped if the `in_parallel` whose task makes it fails."""
     worker = Worker(place)
     with _registering:
-        _workers.add(worker)
+        _jobs.get(_current_job.get(), weakref.WeakSet()).add(worker)
     return worker
 
 
-def stop_workers() -> None:
+def _as_part_of(job: str, function: Callable[[Item], Result], item: Item) -> Result:
+    token = _current_job.set(job)
+    try:
+        return function(item)
+    finally:
+        _current_job.reset(token)
+
+
+def _stop_workers(job: str) -> None:
     with _registering:
-        workers = list(_workers)
+        workers = list(_jobs[job])
     for worker in workers:
         worker.close()
-
-
-@contextlib.contextmanager
-def leaving_no_workers() -> Iterator[None]:
-    try:
-        yield
-    except KeyboardInterrupt:
-        stop_workers()
-        raise
 
 
 def in_parallel(
@@ -60,24 +62,31 @@ def in_parallel(
     description: str,
     on_result: Callable[[Item, Result], object],
     executor: Executor | None = None,
+    workers: Iterable[Worker] = (),
 ) -> None:
-    """Hands over each result as it arrives, with progress on stderr. Any failure, or Ctrl-C, stops the workers."""
+    """Hands over each result as it arrives, with progress on stderr.
+
+    Any failure, or Ctrl-C, stops `workers` and those that the tasks have made, and no others.
+    """
+    job = uuid.uuid4().hex
+    _jobs[job] = weakref.WeakSet(workers)
     pool = executor or ThreadPoolExecutor(width)
     futures = {}
     console = Console(stderr=True)
     shown = len(items) > 1 and (console.is_terminal or console.is_jupyter)
     try:
         for item in items:
-            futures[pool.submit(function, item)] = item
+            futures[pool.submit(_as_part_of, job, function, item)] = item
         with Progress(console=console, transient=True, disable=not shown, redirect_stdout=False) as progress:
             for future in progress.track(as_completed(futures), len(items), description=description):
                 on_result(futures[future], future.result())
     except BaseException:
         running = [future for future in futures if not future.cancel()]
-        stop_workers()
+        _stop_workers(job)
         while executor is None and wait(running, timeout=0.05).not_done:
-            stop_workers()  # a task may only now have started its own
+            _stop_workers(job)  # a task may only now have started its own
         raise
     finally:
+        del _jobs[job]
         if executor is None:
             pool.shutdown()

@@ -1,13 +1,15 @@
 """Compiling, verifying and timing one solver in a worker. Whatever happens to the worker becomes the result."""
 
+import contextlib
 import math
 import platform
 import time
 from collections.abc import Callable
 
 import platformdirs
-from filelock import FileLock
+from filelock import BaseFileLock, FileLock
 
+from pymiopen.device.runtime import device_info
 from pymiopen.errors import Error, HipError, MIOpenError, OutOfMemoryError, WorkerError
 from pymiopen.explorer.asking import worker_tasks
 from pymiopen.explorer.asking.parallel import new_worker
@@ -41,6 +43,12 @@ class SolverRunner:
             self.worker.restart()  # after a fault, a GPU refuses all further work from the process
             raise
 
+    def _turn(self) -> BaseFileLock:
+        """Tasks and processes take turns at running kernels on a GPU, so that none disturbs another's timing."""
+        gpu = "virtual" if self.place.virtual else device_info(self.device).bus
+        folder = platformdirs.user_cache_path("pymiopen", ensure_exists=True)
+        return FileLock(folder / f"timing-{platform.node()}-{gpu}.lock")
+
     def _unrunnable(self) -> str:
         if self.problem.mixed or self.problem.impossible:
             return f"The problem has {'mixed layouts' if self.problem.mixed else 'an impossible geometry'}."
@@ -64,7 +72,8 @@ class SolverRunner:
             return Verification(solver.name, "cannot run here", None, reason)
         here = "On the virtual device, which may itself be at fault; confirm on a GPU. " if self.place.virtual else ""
         try:
-            found = self._ask(worker_tasks.verify_solver, solver)
+            with contextlib.nullcontext() if self.place.virtual else self._turn():
+                found = self._ask(worker_tasks.verify_solver, solver)
         except Error as error:
             too_slow = isinstance(error, WorkerTimeoutError) and self.place.virtual
             if isinstance(error, WorkerError | HipError) and not (too_slow or isinstance(error, OutOfMemoryError)):
@@ -78,12 +87,11 @@ class SolverRunner:
         return Verification(solver.name, "right", size, "")
 
     def time(self, solver: Solver, repeats: int) -> Timing:
-        """The naive solver runs once. Processes take turns on a GPU."""
+        """The naive solver runs once."""
         if reason := self._unrunnable():
             return Timing(solver.name, None, None, 0, reason)
-        folder = platformdirs.user_cache_path("pymiopen", ensure_exists=True)
         try:
-            with FileLock(folder / f"timing-{platform.node()}-{self.device}.lock"):
+            with self._turn():
                 found = self._ask(worker_tasks.time_solver, solver, repeats=0 if solver.naive else repeats)
         except Error as error:
             return Timing(solver.name, None, None, 0, _brief(error))
