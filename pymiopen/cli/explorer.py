@@ -32,7 +32,7 @@ def _standard_input() -> io.TextIOWrapper:
     return io.TextIOWrapper(sys.stdin.buffer, encoding="utf-8-sig", errors="replace", newline="")
 
 
-def _explored(words: list[str] | None, target: str | None, limit: str | None) -> list["mi.Solutions"]:
+def _problems(words: list[str] | None) -> list["mi.Problem"]:
     from pymiopen.explorer.sweeps.call_counts import tally
 
     words = words or ["-"]
@@ -48,12 +48,14 @@ def _explored(words: list[str] | None, target: str | None, limit: str | None) ->
         if len(words) == 1 and not {" ", "\n"} & set(text) and Path(text).suffix:
             raise mi.ArgumentError(f"There is no file {text}.")
         problems = list(dict.fromkeys(mi.Problem.parse(text)))
-    return list(mi.explore(problems, target=target, workspace_limit=limit))
+    return problems
 
 
 def explore(
     text: Text = None,
-    target: Target = None,
+    target: Annotated[
+        list[str] | None, typer.Option(help="Such as gfx942 or MI300X; by default the local GPU. Repeat it to compare.")
+    ] = None,
     workspace_limit: Limit = None,
     compile: Annotated[bool, typer.Option("--compile", help="Compile the applicable solvers.")] = False,
     benchmark: Benchmark = False,
@@ -65,9 +67,12 @@ def explore(
     """Show every solver of a convolution, and why."""
     from pymiopen.explorer.rendering.display import Table, as_rich
 
-    found = _explored(text, target, workspace_limit)
-    if plot and len(found) > 1:
-        raise mi.ArgumentError(f"--plot draws one problem, and there are {len(found)}. Choose a direction with -F.")
+    problems, targets = _problems(text), list[str | None](target or [None])
+    if plot and len(problems) > 1:
+        raise mi.ArgumentError(f"--plot draws one problem, and there are {len(problems)}. Choose a direction with -F.")
+    if plot and len(targets) > 1:
+        raise mi.ArgumentError("--plot draws one target.")
+    found = mi.compare(problems, targets=targets, workspace_limit=workspace_limit)
     for index, solutions in enumerate(found):
         if compile:
             solutions.compile(timeout=timeout)
@@ -78,6 +83,9 @@ def explore(
             if index:
                 print()
             show(as_rich([*solutions.blocks(), Table(["rejected solver", ">id", "reason"], rows)]))
+    if len(targets) > 1 and not as_json:
+        print()
+        show(found)
     if plot:
         figure = found[0].plot()
         try:
@@ -96,7 +104,7 @@ def verify(
     as_json: AsJson = False,
 ) -> None:
     """Run every applicable solver against the reference. Fails if one is wrong or crashes, or if none could run."""
-    found, passed = _explored(text, target, workspace_limit), True
+    found, passed = mi.explore(_problems(text), target=target, workspace_limit=workspace_limit), True
     for solutions in found:
         results = solutions.verify(timeout=timeout)
         passed &= any(each.ok for each in results) and not any(each.failed for each in results)

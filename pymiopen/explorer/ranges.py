@@ -1,0 +1,63 @@
+"""One problem at other sizes."""
+
+import itertools
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from pymiopen.errors import ArgumentError, ShapeError
+from pymiopen.spec.problem import PerAxis, Problem
+from pymiopen.spec.sizes import whole
+
+MOST_COMBINATIONS = 10_000
+
+
+def dimensions(problem: Problem) -> dict[str, Any]:
+    """`size` is x's spatial lengths."""
+    x, y = problem.x.shape, problem.y.shape
+    return {"batch": x[0], "channels": x[1], "filters": y[1], "size": x[2:]}
+
+
+def listed(name: str, given: Iterable[PerAxis] | int) -> list[PerAxis]:
+    if not isinstance(given, Iterable) or isinstance(given, str):
+        return [given]
+    if not (values := list(itertools.islice(given, MOST_COMBINATIONS + 1))):
+        raise ArgumentError(f"{name} has no values.")
+    return values
+
+
+def over(problem: Problem, values: Mapping[str, Sequence[PerAxis]]) -> list[Problem]:
+    """The problem with each combination of values for its `dimensions`."""
+    if math.prod(map(len, values.values())) > MOST_COMBINATIONS:
+        raise ArgumentError(f"The values of {', '.join(values)} make more than {MOST_COMBINATIONS:,} combinations.")
+    changes = (dict(zip(values, each, strict=True)) for each in itertools.product(*values.values()))
+    return [_resized(problem, each) if each else problem for each in changes]
+
+
+def _resized(problem: Problem, changes: Mapping[str, Any]) -> Problem:
+    wanted = dimensions(problem) | dict(changes)
+    batch, channels, filters = (whole(name, wanted[name], 1, 2**63) for name in ("batch", "channels", "filters"))
+    size, rank = wanted["size"], problem.x.ndim - 2
+    size = [whole("size", each, 1, 2**63) for each in (size if isinstance(size, Sequence) else [size] * rank)]
+    if len(size) != rank:
+        raise ArgumentError(f"size {wanted['size']} has {len(size)} lengths, and x has {rank} spatial axes.")
+    groups = problem.groups
+    if groups == problem.x.shape[1] > 1:  # a depthwise layer stays one, with as many filters for each channel
+        groups, filters = channels, filters if "filters" in changes else filters // groups * channels
+    if channels % groups or filters % groups:
+        raise ShapeError(f"{channels} channels and {filters} filters cannot both be divided into {groups} groups.")
+    first, second = (channels, filters) if problem.transposed else (filters, channels)
+    return Problem(
+        problem.x.like((batch, channels, *size)),
+        problem.w.like((first, second // groups, *problem.w.shape[2:])),
+        stride=problem.stride,
+        padding="same" if any(problem.end_padding) else problem.padding,
+        dilation=problem.dilation,
+        groups=groups,
+        transposed=problem.transposed,
+        output_padding=problem.output_padding,
+        direction=problem.direction,
+        deterministic=problem.deterministic,
+        y_layout=problem.y.layout,
+        y_dtype=problem.y.dtype,
+    )
