@@ -48,7 +48,7 @@ def test_the_exit_status_is_the_commands():
     cli("virtual", "run", "--", "sh", "-c", "exit 7", status=7)
     cli("virtual", "run", "--", "sh", "-c", "kill -TERM $$", status=128 + signal.SIGTERM)
     assert "command not found" in cli("virtual", "run", "--", "no-such-program", status=2).stderr
-    assert "Did you mean gfx942" in cli("virtual", "run", "--target", "gfx9422", "--", "true", status=2).stderr
+    assert "Did you mean gfx942" in cli("virtual", "run", "--target", "gxf942", "--", "true", status=2).stderr
 
 
 def test_the_users_find_db_and_kernel_cache_are_never_touched(tmp_path):

@@ -1,0 +1,64 @@
+"""mi.compare over sizes, and the command line over targets."""
+
+import itertools
+
+import pytest
+
+import pymiopen as mi
+from support import cli, sample, spec, torch_conv
+
+PROBLEM = mi.Problem(spec(2, 4, 9, 9), spec(6, 4, 3, 3), padding=1, stride=2)
+
+
+def test_every_combination_has_its_own_shapes():
+    found = mi.compare(PROBLEM, batch=iter([1, 32]), channels=8, filters=range(4, 9, 4), size=[7, (14, 28)])
+    table = found.to_pandas()
+    wanted = list(itertools.product([1, 32], [8], [4, 8], [(7, 7), (14, 28)]))
+    assert list(table[["batch", "channels", "filters", "size"]].itertuples(index=False, name=None)) == wanted
+    assert found[-1].problem == mi.Problem(spec(32, 8, 14, 28), spec(8, 8, 3, 3), padding=1, stride=2)
+    assert "32x8x14x28 * 8x8x3x3" in str(found)
+    assert "2x4x9x9" not in str(found)
+
+
+@pytest.mark.parametrize(
+    "w, geometry, resized, groups",
+    [
+        ((8, 1, 3, 3), {"groups": 4}, (24, 1, 3, 3), 12),
+        ((6, 2, 2, 2), {"groups": 2, "padding": "same"}, (6, 6, 2, 2), 2),
+        ((4, 3, 3, 3), {"groups": 2, "transposed": True, "stride": 2, "output_padding": 1}, (12, 3, 3, 3), 2),
+    ],
+)
+def test_the_kind_of_layer_stays(w, geometry, resized, groups):
+    (found,) = mi.compare(mi.Problem(spec(2, 4, 9, 9), spec(*w), **geometry), channels=12)
+    assert (found.problem.w.shape, found.problem.groups) == (resized, groups)
+    wanted = torch_conv(sample((2, 12, 9, 9)), sample(resized), **geometry | {"groups": groups})
+    assert found.problem.y.shape == wanted.shape
+
+
+@pytest.mark.parametrize(
+    "ranges, words",
+    [
+        ({"batch": []}, "batch has no values"),
+        ({"batch": [0]}, "batch"),
+        ({"batch": "12"}, "batch"),
+        ({"size": [(1, 2, 3)]}, "2 spatial axes"),
+        ({"batch": itertools.count(1)}, "10,000 combinations"),
+    ],
+)
+def test_bad_ranges(ranges, words):
+    with pytest.raises(mi.Error, match=words):
+        mi.compare(PROBLEM, **ranges)
+
+
+def test_repeating_the_target_compares():
+    text = cli("explore", "--target", "MI210", "--target", "Radeon AI PRO R9700", PROBLEM.driver_command).stdout
+    rows = [line for line in text.splitlines() if " forward " in line and line.split()[0] in ("MI210", "Radeon")]
+    assert len(rows) == 2
+    assert "gfx90a" in text
+    assert "gfx1201" in text
+
+
+@pytest.mark.parametrize("name", ["gfx1031", "gfx90c", "gfx941", "MI500", "RX7700XT"])
+def test_another_gpu_is_never_suggested_as_a_spelling(name):
+    with pytest.raises(mi.ArgumentError, match="is not a known target. Known"):
+        mi.explore(PROBLEM, target=name)
