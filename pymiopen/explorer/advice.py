@@ -31,10 +31,14 @@ def variants(problem: Problem) -> dict[str, str]:
 
 
 def _to_layout(layout: str) -> str:
-    if layout == "NWC":
-        return "run it as a Conv2d of height 1, with model and input .to(memory_format=torch.channels_last)."
-    memory_format = {"NHWC": "channels_last", "NDHWC": "channels_last_3d"}.get(layout, "contiguous_format")
-    return f"convert both the model and its input with .to(memory_format=torch.{memory_format})."
+    memory_format = {"NWC": "channels_last", "NHWC": "channels_last", "NDHWC": "channels_last_3d"}.get(layout)
+    if memory_format is None:
+        return "convert both the model and its input with .to(memory_format=torch.contiguous_format)."
+    first = "run it as a Conv2d of height 1, " if layout == "NWC" else ""
+    return (
+        f"{first}convert both the model and its input with .to(memory_format=torch.{memory_format}), and run with "
+        "PYTORCH_MIOPEN_SUGGEST_NHWC=1, or PyTorch converts them back."
+    )
 
 
 def findings(solutions: Solutions, best_times: Mapping[str, float]) -> Iterator[Finding]:
