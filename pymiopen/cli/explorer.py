@@ -67,7 +67,7 @@ def explore(
     """Show every solver of a convolution, and why."""
     from pymiopen.explorer.rendering.display import Table, as_rich
 
-    problems, targets = _problems(text), list[str | None](target or [None])
+    problems, targets = _problems(text), list[str | None](target or ()) or [None]
     if plot and len(problems) > 1:
         raise mi.ArgumentError(f"--plot draws one problem, and there are {len(problems)}. Choose a direction with -F.")
     if plot and len(targets) > 1:
