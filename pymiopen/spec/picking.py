@@ -14,13 +14,21 @@ def in_order(
 ) -> Iterator[int]:
     """Best first: those that MIOpen offers, then GEMM, which needs no tuning, the rest by id, and the naive one.
 
-    The naive one comes first only where a record has it as the fastest. The two functions are costly, and are called
-    only if they matter.
+    A record may have the naive one as the fastest, or ahead of slower ones, and is then believed. The two functions
+    are costly, and are called only if they matter.
     """
-    leading = [each for at, each in enumerate(offered) if not find_solver(each).naive or (at == 0 and recorded())]
-    yield from leading
-    rest = map(find_solver, {*offered, *applicable()}.difference(leading))
+    at = next((at for at, each in enumerate(offered) if find_solver(each).naive), len(offered))
+    faster, naive, slower = offered[:at], offered[at : at + 1], offered[at + 1 :]
+    yield from faster
+    first: Sequence[int]
+    if not (naive and recorded()):
+        first, last = slower, naive
+    else:
+        first, last = ([], offered[at:]) if faster else (offered, [])
+    yield from first
+    rest = map(find_solver, set(applicable()).difference(offered))
     yield from (each.id for each in sorted(rest, key=lambda each: (each.naive, each.algorithm != "GEMM", each.id)))
+    yield from last
 
 
 def from_record(offered: Sequence[tuple[int, float]], records: Iterable[Record]) -> bool:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import pymiopen as mi
+from pymiopen.spec.picking import in_order
 from pymiopen.spec.solvers import find_solver
 from support import DIRECTIONS, agree, python, sample, sample_like, spec, torch_all, torch_conv
 
@@ -253,3 +254,5 @@ def test_the_naive_solver_comes_last_unless_a_record_has_it_first():
     assert mi.Convolution(X, W, workspace=mi.Workspace(limit=0)).solution().name == "ConvOclDirectFwd"
     assert with_record(mi.Problem(X, W), [gemm, (naive, 3, 0)], code).stdout.strip() == "ConvOclDirectFwd"
     assert with_record(mi.Problem(X, W), [gemm, (naive, 1, 0)], code).stdout.strip() == naive
+    assert list(in_order([110, 87, 102], lambda: [24, 87, 102, 110], lambda: True)) == [110, 24, 87, 102]
+    assert list(in_order([110, 87, 102], lambda: [24, 87, 102, 110], lambda: False)) == [110, 102, 24, 87]
