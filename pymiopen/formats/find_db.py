@@ -2,18 +2,24 @@
 
 import mmap
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
+
+from pymiopen.formats.keys import KEY
 
 Record = dict[str, tuple[float, int]]
 """A solver's milliseconds and workspace bytes, by its name."""
 
 # Solver:time,workspace,Algorithm; or in older files Algorithm:Solver,time,workspace,Algorithm,unused.
 _ENTRY = re.compile(r"(?:^|;)(?:miopenConvolution\w+:)?([^;:,]+)[:,](\d+\.?\d*(?:e[-+]?\d+)?),(\d+),")
+_FEW = 8  # keys, for which searches are quicker than a pass over the lines
+_PASTED = re.compile(rf"({KEY.pattern})=(\S+)")
 
 
 def read_records(database: Path, keys: Collection[str]) -> dict[str, Record]:
-    """The records that a find-db file has for these keys, in one pass over it."""
+    """The records that a find-db file has for these keys."""
+    if len(keys) <= _FEW:
+        return {key: record for key in keys if (record := read_record(database, key))}
     wanted, records = {key.encode() for key in keys}, {}
     with database.open("rb") as lines:
         for line in lines:
@@ -33,6 +39,18 @@ def read_record(database: Path, key: str) -> Record:
     except (OSError, ValueError):  # an empty file cannot be mapped
         return {}
     return _record(line[len(start) :].decode(errors="replace")) if line.startswith(start) else {}
+
+
+def all_records(database: Path) -> Iterator[tuple[str, Record]]:
+    with database.open(encoding="utf-8-sig", errors="replace") as lines:
+        for key, _, text in (line.partition("=") for line in lines):
+            yield key, _record(text)
+
+
+def records_in(text: str) -> dict[str, Record]:
+    """The records among other text, as a user would paste them."""
+    found = ((key, _record(entries)) for key, entries in _PASTED.findall(text))
+    return {key: record for key, record in found if record}
 
 
 def _record(text: str) -> Record:
