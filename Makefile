@@ -41,6 +41,7 @@ bench: .venv/ready
 	$(BIN)/python benchmarks/import_time.py
 	$(BIN)/python benchmarks/explorer.py
 	$(BIN)/python benchmarks/logs.py
+	$(BIN)/python benchmarks/forecast.py
 
 .venv/ready: $(PACKAGE)
 	$(PYTHON) -m venv .venv

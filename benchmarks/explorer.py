@@ -1,6 +1,7 @@
 """The explorer on the virtual gfx942, beside one MIOpenDriver process per problem. Run it in a plain process."""
 
 import itertools
+import multiprocessing
 import os
 import random
 import resource
@@ -8,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 
 import pymiopen as mi
 from pymiopen.virtual.install import install
@@ -37,6 +39,25 @@ def recorded_problems(build):
             yield problem
 
 
+def unrecorded(problems):
+    """With a batch that AMD's records seldom have."""
+    changed = [each.to_dict() for each in problems]
+    for each in changed:
+        each["x"]["shape"] = [2 * each["x"]["shape"][0] + 3, *each["x"]["shape"][1:]]
+    return list(map(mi.Problem.from_dict, changed))
+
+
+def timed_exploring(problems, attribute):
+    problems, explore = list(map(mi.Problem.from_dict, problems)), mi.explore
+    return seconds(lambda: [getattr(each, attribute) for each in explore(problems, target="gfx942")])
+
+
+def in_new_process(problems, attribute):
+    """So that the time includes the worker's start and the loading of the forecast."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(timed_exploring, [each.to_dict() for each in problems], attribute).result()
+
+
 def main():
     build = install()
     huge = "MIOpenDriver convfp16 -n 1 -c 96 --spatial_dim 3 --in_d 1024 -H 1024 -W 1024 -F 1"
@@ -48,7 +69,12 @@ def main():
     )
 
     problems = list(itertools.islice(recorded_problems(build), COUNT))
-    ours = seconds(lambda: mi.explore(problems, target="gfx942"))
+    mi.explore(unrecorded(problems[:1]), target="gfx942")[0].expected  # noqa: B018 (learns the forecast, if need be)
+    ours = {
+        "recorded": in_new_process(problems, "expected"),
+        "estimated": in_new_process(unrecorded(problems), "expected"),
+        "recorded, with findings": in_new_process(problems, "findings"),
+    }
     launcher = Launcher(build, find_target("gfx942"), skip_kernels=True)
     with tempfile.TemporaryDirectory() as user_db:
         variables = {**os.environ, **launcher.environment(), "MIOPEN_USER_DB_PATH": user_db}
@@ -63,11 +89,9 @@ def main():
                 driver.kill()
 
         theirs = seconds(lambda: [drive(problem) for problem in problems[:DRIVER_SAMPLE]]) / DRIVER_SAMPLE
-    print(f"{COUNT} problems, with the worker's start: {ours:.2f} s")
-    print(
-        f"MIOpenDriver, over {DRIVER_SAMPLE} of them: {theirs:.3f} s each; the explorer is "
-        f"{theirs * COUNT / ours:.0f}x faster"
-    )
+    print(f"MIOpenDriver, over {DRIVER_SAMPLE} problems: {theirs:.3f} s each")
+    for name, taken in ours.items():
+        print(f"{COUNT} problems, {name}: {taken:.2f} s, {theirs * COUNT / taken:.0f}x faster")
 
 
 if __name__ == "__main__":

@@ -25,6 +25,7 @@ from .errors import (
     WorkspaceError as WorkspaceError,
 )
 from .explorer.comparison import Comparison as Comparison, compare as compare
+from .explorer.expected import Expected as Expected, Neighbour as Neighbour
 from .explorer.explore import Explorations as Explorations, explore as explore
 from .explorer.results import (
     Compilation as Compilation,

@@ -22,6 +22,7 @@ Text = Annotated[
 ]
 Target = Annotated[str | None, typer.Option(help="Such as gfx942 or MI300X; by default the local GPU.")]
 Limit = Annotated[str | None, typer.Option(help="Such as '1 GiB'.")]
+Database = Annotated[Path | None, typer.Option(help="A find-db whose records take the place of the installed ones.")]
 Timeout = Annotated[float, typer.Option(help="Seconds for each solver.")]
 Benchmark = Annotated[bool, typer.Option("--benchmark", help="Time the solvers.")]
 
@@ -32,8 +33,10 @@ def _standard_input() -> io.TextIOWrapper:
     return io.TextIOWrapper(sys.stdin.buffer, encoding="utf-8-sig", errors="replace", newline="")
 
 
-def _problems(words: list[str] | None) -> list["mi.Problem"]:
+def _problems(words: list[str] | None) -> list["mi.Problem | str"]:
+    """With any records among them as text, which is how `mi.explore` takes those."""
     from pymiopen.explorer.sweeps.call_counts import tally
+    from pymiopen.formats.find_db import records_in, write_record
 
     words = words or ["-"]
     if all(word == "-" or os.path.isfile(word) for word in words):  # noqa: PTH113 (Path's raises on a long name)
@@ -42,13 +45,13 @@ def _problems(words: list[str] | None) -> list["mi.Problem"]:
             raise mi.ParseError(
                 f"{bad.source}, line {bad.line}: {bad.error} (`pymiopen sweep` goes on past bad lines.)"
             )
-        problems = list(found.calls)
+        problems, records = list(found.calls), found.records
     else:  # one command in many words, or a command or key in each
         text = (" " if any(word.startswith("-") for word in words) else "\n").join(words)
-        if len(words) == 1 and not {" ", "\n"} & set(text) and Path(text).suffix:
+        if len(words) == 1 and not {" ", "\n", "="} & set(text) and Path(text).suffix:
             raise mi.ArgumentError(f"There is no file {text}.")
-        problems = list(dict.fromkeys(mi.Problem.parse(text)))
-    return problems
+        problems, records = list(dict.fromkeys(mi.Problem.parse(text))), records_in(text)
+    return [write_record(key, records[key], "") if (key := each.db_key) in records else each for each in problems]
 
 
 def explore(
@@ -57,6 +60,7 @@ def explore(
         list[str] | None, typer.Option(help="Such as gfx942 or MI300X; by default the local GPU. Repeat it to compare.")
     ] = None,
     workspace_limit: Limit = None,
+    database: Database = None,
     compile: Annotated[bool, typer.Option("--compile", help="Compile the applicable solvers.")] = False,
     benchmark: Benchmark = False,
     rejected: Annotated[bool, typer.Option("--rejected", help="List every rejected solver, with the reason.")] = False,
@@ -72,7 +76,7 @@ def explore(
         raise mi.ArgumentError(f"--plot draws one problem, and there are {len(problems)}. Choose a direction with -F.")
     if plot and len(targets) > 1:
         raise mi.ArgumentError("--plot draws one target.")
-    found = mi.compare(problems, targets=targets, workspace_limit=workspace_limit)
+    found = mi.compare(problems, targets=targets, workspace_limit=workspace_limit, database=database)
     for index, solutions in enumerate(found):
         if compile:
             solutions.compile(timeout=timeout)
@@ -124,6 +128,7 @@ def sweep(
     ] = None,
     target: Target = None,
     workspace_limit: Limit = None,
+    database: Database = None,
     compile: Annotated[
         bool, typer.Option("--compile", help="Compile each layer's pick, which warms the kernel cache.")
     ] = False,
@@ -164,6 +169,7 @@ def sweep(
             [_standard_input() if str(log) == "-" else log for log in logs],
             target=target,
             workspace_limit=workspace_limit,
+            database=database,
             compile=compile,
             verify=verify,
             benchmark=benchmark,

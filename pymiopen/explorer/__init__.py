@@ -1,1 +1,1 @@
-"""The solution explorer: every solver of a problem and why, for any target; sweeps over logs; tables and plots."""
+"""The solution explorer: what will run for a problem and why, for any target; sweeps over logs; tables and plots."""

@@ -2,7 +2,9 @@
 
 import os
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, TypedDict, Unpack, overload
 
 from pymiopen._bounded import Bounded
@@ -10,15 +12,20 @@ from pymiopen.device.exchange import describe
 from pymiopen.device.typing import ArrayOrSpec
 from pymiopen.errors import ArgumentError, ShapeError
 from pymiopen.explorer.asking.places import find_place
-from pymiopen.explorer.listing import BATCH, list_solutions
+from pymiopen.explorer.inquiry import Inquiry, as_database
+from pymiopen.explorer.listing import Terms
 from pymiopen.explorer.rendering.display import Block, Displayed, optional
+from pymiopen.explorer.results import Advice, Finding
 from pymiopen.explorer.solutions import Solutions
+from pymiopen.formats.find_db import Record, records_in
 from pymiopen.spec.problem import PerAxis, Problem
 from pymiopen.spec.sizes import parse_bytes
 from pymiopen.workers.process import Place, Worker
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+Database = str | os.PathLike[str] | None
 
 # A worker stays for the next question, as loading AMD's database takes most of a first answer's time.
 _kept: Bounded[object, Worker] = Bounded(3)
@@ -46,7 +53,7 @@ class Explorations(Displayed, list[Solutions]):
         return [block for solutions in self for block in solutions.blocks()]
 
     def to_pandas(self) -> "DataFrame":
-        """A DataFrame with a row for each applicable solver of each problem, with its `db_key` and `direction`."""
+        """A DataFrame with a row for each solver of each problem, with its `db_key` and `direction`."""
         frames = [
             each.to_pandas().assign(db_key=each.problem.db_key, direction=each.problem.direction) for each in self
         ]
@@ -58,7 +65,8 @@ def as_problems(what: object, w: ArrayOrSpec | None = None, **geometry: Unpack[G
         known = ", ".join(Geometry.__annotations__)
         raise ArgumentError(f"{unknown} is not a parameter of a convolution. Those are {known}.")
     if w is not None:
-        problems = [Problem(describe(what, "x"), describe(w, "w"), **geometry)]
+        x, filters = (spec if spec.layouts else spec.like() for spec in (describe(what, "x"), describe(w, "w")))
+        problems = [Problem(x, filters, _to_explore=True, **geometry)]
     elif geometry:
         raise ArgumentError(f"{', '.join(geometry)} can be given only with the arrays x and w; a problem has its own.")
     elif isinstance(what, str):
@@ -80,14 +88,21 @@ def as_problems(what: object, w: ArrayOrSpec | None = None, **geometry: Unpack[G
 
 
 @overload
-def explore(what: Problem, /, *, target: str | None = None, workspace_limit: int | str | None = None) -> Solutions: ...
+def explore(
+    what: Problem, /, *, target: str | None = None, workspace_limit: int | str | None = None, database: Database = None
+) -> Solutions: ...
 @overload
 def explore(  # type: ignore[overload-overlap]
-    what: str, /, *, target: str | None = None, workspace_limit: int | str | None = None
+    what: str, /, *, target: str | None = None, workspace_limit: int | str | None = None, database: Database = None
 ) -> Solutions | Explorations: ...
 @overload
 def explore(
-    what: Iterable[Problem | str], /, *, target: str | None = None, workspace_limit: int | str | None = None
+    what: Iterable[Problem | str],
+    /,
+    *,
+    target: str | None = None,
+    workspace_limit: int | str | None = None,
+    database: Database = None,
 ) -> Explorations: ...
 @overload
 def explore(
@@ -97,6 +112,7 @@ def explore(
     *,
     target: str | None = None,
     workspace_limit: int | str | None = None,
+    database: Database = None,
     **geometry: Unpack[Geometry],
 ) -> Solutions: ...
 def explore(
@@ -106,6 +122,7 @@ def explore(
     *,
     target: str | None = None,
     workspace_limit: int | str | None = None,
+    database: Database = None,
     **geometry: Unpack[Geometry],
 ) -> Solutions | Explorations:
     """Every solver of a problem, and why. It allocates no tensors, and writes nothing to the user's find-db.
@@ -117,6 +134,7 @@ def explore(
             on the virtual device.
         workspace_limit: the most workspace that a solver may use, in bytes or as text such as "1 GiB"; by default no
             limit.
+        database: the path of a find-db, such as another ROCm's, whose records take the place of the installed ones.
         geometry: with x and w only, the keywords of Problem that follow.
         stride: the step between outputs: one number, or one for each spatial axis.
         padding: the zeros on both sides of each spatial axis: one number, one for each axis, "same" or "valid".
@@ -130,12 +148,36 @@ def explore(
 
     One problem gives its Solutions. A list, or text with several problems, gives Explorations, a list of them.
     """
+    if isinstance(what, Iterator):
+        what = list(what)
     problems = as_problems(what, w, **geometry)
-    limit = None if workspace_limit is None else parse_bytes("workspace_limit", workspace_limit)
-    place = find_place(target)
-    batches = (problems[start : start + BATCH] for start in range(0, len(problems), BATCH))
-    found = Explorations(each for batch in batches for each in list_solutions(_worker(place), batch, target, limit))
+    found = explore_all(problems, terms_of(target, workspace_limit, database, pasted_in(what)))
+    if w is not None and not all(describe(array, "").layouts for array in (what, w)):
+        found[0].advise = partial(_with_unpacked, found[0].advise)
     return found[0] if len(found) == 1 and (w is not None or isinstance(what, str | Problem)) else found
+
+
+def pasted_in(what: object) -> dict[str, Record]:
+    given = what if isinstance(what, list | tuple) else [what]
+    return records_in("\n".join(each for each in given if isinstance(each, str)))
+
+
+def terms_of(
+    target: str | None, workspace_limit: int | str | None, database: Database, pasted: Mapping[str, Record]
+) -> Terms:
+    limit = None if workspace_limit is None else parse_bytes("workspace_limit", workspace_limit)
+    return Terms(target, limit, as_database(database), pasted)
+
+
+def explore_all(problems: Sequence[Problem], terms: Terms) -> Explorations:
+    return Explorations(Inquiry(terms, find_place(terms.target), _worker).solutions(problems))
+
+
+def _with_unpacked(advise: Callable[[], Advice]) -> Advice:
+    advice = advise()
+    text = "x or w is not packed, for which MIOpen's fast solvers are wrong. These are the solvers of a packed copy."
+    remedy = "nothing is needed, as it makes that copy. So does mi.conv."
+    return replace(advice, findings=[Finding("unpacked", text, remedy), *advice.findings])
 
 
 def _worker(place: Place) -> Worker:

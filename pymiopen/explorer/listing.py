@@ -1,14 +1,16 @@
-"""Listing the solvers of a batch of problems: a worker's answers, made into Solutions with their reasons."""
+"""Listing the solvers of a batch of problems: a worker's answers, made into a Solution each with their reasons."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
+from typing import NamedTuple
 
 from pymiopen.errors import MIOpenError, WorkerError
-from pymiopen.explorer import advice
 from pymiopen.explorer.asking.worker_tasks import Answer, Installation, ask, list_solvers
-from pymiopen.explorer.results import Finding, Setup
+from pymiopen.explorer.outlooks import Evidence
+from pymiopen.explorer.results import Setup
 from pymiopen.explorer.solution import Solution
-from pymiopen.explorer.solutions import Solutions
 from pymiopen.formats.find_db import Record
 from pymiopen.spec.directions import DIRECTIONS
 from pymiopen.spec.known_faults import known_wrong
@@ -21,40 +23,50 @@ from pymiopen.workers.process import Place, Worker
 BATCH = 1000
 
 
-def list_solutions(
-    worker: Worker, problems: Sequence[Problem], target: str | None, limit: int | None
-) -> list[Solutions]:
+class Listed(NamedTuple):
+    evidence: Evidence
+    rejected: Callable[[], list[Solution]]
+    first_offer: int | None
+    database: Path | None
+    failure: str
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What a call asks for, besides its problems."""
+
+    target: str | None = None
+    limit: int | None = None
+    database: str | None = None
+    pasted: Mapping[str, Record] = field(default_factory=dict)
+
+
+def list_solutions(worker: Worker, problems: Sequence[Problem], terms: Terms, *, offers: bool) -> list[Listed]:
     """If a problem crashes MIOpen, halving the batch finds it, and the others still get their answers."""
-    variants = [advice.variants(problem) for problem in problems]
-    keys = sorted({key for some in variants for key in some.values()})
+    keys = [each.db_key for each in problems]
+    question = partial(ask, worker, list_solvers, QUERY_SECONDS, keys=keys, database=terms.database, offers=offers)
     failure = ""
     try:
-        reply = ask(worker, list_solvers, QUERY_SECONDS, problems=[each.to_dict() for each in problems], keys=keys)
+        reply = question(problems=[each.to_dict() for each in problems])
     except (WorkerError, MIOpenError) as error:
-        reply = ask(worker, list_solvers, QUERY_SECONDS, problems=[], keys=keys)  # raises if nothing works at all
+        reply = question(problems=[])  # raises if nothing works at all
         if len(problems) > 1:
             halves = problems[: len(problems) // 2], problems[len(problems) // 2 :]
-            return [found for half in halves for found in list_solutions(worker, half, target, limit)]
+            return [found for half in halves for found in list_solutions(worker, half, terms, offers=offers)]
         failure, reply["answers"] = str(error), [{"offered": [], "sizes": [], "complete": False}]
-    setup = _setup(reply["setup"], worker.place)
+    setup, path = _setup(reply["setup"], worker.place), reply["setup"]["database"]
     registered, results = frozenset(reply["registered"]), []
-    for problem, others, answer in zip(problems, variants, reply["answers"], strict=True):
+    for problem, answer in zip(problems, reply["answers"], strict=True):
         system, user = reply["system_records"].get(problem.db_key, {}), reply["user_records"].get(problem.db_key, {})
-        describe = partial(_solution, problem, setup, system, user)
-        ranked = _ranked(describe, answer, limit)
-        rest = partial(
-            _rejected, describe, problem, setup, {each.id for each in ranked}, registered, answer["complete"]
-        )
-        solutions = Solutions(
-            problem, setup, target, limit, ranked, rest, answer["offered"][0][0] if answer["offered"] else None
-        )
-        recorded = ((name, reply["system_records"].get(key)) for name, key in others.items())
-        best_times = {each: min(time for time, _ in record.values()) for each, record in recorded if record}
-        solutions.findings = list(advice.findings(solutions, best_times))
-        if failure:
-            text = f"MIOpen failed when asked about this problem. {failure}"
-            solutions.findings = [Finding("query_failed", text, "expect the same failure; change the layer's shape.")]
-        results.append(solutions)
+        own = user if not current_target() else {}  # on the virtual device, the user's find-db has only CPU times
+        own = terms.pasted.get(problem.db_key, own)
+        describe = partial(_solution, problem, setup, system, own or user, "database" if own else "virtual")
+        ranked = _ranked(describe, answer, terms.limit)
+        applicable = {each.id for each in ranked}
+        rest = partial(_rejected, describe, problem, setup, applicable, registered, answer["complete"])
+        first = answer["offered"][0][0] if answer["offered"] else None
+        evidence = Evidence(problem, setup, ranked, system, own)
+        results.append(Listed(evidence, rest, first, Path(path) if path else None, failure))
     return results
 
 
@@ -68,21 +80,27 @@ def _setup(found: Installation, place: Place) -> Setup:
         arch=found["arch"],
         units=found["units"],
         memory=found["memory"],
-        database=found["database"],
+        database=found["database"] and Path(found["database"]).name,
         virtual=place.virtual,
     )
 
 
 def _solution(
-    problem: Problem, setup: Setup, system: Record, user: Record, solver: Solver, applicable: bool | None
+    problem: Problem,
+    setup: Setup,
+    system: Record,
+    user: Record,
+    users_source: str,
+    solver: Solver,
+    applicable: bool | None,
 ) -> Solution:
     solution = Solution(id=solver.id, name=solver.name, algorithm=solver.algorithm, applicable=applicable, reason="")
     solution.in_build = solver.needs not in setup.missing
     if solver.name in system:
         solution.recorded_ms, solution.workspace_size = system[solver.name]
         solution.time_ms, solution.time_source = solution.recorded_ms, "database"
-    if solver.name in user:  # which MIOpen reads first. On the virtual device it can hold only CPU times
-        solution.time_ms, solution.time_source = user[solver.name][0], "virtual" if current_target() else "database"
+    if solver.name in user:  # which MIOpen reads first
+        solution.time_ms, solution.time_source = user[solver.name][0], users_source
     if applicable or solver.name in system:
         solution.known_wrong = known_wrong(solver.id, problem, setup.arch)
     return solution

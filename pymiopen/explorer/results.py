@@ -1,8 +1,9 @@
 """What the explorer finds out, as plain values that reports store."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from pymiopen.explorer.expected import Alternative
 from pymiopen.spec.sizes import format_bytes
 from pymiopen.spec.solvers import PARTS
 
@@ -64,7 +65,7 @@ class Finding:
     Args:
         kind: a fixed word to filter by, such as "only_naive" or "faster_layout".
         text: what was found, in plain words.
-        remedy: what a PyTorch user can do about it.
+        remedy: what a PyTorch user can do about it; empty if nothing that was tried helps.
     """
 
     kind: str
@@ -72,7 +73,15 @@ class Finding:
     remedy: str
 
     def __str__(self) -> str:
+        if not self.remedy:
+            return f"{self.text} No other size, layout or type that was tried helps."
         return f"{self.text} In PyTorch: {self.remedy}"
+
+
+@dataclass(frozen=True)
+class Advice:
+    findings: list[Finding]
+    alternatives: list[Alternative] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -2,16 +2,18 @@
 
 import queue
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from pymiopen.errors import NoSolverError
 from pymiopen.explorer.asking.parallel import cores, in_parallel
 from pymiopen.explorer.asking.places import find_place
 from pymiopen.explorer.asking.solver_runner import TIMEOUT, SolverRunner
+from pymiopen.explorer.expected import Alternative, Expected, Outlook, restored, stored
 from pymiopen.explorer.rendering import plots, tables
 from pymiopen.explorer.rendering.display import Block, Displayed, optional
-from pymiopen.explorer.results import Compilation, Finding, Setup, Verification
+from pymiopen.explorer.results import Advice, Compilation, Finding, Setup, Verification
 from pymiopen.explorer.solution import Solution as Solution, compile_on, time_on, verify_on
 from pymiopen.spec.problem import Problem
 from pymiopen.spec.sizes import seconds, whole
@@ -55,7 +57,8 @@ class Solutions(Displayed):
         ranked: all that apply, in the order in which pymiopen would try them.
         inapplicable: makes the rest on demand, as a large batch seldom looks at them.
         miopen_pick_id: the id of the solver that MIOpen offers first, if any.
-        findings: what stands out, each with a remedy.
+        foresee: works out on demand what the user's ROCm will run.
+        advise: works out on demand what stands out, and which remedies help.
 
     Iteration, `len` and `in` cover the applicable solvers within the limit, best first. Indexing takes the name or id
     of any solver.
@@ -68,7 +71,8 @@ class Solutions(Displayed):
     ranked: list[Solution]
     inapplicable: Callable[[], list[Solution]]
     miopen_pick_id: int | None
-    findings: list[Finding] = field(default_factory=list)
+    foresee: Callable[[], Outlook]
+    advise: Callable[[], Advice]
 
     def __post_init__(self) -> None:
         self._rest: list[Solution] | None = None
@@ -110,6 +114,41 @@ class Solutions(Displayed):
                 solution._family = self
         return [each for each in self.ranked if each.over(self.workspace_limit)] + self._rest
 
+    @cached_property
+    def outlook(self) -> Outlook:
+        """All the solvers from which `expected` is taken."""
+        return self.foresee()
+
+    @cached_property
+    def advice(self) -> Advice:
+        """The findings, and what is expected in each layout and type."""
+        return self.advise()
+
+    @property
+    def findings(self) -> list[Finding]:
+        """What stands out on the user's ROCm, each with a remedy that was tried."""
+        return self.advice.findings
+
+    @property
+    def expected(self) -> Expected | None:
+        """What the user's ROCm will run: on a local GPU their own library, and for a target AMD's build."""
+        return self.expected_within(self.workspace_limit)
+
+    def expected_within(self, limit: int | None) -> Expected | None:
+        """What it would run under another workspace limit; None if nothing can run, or that cannot be told.
+
+        Args:
+            limit: the most workspace in bytes; None for no limit.
+        """
+        expected = self.outlook.within(limit)
+        measured = [each for each in self.ranked if each.time_source == "measured" and not each.over(limit)]
+        if not measured:
+            return expected
+        best = min(measured, key=lambda each: each.time_ms or 0)
+        timed = Expected(best.name, best.time_ms, "measured", best.workspace_size or 0, known_wrong=best.known_wrong)
+        untried = expected and expected.name not in {each.name for each in measured}
+        return expected if expected and untried and expected.bounds[1] < timed.bounds[0] else timed
+
     @property
     def miopen_pick(self) -> Solution | None:
         """What this MIOpen offers first in immediate mode, given the user's find-db."""
@@ -126,7 +165,7 @@ class Solutions(Displayed):
         Args:
             limit: the most workspace in bytes; None for no limit.
         """
-        if self.problem.mixed or self.problem.impossible:
+        if not self.problem.runnable:
             return None
         return next((each for each in self.ranked if each.objection(limit) is None), None)
 
@@ -216,31 +255,33 @@ class Solutions(Displayed):
         Args:
             axes: the matplotlib axes to draw on; by default those of a new figure.
         """
-        timed = [
-            each for each in (*self, *self.rejected) if each.time_ms is not None and each.workspace_size is not None
-        ]
-        virtual = any(each.time_source == "virtual" for each in timed)
-        points = [
-            plots.Point(each.name, each.workspace_size or 0, each.time_ms or 0, each.usable)
-            for each in timed
-            if (each.time_source == "virtual") == virtual
-        ]
-        if not points:
-            label = "ms"
-        elif virtual:
+        on_cpu = [each for each in self if each.time_source == "virtual"]
+        if on_cpu:
+            points = [plots.Point(each.name, each.workspace_size or 0, each.time_ms or 0) for each in on_cpu]
             label = "ms on the CPU (no guide to a GPU)"
         else:
-            label = f"ms ({', '.join(sorted({each.time_source for each in timed}))})"
-        return plots.draw(points, f"{self.problem}\n{tables.brief(self.setup)}", label, axes)
+            timed = {each.name: each for each in self.outlook.prospects if each.time_ms is not None}
+            for each in self:
+                if each.time_source == "measured":
+                    size = each.workspace_size or 0
+                    timed[each.name] = Expected(each.name, each.time_ms, "measured", size, known_wrong=each.known_wrong)
+            points = [
+                plots.Point(name, each.workspace_size, each.time_ms or 0, not each.known_wrong, each.time_range)
+                for name, each in timed.items()
+            ]
+            label = f"ms ({', '.join(sorted({each.basis for each in timed.values()}))})" if timed else "ms"
+        where = tables.brief(self.setup) if on_cpu else tables.whose(self.setup)
+        return plots.draw(points, f"{self.problem}\n{where}", label, axes)
 
     def to_pandas(self, *, rejected: bool = False) -> "DataFrame":
-        """A DataFrame with a row for each applicable solver.
+        """A DataFrame with a row for the expected solver, and then for each that applies here or has a record.
 
         Args:
             rejected: whether to add a row for each rejected one.
         """
-        rows = [tables.flat(each) for each in (*self, *(self.rejected if rejected else ()))]
-        frame = optional("pandas", "notebook").DataFrame(rows, columns=tables.FLAT_COLUMNS)
+        shown = dict.fromkeys([*tables.in_table_order(self), *(self.rejected if rejected else ())])
+        rows = [tables.flat(each) | tables.as_expected(each, self.expected) for each in shown]
+        frame = optional("pandas", "notebook").DataFrame(rows, columns=[*tables.FLAT_COLUMNS, "expected"])
         frame["workspace_size"] = optional("pandas", "notebook").array(
             [row["workspace_size"] for row in rows], dtype="UInt64"
         )
@@ -260,11 +301,14 @@ class Solutions(Displayed):
             "setup": asdict(self.setup),
             "target": self.target,
             "workspace_limit": self.workspace_limit,
+            "expected": stored(self.expected),
             "miopen_pick": self.miopen_pick and self.miopen_pick.name,
             "pick": self.pick and self.pick.name,
             "solutions": [each.to_dict() for each in self.ranked],
             "rejected": [each.to_dict() for each in rest if not brief or tables.noteworthy(each)],
             "findings": [asdict(finding) for finding in self.findings],
+            "outlook": self.outlook.to_dict(),
+            "alternatives": [each._asdict() | {"expected": stored(each.expected)} for each in self.advice.alternatives],
         }
 
     @classmethod
@@ -275,6 +319,12 @@ class Solutions(Displayed):
             data: what `to_dict` gave.
         """
         ranked, rest = ([Solution.from_dict(each) for each in data[name]] for name in ("solutions", "rejected"))
+        outlook = Outlook.from_dict(data["outlook"])
+        alternatives = [
+            Alternative(**each | {"expected": each["expected"] and restored(each["expected"])})
+            for each in data["alternatives"]
+        ]
+        advice = Advice([Finding(**finding) for finding in data["findings"]], alternatives)
         return cls(
             Problem.from_dict(data["problem"]),
             Setup(**data["setup"] | {"missing": tuple(data["setup"]["missing"])}),
@@ -283,7 +333,8 @@ class Solutions(Displayed):
             ranked,
             rest.copy,
             next((each.id for each in ranked if each.name == data["miopen_pick"]), None),
-            [Finding(**finding) for finding in data["findings"]],
+            lambda: outlook,
+            lambda: advice,
         )
 
     def blocks(self) -> list[Block]:

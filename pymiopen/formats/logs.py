@@ -10,6 +10,7 @@ from typing import Generic, TextIO, TypeVar
 
 from pymiopen.errors import Error, ParseError
 from pymiopen.formats.commands import COMMANDS, Command, NoConvolutionError, read_command
+from pymiopen.formats.find_db import Record, records_in
 from pymiopen.formats.keys import KEY, Key, read_key
 
 Item = TypeVar("Item")
@@ -38,6 +39,7 @@ class Entry(Generic[Item]):
     calls: int | None = 1
     error: str = ""
     harmless: bool = False  # the error says only that there is no convolution here
+    record: Record | None = None  # if the key is that of a find-db's line
 
 
 def parse(text: str, build: Build[Item]) -> list[Item]:
@@ -125,10 +127,17 @@ def _entries(number: int, line: str, build: Build[Item]) -> Iterator[Entry[Item]
         calls = 0 if "LogCmdFind" in before else 1
         yield Entry(number, (start[0] + flags).strip(), items, calls, error, harmless)
     if not starts and ("-N" in line or "-C" in line):
+        records = records_in(line) if "=" in line else {}
         for key in KEY.findall(line):
             mention = bool(_LOGGED.search(line))
             try:
-                yield Entry(number, key, build(read_key(key)), None if mention else 1)
+                yield Entry(
+                    number,
+                    key,
+                    build(read_key(key)),
+                    None if mention else 1,
+                    record=None if mention else records.get(key),
+                )
             except Error as failure:
                 yield Entry(number, key, error=str(failure), harmless=mention)
 

@@ -1,6 +1,7 @@
 """A convolution cut into smaller ones: along the batch, or within each image along one spatial axis."""
 
-from collections.abc import Iterator
+import bisect
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -28,11 +29,25 @@ class Split:
     length: int
 
     def __str__(self) -> str:
-        count = len(self.pieces)
+        count = self.count
         if not self.axis:
             return f"{count:,} pieces along the batch, of at most {self.length:,}"
-        name = "DHW"[self.axis - self.whole.x.ndim]
-        return f"{count:,} overlapping pieces along {name}, each of one image and at most {self.length:,} long in y"
+        each = f"each of one image and at most {self.length:,} long in y"
+        return f"{count:,} overlapping pieces along {self.axis_name}, {each}"
+
+    @property
+    def axis_name(self) -> str:
+        return "DHW"[self.axis - self.whole.x.ndim]
+
+    @property
+    def count(self) -> int:
+        along = -(-self.whole.y.shape[self.axis] // self.length)
+        return along * self.whole.x.shape[0] if self.axis else along
+
+    def evened(self) -> "Split":
+        """As many pieces, but of about one length."""
+        total = self.whole.y.shape[self.axis]
+        return replace(self, length=-(-total // -(-total // self.length)))
 
     @cached_property
     def pieces(self) -> list[Piece]:
@@ -87,3 +102,26 @@ class Split:
             deterministic=whole.deterministic,
             y_dtype=whole.y.dtype,
         )
+
+
+def unfolded_bytes(problem: Problem) -> int:
+    """Of the largest tensor, or of GEMM's im2col buffer."""
+    return max(problem.largest_nbytes, problem.im2col_size * problem.x.dtype.itemsize)
+
+
+def splits(whole: Problem, most_bytes: int) -> Iterator[Split]:
+    """The longest pieces whose tensors fit, along the batch and then each spatial axis; then those that GEMM takes."""
+    sizes: list[Callable[[Problem], int]] = [lambda problem: problem.largest_nbytes, unfolded_bytes]
+    found = (
+        Split(whole, axis, longest)
+        for size in sizes
+        if size(whole) > most_bytes
+        for axis in (0, *range(2, whole.x.ndim))
+        if (longest := _longest(Split(whole, axis, 1), size, most_bytes))
+    )
+    return iter(dict.fromkeys(found))
+
+
+def _longest(single: Split, size: Callable[[Problem], int], most_bytes: int) -> int:
+    lengths = range(1, single.whole.y.shape[single.axis] + 1)
+    return bisect.bisect(lengths, most_bytes, key=lambda rows: size(single.part(rows + single.halo)))

@@ -81,12 +81,14 @@ class Problem:
         deterministic: bool = False,
         y_layout: str | None = None,
         y_dtype: Any = None,
-        _clamp: bool = False,
+        _to_explore: bool = False,
     ) -> None:
         x, w = TensorSpec.of(x, "x"), TensorSpec.of(w, "w")
         groups, transposed = whole("groups", groups, 1, INT_MAX, ShapeError), flag("transposed", transposed)
         _check_ranks(x, w)
-        y_dtype = _output_dtype(x, w, y_dtype, as_direction(direction).name, transposed)
+        y_dtype = _output_dtype(x, w, y_dtype)
+        if (as_direction(direction).name != "forward" or transposed) and not _to_explore:
+            _refuse_int8(x)
         channels = _output_channels(x, w, groups, transposed)
         rank = x.ndim - 2
         stride, dilation = per_axis("stride", stride, rank, 1), per_axis("dilation", dilation, rank, 1)
@@ -104,7 +106,7 @@ class Problem:
                 lengths.append(stride[axis] * (length - 1) + extent - 2 * padding[axis] + output_padding[axis])
             else:
                 lengths.append((length + 2 * padding[axis] + end_padding[axis] - extent) // stride[axis] + 1)
-        if min(lengths) < 1 and not (_clamp and transposed):
+        if min(lengths) < 1 and not (_to_explore and transposed):
             raise ShapeError(
                 f"padding {padding} leaves no output for x of size {x.shape[2:]}: it would be {tuple(lengths)}."
                 if transposed
@@ -156,8 +158,16 @@ class Problem:
         lengths = (step * (length - 1) + gap * (taps - 1) + 1 - 2 * pad for length, taps, step, pad, gap in axes)
         return self.transposed and min(map(sum, zip(lengths, self.output_padding, strict=True))) < 1
 
-    def require_one_layout(self) -> None:
-        """Raises LayoutError, with the fix, if the problem is `mixed`."""
+    @property
+    def runnable(self) -> bool:
+        """False if it is `mixed` or `impossible`, or in int8 and not plainly forward. Those can only be explored."""
+        backward = self.direction != "forward" or self.transposed
+        return not (self.mixed or self.impossible or (backward and self.x.dtype == "int8"))
+
+    def require_runnable(self) -> None:
+        """Raises LayoutError, with the fix, if the problem is `mixed`; or DTypeError for int8 backward."""
+        if self.direction != "forward" or self.transposed:
+            _refuse_int8(self.x)
         if not set(self.x.layouts) & set(self.w.layouts):
             raise advice.mixed_layouts("x", self.x, "w", self.w)
         if self.mixed:
@@ -251,7 +261,9 @@ class Problem:
         """
         rest = {name: value for name, value in data.items() if name not in ("x", "w", "y", "fusion")}
         x, w, y = TensorSpec(**data["x"]), TensorSpec(**data["w"]), data["y"]
-        return cls(x, w, y_layout=y["layout"], y_dtype=y["dtype"], _clamp=True, **rest)._with(fusion=data["fusion"])
+        return cls(x, w, y_layout=y["layout"], y_dtype=y["dtype"], _to_explore=True, **rest)._with(
+            fusion=data["fusion"]
+        )
 
     def replace(self, *, direction: str | None = None, layout: str | None = None, dtype: Any = None) -> "Problem":
         """This problem in another direction, layout or element type. What is not given stays.
@@ -336,7 +348,7 @@ def _from_command(command: Command) -> tuple[Problem, ...]:
             output_padding=command.output_padding,
             y_layout=command.y_layout,
             y_dtype=command.x.dtype,
-            _clamp=True,
+            _to_explore=True,
         )
     except Error as error:
         raise ParseError(f"{error} ({GEOMETRY_HINT})") from None
@@ -393,7 +405,7 @@ def _check_ranks(x: TensorSpec, w: TensorSpec) -> None:
             raise ShapeError(f"{name} has shape {spec.shape}, but only the batch may be empty.")
 
 
-def _output_dtype(x: TensorSpec, w: TensorSpec, wanted: Any, direction: str, transposed: bool) -> np.dtype[Any]:
+def _output_dtype(x: TensorSpec, w: TensorSpec, wanted: Any) -> np.dtype[Any]:
     for name, spec, other in (("x", x, w), ("w", w, x)):
         if spec.dtype.name not in (*FLOATS, "int8"):
             better = other.dtype if other.dtype.name in FLOATS else "float32"
@@ -402,13 +414,16 @@ def _output_dtype(x: TensorSpec, w: TensorSpec, wanted: Any, direction: str, tra
                 f"Cast it: {advice.cast(name, spec, better)}"
             )
     advice.require_dtype("w", w, x.dtype, "x is")
-    if x.dtype == "int8" and (direction != "forward" or transposed):
-        raise DTypeError(f"MIOpen runs int8 only forward and not transposed. Cast: {advice.cast('x', x, 'float32')}")
     allowed = ("int32", "int8", "float32") if x.dtype == "int8" else (x.dtype.name,)
     result = as_dtype(allowed[0] if wanted is None else wanted)
     if result.name not in allowed:
         raise DTypeError(f"y cannot be {result} when x is {x.dtype}; it can be {' or '.join(allowed)}.")
     return result
+
+
+def _refuse_int8(x: TensorSpec) -> None:
+    if x.dtype == "int8":
+        raise DTypeError(f"MIOpen runs int8 only forward and not transposed. Cast: {advice.cast('x', x, 'float32')}")
 
 
 def _output_channels(x: TensorSpec, w: TensorSpec, groups: int, transposed: bool) -> int:

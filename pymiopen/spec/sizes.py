@@ -81,3 +81,9 @@ def format_bytes(count: int) -> str:
 
 def exact_bytes(count: int) -> str:
     return f"{count:,} bytes" + (f" ({format_bytes(count)})" if count >= 1024 else "")
+
+
+def milliseconds(value: float | None) -> str:
+    if value is None:
+        return ""
+    return f"{value:,.0f}" if value >= 1000 else f"{value:.4g}"

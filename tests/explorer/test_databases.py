@@ -58,7 +58,7 @@ def test_amds_times_stand_beside_this_builds_pick():
     best = solutions.best_recorded
     assert (best.name, best.in_build, best.time_source) == ("ConvHipImplicitGemmGroupFwdXdlops", False, "database")
     assert (solutions.miopen_pick.id, solutions.pick.name) == (107, "GemmFwdRest")
-    assert {"missing_solver", "pick_missing", "faster_layout"} <= {finding.kind for finding in solutions.findings}
+    assert {"faster_layout"} == {finding.kind for finding in solutions.findings}
     assert best.name in repr(solutions)
     assert "gfx942130.HIP.fdb.txt" in repr(solutions)
     assert best.name in [label.get_text() for label in solutions.plot().axes[0].texts]

@@ -16,8 +16,8 @@ def test_every_combination_has_its_own_shapes():
     wanted = list(itertools.product([1, 32], [8], [4, 8], [(7, 7), (14, 28)]))
     assert list(table[["batch", "channels", "filters", "size"]].itertuples(index=False, name=None)) == wanted
     assert found[-1].problem == mi.Problem(spec(32, 8, 14, 28), spec(8, 8, 3, 3), padding=1, stride=2)
-    assert "32x8x14x28 * 8x8x3x3" in str(found)
-    assert "2x4x9x9" not in str(found)
+    assert "32x8x14x28 * 8x8x3x3" in found._repr_html_()
+    assert "2x4x9x9" not in found._repr_html_()
 
 
 @pytest.mark.parametrize(
@@ -62,3 +62,13 @@ def test_repeating_the_target_compares():
 def test_another_gpu_is_never_suggested_as_a_spelling(name):
     with pytest.raises(mi.ArgumentError, match="is not a known target. Known"):
         mi.explore(PROBLEM, target=name)
+
+
+@pytest.mark.virtual
+def test_the_plot_has_a_line_for_each_layout_over_the_batch():
+    layer = "convfp16 -n 24 -c 96 -H 40 -W 40 -k 160 -p 1 -q 1 -F 1"
+    found = mi.compare(layer, targets="MI300X", batch=[64, 4, 16], layouts=["NCHW", "NHWC"])
+    lines = {line.get_label(): line for line in found.plot().axes[0].lines}
+    times = {(each.problem.x.shape[0], each.problem.layout): each.expected.time_ms for each in found}
+    for layout in "NCHW", "NHWC":
+        assert lines[layout].get_xydata().tolist() == [[batch, times[batch, layout]] for batch in (4, 16, 64)]

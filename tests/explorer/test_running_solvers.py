@@ -79,6 +79,7 @@ import sys, pymiopen as mi
 solutions = mi.explore("conv -n 64 -c 256 -k 256 -H 56 -W 56 -F 1")
 try:
     print(flush=True)
+    sys.stdin.readline()
     solutions.verify([85, 91])
 except KeyboardInterrupt:
     print("interrupted", flush=True)
@@ -88,11 +89,12 @@ except KeyboardInterrupt:
         [sys.executable, "-c", code], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
     ) as caller:
         caller.stdout.readline()
-        deadline = time.monotonic() + 60
-        while len(workers := children(caller.pid)) < 2:
+        kept, deadline = set(children(caller.pid)), time.monotonic() + 60  # idle, for any thread's next question
+        print(file=caller.stdin, flush=True)
+        while not (workers := set(children(caller.pid)) - kept):
             assert time.monotonic() < deadline
             time.sleep(0.05)
         os.kill(caller.pid, signal.SIGINT)
         assert caller.stdout.readline() == "interrupted\n"
         assert not any(map(running, workers))
-        assert not children(caller.pid)
+        assert set(children(caller.pid)) == kept

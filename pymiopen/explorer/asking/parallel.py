@@ -7,6 +7,7 @@ import weakref
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor, as_completed, wait
 from contextvars import ContextVar
+from functools import partial
 from typing import TypeVar
 
 from rich.console import Console
@@ -76,7 +77,7 @@ def in_parallel(
     shown = len(items) > 1 and (console.is_terminal or console.is_jupyter)
     try:
         for item in items:
-            futures[pool.submit(_as_part_of, job, function, item)] = item
+            futures[pool.submit(partial(_as_part_of, job, function), item)] = item
         with Progress(console=console, transient=True, disable=not shown, redirect_stdout=False) as progress:
             for future in progress.track(as_completed(futures), len(items), description=description):
                 on_result(futures[future], future.result())

@@ -52,6 +52,8 @@ class SolverRunner:
     def _unrunnable(self) -> str:
         if self.problem.mixed or self.problem.impossible:
             return f"The problem has {'mixed layouts' if self.problem.mixed else 'an impossible geometry'}."
+        if not self.problem.runnable:
+            return "MIOpen runs int8 only forward."
         return ""
 
     def compile(self, solver: Solver, applicable: bool | None) -> Compilation:

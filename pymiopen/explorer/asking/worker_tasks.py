@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 import statistics
 import time
@@ -15,7 +16,7 @@ from pymiopen.device.exchange import empty
 from pymiopen.device.runtime import device_info
 from pymiopen.device.streams import elapsed_ms, null_stream
 from pymiopen.device.workspace import Workspace
-from pymiopen.errors import NoSolverError
+from pymiopen.errors import ArgumentError, NoSolverError
 from pymiopen.formats.find_db import Record, read_records
 from pymiopen.native import build
 from pymiopen.native.convolution import NativeConvolution, is_convolution_solver
@@ -100,21 +101,33 @@ def _adopt_tuning(user_db: str) -> None:
             shutil.copy(path, os.environ["MIOPEN_USER_DB_PATH"])
 
 
-def list_solvers(device: int, user_db: str, problems: list[dict[str, Any]], keys: list[str]) -> Listing:
-    """What applies to each problem and what MIOpen offers for it; and the records for `keys`."""
+def list_solvers(
+    device: int,
+    user_db: str,
+    problems: list[dict[str, Any]],
+    keys: list[str],
+    database: str | None,
+    offers: bool = True,
+) -> Listing:
+    """What applies to each problem and what MIOpen offers for it; and the records for `keys`.
+
+    With no record, MIOpen's offers take most of the time. They may be left out where the order does not matter.
+    """
     _adopt_tuning(user_db)
     info, handle = device_info(device), applicability.handle(device)
     convolutions = [NativeConvolution(handle, Problem.from_dict(each)) for each in problems]
     scratch, users_own = applicability.user_db(device), b""
     if scratch and os.access(Path(user_db, scratch.name), os.R_OK):
         users_own = Path(user_db, scratch.name).read_bytes()
-    database = build.system_find_db(info.arch, info.units)
-    system_records: dict[str, Record] = read_records(database, keys) if database else {}
+    records_file = Path(database) if database else build.system_find_db(info.arch, info.units)
+    if records_file and re.match(r"gfx\d", records_file.name) and not records_file.name.startswith(info.arch):
+        raise ArgumentError(f"{records_file.name} has the records of another architecture than {info.arch}.")
+    system_records: dict[str, Record] = read_records(records_file, keys) if records_file else {}
     applicability.replace_user_db(device, b"")
-    unmeasured = {each: each.solutions() for each in convolutions if each.problem.deterministic}
+    unmeasured = {each: each.solutions() for each in convolutions if offers and each.problem.deterministic}
     applicability.replace_user_db(device, users_own)
     user_records: dict[str, Record] = read_records(scratch, keys) if scratch else {}
-    offered = [unmeasured[each] if each in unmeasured else each.solutions() for each in convolutions]
+    offered = [unmeasured.get(each) or each.solutions() if offers else [] for each in convolutions]
     answers: list[Answer] = []
     for convolution, listed, exact in zip(
         convolutions, offered, applicability.applicable(device, convolutions), strict=True
@@ -135,7 +148,7 @@ def list_solvers(device: int, user_db: str, problems: list[dict[str, Any]], keys
             "arch": info.arch,
             "units": info.units,
             "memory": info.memory,
-            "database": database.name if database else None,
+            "database": str(records_file) if records_file else None,
         },
         "registered": applicability.registered(),
         "answers": answers,

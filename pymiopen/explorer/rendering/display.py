@@ -22,7 +22,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 @dataclass(frozen=True)
 class Paragraph:
     text: str
-    style: str = ""  # "title", "heading", "context", "finding" or plain
+    style: str = ""  # "title", "heading", "verdict", "context", "finding" or plain
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,15 @@ class Table:
 
 
 Block = Paragraph | Table
-_RICH_STYLES = {"title": "bold", "heading": "bold", "context": "dim", "picked": "bold", "muted": "dim", "bad": "red"}
+_RICH_STYLES = {
+    "verdict": "bold",
+    "title": "bold",
+    "heading": "bold",
+    "context": "dim",
+    "picked": "bold",
+    "muted": "dim",
+    "bad": "red",
+}
 
 
 def as_rich(blocks: Sequence[Block]) -> Group:
@@ -93,6 +101,10 @@ def styled(body: str) -> str:
     return f'<style>{Path(__file__).with_name("style.css").read_text()}</style>\n<div class="pymiopen">{body}</div>'
 
 
+def sorting_script() -> str:
+    return f"<script>{Path(__file__).with_name('sorting.js').read_text()}</script>"
+
+
 class Displayed:
     """Gives a class that has `blocks` its text, its rich form and its notebook form."""
 
@@ -110,12 +122,6 @@ class Displayed:
         text = io.StringIO()
         Console(file=text, width=150, force_jupyter=False, force_terminal=False, color_system=None).print(self)
         return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
-
-
-def milliseconds(value: float | None) -> str:
-    if value is None:
-        return ""
-    return f"{value:,.0f}" if value >= 1000 else f"{value:.4g}"
 
 
 def count(number: int, noun: str) -> str:

@@ -20,6 +20,7 @@ class Point(NamedTuple):
     workspace: int
     time: float
     usable: bool = True
+    time_range: tuple[float, float] | None = None
 
 
 def best_trade_offs(points: Sequence[Point]) -> list[Point]:
@@ -59,7 +60,9 @@ def draw(points: Sequence[Point], title: str, time_label: str, axes: "Axes | Non
     axes.set_title(title, fontsize=9, wrap=True)
     axes.set(xlabel="workspace", ylabel=time_label)
     if not points:
-        axes.text(0.5, 0.5, "No times are on record. benchmark() measures them.", ha="center", transform=axes.transAxes)
+        axes.text(
+            0.5, 0.5, "There are no times. On a GPU, benchmark() measures them.", ha="center", transform=axes.transAxes
+        )
         axes.set(xticks=[], yticks=[])
         return figure
     front = best_trade_offs(points)
@@ -68,13 +71,16 @@ def draw(points: Sequence[Point], title: str, time_label: str, axes: "Axes | Non
         ([p for p in points if p.usable and p not in front], "others", {"color": "#777", "marker": "o", "ls": ""}),
         (
             [p for p in points if not p.usable],
-            "not usable here",
+            "known to be wrong",
             {"color": "#c77700", "marker": "o", "mfc": "none", "ls": ""},
         ),
     )
     for members, label, style in groups:
         if members:
             axes.plot([p.workspace for p in members], [p.time for p in members], label=label, **style)
+    for point in points:
+        if point.time_range:
+            axes.vlines(point.workspace, *point.time_range, color="#1f6fc0", alpha=0.5, label="80% of real times")
     sizes = [point.workspace for point in points if point.workspace] or [1024]
     low, high = math.floor(math.log2(min(sizes))), math.ceil(math.log2(max(sizes))) + 1
     axes.set_xscale("symlog", base=2, linthresh=2**low, linscale=max((high - low) / 6, 0.5))
@@ -93,24 +99,58 @@ def draw(points: Sequence[Point], title: str, time_label: str, axes: "Axes | Non
 
 
 def _label(axes: "Axes", points: Sequence[Point]) -> None:
-    """Names each point on its inner side, moved up as far as needed to clear the names before it."""
-    to_axes = axes.transData + axes.transAxes.inverted()
-    placed: list[tuple[float, float, float]] = []
-    for point in sorted(points, key=lambda each: each.time):
-        x, y = to_axes.transform((point.workspace, point.time))
-        width = 0.0085 * len(point.label)
-        left = x + 0.015 if x < 0.55 else x - 0.015 - width
-        y += 0.025
-        while any(left < end and start < left + width and abs(y - at) < 0.044 for start, end, at in placed):
-            y += 0.01
-        placed.append((left, left + width, y))
-        spot, side = ((left, y), "left") if x < 0.55 else ((left + width, y), "right")
-        axes.annotate(
+    """Names each point on its inner side, at the nearest height that is clear of the points and of the other names."""
+    figure = cast("Figure", axes.figure)
+    figure.draw_without_rendering()  # settles the layout, so that sizes on the page are known
+    inside = axes.get_window_extent()
+    spots = axes.transData.transform([(point.workspace, point.time) for point in points])
+    taken = [inside.frozen().from_bounds(x - 4, y - 4, 8, 8) for x, y in spots]
+    for point, (x, _) in sorted(zip(points, spots, strict=True), key=lambda each: each[0].time):
+        side = 1 if x < inside.x0 + 0.55 * inside.width else -1
+        label = axes.annotate(
             point.label,
             (point.workspace, point.time),
-            spot,
-            textcoords="axes fraction",
-            ha=side,
+            (0, 0),
+            textcoords="offset points",
+            ha="left" if side > 0 else "right",
             va="center",
             fontsize=8,
         )
+        for height in sorted(range(-150, 151, 2), key=lambda each: abs(each - 6)):
+            label.xyann = (7 * side, height)
+            box = label.get_window_extent()
+            if inside.y0 <= box.y0 and box.y1 <= inside.y1 and not box.count_overlaps(taken):
+                break
+        taken.append(box)
+        if abs(height) > 12:
+            line = {"arrowstyle": "-", "color": "#aaa", "lw": 0.5}
+            axes.annotate("", label.xy, label.xyann, textcoords="offset points", arrowprops=line)
+
+
+class Series(NamedTuple):
+    label: str
+    places: list[float]
+    times: list[float]
+    lows: list[float]
+    highs: list[float]
+
+
+def draw_ranges(series: Sequence[Series], ticks: dict[float, str], name: str, axes: "Axes | None" = None) -> "Figure":
+    """Time against one dimension. A bar is the range of an estimate."""
+    axes = axes or _figure_type()(figsize=(8.5, 4.4), layout="constrained").add_subplot()
+    axes.set(xlabel=name, ylabel="expected ms (bars: 80% range of an estimate)")
+    for each in series:
+        (line,) = axes.plot(each.places, each.times, marker="o", label=each.label)
+        axes.vlines(each.places, each.lows, each.highs, color=line.get_color(), alpha=0.5)
+    if series:
+        axes.set(xscale="log", yscale="log")
+        axes.yaxis.set_major_locator(optional("matplotlib.ticker", "notebook").LogLocator(subs=(1, 2, 5)))
+        axes.yaxis.set_major_formatter("{x:g}")
+        shown = sorted(ticks)[:: len(ticks) // 12 + 1]
+        axes.set_xticks(shown, [ticks[each] for each in shown])
+        axes.minorticks_off()
+        axes.grid(alpha=0.25)
+        axes.legend(fontsize=8, frameon=False)
+    else:
+        axes.text(0.5, 0.5, "There are no times.", ha="center", transform=axes.transAxes)
+    return cast("Figure", axes.figure)

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from typing import Protocol
 
 from pymiopen.errors import ParseError
-from pymiopen.explorer.rendering.display import Block, Paragraph, Table, milliseconds
+from pymiopen.explorer.expected import Expected, Outlook
+from pymiopen.explorer.rendering.display import Block, Paragraph, Table
 from pymiopen.explorer.results import Compilation, Finding, Setup, Verification
 from pymiopen.explorer.solution import Solution
 from pymiopen.spec.problem import Problem
-from pymiopen.spec.sizes import format_bytes
+from pymiopen.spec.sizes import format_bytes, milliseconds
 
 _PLAIN = (
     "name",
@@ -33,7 +34,15 @@ class Ranking(Protocol):
     problem: Problem
     setup: Setup
     ranked: list[Solution]
-    findings: list[Finding]
+
+    @property
+    def findings(self) -> list[Finding]: ...
+
+    @property
+    def outlook(self) -> Outlook: ...
+
+    @property
+    def expected(self) -> Expected | None: ...
 
     @property
     def rejected(self) -> list[Solution]: ...
@@ -51,6 +60,25 @@ def brief(setup: Setup) -> str:
     return (
         f"{setup.device.partition(' (')[0]}; {setup.package or f'MIOpen {setup.version}'}, "
         f"{'with' if setup.has_ck else 'without'} CK"
+    )
+
+
+def whose(setup: Setup) -> str:
+    """The GPU and the library that `expected` is about."""
+    if setup.virtual:
+        return f"{setup.device.partition(' (')[0].removeprefix('Virtual ')} with AMD's build of MIOpen"
+    return f"{setup.device} with your MIOpen"
+
+
+def context(setup: Setup) -> str:
+    """For a target, the virtual device's own library gets one line."""
+    if not setup.virtual:
+        return str(setup)
+    records = f"the records in {setup.database}" if setup.database else f"none installed for {setup.arch}"
+    lacks = f", with no {setup.lacks}" if setup.lacks else ""
+    return (
+        f"GPU: {setup.arch}, {setup.units} compute units, {format_bytes(setup.memory)}. Database: {records}.\n"
+        f'"Here" is {setup.device}, on {setup.package or setup.library}{lacks}: not AMD\'s own build.'
     )
 
 
@@ -87,32 +115,79 @@ def flat(solution: Solution) -> dict[str, object]:
     }
 
 
+def as_expected(solution: Solution, expected: Expected | None) -> dict[str, object]:
+    """What takes the place of a flat row's values, for the solver that is expected."""
+    if expected is None or expected.name != solution.name:
+        return {"expected": False}
+    if expected.time_source != "estimated" or solution.time_ms is not None:
+        return {"expected": True}
+    return {
+        "expected": True,
+        "time_ms": expected.time_ms,
+        "time_source": "estimated",
+        "workspace_size": expected.workspace_size,
+    }
+
+
+def in_table_order(family: Ranking) -> list[Solution]:
+    """The expected solver, those that would follow it on the user's ROCm, and then the rest."""
+    prospects = [each.name for each in (family.expected, *family.outlook.prospects) if each]
+    shown = [*family, *(each for each in family.rejected if noteworthy(each) or each.name in prospects)]
+    return sorted(shown, key=lambda each: prospects.index(each.name) if each.name in prospects else len(prospects))
+
+
 def _row(solution: Solution, family: Ranking) -> list[str]:
-    pickers = [name for name, pick in (("MIOpen", family.miopen_pick), ("pymiopen", family.pick)) if pick is solution]
     timing, compilation, verification = solution.timing, solution.compilation, solution.verification
     trouble = [result.message for result in (compilation, verification, timing) if result and result.message]
+    prospect = next((each for each in family.outlook.prospects if each.name == solution.name), None)
+    time, source = milliseconds(solution.time_ms), solution.time_source
+    if prospect and prospect.time_ms is not None and source in ("none", "database"):
+        time, source = milliseconds(prospect.time_ms), prospect.basis
+    pickers = [name for name, pick in (("MIOpen", family.miopen_pick), ("pymiopen", family.pick)) if pick is solution]
+    lacking = family.setup.virtual and not solution.in_build
+    here = (
+        f"{' and '.join(pickers)}'s pick" if pickers and not lacking else "no" if lacking else "yes" * solution.usable
+    )
     return [
         solution.name,
         str(solution.id),
         solution.algorithm,
-        size(solution.workspace_size),
-        milliseconds(solution.time_ms),
+        size(prospect.workspace_size if prospect else solution.workspace_size),
+        time,
         milliseconds(timing.spread_ms) if timing and timing.runs > 1 else "",
-        solution.time_source,
+        "" if source == "none" else source,
         milliseconds(solution.recorded_ms) if timing and timing.runs else "",
-        ", ".join(pickers),
+        here,
         f"{compilation.status} ({compilation.seconds:.1f} s)" if compilation else "",
         verification.verdict if verification else "",
-        _clip(solution.reason or "".join(trouble[:1])),
+        _clip(solution.known_wrong or ("" if lacking else solution.reason) or "".join(trouble[:1])),
     ]
 
 
-def _style(solution: Solution, pick: Solution | None) -> str:
+def _style(solution: Solution, family: Ranking) -> str:
     if solution.known_wrong or (solution.verification and solution.verification.failed):
         return "bad"
-    if solution is pick:
+    if family.expected and solution.name == family.expected.name:
         return "picked"
-    return "" if solution.usable else "muted"
+    return "" if solution.usable or any(each.name == solution.name for each in family.outlook.prospects) else "muted"
+
+
+def _headline(family: Ranking) -> list[Block]:
+    expected, why, where = family.expected, family.outlook.why_no_time, whose(family.setup)
+    if expected is None:
+        why = why or "none that is known fits the workspace limit"
+        return [Paragraph(f"On {where}, no solver can be named: {why}.", "verdict")]
+    workspace = f"workspace {format_bytes(expected.workspace_size)}"
+    text = f"On {where}, expect {expected.name}: {expected.time_text}, {expected.basis}; {workspace}."
+    if expected.time_ms is None:
+        unless = ", unless the search finds a faster one" if len(family.outlook.prospects) > 1 else ""
+        text = f"On {where}, expect {expected.name}{unless}; {workspace}. There is no time: {why}."
+    blocks: list[Block] = [Paragraph(text, "verdict")]
+    if expected.nearest:
+        nearest = "".join(f"\n{each.db_key}: {each.name}, {milliseconds(each.time_ms)} ms" for each in expected.nearest)
+        note = "That is the time after MIOpen's search, and the range holds 80% of real times. The nearest records:"
+        blocks.append(Paragraph(note + nearest, "context"))
+    return blocks
 
 
 def _clip(text: str, length: int = 240) -> str:
@@ -120,7 +195,7 @@ def _clip(text: str, length: int = 240) -> str:
 
 
 def solutions(family: Ranking, *, with_setup: bool = True) -> list[Block]:
-    shown = [*family, *sorted(filter(noteworthy, family.rejected), key=lambda each: each.time_ms or 0)]
+    shown = in_table_order(family)
     columns = [
         "solver",
         ">id",
@@ -130,28 +205,28 @@ def solutions(family: Ranking, *, with_setup: bool = True) -> list[Block]:
         ">spread",
         "source",
         ">AMD's ms",
-        "picked by",
+        "runs here",
         "compile",
         "verdict",
         "note",
     ]
-    styles = [_style(each, family.pick) for each in shown]
+    styles = [_style(each, family) for each in shown]
     reasons = Counter(each.reason.partition(":")[0] for each in family.rejected)
-    context = [command(family.problem), f"Key: {family.problem.db_key}"]
-    if with_setup:
-        context.append(str(family.setup))
-    blocks: list[Block] = [Paragraph(str(family.problem), "title"), Paragraph("\n".join(context), "context")]
+    blocks: list[Block] = [Paragraph(str(family.problem), "title"), *_headline(family)]
     blocks.append(Table(columns, [_row(each, family) for each in shown], styles))
+    blocks += [Paragraph(str(finding), "finding") for finding in family.findings]
     notes = []
     if not family.ranked:
-        notes.append("No solver applies.")
+        notes.append("No solver applies here.")
     if any(each.time_source == "virtual" for each in shown):
         notes.append(VIRTUAL_TIMES)
     if with_setup and reasons:
-        notes.append("Rejected: " + ", ".join(f"{number} {reason}" for reason, number in reasons.most_common()) + ".")
-    if notes:
-        blocks.append(Paragraph(" ".join(notes), "context"))
-    return blocks + [Paragraph(str(finding), "finding") for finding in family.findings]
+        notes.append(
+            "Rejected here: " + ", ".join(f"{number} {reason}" for reason, number in reasons.most_common()) + "."
+        )
+    lines = [" ".join(notes), command(family.problem), f"Key: {family.problem.db_key}"]
+    lines.append(context(family.setup) if with_setup else "")
+    return [*blocks, Paragraph("\n".join(filter(None, lines)), "context")]
 
 
 def outcomes(problem: Problem, setup: Setup, results: Sequence[object]) -> list[Block]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TextIO, TypeAlias
 
 from pymiopen.errors import ArgumentError
+from pymiopen.formats.find_db import Record
 from pymiopen.formats.logs import nothing_found, scan
 from pymiopen.spec.problem import Problem, problems_from
 
@@ -40,6 +41,7 @@ class Tally:
     calls: Counter[Problem] = field(default_factory=Counter)
     bad_lines: list[BadLine] = field(default_factory=list)  # the first few
     bad_count: int = 0
+    records: dict[str, Record] = field(default_factory=dict)  # lines of a find-db, by key
 
 
 def _opened(logs: Logs) -> Iterator[tuple[str, TextIO]]:
@@ -68,6 +70,8 @@ def tally(logs: Logs) -> Tally:
         for entry in scan(file, problems_from):
             for problem in entry.items:
                 (mentioned if entry.calls is None else found.calls)[problem] += entry.calls or 0
+            if entry.record:
+                found.records[entry.text] = entry.record
             if entry.harmless:
                 remark = remark or entry.error
             elif entry.error:

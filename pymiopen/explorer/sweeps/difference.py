@@ -4,8 +4,8 @@ import os
 from dataclasses import dataclass
 
 from pymiopen.errors import ArgumentError
-from pymiopen.explorer.rendering.display import Block, Displayed, Paragraph, Table, count, milliseconds
-from pymiopen.explorer.rendering.tables import size
+from pymiopen.explorer.rendering.display import Block, Displayed, Paragraph, Table, count
+from pymiopen.explorer.rendering.tables import context, size
 from pymiopen.explorer.results import Setup
 from pymiopen.explorer.sweeps.model import Layer
 from pymiopen.explorer.sweeps.report import Report
@@ -19,7 +19,7 @@ class Change:
     Args:
         problem: the layer, in words.
         db_key: its find-db key.
-        before: the pick, its workspace and its time in the first report.
+        before: the expected solver, its workspace and its time in the first report.
         after: the same in the second.
         regression: why this is a regression, or empty if it is none.
     """
@@ -56,7 +56,7 @@ class Difference(Displayed):
         rows = [[each.problem, each.before, each.after, each.regression] for each in self.changes]
         return [
             *(
-                Paragraph(f"{name}\n{setup}", "context")
+                Paragraph(f"{name}\n{context(setup)}", "context")
                 for name, setup in zip(("Before", "After"), self.setups, strict=True)
             ),
             Table(
@@ -71,29 +71,28 @@ class Difference(Displayed):
         ]
 
 
-def _state(report: Report, layer: Layer | None) -> str:
-    if layer is None or layer.pick is None:
-        return "no solver" if layer else "not in this report"
-    time = report.time_of(layer.pick)
-    facts = [
-        layer.pick.name,
-        size(layer.pick.workspace_size),
-        "no time" if time is None else f"{milliseconds(time)} ms",
-    ]
+def _state(layer: Layer | None) -> str:
+    if layer is None:
+        return "not in this report"
+    expected = layer.expected
+    facts = [expected.name, size(expected.workspace_size), expected.time_text] if expected else ["unknown"]
+    if layer.pick is None:
+        facts.append("no solver here")
     if layer.failure:
         facts.append(layer.failure.partition(":")[0])
     return ", ".join(facts)
 
 
-def _regression(old: Layer, new: Layer, times: tuple[float | None, float | None], tolerance: float) -> str:
+def _regression(old: Layer, new: Layer, tolerance: float) -> str:
     if old.pick and not new.pick:
         return "lost its solver"
     if new.failure and not old.failure:
         return new.failure
-    before, after = times
-    if before and after:
-        return f"{after / before - 1:.0%} slower" if after > before * (1 + tolerance) else ""
-    return "fell to the naive solver" if old.pick and new.naive and not old.naive else ""
+    before, after = old.expected, new.expected
+    if before and before.time_ms and after and after.time_ms:
+        slower = after.bounds[0] > before.bounds[1] * (1 + tolerance)
+        return f"{after.time_ms / before.time_ms - 1:.0%} slower" if slower else ""
+    return "fell to the naive solver" if before and new.naive and not old.naive else ""
 
 
 def diff(
@@ -107,7 +106,7 @@ def diff(
         tolerance: how much slower a layer may get, as a fraction.
 
     A layer regresses if it gets slower by more than `tolerance`, loses its solver, newly fails a check or, with no
-    times to go by, falls to the naive solver.
+    times to go by, falls to the naive solver. An estimate is slower only if its whole range is.
     """
     if real("tolerance", tolerance) < 0:
         raise ArgumentError(f"tolerance is a fraction, such as 0.1, and cannot be {tolerance}.")
@@ -121,9 +120,8 @@ def diff(
     for problem in olds | news:
         old, new, regression = olds.get(problem), news.get(problem), ""
         if old and new:
-            times = first.time_of(old.pick), second.time_of(new.pick)
-            regression, untimed = _regression(old, new, times, tolerance), untimed + (None in times)
-        was, now = _state(first, old), _state(second, new)
+            regression, untimed = _regression(old, new, tolerance), untimed + (not (old.time_ms and new.time_ms))
+        was, now = _state(old), _state(new)
         if regression or was != now:
             changes.append(Change(str(problem), problem.db_key, was, now, regression))
     return Difference(

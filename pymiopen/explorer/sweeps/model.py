@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from pymiopen.explorer.expected import Expected
 from pymiopen.explorer.results import Setup
 from pymiopen.explorer.solution import Solution
 from pymiopen.explorer.solutions import Solutions
@@ -36,9 +37,20 @@ class Layer:
         return self.solutions.pick
 
     @property
+    def expected(self) -> Expected | None:
+        """What the user's ROCm will run; None if nothing can, or that cannot be told."""
+        return self.solutions.expected
+
+    @property
+    def time_ms(self) -> float | None:
+        """The expected time of all its calls, if there is one."""
+        each = _expected_ms(self)
+        return None if each is None else each * self.calls
+
+    @property
     def naive(self) -> bool:
-        """Whether the pick is MIOpen's naive solver, as a rule much the slowest."""
-        return self.pick is not None and self.pick.solver.naive
+        """Whether MIOpen's naive solver is expected, as a rule much the slowest."""
+        return self.expected is not None and self.expected.naive
 
     @property
     def failure(self) -> str:
@@ -49,6 +61,10 @@ class Layer:
         if pick and pick.verification and pick.verification.failed:
             return f"{pick.verification.verdict}: {pick.verification.message}"
         return ""
+
+
+def _expected_ms(layer: Layer) -> float | None:
+    return layer.expected.time_ms if layer.expected else None
 
 
 class Total(NamedTuple):
@@ -79,26 +95,17 @@ class SweptModel:
 
     @property
     def workspace_size(self) -> int:
-        """The one workspace that serves every layer's pick."""
-        return max((layer.pick.workspace_size or 0 for layer in self.layers if layer.pick), default=0)
-
-    def time_of(self, solution: Solution | None) -> float | None:
-        """The milliseconds that mean something on a GPU, measured there or recorded; None if there are none.
-
-        Args:
-            solution: a solver of one of the layers, such as `layer.pick`, or None.
-        """
-        if solution is None:
-            return None
-        return solution.recorded_ms if solution.time_source == "virtual" else solution.time_ms
+        """The one workspace that serves every layer's expected solver or, where none can be named, its pick."""
+        solvers = (layer.expected or layer.pick for layer in self.layers)
+        return max((each.workspace_size or 0 for each in solvers if each), default=0)
 
     def total(self, time: Callable[[Layer], float | None] | None = None) -> Total:
         """The model's time over all calls, and the number of layers left out for having none.
 
         Args:
-            time: gives a layer's milliseconds for one call, or None; by default those of its pick.
+            time: gives a layer's milliseconds for one call, or None; by default the expected ones.
         """
-        times = [(time(layer) if time else self.time_of(layer.pick), layer.calls) for layer in self.layers]
+        times = [((time or _expected_ms)(layer), layer.calls) for layer in self.layers]
         return Total(
             sum(each * calls for each, calls in times if each is not None), sum(each is None for each, _ in times)
         )

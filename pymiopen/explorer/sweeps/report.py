@@ -15,6 +15,7 @@ from pymiopen.explorer.rendering.display import Block, Displayed, optional
 from pymiopen.explorer.solutions import Solutions
 from pymiopen.explorer.sweeps import report_sections
 from pymiopen.explorer.sweeps.call_counts import BadLine
+from pymiopen.explorer.sweeps.migration import FORMAT_VERSION, upgraded
 from pymiopen.explorer.sweeps.model import Layer, SweptModel
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from pandas import DataFrame
 
-FORMAT, FORMAT_VERSION = "pymiopen sweep", 1
+FORMAT = "pymiopen sweep"
 
 
 @dataclass(frozen=True, repr=False)
@@ -45,7 +46,15 @@ class Report(SweptModel, Displayed):
             row |= {name: results.get(name) for name in ("spread_ms", "compiled", "verdict", "error")}
             row |= {
                 f"other_{name}": other[name]
-                for name in ("layout", "solver", "time_ms", "time_source", "best_recorded_ms")
+                for name in (
+                    "layout",
+                    "expected",
+                    "expected_ms",
+                    "solver",
+                    "time_ms",
+                    "time_source",
+                    "best_recorded_ms",
+                )
             }
             rows.append(
                 row
@@ -121,7 +130,7 @@ class Report(SweptModel, Displayed):
             if not newer:
                 layers = [
                     Layer(Solutions.from_dict(each), each["calls"], Solutions.from_dict(each["other_layout"]))
-                    for each in data["layers"]
+                    for each in upgraded(data)["layers"]
                 ]
                 report = cls(
                     data["sources"], layers, [BadLine(**each) for each in data["bad_lines"]], data["bad_count"]

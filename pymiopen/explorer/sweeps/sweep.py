@@ -13,26 +13,28 @@ from typing import Any
 import platformdirs
 
 from pymiopen.errors import ArgumentError, SetupError
-from pymiopen.explorer.advice import other_layout
+from pymiopen.explorer.advice.remedies import other_layout
 from pymiopen.explorer.asking.parallel import cores, in_parallel, kernels_at_once, new_worker
 from pymiopen.explorer.asking.places import find_place
 from pymiopen.explorer.asking.solver_runner import TIMEOUT, SolverRunner
-from pymiopen.explorer.listing import BATCH, list_solutions
+from pymiopen.explorer.explore import Database, terms_of
+from pymiopen.explorer.inquiry import Inquiry
+from pymiopen.explorer.listing import BATCH, Terms
 from pymiopen.explorer.solution import compile_on, time_on, verify_on
 from pymiopen.explorer.solutions import Solutions
 from pymiopen.explorer.sweeps.call_counts import Logs, tally
 from pymiopen.explorer.sweeps.model import Layer
 from pymiopen.explorer.sweeps.report import Report
 from pymiopen.spec.problem import Problem
-from pymiopen.spec.sizes import flag, parse_bytes, seconds
+from pymiopen.spec.sizes import flag, seconds
+from pymiopen.workers.process import Place, Worker
 
 Data = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class _Options:
-    target: str | None
-    limit: int | None
+    terms: Terms
     compile: bool
     verify: bool
     benchmark: bool
@@ -44,6 +46,7 @@ def sweep(
     *,
     target: str | None = None,
     workspace_limit: int | str | None = None,
+    database: Database = None,
     compile: bool = False,
     verify: bool = False,
     benchmark: bool = False,
@@ -59,6 +62,7 @@ def sweep(
             on the virtual device.
         workspace_limit: the most workspace that a solver may use, in bytes or as text such as "1 GiB"; by default no
             limit.
+        database: the path of a find-db, such as another ROCm's, whose records take the place of the installed ones.
         compile: whether to compile each layer's pick, which on a local GPU warms the kernel cache.
         verify: whether to check each layer's pick against the reference.
         benchmark: whether to time each layer's usable solvers.
@@ -68,10 +72,10 @@ def sweep(
         journal: the file that keeps each layer's results as they arrive, so that the same call resumes an interrupted
             sweep; by default one in the user's cache.
     """
-    limit = None if workspace_limit is None else parse_bytes("workspace_limit", workspace_limit)
+    terms = terms_of(target, workspace_limit, database, {})
     compile, verify, benchmark = flag("compile", compile), flag("verify", verify), flag("benchmark", benchmark)
-    options = _Options(target, limit, compile, verify, benchmark, seconds("timeout", timeout))
-    found = tally(logs)
+    timeout, found = seconds("timeout", timeout), tally(logs)
+    options = _Options(replace(terms, pasted=found.records), compile, verify, benchmark, timeout)
     width = 1 if executor else kernels_at_once(find_place(target))  # a cluster's client needs no MIOpen
     others = {problem: problem.replace(layout=other_layout(problem)) for problem in found.calls}
     problems = list(dict.fromkeys([*others, *others.values()]))
@@ -96,13 +100,20 @@ def sweep(
 
 
 def _explore_batch(options: _Options, problems: list[Data]) -> list[Data]:
-    with new_worker(find_place(options.target)) as worker:
-        found = list_solutions(worker, [Problem.from_dict(each) for each in problems], options.target, options.limit)
-    return [solutions.to_dict(brief=True) for solutions in found]
+    with contextlib.ExitStack() as stack:
+        workers: dict[str, Worker] = {}
+
+        def worker_for(place: Place) -> Worker:
+            if repr(place) not in workers:
+                workers[repr(place)] = stack.enter_context(new_worker(place))
+            return workers[repr(place)]
+
+        inquiry = Inquiry(options.terms, find_place(options.terms.target), worker_for)
+        return [each.to_dict(brief=True) for each in inquiry.solutions(list(map(Problem.from_dict, problems)))]
 
 
 def _try_layer(options: _Options, numbered: tuple[int, Data]) -> Data:
-    place, solutions = find_place(options.target), Solutions.from_dict(numbered[1])
+    place, solutions = find_place(options.terms.target), Solutions.from_dict(numbered[1])
     runner = SolverRunner(place, solutions.problem, options.timeout, place.devices[numbered[0] % len(place.devices)])
     with runner.worker:
         if solutions.pick and options.compile:

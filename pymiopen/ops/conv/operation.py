@@ -24,7 +24,7 @@ class Convolve(Operation):
     function = "conv"
 
     def __post_init__(self) -> None:
-        self.problem.require_one_layout()
+        self.problem.require_runnable()
 
     def list_operands(self) -> list[Operand]:
         problem = self.problem

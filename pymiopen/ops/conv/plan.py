@@ -71,7 +71,7 @@ class Convolution(Planned):
                 output_padding=output_padding,
                 deterministic=deterministic,
             )
-        problem.require_one_layout()
+        problem.require_runnable()
         self._problem = problem.replace(direction="forward") if problem.direction != "forward" else problem
         named = solver if isinstance(solver, Mapping) else {problem.direction: solver}
         self._solvers = {as_direction(key).name: find_solver(each) for key, each in named.items() if each is not None}

@@ -1,7 +1,5 @@
 """Running a convolution in pieces, where only its size keeps it from a fast solver."""
 
-import bisect
-from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from pymiopen.ops.conv import adapting
@@ -11,27 +9,18 @@ from pymiopen.ops.conv.ranking import Ranking
 from pymiopen.runtime.binding import bind, in_turn
 from pymiopen.runtime.handle import Context, Handle
 from pymiopen.runtime.operation import Account, Launch
-from pymiopen.spec.pieces import Split
-from pymiopen.spec.problem import Problem
+from pymiopen.spec.pieces import Split, splits, unfolded_bytes
 from pymiopen.spec.sizes import INT_MAX
 
 MOST_BYTES = INT_MAX  # in a tensor, or in GEMM's im2col buffer: up to here, no solver minds the size
 
 
-def _tensor_bytes(problem: Problem) -> int:
-    return problem.largest_nbytes
-
-
-def _unfolded_bytes(problem: Problem) -> int:
-    return max(problem.largest_nbytes, problem.im2col_size * problem.x.dtype.itemsize)
-
-
 def split_that_helps(context: Context, ranking: Ranking, limit: int | None) -> Split | None:
     """The split into the fewest pieces that have a fast solver, if the whole has none."""
     whole = ranking.problem.plain
-    if _unfolded_bytes(whole) <= MOST_BYTES or _runs_fast(ranking, limit):
+    if unfolded_bytes(whole) <= MOST_BYTES or _runs_fast(ranking, limit):
         return None
-    for split in dict.fromkeys([*_splits(whole, _tensor_bytes), *_splits(whole, _unfolded_bytes)]):
+    for split in map(Split.evened, splits(whole, MOST_BYTES)):
         if all(_runs_fast(Ranking(context, part), limit) for part in split.problems):
             return split
     return None
@@ -44,24 +33,6 @@ def _runs_fast(ranking: Ranking, limit: int | None) -> bool:
         if candidate.in_build and ranking.too_large_for(candidate.id):
             return False
     return False
-
-
-def _splits(whole: Problem, size: Callable[[Problem], int]) -> Iterator[Split]:
-    """Along the batch, and then along the outermost spatial axis that serves."""
-    if size(whole) <= MOST_BYTES:
-        return
-    for axis in (0, *range(2, whole.x.ndim)):
-        if split := _split_along(whole, axis, size):
-            yield split
-
-
-def _split_along(whole: Problem, axis: int, size: Callable[[Problem], int]) -> Split | None:
-    single, length = Split(whole, axis, 1), whole.y.shape[axis]
-    most = bisect.bisect(range(1, length + 1), MOST_BYTES, key=lambda rows: size(single.part(rows + single.halo)))
-    if not most:
-        return None
-    count = -(-length // most)
-    return Split(whole, axis, -(-length // count))
 
 
 class SplitConvolver:

@@ -75,7 +75,7 @@ class FusionPlan(Planned):
             transposed=transposed,
             output_padding=output_padding,
         )
-        problem.require_one_layout()
+        problem.require_runnable()
         self._device = device_of(w) if self._device is None else self._device
         return self._then(steps.Conv(problem))
 

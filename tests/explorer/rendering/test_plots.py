@@ -1,3 +1,4 @@
+from pymiopen.explorer.rendering import plots
 from pymiopen.explorer.rendering.plots import Point, best_trade_offs
 
 
@@ -10,3 +11,13 @@ def test_the_best_trade_offs():
         Point("absent", 50, 0.5, False),
     ]
     assert [point.label for point in best_trade_offs(points)] == ["lean", "fast"]
+
+
+def test_labels_do_not_overlap():
+    points = [
+        plots.Point(f"ConvAsmImplicitGemmGTCDynamicFwdXdlopsNHWC{at}", at % 2 << 20, 1 + at / 100) for at in range(9)
+    ]
+    figure = plots.draw([*points, plots.Point("slow", 0, 1000)], "", "ms")
+    figure.draw_without_rendering()
+    boxes = [label.get_window_extent() for label in figure.axes[0].texts if label.get_text()]
+    assert [box.count_overlaps(boxes) for box in boxes] == [1] * 10

@@ -31,19 +31,15 @@ def test_layers_calls_and_totals(report):
         (1, "ConvDirectNaiveConvFwd"),
         (1, None),
     ]
-    recorded = [mi.explore(layer.problem, target="gfx942").pick.time_ms for layer in report.layers[:2]]
-    assert report.total() == (3 * recorded[0] + recorded[1], 2)
-    assert report.workspace_size == 2 * 3 * 49 * 112 * 112
-    text = repr(report)
-    for fact in (
-        "2 of 4 layers have no time",
-        "On the naive solver: 1 layer",
-        "layout is mixed",
-        "NCHW to NHWC",
-        "smaller limit",
-        "text:8",
-        "not AMD's own build",
-    ):
+    fastest = [mi.explore(layer.problem, target="gfx942").best_recorded for layer in report.layers[:2]]
+    assert [layer.expected.name for layer in report.layers[:2]] == [each.name for each in fastest]
+    assert report.total() == (3 * fastest[0].recorded_ms + fastest[1].recorded_ms, 2)
+    assert report.workspace_size == fastest[1].workspace_size
+    text = " ".join(repr(report).split())
+    opening = text[: text.index("Findings")]
+    for fact in ("On MI300X with AMD's build", "2 of 4 layers have no time", "100% AMD's records", "channels-last"):
+        assert fact in opening
+    for fact in ("layout is mixed", "Other layouts and types", "smaller limit", "text:8", "not AMD's own build"):
         assert fact in text
     assert "\x07" not in text
 
@@ -66,7 +62,39 @@ def test_the_three_files(report, tmp_path):
 
 def test_a_report_of_format_1_opens_whole():
     path = ROOT / "tests/explorer/report-format-1.json"
+    report, saved = mi.Report.load(path), json.loads(path.read_text())
+    again = json.loads(report.to_json())
+    for key in "sources", "setup", "bad_count", "bad_lines":
+        assert again[key] == saved[key]
+    for new, old in zip(again["layers"], saved["layers"], strict=True):
+        for now, then in (new, old), (new["other_layout"], old["other_layout"]):
+            assert all(now[key] == value for key, value in then.items() if key != "other_layout")
+    assert not mi.diff(path, report).changes
+
+
+def test_what_is_expected_follows_from_the_records_in_a_report_of_format_1(report, tmp_path):
+    data = json.loads(report.to_json()) | {"format_version": 1}
+    for solutions in (each for layer in data["layers"] for each in (layer, layer["other_layout"])):
+        del solutions["expected"], solutions["outlook"], solutions["alternatives"]
+    (tmp_path / "old.json").write_text(json.dumps(data))
+    old = mi.Report.load(tmp_path / "old.json")
+    assert [layer.expected for layer in old.layers] == [layer.expected for layer in report.layers]
+
+
+def test_a_report_of_format_2_opens_whole():
+    path = ROOT / "tests/explorer/report-format-2.json"
     assert json.loads(mi.Report.load(path).to_json()) == json.loads(path.read_text())
+
+
+def test_estimates_are_in_the_total_and_a_gpu_with_no_records_is_ranked_by_arithmetic():
+    log = logged(POINTWISE) + logged("convfp16 -n 48 -c 200 -H 30 -W 30 -k 232 -p 1 -q 1") * 2
+    report = mi.sweep(log, target="MI300X")
+    recorded, estimated = (layer.expected for layer in report.layers)
+    assert report.total() == (recorded.time_ms + 2 * estimated.time_ms, 0)
+    assert f"{2 * estimated.time_ms / report.total().time_ms:.0%} estimated" in repr(report)
+    text = " ".join(repr(mi.sweep(log, target="gfx1100")).split())
+    assert "ranked by their arithmetic" in text
+    assert "73% of the arithmetic is in 1 layer: 73%: forward float16 NCHW 48x200x30x30" in text
 
 
 @pytest.mark.parametrize(
@@ -75,7 +103,7 @@ def test_a_report_of_format_1_opens_whole():
         (lambda text: text[:-50], "not a report"),
         (lambda text: "[]", "not a report"),
         (lambda text: text.replace('"calls": 3', '"calls": "3"'), "not a report"),
-        (lambda text: text.replace('"format_version": 1', '"format_version": 2'), "Upgrade pymiopen"),
+        (lambda text: text.replace('"format_version": 2', '"format_version": 3'), "Upgrade pymiopen"),
     ],
 )
 def test_a_file_that_is_no_report(report, tmp_path, damage, words):
@@ -87,7 +115,7 @@ def test_a_file_that_is_no_report(report, tmp_path, damage, words):
 def test_diff(report):
     assert not mi.diff(report, report).changes
     limited = mi.sweep(LOG, target="gfx942", workspace_limit=0)
-    (regression,) = mi.diff(report, limited).regressions
+    regression = mi.diff(report, limited).regressions[-1]
     assert regression.db_key == report.layers[1].problem.db_key
     assert regression.after.startswith("ConvDirectNaiveConvWrw")
     assert not mi.diff(limited, report).regressions

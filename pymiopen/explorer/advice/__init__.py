@@ -1,0 +1,1 @@
+"""What stands out in a problem, and the remedies that were seen to help."""

@@ -1,0 +1,86 @@
+"""The changes that a PyTorch user can make, each with the problem that it leads to."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from pymiopen.explorer.advice.troubles import MOST_WORK_ITEMS, naive_work_items
+from pymiopen.spec.pieces import Split, splits
+from pymiopen.spec.problem import Problem
+from pymiopen.spec.sizes import INT_MAX
+from pymiopen.spec.solvers import Solver
+from pymiopen.spec.tensor import LAYOUTS
+
+_SWITCHES = {
+    11: "CONV_DIRECT_OCL_FWD",
+    24: "CONV_DIRECT_OCL_WRW53",
+    107: "CONV_IMPLICIT_GEMM_ASM_FWD_GTC_XDLOPS_NHWC",
+    108: "CONV_IMPLICIT_GEMM_ASM_BWD_GTC_XDLOPS_NHWC",
+    110: "CONV_IMPLICIT_GEMM_ASM_WRW_GTC_XDLOPS_NHWC",
+    139: "AMD_WINOGRAD_FURY_RXS_F2X3",
+}
+
+
+@dataclass(frozen=True)
+class Remedy:
+    """It leads to `count` runs of `problem`, with these variables set."""
+
+    text: str
+    problem: Problem
+    count: int = 1
+    variables: Mapping[str, str] = field(default_factory=dict)
+
+
+def other_layout(problem: Problem) -> str:
+    """For a mixed problem, channels-last: that some tensor has it shows that it was meant."""
+    first, last = LAYOUTS[problem.x.ndim]
+    return first if problem.layout == last else last
+
+
+def layout_text(layout: str) -> str:
+    memory_format = {"NWC": "channels_last", "NHWC": "channels_last", "NDHWC": "channels_last_3d"}.get(layout)
+    if memory_format is None:
+        return "convert both the model and its input with .to(memory_format=torch.contiguous_format)"
+    first = "run it as a Conv2d of height 1, " if layout == "NWC" else ""
+    return (
+        f"{first}convert both the model and its input with .to(memory_format=torch.{memory_format}), and run with "
+        "PYTORCH_MIOPEN_SUGGEST_NHWC=1, without which PyTorch converts them back"
+    )
+
+
+def dtype_text(dtype: str) -> str:
+    if dtype == "float32":
+        return 'run in float32, under torch.autocast("cuda", enabled=False)'
+    return f'run under torch.autocast("cuda", torch.{dtype}), if the accuracy allows'
+
+
+def to_layout(problem: Problem, layout: str) -> Remedy:
+    return Remedy(f"{layout_text(layout)}.", problem.replace(layout=layout))
+
+
+def to_dtype(problem: Problem, dtype: str) -> Remedy:
+    return Remedy(f"{dtype_text(dtype)}.", problem.replace(dtype=dtype))
+
+
+def without(problem: Problem, solver: Solver) -> Iterator[Remedy]:
+    if switch := _SWITCHES.get(solver.id):
+        yield Remedy(f"run with MIOPEN_DEBUG_{switch}=0.", problem, variables={f"MIOPEN_DEBUG_{switch}": "0"})
+
+
+def in_pieces(problem: Problem) -> Iterator[Remedy]:
+    """Fewest pieces first."""
+    plain, batch = problem.plain, problem.x.shape[0]
+    found = list(splits(plain, INT_MAX))
+    if naive_work_items(problem) > MOST_WORK_ITEMS and (most := batch * MOST_WORK_ITEMS // naive_work_items(problem)):
+        found.append(Split(plain, 0, most))
+    for split in found:
+        count = split.count
+        if split.axis:
+            text = (
+                f"run the layer on {count:,} overlapping slices along {split.axis_name}, each of one image and "
+                f"{split.part(split.length).x.shape[split.axis]:,} long, and join the results with torch.cat."
+            )
+            if problem.transposed:
+                continue  # whose slices would have to be added up
+        else:
+            text = f"torch.cat([layer(piece) for piece in x.split({split.length})]), which makes {count:,} pieces."
+        yield Remedy(text, split.part(split.length), count)

@@ -1,0 +1,80 @@
+"""What is amiss with a problem on the user's ROCm, in plain words."""
+
+import math
+from collections.abc import Iterator
+
+from pymiopen.explorer.solutions import Solutions
+from pymiopen.spec.problem import Problem
+from pymiopen.spec.sizes import INT_MAX, format_bytes
+from pymiopen.spec.tensor import CHANNELS_LAST
+
+MOST_WORK_ITEMS = 2**32 - 1
+_NAIVE_GROUP = 256
+_MUCH_FASTER = 2
+
+
+def troubles(solutions: Solutions) -> dict[str, str]:
+    """Text by kind. A remedy must lead to a problem that has not the same kind."""
+    return dict([*_choice(solutions), *_size(solutions)]) if solutions.problem.runnable else {}
+
+
+def _choice(solutions: Solutions) -> Iterator[tuple[str, str]]:
+    expected, outlook = solutions.expected, solutions.outlook
+    if expected is None and not solutions.ranked:
+        yield "no_solver", "No solver can run this problem."
+    others = [each for each in solutions.ranked if not each.solver.naive and not each.over(solutions.workspace_limit)]
+    if expected and expected.naive and not others and all(each.naive for each in outlook.prospects):
+        yield "only_naive", "Only the naive solver is left, which is as a rule much the slowest."
+    if expected and expected.known_wrong:
+        yield "known_wrong", f"{expected.name}, which would run, is {expected.known_wrong}."
+    elif not (expected and expected.time_source in ("database", "measured")):
+        # MIOpen's usual search leaves out the OpenCL solvers, which must be compiled for each problem.
+        for each in [each for each in solutions.ranked if each.known_wrong and not each.name.startswith("ConvOcl")][:1]:
+            yield "known_wrong", f"{each.name}, which MIOpen's search may take, is {each.known_wrong}."
+
+
+def overriding(solutions: Solutions) -> str | None:
+    """Whether the user's own record keeps a much faster solver from running."""
+    yours, other = solutions.expected, solutions.outlook.overridden
+    if not (yours and yours.yours and other and other.name != yours.name):
+        return None
+    if other.bounds[1] * _MUCH_FASTER < yours.bounds[0] or (yours.naive and other.time_ms is None):
+        return f"Your record has {yours.name} at {yours.time_text}, and overrides {other.name} ({other.time_text})."
+    return None
+
+
+def naive_work_items(problem: Problem) -> int:
+    """The naive kernels start a work-group for each of these."""
+    plain, last = problem.plain, problem.layout in CHANNELS_LAST
+    if plain.direction == "backward_weights":
+        return plain.w.shape[0] * _NAIVE_GROUP
+    batch, channels, outermost = plain.output.shape[:3]
+    return batch * (plain.groups * outermost if last else channels) * _NAIVE_GROUP
+
+
+def _size(solutions: Solutions) -> Iterator[tuple[str, str]]:
+    problem, memory, expected = solutions.problem, solutions.setup.memory, solutions.expected
+    timed = expected is not None and expected.time_source in ("database", "measured")
+    role = max("xwy", key=lambda each: problem.tensor(each).size)
+    largest = problem.tensor(role)
+    if largest.size > INT_MAX and not (timed and expected and not expected.naive):
+        stride = f", and its batch stride is {largest.strides[0]:,}" if largest.strides[0] > INT_MAX else ""
+        yield "int_max", f"{role} has {largest.size:,} elements{stride}: past INT_MAX, where most solvers refuse."
+    if (items := naive_work_items(problem)) > MOST_WORK_ITEMS and not timed:
+        yield (
+            "launch_limit",
+            f"MIOpen's search runs the naive solver, whose launch of {items:,} work-items is past the GPU's limit of "
+            "2^32, and fails (https://github.com/ROCm/rocm-libraries/issues/2105).",
+        )
+    tensors = sum(problem.tensor(each).nbytes for each in "xwy")
+    if tensors > memory:
+        yield "tensor_memory", f"x, w and y take {format_bytes(tensors)}, more than the GPU's {format_bytes(memory)}."
+    name, size = (expected.name, expected.workspace_size) if expected else ("", 0)
+    unfolds = math.prod(problem.w.shape[2:]) > 1 and problem.layout not in CHANNELS_LAST
+    if unfolds and (expected is None or expected.naive):
+        name, size = "GEMM", problem.im2col_size * problem.x.dtype.itemsize
+    if size > memory or size > memory - tensors > 0:
+        room = f"the GPU's memory ({format_bytes(memory)})"
+        if size <= memory:
+            room = f"what the GPU's memory leaves beside the tensors ({format_bytes(memory - tensors)})"
+        yield "workspace_memory", f"{name} needs {format_bytes(size)} of workspace, which exceeds {room}."
