@@ -5,23 +5,24 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from pymiopen.formats.find_db import Record
+from pymiopen.spec.problem import Problem
 from pymiopen.spec.sizes import exact_bytes
 from pymiopen.spec.solvers import PARTS, Solver, find_solver
 
 
 def in_order(
-    offered: Sequence[int], applicable: Callable[[], Iterable[int]], recorded: Callable[[], bool]
+    offered: Sequence[int], applicable: Callable[[], Iterable[int]], believed: Callable[[], bool]
 ) -> Iterator[int]:
     """Best first: those that MIOpen offers, then GEMM, which needs no tuning, the rest by id, and the naive one.
 
-    A record may have the naive one as the fastest, or ahead of slower ones, and is then believed. The two functions
+    An order that is `believed` may have the naive one as the fastest, or ahead of slower ones. The two functions
     are costly, and are called only if they matter.
     """
     at = next((at for at, each in enumerate(offered) if find_solver(each).naive), len(offered))
     faster, naive, slower = offered[:at], offered[at : at + 1], offered[at + 1 :]
     yield from faster
     first: Sequence[int]
-    if not (naive and recorded()):
+    if not (naive and believed()):
         first, last = slower, naive
     else:
         first, last = ([], offered[at:]) if faster else (offered, [])
@@ -31,11 +32,17 @@ def in_order(
     yield from last
 
 
-def from_record(offered: Sequence[tuple[int, float]], records: Iterable[Record]) -> bool:
-    """Whether MIOpen's ids and times come from one of these records. With none it silently invents times."""
+def well_founded(problem: Problem, offered: Sequence[tuple[int, float]], records: Iterable[Record]) -> bool:
+    """Whether MIOpen's ids and times are to be believed: with no record it silently invents times.
+
+    So is its guess of the naive solver for a depthwise layer, which is the fastest in 97% of AMD's forward records for
+    gfx942, and in 89% for the data's gradient.
+    """
     if not offered:
         return False
-    _, time = offered[0]
+    (first, time), plain = offered[0], problem.plain
+    if find_solver(first).naive and plain.groups == plain.x.shape[1] > 1 and plain.direction != "backward_weights":
+        return True
     return any(math.isclose(time, recorded, rel_tol=1e-5) for record in records for recorded, _ in record.values())
 
 

@@ -26,7 +26,7 @@ from pymiopen.reference import gpu
 from pymiopen.reference.deviation import measure_deviation
 from pymiopen.reference.sampling import random
 from pymiopen.runtime.binding import bind
-from pymiopen.spec.picking import from_record, in_order
+from pymiopen.spec.picking import in_order, well_founded
 from pymiopen.spec.problem import Problem
 from pymiopen.spec.solvers import find_solver
 from pymiopen.spec.tensor import TensorSpec
@@ -133,8 +133,8 @@ def list_solvers(
         convolutions, offered, applicability.applicable(device, convolutions), strict=True
     ):
         records = [each.get(convolution.problem.db_key, {}) for each in (user_records, system_records)]
-        recorded = partial(from_record, [(each.id, each.time) for each in listed], records)
-        solvers = list(in_order([each.id for each in listed], partial(list, exact or []), recorded))
+        believed = partial(well_founded, convolution.problem, [(each.id, each.time) for each in listed], records)
+        solvers = list(in_order([each.id for each in listed], partial(list, exact or []), believed))
         sizes = applicability.workspace_sizes(convolution, solvers)
         answers.append(
             {"offered": [(each.id, each.algorithm) for each in listed], "sizes": sizes, "complete": exact is not None}

@@ -138,7 +138,7 @@ class Convolver(Settling):
         choice, problem = self._choice, self._problem
         if self.quiet or problem in _warned or not choice.solver.naive:
             return
-        if choice.passed_over or not (choice.timings or self._ranking.recorded):
+        if choice.passed_over or not (choice.timings or self._ranking.believed):
             _warned.remember(problem, None)
             why = "; ".join(f"{name}: {reason}" for name, reason in choice.passed_over.items())
             message = f"MIOpen's naive solver, which is slow, runs {problem} ({why or 'no other applies'})."

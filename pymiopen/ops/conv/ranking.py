@@ -10,7 +10,7 @@ from pymiopen.native.build import missing_parts, system_find_db, user_find_dbs
 from pymiopen.native.convolution import NativeConvolution
 from pymiopen.runtime.handle import Context
 from pymiopen.spec.known_faults import faults_of, known_wrong
-from pymiopen.spec.picking import Candidate, from_record, in_order
+from pymiopen.spec.picking import Candidate, in_order, well_founded
 from pymiopen.spec.problem import Problem
 from pymiopen.spec.solvers import Solver, find_solver
 from pymiopen.workers import local
@@ -27,10 +27,12 @@ class Ranking:
                 self.offered = [(each.id, each.time) for each in self.native.solutions()]
 
     @cached_property
-    def recorded(self) -> bool:
-        """Whether MIOpen's order is a measured one, from the user's find-db or from AMD's."""
+    def believed(self) -> bool:
+        """Whether MIOpen's order is well founded, as on the user's find-db or on AMD's."""
         databases = [*user_find_dbs(self.arch), system_find_db(self.arch, device_info(self.device).units)]
-        return from_record(self.offered, (read_record(path, self.problem.db_key) for path in databases if path))
+        return well_founded(
+            self.problem, self.offered, (read_record(path, self.problem.db_key) for path in databases if path)
+        )
 
     @cached_property
     def _applicable(self) -> list[int]:
@@ -39,7 +41,7 @@ class Ranking:
     def solvers(self, measured: Iterable[int] = ()) -> Iterator[Solver]:
         """`measured` are the fastest of a search just made, in order."""
         offered = list(dict.fromkeys([*measured, *(solver for solver, _ in self.offered)]))
-        return map(find_solver, in_order(offered, lambda: self._applicable, lambda: self.recorded))
+        return map(find_solver, in_order(offered, lambda: self._applicable, lambda: self.believed))
 
     def candidates(self) -> Iterator[Candidate]:
         for solver in self.solvers():

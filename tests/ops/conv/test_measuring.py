@@ -66,7 +66,7 @@ def test_amds_record_spares_the_search(target):
         from pymiopen.ops.conv.ranking import Ranking
         for size in 56, 55:
             problem = mi.Problem(mi.TensorSpec((32, 64, size, 56)), mi.TensorSpec((64, 64, 3, 3)), padding=1)
-            print(Ranking(mi.Handle()._context(), problem).recorded)
+            print(Ranking(mi.Handle()._context(), problem).believed)
     """
     assert python(code, "--target", target, assembly=True).stdout.split() == ["True", "False"]
 
@@ -153,3 +153,15 @@ def test_a_home_folder_on_the_network_is_left_as_miopen_leaves_it(monkeypatch, t
     assert str(build.user_db_folder()) == "/scratch/.config/miopen"
     monkeypatch.setenv("MIOPEN_USER_DB_PATH", "~/db")
     assert build.user_db_folder() == tmp_path / "db"
+
+
+@pytest.mark.virtual
+def test_a_depthwise_layer_stays_on_the_naive_solver_where_miopen_puts_it_first():
+    code = """
+        import pymiopen as mi
+        x, w = mi.TensorSpec((3, 96, 57, 57), "float16"), mi.TensorSpec((96, 1, 7, 7), "float16")
+        conv = mi.Convolution(x, w, groups=96)
+        print(conv.solution().name, conv.solution().timings, mi.explore(conv.problem).pick.name)
+    """
+    done = python(code, "--target", "gfx942", env={"MIOPEN_FIND_MODE": "DYNAMIC_HYBRID"})
+    assert done.stdout.split() == ["ConvDirectNaiveConvFwd", "{}", "ConvDirectNaiveConvFwd"]
