@@ -337,6 +337,9 @@ class Solutions(Displayed):
             lambda: advice,
         )
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self).from_dict, (self.to_dict(),)
+
     def blocks(self) -> list[Block]:
         return tables.solutions(self)
 

@@ -188,8 +188,6 @@ def read_command(name: str, text: str, *, logged: bool = False) -> Command:
         total = [max(tap - (length % step or step), 0) for length, tap, step in zip(size, taps, stride, strict=True)]
         padding = tuple(both // 2 if pad_mode == "same" else 0 for both in total)
     mask = 1 if fused else values.number("forw", 0, 7) or (1 if dtype == "int8" else 7)
-    if dtype == "int8" and mask != 1:
-        raise ParseError(f"{values.shown('forw')} asks for a backward direction, and MIOpen runs int8 only forward.")
 
     w_shape = (channels, filters // groups) if transposed else (filters, channels // groups)
     layouts = [values.layout(f"{tensor}_layout", rank) for tensor in ("in", "fil", "out")]

@@ -330,6 +330,7 @@ def _from_key(key: Key) -> Problem:
         direction=next(each.name for each in DIRECTIONS.values() if each.letter == key.direction),
         y_layout=key.y.layout,
         y_dtype=key.y.dtype,
+        _to_explore=True,
     )
     key.require_output(problem.y.shape)
     return problem

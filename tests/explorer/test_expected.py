@@ -1,6 +1,7 @@
 """What the user's ROCm will run. AMD's own find-db is the oracle."""
 
 import json
+import pickle
 import random
 import sys
 
@@ -79,6 +80,7 @@ def test_an_estimate_is_marked_and_has_its_range_and_its_neighbours():
         True,
     ]
     assert mi.Solutions.from_dict(json.loads(json.dumps(solutions.to_dict()))).expected == expected
+    assert pickle.loads(pickle.dumps(solutions)).expected == expected
 
 
 def test_no_estimate_names_a_solver_that_is_known_not_to_apply():

@@ -108,7 +108,6 @@ def test_a_logged_transposed_convolution_counts_its_filters_per_group():
         (COMMAND + " --in_d 64", "--spatial_dim 3"),
         (COMMAND + " -U fp8", "cast types"),
         (COMMAND.replace("conv -n", "convfp61 -n"), "Did you mean convfp16"),
-        ("MIOpenDriver convint8 -F 2", "only forward"),
         ("MIOpenDriver CBAInfer -F 2 -n 1", "no convolution"),
         ("MIOpenDriver pool -n 1", "not a convolution"),
         (LOGGED[:-30], "cut short|no value"),

@@ -75,10 +75,10 @@ def context(setup: Setup) -> str:
     if not setup.virtual:
         return str(setup)
     records = f"the records in {setup.database}" if setup.database else f"none installed for {setup.arch}"
-    lacks = f", with no {setup.lacks}" if setup.lacks else ""
+    lacks = f": it has no {setup.lacks}" if setup.lacks else ""
     return (
         f"GPU: {setup.arch}, {setup.units} compute units, {format_bytes(setup.memory)}. Database: {records}.\n"
-        f'"Here" is {setup.device}, on {setup.package or setup.library}{lacks}: not AMD\'s own build.'
+        f'"Here" is {setup.device}, on {setup.package or setup.library}; not AMD\'s own build{lacks}.'
     )
 
 
