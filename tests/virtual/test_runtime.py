@@ -1,6 +1,7 @@
 """The virtual device catches planted faults, as a GPU would."""
 
 import ctypes
+import gc
 import os
 
 import numpy as np
@@ -42,6 +43,13 @@ def integers(count=4):
     return array
 
 
+@pytest.fixture(autouse=True)
+def new_memory():
+    """A block from pymiopen's cache may be larger than was asked for, and holds old values."""
+    gc.collect()
+    mi.empty_cache()
+
+
 def peek(array):
     """What the memory holds now, without waiting for anything."""
     return ctypes.c_int.from_address(array.ptr).value
@@ -49,7 +57,6 @@ def peek(array):
 
 @pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16", "float64"])
 def test_new_memory_is_aligned_and_full_of_nan(dtype):
-    mi.empty_cache()
     array = mi.empty(spec(7, dtype=dtype))
     assert array.ptr % 256 == 0
     assert np.isnan(array.numpy().astype(np.float64)).all()
