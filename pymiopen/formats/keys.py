@@ -67,11 +67,6 @@ def write_key(key: Key) -> str:
     return "-".join(map(str, parts)) + (f"_g{key.groups}" if key.groups > 1 else "")
 
 
-def with_dtype(key: str, dtype: str) -> str:
-    """The key of the same floating-point problem in another type."""
-    return re.sub("FP32|FP16|BF16", _TYPES[dtype], key)
-
-
 def _crossed(numbers: Iterable[int]) -> str:
     return "x".join(map(str, numbers))
 

@@ -38,6 +38,11 @@ def _variants(problem: Problem) -> list[Problem]:
     return [problem.replace(layout=layout, dtype=dtype) for layout in LAYOUTS[problem.x.ndim] for dtype in dtypes]
 
 
+def _other_dtypes(problem: Problem) -> list[str]:
+    own = problem.x.dtype.name
+    return [each for each in FLOATS if each != own] if own in FLOATS else []
+
+
 def _sound(solutions: Solutions) -> Expected | None:
     return None if "known_wrong" in troubles(solutions) else solutions.expected
 
@@ -85,7 +90,7 @@ def _cures(solutions: Solutions, kind: str) -> Iterator[Remedy]:
                 yield from remedies.without(problem, each.solver)
     if kind in ("only_naive", "no_solver", "known_wrong"):
         yield remedies.to_layout(problem, remedies.other_layout(problem))
-        yield from (remedies.to_dtype(problem, each) for each in FLOATS if problem.x.dtype.name in set(FLOATS) - {each})
+        yield from (remedies.to_dtype(problem, each) for each in _other_dtypes(problem))
 
 
 def _helps(solutions: Solutions, kind: str, remedy: Remedy, explore: Explore) -> bool:
@@ -106,10 +111,9 @@ def _faster(solutions: Solutions, explore: Explore) -> Iterator[Finding]:
     if own is None or own.time_ms is None:
         return
     layout = remedies.other_layout(problem)
-    dtypes = [each for each in FLOATS if problem.x.dtype.name in set(FLOATS) - {each}]
     options = {
         "faster_layout": {f"The other layout, {layout_words(layout)},": remedies.to_layout(problem, layout)},
-        "faster_dtype": {dtype: remedies.to_dtype(problem, dtype) for dtype in dtypes},
+        "faster_dtype": {dtype: remedies.to_dtype(problem, dtype) for dtype in _other_dtypes(problem)},
     }
     for kind, named in options.items():
         gains = []

@@ -73,14 +73,14 @@ def in_pieces(problem: Problem) -> Iterator[Remedy]:
     if naive_work_items(problem) > MOST_WORK_ITEMS and (most := batch * MOST_WORK_ITEMS // naive_work_items(problem)):
         found.append(Split(plain, 0, most))
     for split in found:
+        if split.axis and problem.transposed:
+            continue  # whose slices would have to be added up
         count = split.count
         if split.axis:
             text = (
                 f"run the layer on {count:,} overlapping slices along {split.axis_name}, each of one image and "
                 f"{split.part(split.length).x.shape[split.axis]:,} long, and join the results with torch.cat."
             )
-            if problem.transposed:
-                continue  # whose slices would have to be added up
         else:
             text = f"torch.cat([layer(piece) for piece in x.split({split.length})]), which makes {count:,} pieces."
         yield Remedy(text, split.part(split.length), count)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from pymiopen.explorer.expected import Expected
 from pymiopen.explorer.solutions import Solutions
 from pymiopen.spec.problem import Problem
 from pymiopen.spec.sizes import INT_MAX, format_bytes
@@ -18,6 +19,10 @@ def troubles(solutions: Solutions) -> dict[str, str]:
     return dict([*_choice(solutions), *_size(solutions)]) if solutions.problem.runnable else {}
 
 
+def _was_timed(expected: Expected | None) -> bool:
+    return expected is not None and expected.time_source in ("database", "measured")
+
+
 def _choice(solutions: Solutions) -> Iterator[tuple[str, str]]:
     expected, outlook = solutions.expected, solutions.outlook
     if expected is None and not solutions.ranked:
@@ -27,10 +32,11 @@ def _choice(solutions: Solutions) -> Iterator[tuple[str, str]]:
         yield "only_naive", "Only the naive solver is left, which is as a rule much the slowest."
     if expected and expected.known_wrong:
         yield "known_wrong", f"{expected.name}, which would run, is {expected.known_wrong}."
-    elif not (expected and expected.time_source in ("database", "measured")):
+    elif not _was_timed(expected):
         # MIOpen's usual search leaves out the OpenCL solvers, which must be compiled for each problem.
-        for each in [each for each in solutions.ranked if each.known_wrong and not each.name.startswith("ConvOcl")][:1]:
-            yield "known_wrong", f"{each.name}, which MIOpen's search may take, is {each.known_wrong}."
+        faulty = (each for each in solutions.ranked if each.known_wrong and not each.name.startswith("ConvOcl"))
+        if first := next(faulty, None):
+            yield "known_wrong", f"{first.name}, which MIOpen's search may take, is {first.known_wrong}."
 
 
 def overriding(solutions: Solutions) -> str | None:
@@ -54,7 +60,7 @@ def naive_work_items(problem: Problem) -> int:
 
 def _size(solutions: Solutions) -> Iterator[tuple[str, str]]:
     problem, memory, expected = solutions.problem, solutions.setup.memory, solutions.expected
-    timed = expected is not None and expected.time_source in ("database", "measured")
+    timed = _was_timed(expected)
     role = max("xwy", key=lambda each: problem.tensor(each).size)
     largest = problem.tensor(role)
     if largest.size > INT_MAX and not (timed and expected and not expected.naive):
