@@ -1,4 +1,4 @@
-from . import raw as raw, reference as reference, testing as testing
+from . import raw as raw, reference as reference, testing as testing, torch as torch
 from .device.array import DeviceArray as DeviceArray
 from .device.exchange import empty as empty, to_device as to_device
 from .device.pool import empty_cache as empty_cache, set_allocator as set_allocator

@@ -132,6 +132,10 @@ class DeviceArray(Closing):
         address = self._address + offset * self.dtype.itemsize
         return DeviceArray(spec, self._device, address, self._memory, self._lease)
 
+    def _move_to(self, address: int) -> None:
+        """For a packed view that stands for one array after another."""
+        self._pointer, self._end, self._start = pointer(address), address + self._spec.nbytes, address
+
     def _box(self, start: Sequence[int], shape: Sequence[int]) -> "DeviceArray":
         """The view of this shape that begins at an index."""
         offset = sum(index * step for index, step in zip(start, self.strides, strict=True))

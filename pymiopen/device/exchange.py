@@ -64,7 +64,7 @@ def _detached(tensor: Any, name: str) -> Any:
     if tensor.requires_grad and sys.modules["torch"].is_grad_enabled():
         raise ArgumentError(
             f"{name} requires grad, and pymiopen would cut it from its graph. Call inside torch.no_grad(), pass "
-            f"{name}.detach(), or wrap the call in an autograd.Function as examples/torch_autograd.py does."
+            f"{name}.detach(), or use mi.torch, whose functions have gradients."
         )
     if tensor.is_neg():
         raise ArgumentError(f"{name} is a lazily negated view. Pass {name}.resolve_neg().")

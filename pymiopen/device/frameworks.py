@@ -27,6 +27,10 @@ class _Unordered(Memory):
     write = read
 
 
+def unordered_view(spec: TensorSpec, device: int, address: int) -> DeviceArray:
+    return DeviceArray(spec, device, address, _Unordered(address, null_stream(device)), Lease())
+
+
 class Framework(ABC):
     def __init__(self, module: Any) -> None:
         self._module = module
@@ -53,9 +57,8 @@ class Framework(ABC):
             require_device_memory(address, spec, "The array", device)
         except Error:
             return None
-        view = DeviceArray(spec, device, address, _Unordered(address, null_stream(device)), Lease())
         with lock:
-            return self._views.remember(sighting, view)
+            return self._views.remember(sighting, unordered_view(spec, device, address))
 
 
 class _CuPy(Framework):
@@ -113,7 +116,7 @@ def _pooled(device: int, ptr: int) -> Stream:
 
 
 @cache
-def _framework(name: str) -> Framework:
+def framework_named(name: str) -> Framework:
     return {"cupy": _CuPy, "torch": _PyTorch}[name](sys.modules[name])
 
 
@@ -121,8 +124,8 @@ def _framework_of(kind: type) -> Framework | None:
     """The library that a type of array belongs to, if it is one of the two."""
     cupy: Any = sys.modules.get("cupy")
     if issubclass(kind, getattr(cupy, "ndarray", ())) and cupy.cuda.runtime.is_hip:
-        return _framework("cupy")
-    return _framework("torch") if issubclass(kind, getattr(sys.modules.get("torch"), "Tensor", ())) else None
+        return framework_named("cupy")
+    return framework_named("torch") if issubclass(kind, getattr(sys.modules.get("torch"), "Tensor", ())) else None
 
 
 framework_of: Callable[[type], Framework | None] = lru_cache(maxsize=256)(_framework_of)

@@ -167,7 +167,8 @@ def compare(
     wanted = {"batch": batch, "channels": channels, "filters": filters, "size": size}
     lists = {name: ranges.listed(name, values) for name, values in wanted.items() if values is not None}
     resized = [each for given in as_problems(problem) for each in ranges.over(given, lists)]
-    combinations = itertools.product(resized, _names(layouts), as_list(dtypes))
+    types: list[object] = as_list(dtypes)
+    combinations = itertools.product(resized, _names(layouts), types)
     problems = [each.replace(layout=layout, dtype=dtype) for each, layout, dtype in combinations]
     all_terms = [terms_of(target, workspace_limit, database, pasted_in(problem)) for target in _names(targets)]
     found = Comparison(each for terms in all_terms for each in explore_all(problems, terms))

@@ -16,7 +16,7 @@ from pymiopen.spec.sizes import between
 from pymiopen.spec.tensor import TensorSpec
 
 
-def _inference(x: TensorSpec, *_: TensorSpec, epsilon: float, activation: ActivationLike | None) -> Operation:
+def inference_operation(x: TensorSpec, *_: TensorSpec, epsilon: float, activation: ActivationLike | None) -> Operation:
     alone = Inference(x.like(), between("epsilon", epsilon, 0))
     if activation is None:
         return alone
@@ -67,7 +67,9 @@ def batch_norm(
         stream: where the work is queued.
     """
     arrays = {"x": x, "scale": scale, "shift": shift, "mean": mean, "variance": variance}
-    return run(_inference, arrays, out, stream, None, handle, assume_finite, epsilon=epsilon, activation=activation)[-1]
+    return run(
+        inference_operation, arrays, out, stream, None, handle, assume_finite, epsilon=epsilon, activation=activation
+    )[-1]
 
 
 def batch_norm_backward(

@@ -14,15 +14,15 @@ from pymiopen.spec.sizes import flag
 from pymiopen.spec.solvers import SolverLike, find_solver
 from pymiopen.spec.tensor import TensorSpec
 
-_Geometry = tuple[PerAxis, PerAxis | str, PerAxis, int, bool, PerAxis, bool]
+ConvGeometry = tuple[PerAxis, PerAxis | str, PerAxis, int, bool, PerAxis, bool]
 
 
-def _describe(
+def conv_operation(
     x: TensorSpec,
     w: TensorSpec,
     bias: TensorSpec | None = None,
     *,
-    geometry: _Geometry,
+    geometry: ConvGeometry,
     how: tuple[ActivationLike | None, SolverLike | None, bool],
 ) -> Fusion:
     stride, padding, dilation, groups, transposed, output_padding, deterministic = geometry
@@ -98,7 +98,7 @@ def conv(
     """
     arrays = {"x": x, "w": w} if bias is None else {"x": x, "w": w, "bias": bias}
     geometry, how = (stride, padding, dilation, groups, False, 0, deterministic), (activation, solver, fuse)
-    return run(_describe, arrays, out, stream, workspace, handle, assume_finite, geometry=geometry, how=how)[-1]
+    return run(conv_operation, arrays, out, stream, workspace, handle, assume_finite, geometry=geometry, how=how)[-1]
 
 
 @array_function
@@ -145,4 +145,4 @@ def conv_transpose(
     """
     arrays = {"x": x, "w": w} if bias is None else {"x": x, "w": w, "bias": bias}
     geometry, how = (stride, padding, dilation, groups, True, output_padding, deterministic), (activation, solver, fuse)
-    return run(_describe, arrays, out, stream, workspace, handle, assume_finite, geometry=geometry, how=how)[-1]
+    return run(conv_operation, arrays, out, stream, workspace, handle, assume_finite, geometry=geometry, how=how)[-1]

@@ -29,6 +29,7 @@ EXPLAIN = object()  # as `out`, asks a function how it would run
 
 # A plan is kept under its operation, and also under the arguments of calls on device arrays just as they were given.
 _plans: Bounded[Hashable, Plan] = Bounded(2048)
+known_plan = _plans.get
 
 
 class Explained(Exception):
@@ -63,12 +64,9 @@ def run(
         operation = describe_operation(*specs, **settings)  # before any library is loaded
         for operand, spec in zip(operation.inputs, specs, strict=True):
             operation.require_fit(operand, spec, any_strides=True)
-        policy = Policy(True, flag("assume_finite", assume_finite), limit, fuse_only_if_faster=True)
+        policy = function_policy(assume_finite, limit)
         chosen = choose_stream([*inputs, out], stream, None if handle is None else as_handle(handle, None).stream)
-        plan = _plan(operation, handle, chosen, policy)
-        if call:
-            with lock:
-                _plans.remember(call, plan)
+        plan = plan_for(operation, handle, chosen, policy, call)
     if out is EXPLAIN:
         raise Explained(_explain(plan, arrays))
     if workspace is None:
@@ -105,7 +103,14 @@ def _hashable(call: tuple[object, ...]) -> tuple[Hashable, ...] | None:
     return None
 
 
-def _plan(operation: Operation, handle: Handle | None, stream: Stream, policy: Policy) -> Plan:
+def function_policy(assume_finite: bool, workspace_limit: int | None) -> Policy:
+    return Policy(True, flag("assume_finite", assume_finite), workspace_limit, fuse_only_if_faster=True)
+
+
+def plan_for(
+    operation: Operation, handle: Handle | None, stream: Stream, policy: Policy, call: Hashable = None
+) -> Plan:
+    """`known_plan(call)` finds it again more quickly."""
     handle = as_handle(handle, stream.device, stream)
     key = (operation, operation.operands[0].spec.layout, handle, policy)  # equal strides may fit both layouts
     if (plan := _plans.get(key)) is None:
@@ -115,6 +120,8 @@ def _plan(operation: Operation, handle: Handle | None, stream: Stream, policy: P
         if key not in _plans:
             for stale in [each for each, kept in _plans.items() if kept.handle._closed]:
                 del _plans[stale]
+        if call is not None:
+            _plans.remember(call, plan)
         return _plans.remember(key, plan)
 
 

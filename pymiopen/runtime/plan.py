@@ -60,9 +60,7 @@ class Plan:
         """
         with lock:
             if self._token in workspace._routine and not (
-                self.handle._closed
-                or process.forked
-                or (self._ask_device and (self._ask_device(self._current) or self._current[0] != self._device))
+                self.handle._closed or process.forked or (self._ask_device and self._elsewhere())
             ):
                 chosen = (stream is None and self._null_stream) or self._if_ours(stream)
                 if chosen and (ready := self._as_planned(arrays, chosen)):
@@ -75,6 +73,22 @@ class Plan:
                 if returned := self._on_their_stream(arrays, stream, workspace):
                     return returned
         return self._the_long_way(arrays, stream, workspace)
+
+    def run_unchecked(self, arrays: Sequence[DeviceArray], stream: Stream, workspace: Workspace) -> None:
+        """For a caller that holds the lock, has the arrays as planned, and orders them and the workspace itself."""
+        if self._token in workspace._served and not (process.forked or (self._ask_device and self._elsewhere())):
+            if self._context.stream is not stream:
+                self._context.use(stream)
+            return self.launcher.launch(arrays, stream, workspace)
+        with stream.active():
+            self._context.use(stream)
+            self.launcher.launch(arrays, stream, workspace)
+            workspace._served.remember(self._token, None)
+        return None
+
+    def _elsewhere(self) -> bool:
+        """Whether another GPU is HIP's current one."""
+        return bool(self._ask_device and (self._ask_device(self._current) or self._current[0] != self._device))
 
     def _if_ours(self, stream: object) -> Stream | None:
         stream = self.handle.stream if stream is None else stream

@@ -12,6 +12,14 @@ Geometry = tuple[PerAxis | None, PerAxis | None, PerAxis, PerAxis, bool]
 """The arguments of `Windows.over` after x."""
 
 
+def count_windows(length: int, taps: int, step: int, pad: int, gap: int, ceil_mode: bool) -> int:
+    room = length + 2 * pad - gap * (taps - 1) - 1
+    count = (room + step - 1 if ceil_mode else room) // step + 1
+    if ceil_mode and (count - 1) * step >= length + pad:  # the last window must start inside
+        return count - 1
+    return count
+
+
 @dataclass(frozen=True)
 class Windows:
     x: TensorSpec
@@ -40,13 +48,7 @@ class Windows:
         pads, gaps = per_axis("padding", padding, rank, 0), per_axis("dilation", dilation, rank, 1)
         if any(pad > taps // 2 for pad, taps in zip(pads, size, strict=True)):
             raise ShapeError(f"As in PyTorch, padding {pads} may be at most half the kernel_size {size}.")
-        lengths = []
-        for length, taps, step, pad, gap in zip(x.shape[2:], size, steps, pads, gaps, strict=True):
-            room = length + 2 * pad - gap * (taps - 1) - 1
-            count = (room + step - 1 if ceil_mode else room) // step + 1
-            if ceil_mode and (count - 1) * step >= length + pad:  # the last window must start inside
-                count -= 1
-            lengths.append(count)
+        lengths = [count_windows(*axis, ceil_mode) for axis in zip(x.shape[2:], size, steps, pads, gaps, strict=True)]
         if min(lengths) < 1:
             raise ShapeError(
                 f"A window of {size} with dilation {gaps} spans more than x's size {x.shape[2:]} with padding {pads}."

@@ -4,6 +4,7 @@ import pytest
 import torch
 
 import pymiopen as mi
+from networks import small_resnet
 from support import FLOATS, agree, torch_conv
 
 pytestmark = pytest.mark.hardware
@@ -56,3 +57,51 @@ def test_a_graph_is_captured_and_replayed():
     x *= 2
     graph.replay()
     agree(out.cpu(), torch_conv(x.cpu(), w.cpu(), padding=1))
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("memory_format", [torch.contiguous_format, torch.channels_last])
+def test_an_operator_and_its_gradients(dtype, memory_format):
+    ours = [each.contiguous(memory_format=memory_format).requires_grad_() for each in operands(getattr(torch, dtype))]
+    theirs = [each.detach().cpu().double().requires_grad_() for each in ours]
+    y, wanted = mi.torch.conv(*ours), torch_conv(*theirs)
+    assert y.is_cuda
+    assert y.is_contiguous(memory_format=memory_format)
+    agree(y.cpu(), wanted)
+    for got, right in zip(torch.autograd.grad(y.sum(), ours), torch.autograd.grad(wanted.sum(), theirs), strict=True):
+        agree(got.cpu(), right)
+
+
+def test_an_operator_follows_the_current_stream_waits_for_nothing_and_holds_no_memory():
+    x, w = operands()
+    mi.torch.conv(x, w)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(stream := torch.cuda.Stream()):
+        before = torch.cuda.memory_allocated()
+        torch.cuda._sleep(10**9)
+        y = mi.torch.conv(2 * x, w)
+        assert not stream.query()
+        assert torch.cuda.memory_allocated() - before < 2 * y.nbytes
+        agree(y.cpu(), torch_conv(2 * x.cpu(), w.cpu()))
+
+
+def test_an_operator_is_captured_and_replayed():
+    x, w = operands()
+    mi.torch.conv(x, w)
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        y = mi.torch.conv(x, w)
+    x *= 2
+    graph.replay()
+    agree(y.cpu(), torch_conv(x.cpu(), w.cpu()))
+
+
+def test_a_converted_model_under_autocast_and_compile():
+    x, ours, theirs = torch.randn(6, 3, 24, 24), mi.torch.convert(small_resnet().cuda()), small_resnet()
+    with torch.autocast("cuda", torch.float16):
+        y = torch.compile(ours, fullgraph=True)(x.cuda())
+    wanted = theirs(x)
+    for each in (y, wanted):
+        each.sum().backward()
+    agree(y.cpu(), wanted, "bfloat16")
+    agree(ours.fc.weight.grad.cpu(), theirs.fc.weight.grad, "bfloat16")
+    agree(ours.bn1.running_var.cpu(), theirs.bn1.running_var, "float16")

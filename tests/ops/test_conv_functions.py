@@ -85,7 +85,7 @@ def test_cpu_tensors_of_pytorch():
 
 def test_a_tensor_that_requires_grad_needs_grad_mode_off():
     w = torch.from_numpy(W).requires_grad_()
-    with pytest.raises(mi.ArgumentError, match="w requires grad.*examples/torch_autograd.py"):
+    with pytest.raises(mi.ArgumentError, match="w requires grad.*mi.torch"):
         mi.conv(X, w)
     with torch.no_grad():
         agree(mi.conv(X, w), torch_conv(X, W))

@@ -1,0 +1,102 @@
+"""mi.torch.convert."""
+
+import operator
+from collections.abc import Mapping
+from typing import TypeVar
+
+import torch
+from torch import nn
+from torch.nn.modules import batchnorm, conv, pooling
+
+from pymiopen.errors import ArgumentError, suggestion
+from pymiopen.spec.directions import DIRECTIONS
+from pymiopen.spec.sizes import flag
+from pymiopen.spec.solvers import find_solver
+from pymiopen.torch.convolution import Solvers, by_direction
+from pymiopen.torch.layers import CLASSES, Converted, ConvertedConv
+
+Model = TypeVar("Model", bound=nn.Module)
+
+_FLOATS = (torch.float32, torch.float16, torch.bfloat16)
+_KINDS: tuple[type[nn.Module], ...] = (
+    conv._ConvNd,
+    batchnorm._BatchNorm,
+    *(getattr(pooling, name) for name in pooling.__all__),
+)
+
+
+def _obstacle(layer: nn.Module) -> str | None:
+    if isinstance(layer, Converted):
+        return None
+    if type(layer) not in CLASSES:
+        if isinstance(layer, tuple(CLASSES)):
+            return f"{type(layer).__name__} is a subclass, which may do other work"
+        return f"pymiopen has no {type(layer).__name__}"
+    if "forward" in vars(layer):
+        return "its forward has been replaced"
+    for tensor in (*layer.parameters(), *layer.buffers()):
+        if (tensor.is_floating_point() or tensor.is_complex()) and tensor.dtype not in _FLOATS:
+            return f"MIOpen has no {tensor.dtype}"
+    if getattr(layer, "return_indices", False):
+        return "it returns indices"
+    size = getattr(layer, "output_size", 1)
+    if any(length != 1 for length in (size if isinstance(size, tuple | list) else [size])):
+        return f"it pools to a size of {size}, and only 1 is supported"
+    if isinstance(layer, conv._ConvNd) and any(map(operator.ge, layer.output_padding, layer.stride)):
+        return "its output_padding is not below its stride"
+    return None
+
+
+def _layers(model: nn.Module) -> dict[str, nn.Module]:
+    if not isinstance(model, nn.Module):
+        raise ArgumentError(f"model must be a torch.nn.Module, not a {type(model).__name__}.")
+    if any(isinstance(module, torch.jit.ScriptModule) for module in model.modules()):
+        raise ArgumentError("The layers of a TorchScript module cannot be changed. Give the model as it was before.")
+    return {name: module for name, module in model.named_modules() if isinstance(module, _KINDS)}
+
+
+def unsupported(model: nn.Module) -> dict[str, str]:
+    """The convolution, batch norm and pooling layers that `convert` leaves alone: why, by name.
+
+    Args:
+        model: converted or not.
+    """
+    return {name: why for name, layer in _layers(model).items() if (why := _obstacle(layer))}
+
+
+def convert(model: Model, *, solvers: Mapping[str, Solvers] | None = None, assume_finite: bool = False) -> Model:
+    """Has a model's convolution, batch norm and pooling layers run through pymiopen, and returns the same model.
+
+    Each layer keeps its identity, parameters, buffers and hooks. `unsupported` lists those that are left alone.
+
+    Args:
+        model: it is changed in place. Converting it again replaces the options.
+        solvers: by a convolution's name in `named_modules()`: a solver's name, id or Solution for the forward
+            direction, or a dict by direction.
+        assume_finite: admit kernels that are right except for NaN and infinity.
+    """
+    layers, assume_finite = _layers(model), flag("assume_finite", assume_finite)
+    if not isinstance(solvers, Mapping | None):
+        raise ArgumentError(f'solvers is a dict by layer, such as {{"conv1": "GemmFwdRest"}}, not {solvers!r:.60}.')
+    pinned = {name: _pinned(layers, name, solver) for name, solver in (solvers or {}).items()}
+    for name, layer in layers.items():
+        if _obstacle(layer) is None:
+            layer.__class__ = CLASSES.get(type(layer), type(layer))
+        if isinstance(layer, Converted):
+            layer.assume_finite = assume_finite
+        if isinstance(layer, ConvertedConv):
+            layer.solvers = pinned.get(name)
+    return model
+
+
+def _pinned(layers: Mapping[str, nn.Module], name: str, solver: Solvers) -> dict[str, str]:
+    convolutions = [each for each, layer in layers.items() if isinstance(layer, conv._ConvNd)]
+    if name not in convolutions:
+        raise ArgumentError(f"The model has no convolution named {name!r:.80}.{suggestion(name, convolutions)}")
+    if why := _obstacle(layers[name]):
+        raise ArgumentError(f"{name} cannot take a solver, as it is left to PyTorch: {why}.")
+    return {
+        direction: find_solver(each).name
+        for direction, each in zip(DIRECTIONS, by_direction(solver), strict=True)
+        if each
+    }

@@ -1,0 +1,133 @@
+"""Running an operation on tensors. On a GPU, PyTorch's allocator and current stream do all the bookkeeping."""
+
+from collections.abc import Callable, Hashable, Sequence
+
+import torch
+from torch import Tensor
+
+from pymiopen._bounded import Bounded
+from pymiopen.device.array import DeviceArray, on_device
+from pymiopen.device.exchange import choose_stream
+from pymiopen.device.frameworks import framework_named, unordered_view
+from pymiopen.device.pointers import require_one_runtime
+from pymiopen.device.pool import empty_cache
+from pymiopen.device.streams import Stream
+from pymiopen.device.workspace import Workspace, WorkspaceOutOfMemoryError
+from pymiopen.errors import ArgumentError
+from pymiopen.native.library import CData, lock, pointer
+from pymiopen.runtime.cache import function_policy, known_plan, plan_for
+from pymiopen.runtime.operation import Operation
+from pymiopen.runtime.plan import Plan
+from pymiopen.spec.tensor import TensorSpec
+
+Describe = Callable[..., Operation]
+"""Takes the sequence of tensors, then the settings. The operation reads the first tensors; any others lend shapes."""
+
+
+class _Scratch(Workspace):
+    """Memory of PyTorch's for one launch. Its allocator gives a block that is let go to the same stream only."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.beside: Tensor | None = None
+        self.held: dict[str, Tensor] = {}
+
+    def _address(self, purpose: str, nbytes: int) -> int:
+        assert self.beside is not None
+        if purpose not in self.held or self.held[purpose].shape[0] < nbytes:
+            self.held.pop(purpose, None)
+            self.held[purpose] = self.beside.new_empty_strided((nbytes,), (1,), dtype=torch.uint8)
+        return self.held[purpose].data_ptr()
+
+    def _take(self, nbytes: int, stream: Stream) -> CData:
+        try:
+            return pointer(self._address("workspace", nbytes))
+        except torch.OutOfMemoryError as error:
+            raise WorkspaceOutOfMemoryError(f"PyTorch cannot allocate the workspace. {error}") from None
+
+    def _copy(self, purpose: str, spec: TensorSpec, stream: Stream) -> DeviceArray:
+        return unordered_view(spec, stream.device, self._address(purpose, spec.nbytes))
+
+
+_scratch = _Scratch()
+_current_stream = framework_named("torch").current_stream
+
+
+class _Call:
+    """All that follows from the tensors' shapes, strides, types and devices, and the settings."""
+
+    def __init__(self, operation: Operation, tensors: Sequence[Tensor], assume_finite: bool) -> None:
+        self.operation, self.policy = operation, function_policy(assume_finite, None)
+        self.count, self.device = len(operation.inputs), _one_device(tensors)
+        self.repacked: list[tuple[int, TensorSpec]] = []
+        for at, (operand, tensor) in enumerate(zip(operation.inputs, tensors, strict=False)):
+            given = TensorSpec.of(tensor, operand.name)
+            operation.require_fit(operand, given, any_strides=True)
+            if not given.fits(operand.spec.layout):
+                self.repacked.append((at, given.like(layout=operand.spec.layout)))
+        specs = [operand.spec for operand in operation.results]
+        self.results = [(spec.shape, spec.strides, getattr(torch, spec.dtype.name)) for spec in specs]
+        self.views: list[DeviceArray] = []
+
+    def on_host(self, operands: list[Tensor]) -> None:
+        plan = plan_for(self.operation, None, choose_stream((), None), self.policy)
+        plan.run(operands, None, plan.handle._workspace)
+
+    def plan_on_gpu(self, stream: Stream) -> Plan:
+        specs = [on_device(operand.spec, operand.spec.layout) for operand in self.operation.operands]
+        self.views = [unordered_view(spec, stream.device, 0) for spec in specs]
+        plan = plan_for(self.operation, None, stream, self.policy, call=self)
+        empty_cache()  # what planning used for its checks, PyTorch may need
+        return plan
+
+    def on_gpu(self, device: int, operands: list[Tensor]) -> None:
+        stream = _current_stream(device)
+        plan = known_plan(self) or self.plan_on_gpu(stream)
+        for at, spec in self.repacked:
+            operands[at] = operands[at].new_empty_strided(spec.shape, spec.strides).copy_(operands[at])
+        with lock:
+            for at, view in enumerate(self.views):
+                if (address := operands[at].data_ptr()) != view._start:
+                    view._move_to(address)
+            _scratch.beside = operands[0]
+            try:
+                plan.run_unchecked(self.views, stream, _scratch)
+            finally:
+                _scratch.beside = None
+                _scratch.held.clear()
+
+
+def _one_device(tensors: Sequence[Tensor]) -> int | None:
+    """The GPU's index, or None for the CPU."""
+    first = tensors[0]
+    if any(tensor.device != first.device for tensor in tensors):
+        places = ", ".join(str(tensor.device) for tensor in tensors)
+        raise ArgumentError(f"The tensors must be on one device, but are on {places}.")
+    if first.device.type == "cpu":
+        return None
+    if first.device.type != "cuda" or not torch.version.hip:
+        raise ArgumentError(f"The tensors are on {first.device}, which is neither the CPU nor a GPU under ROCm.")
+    require_one_runtime("torch")
+    return first.device.index
+
+
+_calls: Bounded[Hashable, _Call] = Bounded(2048)
+
+
+def run(describe: Describe, tensors: Sequence[Tensor], assume_finite: bool, *settings: Hashable) -> list[Tensor]:
+    """The results, on the tensors' device."""
+    facts: tuple[Hashable, ...] = (describe, assume_finite, settings)
+    for tensor in tensors:
+        facts += (tensor.shape, tensor.stride(), tensor.dtype, tensor.device)
+    if (call := _calls.get(facts)) is None:
+        call = _Call(describe(tensors, *settings), tensors, assume_finite)
+        with lock:
+            _calls.remember(facts, call)
+    operands = list(tensors[: call.count])
+    for shape, strides, dtype in call.results:
+        operands.append(tensors[0].new_empty_strided(shape, strides, dtype=dtype))
+    if call.device is None:
+        call.on_host(operands)
+    else:
+        call.on_gpu(call.device, operands)
+    return operands[call.count :]

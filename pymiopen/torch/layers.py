@@ -1,0 +1,149 @@
+"""PyTorch's layers, with a `forward` that runs through pymiopen. `convert` gives these classes to a model's layers."""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor, nn
+from torch.nn.modules import batchnorm, conv as convs, pooling as pools
+
+from pymiopen.errors import ShapeError
+from pymiopen.spec.problem import PerAxis
+from pymiopen.torch.convolution import conv, conv_transpose
+from pymiopen.torch.normalisation import batch_norm, batch_norm_training
+from pymiopen.torch.pooling import avg_pool, max_pool
+
+
+class Converted(nn.Module):
+    assume_finite = False
+
+
+class ConvertedConv(Converted, convs._ConvNd):
+    solvers: Mapping[str, str] | None = None  # by direction
+
+    def extra_repr(self) -> str:
+        pinned = f", solvers={self.solvers}" if self.solvers else ""
+        return super().extra_repr() + pinned  # type: ignore[no-any-return, no-untyped-call]
+
+
+class _Conv(ConvertedConv):
+    def forward(self, input: Tensor) -> Tensor:
+        padding: str | int | tuple[int, ...] = self.padding
+        if self.padding_mode != "zeros":
+            input, padding = nn.functional.pad(input, self._reversed_padding_repeated_twice, self.padding_mode), 0
+        return conv(
+            input,
+            self.weight,
+            self.bias,
+            stride=self.stride,
+            padding=padding,
+            dilation=self.dilation,
+            groups=self.groups,
+            solver=self.solvers,
+            assume_finite=self.assume_finite,
+        )
+
+
+class _ConvTranspose(ConvertedConv, convs._ConvTransposeNd):
+    def forward(self, input: Tensor, output_size: list[int] | None = None) -> Tensor:
+        assert not isinstance(self.padding, str)
+        stride, padding, size, dilation = map(list, (self.stride, self.padding, self.kernel_size, self.dilation))
+        return conv_transpose(
+            input,
+            self.weight,
+            self.bias,
+            stride=stride,
+            padding=padding,
+            output_padding=self._output_padding(input, output_size, stride, padding, size, len(size), dilation),
+            dilation=dilation,
+            groups=self.groups,
+            solver=self.solvers,
+            assume_finite=self.assume_finite,
+        )
+
+
+class _BatchNorm(Converted, batchnorm._BatchNorm):
+    def forward(self, input: Tensor) -> Tensor:
+        self._check_input_dim(input)  # type: ignore[no-untyped-call]
+        scale, shift = self._or_constant(self.weight, 1, input), self._or_constant(self.bias, 0, input)
+        mean, variance = self.running_mean, self.running_var
+        if not self.training and mean is not None and variance is not None:
+            return batch_norm(input, scale, shift, mean, variance, self.eps, assume_finite=self.assume_finite)
+        momentum = self.momentum or 0.0
+        if not (self.training and self.track_running_stats):
+            mean = variance = None
+        elif self.num_batches_tracked is not None:
+            self.num_batches_tracked.add_(1)
+            if self.momentum is None:  # which asks for the plain mean over all batches
+                momentum = 1 / float(self.num_batches_tracked)
+        if not input.shape[0]:
+            return input.clone()
+        return batch_norm_training(input, scale, shift, mean, variance, momentum, self.eps)
+
+    @staticmethod
+    def _or_constant(parameter: Tensor | None, value: float, x: Tensor) -> Tensor:
+        return x.new_full(x.shape[1:2], value, dtype=torch.float32) if parameter is None else parameter
+
+
+class _Pool(Converted):
+    rank: int
+
+    def pool(self, x: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def forward(self, input: Tensor) -> Tensor:
+        if input.dim() == self.rank + 1:
+            return self.pool(input.unsqueeze(0)).squeeze(0)
+        if input.dim() != self.rank + 2:
+            raise ShapeError(
+                f"{type(self).__name__} takes {self.rank + 1} or {self.rank + 2} axes, not shape {tuple(input.shape)}."
+            )
+        return self.pool(input)
+
+
+class _MaxPool(_Pool, pools._MaxPoolNd):
+    def pool(self, x: Tensor) -> Tensor:
+        geometry = (self.kernel_size, self.stride, self.padding, self.dilation, self.ceil_mode)
+        return max_pool(x, *geometry, assume_finite=self.assume_finite)
+
+
+class _AvgPool(_Pool):
+    kernel_size: PerAxis
+    stride: PerAxis
+    padding: PerAxis
+    ceil_mode: bool
+    count_include_pad: bool
+
+    def pool(self, x: Tensor) -> Tensor:
+        geometry = (self.kernel_size, self.stride, self.padding, self.ceil_mode)
+        divisor = getattr(self, "divisor_override", None)  # which AvgPool1d lacks
+        return avg_pool(x, *geometry, self.count_include_pad, divisor, assume_finite=self.assume_finite)
+
+
+class _GlobalMaxPool(_Pool):
+    def pool(self, x: Tensor) -> Tensor:
+        return max_pool(x, None, assume_finite=self.assume_finite)
+
+
+class _GlobalAvgPool(_Pool):
+    def pool(self, x: Tensor) -> Tensor:
+        return avg_pool(x, None, assume_finite=self.assume_finite)
+
+
+def _for_each_rank(name: str, ours: type[Converted]) -> dict[type[nn.Module], type[Converted]]:
+    made: dict[type[nn.Module], type[Converted]] = {}
+    for rank in (1, 2, 3):
+        theirs = getattr(nn, f"{name}{rank}d")
+        made[theirs] = type(f"MIOpen{name}{rank}d", (ours, theirs), {"rank": rank, "__module__": __name__})
+    return made
+
+
+CLASSES = {
+    **_for_each_rank("Conv", _Conv),
+    **_for_each_rank("ConvTranspose", _ConvTranspose),
+    **_for_each_rank("BatchNorm", _BatchNorm),
+    **_for_each_rank("MaxPool", _MaxPool),
+    **_for_each_rank("AvgPool", _AvgPool),
+    **_for_each_rank("AdaptiveMaxPool", _GlobalMaxPool),
+    **_for_each_rank("AdaptiveAvgPool", _GlobalAvgPool),
+}
+globals().update({ours.__name__: ours for ours in CLASSES.values()})  # where pickle looks for them
