@@ -20,6 +20,7 @@ from .errors import (
     SetupError as SetupError,
     ShapeError as ShapeError,
     StateError as StateError,
+    TraceError as TraceError,
     UnsupportedFusionError as UnsupportedFusionError,
     WorkerError as WorkerError,
     WorkspaceError as WorkspaceError,
@@ -36,7 +37,7 @@ from .explorer.results import (
 )
 from .explorer.solution import Solution as Solution
 from .explorer.solutions import Outcomes as Outcomes, Solutions as Solutions
-from .explorer.sweeps.call_counts import BadLine as BadLine
+from .explorer.sweeps.call_counts import BadLine as BadLine, LeftOut as LeftOut
 from .explorer.sweeps.difference import Change as Change, Difference as Difference, diff as diff
 from .explorer.sweeps.model import Layer as Layer, Total as Total
 from .explorer.sweeps.report import Report as Report

@@ -29,6 +29,10 @@ class ParseError(Error, ValueError):
     """Text that is not a problem or a report, or a problem that has no such text."""
 
 
+class TraceError(Error):
+    """A PyTorch model cannot be run on fake tensors."""
+
+
 class StateError(Error):
     """An object used after `close()` or `fork`, or a plan changed once compiled."""
 

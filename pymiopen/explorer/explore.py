@@ -1,5 +1,6 @@
 """mi.explore."""
 
+import contextlib
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, TypedDict, Unpack, overload
 from pymiopen._bounded import Bounded
 from pymiopen.device.exchange import describe
 from pymiopen.device.typing import ArrayOrSpec
-from pymiopen.errors import ArgumentError, ShapeError
+from pymiopen.errors import ArgumentError, Error, ShapeError
 from pymiopen.explorer.asking.places import find_place
 from pymiopen.explorer.inquiry import Inquiry, as_database
 from pymiopen.explorer.listing import Terms
@@ -20,6 +21,7 @@ from pymiopen.explorer.solutions import Solutions
 from pymiopen.formats.find_db import Record, records_in
 from pymiopen.spec.problem import PerAxis, Problem
 from pymiopen.spec.sizes import parse_bytes
+from pymiopen.spec.tensor import TensorSpec
 from pymiopen.workers.process import Place, Worker
 
 if TYPE_CHECKING:
@@ -171,6 +173,16 @@ def terms_of(
 
 def explore_all(problems: Sequence[Problem], terms: Terms) -> Explorations:
     return Explorations(Inquiry(terms, find_place(terms.target), _worker).solutions(problems))
+
+
+def start_worker(terms: Terms) -> None:
+    """Has the worker load MIOpen and its database in the background. Any failure shows at the next question."""
+
+    def ask_anything(inquiry: Inquiry) -> None:
+        with contextlib.suppress(Error):
+            inquiry.solutions([Problem(TensorSpec((1, 2, 4, 4)), TensorSpec((2, 2, 3, 3)))])
+
+    threading.Thread(target=ask_anything, args=[Inquiry(terms, find_place(terms.target), _worker)], daemon=True).start()
 
 
 def _with_unpacked(advise: Callable[[], Advice]) -> Advice:

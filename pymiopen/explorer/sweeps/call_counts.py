@@ -15,7 +15,7 @@ from pymiopen.spec.problem import Problem, problems_from
 
 BAD_LINES_KEPT = 100
 
-Logs: TypeAlias = "str | os.PathLike[str] | TextIO | Iterable[Logs]"
+Logs: TypeAlias = "str | os.PathLike[str] | TextIO | Problem | Iterable[Logs]"
 
 
 @dataclass(frozen=True)
@@ -36,16 +36,56 @@ class BadLine:
 
 
 @dataclass
+class LeftOut:
+    """Calls that a report has no layer for.
+
+    Args:
+        what: the operation.
+        reason: why it is left out.
+        calls: how often it is called.
+        names: the modules that call it, if a model was traced.
+    """
+
+    what: str
+    reason: str
+    calls: int = 0
+    names: list[str] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        return f"{self.what}: {self.reason}"
+
+
+@dataclass
 class Tally:
     sources: list[str] = field(default_factory=list)
     calls: Counter[Problem] = field(default_factory=Counter)
     bad_lines: list[BadLine] = field(default_factory=list)  # the first few
     bad_count: int = 0
     records: dict[str, Record] = field(default_factory=dict)  # lines of a find-db, by key
+    names: dict[Problem, list[str]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    _left_out: dict[tuple[str, str], LeftOut] = field(default_factory=dict)
+
+    @property
+    def left_out(self) -> list[LeftOut]:
+        return list(self._left_out.values())
+
+    def add(self, problem: Problem, calls: int, name: str) -> None:
+        self.calls[problem] += calls
+        if name not in self.names.setdefault(problem, []):
+            self.names[problem].append(name)
+
+    def leave_out(self, what: str, reason: str, name: str | None = None) -> None:
+        entry = self._left_out.setdefault((what, reason), LeftOut(what, reason))
+        entry.calls += 1
+        if name is not None and name not in entry.names:
+            entry.names.append(name)
 
 
-def _opened(logs: Logs) -> Iterator[tuple[str, TextIO]]:
-    if isinstance(logs, str) and ("\n" in logs or " -" in logs) and not os.path.exists(logs):  # noqa: PTH110 (Path's raises on a long name)
+def _opened(logs: Logs) -> Iterator[tuple[str, TextIO | Problem]]:
+    if isinstance(logs, Problem):
+        yield "problems", logs
+    elif isinstance(logs, str) and ("\n" in logs or " -" in logs) and not os.path.exists(logs):  # noqa: PTH110 (Path's raises on a long name)
         yield "text", io.StringIO(logs, newline="")
     elif isinstance(logs, str | os.PathLike):
         try:
@@ -55,17 +95,23 @@ def _opened(logs: Logs) -> Iterator[tuple[str, TextIO]]:
             raise ArgumentError(f"Cannot read {logs!s:.200}: {error.strerror}.") from None
     elif isinstance(logs, io.TextIOBase):
         yield str(getattr(logs, "name", "text")), logs  # type: ignore[misc]
-    elif isinstance(logs, Iterable) and not isinstance(logs, bytes | io.IOBase):
+    elif isinstance(logs, Iterable) and not isinstance(logs, bytes | io.IOBase) and not hasattr(logs, "shape"):
         for each in logs:
             yield from _opened(each)
     else:
-        raise ArgumentError(f"A log is a path, text or a file open for text, not a {type(logs).__name__}.")
+        raise ArgumentError(
+            f"A sweep takes a model, Problems, or logs as paths, text or open text files; not a {type(logs).__name__}."
+        )
 
 
 def tally(logs: Logs) -> Tally:
     """A problem that was only searched for counts as one call. Keys in a log count only if it has no commands."""
     found, mentioned, remark = Tally(), Counter[Problem](), ""
     for source, file in _opened(logs):
+        if isinstance(file, Problem):
+            found.calls[file] += 1
+            found.sources += [] if source in found.sources else [source]
+            continue
         found.sources.append(source)
         for entry in scan(file, problems_from):
             for problem in entry.items:

@@ -5,7 +5,7 @@ from typing import Any
 from pymiopen.explorer.expected import Expected, Outlook, stored
 
 Data = dict[str, Any]
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def upgraded(report: Data) -> Data:
@@ -16,6 +16,10 @@ def upgraded(report: Data) -> Data:
                 solutions["outlook"] = _outlook_of_version_1(solutions).to_dict()
             for solutions in both:
                 solutions["alternatives"] = list(map(_as_alternative, both))
+    if report["format_version"] <= 2:
+        report |= {"left_out": [], "notes": []}
+        for layer in report["layers"]:
+            layer["names"] = []
     return report
 
 

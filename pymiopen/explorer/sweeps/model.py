@@ -1,14 +1,14 @@
 """A swept model: its layers, and what they add up to."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pymiopen.explorer.expected import Expected
 from pymiopen.explorer.results import Setup
 from pymiopen.explorer.solution import Solution
 from pymiopen.explorer.solutions import Solutions
-from pymiopen.explorer.sweeps.call_counts import BadLine
+from pymiopen.explorer.sweeps.call_counts import BadLine, LeftOut
 from pymiopen.spec.problem import Problem
 
 
@@ -18,18 +18,28 @@ class Layer:
 
     Args:
         solutions: its solvers.
-        calls: how often the logs call it.
+        calls: how often it is called.
         other: the solvers of the same problem in the other layout.
+        names: the modules that call it, as in `named_modules()`, if a model was traced.
     """
 
     solutions: Solutions
     calls: int
     other: Solutions
+    names: list[str] = field(default_factory=list)
 
     @property
     def problem(self) -> Problem:
         """The layer's convolution, in one direction."""
         return self.solutions.problem
+
+    @property
+    def label(self) -> str:
+        """The problem, after the first of its names."""
+        if not any(self.names):
+            return str(self.problem)
+        others = f" and {len(self.names) - 1} more" if len(self.names) > 1 else ""
+        return f"{self.names[0] or 'the model itself'}{others}: {self.problem}"
 
     @property
     def pick(self) -> Solution | None:
@@ -87,6 +97,8 @@ class SweptModel:
     layers: list[Layer]
     bad_lines: list[BadLine]  # the first 100
     bad_count: int
+    left_out: list[LeftOut] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
     @property
     def setup(self) -> Setup:

@@ -14,7 +14,7 @@ from pymiopen.explorer.rendering import tables
 from pymiopen.explorer.rendering.display import Block, Displayed, optional
 from pymiopen.explorer.solutions import Solutions
 from pymiopen.explorer.sweeps import report_sections
-from pymiopen.explorer.sweeps.call_counts import BadLine
+from pymiopen.explorer.sweeps.call_counts import BadLine, LeftOut
 from pymiopen.explorer.sweeps.migration import FORMAT_VERSION, upgraded
 from pymiopen.explorer.sweeps.model import Layer, SweptModel
 
@@ -31,10 +31,12 @@ class Report(SweptModel, Displayed):
     """A model's layers and their solutions, as `mi.sweep` gives them.
 
     Args:
-        sources: the names of the logs.
+        sources: the names of the logs, or of the model's class.
         layers: the distinct problems, in the order of their first calls.
         bad_lines: the first 100 lines that could not be read.
         bad_count: the number of all such lines.
+        left_out: the calls that have no layer here, such as convolutions that never reach MIOpen.
+        notes: what the figures take for granted.
     """
 
     def rows(self) -> list[dict[str, object]]:
@@ -61,6 +63,7 @@ class Report(SweptModel, Displayed):
                 | {
                     "findings": " ".join(each.kind for each in layer.solutions.findings),
                     "command": tables.command(layer.problem),
+                    "names": " ".join(layer.names),
                 }
             )
         return rows
@@ -74,7 +77,7 @@ class Report(SweptModel, Displayed):
         rows, text = self.rows(), io.StringIO()
         writer = csv.DictWriter(text, rows[0], lineterminator="\n")
         writer.writeheader()
-        writer.writerows(rows)
+        writer.writerows(row | {"names": _inert(str(row["names"]))} for row in rows)
         return text.getvalue()
 
     def to_html(self) -> str:
@@ -85,7 +88,12 @@ class Report(SweptModel, Displayed):
         """JSON text with the whole report, which `Report.load` reads from a file."""
         total = self.total()
         layers = [
-            {"calls": each.calls, **each.solutions.to_dict(brief=True), "other_layout": each.other.to_dict(brief=True)}
+            {
+                "calls": each.calls,
+                "names": each.names,
+                **each.solutions.to_dict(brief=True),
+                "other_layout": each.other.to_dict(brief=True),
+            }
             for each in self.layers
         ]
         data = {
@@ -100,6 +108,8 @@ class Report(SweptModel, Displayed):
             },
             "bad_count": self.bad_count,
             "bad_lines": [asdict(each) for each in self.bad_lines],
+            "left_out": [asdict(each) for each in self.left_out],
+            "notes": self.notes,
             "layers": layers,
         }
         return json.dumps(data, indent=1) + "\n"
@@ -129,12 +139,17 @@ class Report(SweptModel, Displayed):
             newer = data["format_version"] > FORMAT_VERSION
             if not newer:
                 layers = [
-                    Layer(Solutions.from_dict(each), each["calls"], Solutions.from_dict(each["other_layout"]))
+                    Layer(
+                        Solutions.from_dict(each),
+                        each["calls"],
+                        Solutions.from_dict(each["other_layout"]),
+                        each["names"],
+                    )
                     for each in upgraded(data)["layers"]
                 ]
-                report = cls(
-                    data["sources"], layers, [BadLine(**each) for each in data["bad_lines"]], data["bad_count"]
-                )
+                bad_lines = [BadLine(**each) for each in data["bad_lines"]]
+                left_out = [LeftOut(**each) for each in data["left_out"]]
+                report = cls(data["sources"], layers, bad_lines, data["bad_count"], left_out, data["notes"])
                 report.blocks()  # so that a damaged value shows now
                 return report
         except OSError as error:
@@ -157,6 +172,11 @@ class Report(SweptModel, Displayed):
 
     def blocks(self) -> list[Block]:
         return report_sections.blocks(self)
+
+
+def _inert(text: str) -> str:
+    """A spreadsheet would take text that starts so for a formula."""
+    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
 
 
 def write(path: Path, text: str) -> None:

@@ -27,7 +27,7 @@ def _layer_table(report: SweptModel, layers: list[Layer]) -> Table:
         pick, expected = layer.pick, layer.expected
         rows.append(
             [
-                str(layer.problem),
+                layer.label,
                 f"{layer.calls:,}",
                 expected.name if expected else "unknown",
                 tables.size(expected.workspace_size if expected else None),
@@ -70,7 +70,7 @@ def _trouble(report: SweptModel, shown: int | None) -> Iterator[Block]:
         yield Paragraph(f"Findings: {len(troubled):,}", "heading")
     for finding, (first, *others) in list(troubled.items())[:shown]:
         more = f", and {count(len(others), 'other layer')}" if others else ""
-        yield Paragraph(f"{first.problem}{more}: {finding}", "finding")
+        yield Paragraph(f"{first.label}{more}: {finding}", "finding")
     picks = [layer.pick for layer in report.layers if layer.pick]
     results = Counter(
         result
@@ -81,9 +81,7 @@ def _trouble(report: SweptModel, shown: int | None) -> Iterator[Block]:
     if results:
         yield Paragraph("Checks", "heading")
         yield Paragraph(", ".join(f"{number} {result}" for result, number in results.most_common()) + ".")
-        yield from (
-            Paragraph(f"{layer.problem}: {layer.failure}", "finding") for layer in report.layers if layer.failure
-        )
+        yield from (Paragraph(f"{layer.label}: {layer.failure}", "finding") for layer in report.layers if layer.failure)
 
 
 def _limits(report: SweptModel) -> list[int]:
@@ -121,12 +119,23 @@ def _layout(report: SweptModel) -> Iterator[Block]:
         yield from (Paragraph("Other layouts and types", "heading"), table)
 
 
+def _left_out(report: SweptModel, shown: int | None) -> Iterator[Block]:
+    if report.left_out:
+        yield Paragraph(f"In no total: {count(sum(each.calls for each in report.left_out), 'other call')}", "heading")
+        rows = [[each.what, f"{each.calls:,}", ", ".join(each.names), each.reason] for each in report.left_out[:shown]]
+        yield Table(["operation", ">calls", "modules", "why"], rows)
+        if len(rows) < len(report.left_out):
+            yield Paragraph(f"And {len(report.left_out) - len(rows)} more, in the JSON and HTML reports.", "context")
+
+
 def blocks(report: SweptModel, shown: int | None = _SHOWN) -> list[Block]:
     calls = sum(layer.calls for layer in report.layers)
     title = f"{', '.join(report.sources)}: {count(len(report.layers), 'distinct layer')}, {count(calls, 'call')}"
     result: list[Block] = [Paragraph(title, "title"), *verdict(report)]
+    result += [Paragraph(note, "finding") for note in report.notes]
     result += [Paragraph(tables.context(report.setup), "context")]
     result += [*_trouble(report, shown), *_layout(report), *_time(report, shown), *_workspace(report)]
+    result += _left_out(report, shown)
     if report.bad_count:
         rows = [[f"{each.source}:{each.line}", each.error, each.text] for each in report.bad_lines[:shown]]
         first = f", of which the first {len(rows)}" if len(rows) < report.bad_count else ""
@@ -164,7 +173,7 @@ def page(report: SweptModel) -> str:
         if plotting and rank < _SHOWN and layer.time_ms:
             body += plots.as_image(layer.solutions.plot())
         tag = "<details open>" if rank == 0 else "<details>"
-        parts.append(f"{tag}<summary>{html.escape(str(layer.problem))}</summary>{body}</details>")
+        parts.append(f"{tag}<summary>{html.escape(layer.label)}</summary>{body}</details>")
     return (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'

@@ -1,14 +1,15 @@
-"""mi.sweep: every convolution of a model, from its log."""
+"""mi.sweep: every convolution of a model, from its log or from a trace."""
 
 import contextlib
 import hashlib
 import json
 import os
+import sys
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import platformdirs
 
@@ -17,7 +18,7 @@ from pymiopen.explorer.advice.remedies import other_layout
 from pymiopen.explorer.asking.parallel import cores, in_parallel, kernels_at_once, new_worker
 from pymiopen.explorer.asking.places import find_place
 from pymiopen.explorer.asking.solver_runner import TIMEOUT, SolverRunner
-from pymiopen.explorer.explore import Database, terms_of
+from pymiopen.explorer.explore import Database, as_problems, explore_all, start_worker, terms_of
 from pymiopen.explorer.inquiry import Inquiry
 from pymiopen.explorer.listing import BATCH, Terms
 from pymiopen.explorer.solution import compile_on, time_on, verify_on
@@ -27,7 +28,12 @@ from pymiopen.explorer.sweeps.model import Layer
 from pymiopen.explorer.sweeps.report import Report
 from pymiopen.spec.problem import Problem
 from pymiopen.spec.sizes import flag, seconds
+from pymiopen.spec.tensor import DType
 from pymiopen.workers.process import Place, Worker
+
+if TYPE_CHECKING:
+    import torch
+    from typing_extensions import TypeIs
 
 Data = dict[str, Any]
 
@@ -42,8 +48,11 @@ class _Options:
 
 
 def sweep(
-    logs: Logs,
+    logs: "Logs | torch.nn.Module",
     *,
+    inputs: object = None,
+    training: bool = False,
+    autocast: DType | bool | None = None,
     target: str | None = None,
     workspace_limit: int | str | None = None,
     database: Database = None,
@@ -54,10 +63,14 @@ def sweep(
     executor: Executor | None = None,
     journal: str | os.PathLike[str] | None = None,
 ) -> Report:
-    """Explores every distinct convolution in a model's logs.
+    """Explores every distinct convolution of a model.
 
     Args:
-        logs: a path, an open text file or text, or a list of those, from a run with MIOPEN_ENABLE_LOGGING_CMD=1.
+        logs: a PyTorch model, which is traced on fake tensors and left as it was. Or Problems; or a path, an open text
+            file or text, from a run with MIOPEN_ENABLE_LOGGING_CMD=1; or a list of those.
+        inputs: a model's arguments, as a tuple, a dict of keywords or one tensor. Meta tensors and TensorSpecs serve.
+        training: whether to trace a model in training mode, with the gradients that it needs; or else for inference.
+        autocast: the type to trace a model under, or False for none; by default that of any torch.autocast around.
         target: an architecture ("gfx942") or a product ("MI300X"); by default the local GPU. Any other GPU is explored
             on the virtual device.
         workspace_limit: the most workspace that a solver may use, in bytes or as text such as "1 GiB"; by default no
@@ -74,29 +87,53 @@ def sweep(
     """
     terms = terms_of(target, workspace_limit, database, {})
     compile, verify, benchmark = flag("compile", compile), flag("verify", verify), flag("benchmark", benchmark)
-    timeout, found = seconds("timeout", timeout), tally(logs)
+    timeout, training = seconds("timeout", timeout), flag("training", training)
+    if _is_model(logs):
+        from pymiopen.explorer.sweeps.tracing.trace import trace
+
+        if executor is None:
+            start_worker(terms)
+        found = trace(logs, inputs, training, autocast)
+    elif inputs is not None or training or autocast is not None:
+        raise ArgumentError(f"inputs, training and autocast are for a torch.nn.Module, not a {type(logs).__name__}.")
+    else:
+        found = tally(logs)
     options = _Options(replace(terms, pasted=found.records), compile, verify, benchmark, timeout)
     width = 1 if executor else kernels_at_once(find_place(target))  # a cluster's client needs no MIOpen
-    others = {problem: problem.replace(layout=other_layout(problem)) for problem in found.calls}
-    problems = list(dict.fromkeys([*others, *others.values()]))
+    others = {problem: problem.replace(layout=other_layout(problem)) for problem in as_problems(found.calls)}
+    answers = _explore(options, list(dict.fromkeys([*others, *others.values()])), width, executor)
+    if compile or verify or benchmark:
+        running = width if verify or benchmark else cores()
+        answers |= _try_all(options, [answers[problem] for problem in found.calls], running, executor, journal)
+    layers = [
+        Layer(answers[problem], calls, answers[others[problem]], found.names.get(problem, []))
+        for problem, calls in found.calls.items()
+    ]
+    return Report(found.sources, layers, found.bad_lines, found.bad_count, found.left_out, found.notes)
 
-    answers: dict[Problem, Solutions] = {}
 
-    def keep(_: object, results: list[Data]) -> None:
-        answers.update((solutions.problem, solutions) for solutions in map(Solutions.from_dict, results))
+def _is_model(given: object) -> "TypeIs[torch.nn.Module]":
+    return "torch" in sys.modules and isinstance(given, sys.modules["torch"].nn.Module)
 
-    batches = [[each.to_dict() for each in problems[start : start + BATCH]] for start in range(0, len(problems), BATCH)]
-    in_parallel(partial(_explore_batch, options), batches, width, "Exploring", keep, executor)
+
+def _explore(
+    options: _Options, problems: list[Problem], width: int, executor: Executor | None
+) -> dict[Problem, Solutions]:
+    results: list[Data] = []
+    if executor is None and len(problems) <= BATCH:  # for which the explorer's own worker is ready
+        results += (each.to_dict(brief=True) for each in explore_all(problems, options.terms))
+    else:
+        data = [each.to_dict() for each in problems]
+        batches = [data[start : start + BATCH] for start in range(0, len(data), BATCH)]
+        task = partial(_explore_batch, options)
+        in_parallel(task, batches, width, "Exploring", lambda _, some: results.extend(some), executor)
+    answers = {solutions.problem: solutions for solutions in map(Solutions.from_dict, results)}
     setups = {replace(each.setup, library="") for each in answers.values()}
     if len(setups) > 1:
         raise SetupError(
             "The executor's machines differ, and a report describes one:\n" + "\n\n".join(map(str, setups))
         )
-    if compile or verify or benchmark:
-        running = width if verify or benchmark else cores()
-        answers |= _try_all(options, [answers[problem] for problem in found.calls], running, executor, journal)
-    layers = [Layer(answers[problem], calls, answers[others[problem]]) for problem, calls in found.calls.items()]
-    return Report(found.sources, layers, found.bad_lines, found.bad_count)
+    return answers
 
 
 def _explore_batch(options: _Options, problems: list[Data]) -> list[Data]:

@@ -137,6 +137,6 @@ def verdict(report: SweptModel) -> Iterator[Block]:
     named: list[tuple[Layer, float]] = []
     while sum(share for _, share in named) < 0.5 and len(named) < min(_MOST_NAMED, len(shares)):
         named.append(shares[len(named)])
-    lines = "".join(f"\n{share:.0%}: {layer.problem}" for layer, share in named)
+    lines = "".join(f"\n{share:.0%}: {layer.label}" for layer, share in named)
     covered = f"{sum(share for _, share in named):.0%} of the {'time' if timed else 'arithmetic'}"
     yield Paragraph(f"{covered} is in {count(len(named), 'layer')}:{lines}")

@@ -83,7 +83,10 @@ def test_what_is_expected_follows_from_the_records_in_a_report_of_format_1(repor
 
 def test_a_report_of_format_2_opens_whole():
     path = ROOT / "tests/explorer/report-format-2.json"
-    assert json.loads(mi.Report.load(path).to_json()) == json.loads(path.read_text())
+    again, saved = json.loads(mi.Report.load(path).to_json()), json.loads(path.read_text())
+    for new, old in zip(again.pop("layers"), saved.pop("layers"), strict=True):
+        assert new.items() >= old.items()
+    assert again.items() >= (saved | {"format_version": 3}).items()
 
 
 def test_estimates_are_in_the_total_and_a_gpu_with_no_records_is_ranked_by_arithmetic():
@@ -103,7 +106,7 @@ def test_estimates_are_in_the_total_and_a_gpu_with_no_records_is_ranked_by_arith
         (lambda text: text[:-50], "not a report"),
         (lambda text: "[]", "not a report"),
         (lambda text: text.replace('"calls": 3', '"calls": "3"'), "not a report"),
-        (lambda text: text.replace('"format_version": 2', '"format_version": 3'), "Upgrade pymiopen"),
+        (lambda text: text.replace('"format_version": 3', '"format_version": 4'), "Upgrade pymiopen"),
     ],
 )
 def test_a_file_that_is_no_report(report, tmp_path, damage, words):

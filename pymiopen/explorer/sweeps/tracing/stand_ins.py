@@ -1,0 +1,88 @@
+"""Fake tensors in place of a model's own, and putting the model back as it was."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch._subclasses.fake_tensor import FakeTensor
+from torch.utils._python_dispatch import _disable_current_modes
+
+from pymiopen.errors import ArgumentError
+from pymiopen.spec.tensor import TensorSpec
+
+ARRAYS = (Tensor, TensorSpec, np.ndarray)
+
+
+class StandIns:
+    """For use under a FakeTensorMode. Every stand-in is on the CPU, wherever its original is."""
+
+    def __init__(self) -> None:
+        self._made: dict[int, tuple[object, Tensor]] = {}  # the original is kept, so that its id stays its own
+
+    def of(self, given: Tensor | TensorSpec | np.ndarray[Any, Any]) -> Tensor:
+        if isinstance(given, FakeTensor):
+            return given
+        if id(given) not in self._made:
+            with torch._C.DisableTorchFunction():
+                self._made[id(given)] = given, _fake(given)
+        return self._made[id(given)][1]
+
+
+def _fake(given: Tensor | TensorSpec | np.ndarray[Any, Any]) -> Tensor:
+    if not isinstance(given, Tensor):
+        spec = TensorSpec.of(given)
+        return torch.empty_strided(spec.shape, spec.strides, dtype=getattr(torch, spec.dtype.name))
+    if given.dim() == 0 and not (given.is_meta or given.requires_grad):  # a counter or a switch, which code may read
+        with _disable_current_modes():
+            value = given.item()
+        return torch.tensor(value, dtype=given.dtype)
+    fake = torch.empty_strided(given.shape, given.stride(), dtype=given.dtype)
+    if isinstance(given, nn.Parameter):
+        return nn.Parameter(fake, given.requires_grad)
+    return fake.requires_grad_(given.requires_grad)
+
+
+def require_initialised(model: nn.Module) -> None:
+    for name, tensor in (*model.named_parameters(), *model.named_buffers()):
+        if nn.parameter.is_lazy(tensor):
+            raise ArgumentError(f"{name} is lazy and has no shape yet. Run the model once, on a small input, first.")
+
+
+@contextmanager
+def borrowed(model: nn.Module, stand_ins: StandIns, training: bool) -> Iterator[None]:
+    """Whatever the forward pass stores on a module, or in its lists and dicts, is taken back afterwards."""
+    with ExitStack() as restore:
+        seen: set[int] = set()
+        for module in model.modules():
+            _keep_contents(vars(module), restore, seen)
+            restore.callback(setattr, module, "training", module.training)
+        for module in model.modules():
+            tables: list[Any] = [module._parameters, module._buffers]
+            for held in tables:
+                for name, tensor in list(held.items()):
+                    if tensor is not None:
+                        restore.callback(held.__setitem__, name, tensor)  # TorchScript's are no dicts
+                        held[name] = stand_ins.of(tensor)
+        with suppress(NotImplementedError):  # an exported model keeps the mode that it was exported in
+            model.train(training)
+        yield
+
+
+def _keep_contents(container: object, restore: ExitStack, seen: set[int]) -> None:
+    if id(container) in seen or not isinstance(container, dict | list | set):
+        return
+    seen.add(id(container))
+    restore.callback(_refill, container, dict(container) if isinstance(container, dict) else list(container))
+    for each in container.values() if isinstance(container, dict) else container:
+        _keep_contents(each, restore, seen)
+
+
+def _refill(container: Any, contents: dict[Any, Any] | list[Any]) -> None:
+    now = [*container, *container.values()] if isinstance(contents, dict) else list(container)
+    before = [*contents, *contents.values()] if isinstance(contents, dict) else contents
+    if list(map(id, now)) != list(map(id, before)):  # one that has not changed may be read-only
+        container.clear()
+        (container.extend if isinstance(container, list) else container.update)(contents)
