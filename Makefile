@@ -38,9 +38,11 @@ soak: setup
 bench: .venv/ready
 	$(BIN)/pymiopen virtual run --skip-kernels -- python benchmarks/host_overhead.py
 	$(BIN)/pymiopen virtual run --skip-kernels -- python benchmarks/layer_overhead.py
+	$(BIN)/pymiopen virtual run --skip-kernels -- python benchmarks/torch_overhead.py
 	$(BIN)/python benchmarks/import_time.py
 	$(BIN)/python benchmarks/explorer.py
 	$(BIN)/python benchmarks/logs.py
+	PYTHONPATH=tests $(BIN)/python benchmarks/tracing.py
 	$(BIN)/python benchmarks/forecast.py
 
 .venv/ready: $(PACKAGE)

@@ -16,7 +16,7 @@ from support import ROOT, cli, host_environment, run
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-@pytest.mark.parametrize("name, oks", [("fused_conv_bias_relu", 4), ("torch_autograd", 2), ("resnet_block", 2)])
+@pytest.mark.parametrize("name, oks", [("fused_conv_bias_relu", 4), ("apex_conv_bias", 4), ("resnet_block", 2)])
 def test_an_example(name, oks):
     assert run(sys.executable, ROOT / f"examples/{name}.py").stdout.count("OK  ") >= oks
 
@@ -36,7 +36,10 @@ def test_the_large_stride_sweep_finds_ck_absent():
 
 
 @pytest.mark.virtual
-@pytest.mark.parametrize("name, kernel", [("explore_solvers", "python3"), ("fusion_and_workspace", "pymiopen-gfx90a")])
+@pytest.mark.parametrize(
+    "name, kernel",
+    [("explore_solvers", "python3"), ("model_verdict", "python3"), ("fusion_and_workspace", "pymiopen-gfx90a")],
+)
 def test_a_notebook(name, kernel, tmp_path, monkeypatch):
     cli("virtual", "kernel", "--prefix", tmp_path)
     run(host_python(), "-m", "ipykernel", "install", "--prefix", tmp_path, env=host_environment())
@@ -77,11 +80,11 @@ def test_links_lead_somewhere_and_the_api_page_has_every_public_name():
         for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
             assert (page.parent / link).exists(), (page, link)
     words = set(re.findall(r"\w+", (ROOT / "docs/api.md").read_text()))
-    assert {*mi.__all__, *mi.reference.__all__, *mi.testing.__all__} <= words
+    assert {*mi.__all__, *mi.reference.__all__, *mi.testing.__all__, *mi.torch.__all__} <= words
 
 
 def public_callables():
-    for module in (mi, mi.reference, mi.testing):
+    for module in (mi, mi.reference, mi.testing, mi.torch):
         for value in (getattr(module, name) for name in module.__all__):
             if inspect.isfunction(value):
                 yield value, value.__doc__
