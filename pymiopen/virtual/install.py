@@ -84,7 +84,7 @@ def install(name: str | None = None, mirror: str | None = None) -> Build:
     require("cc", "objdump")
     if name in debian.SUITES:
         folder = home() / name
-        with making(folder) as draft:
+        with making(folder, _is_unpacked) as draft:
             if draft:
                 (draft / "build.json").write_text(json.dumps({"version": debian.unpack(name, draft, mirror)}))
         build = Build(name, json.loads((folder / "build.json").read_text())["version"], folder / "usr", folder)
@@ -93,12 +93,26 @@ def install(name: str | None = None, mirror: str | None = None) -> Build:
         build = Build(str(prefix), "", prefix, home() / f"rocm-{_digest(bytes(prefix))}")
         if not (build.library and (prefix / "include/hip/hip_runtime_api.h").exists()):
             raise SetupError(f"{prefix} lacks include/hip/hip_runtime_api.h; install ROCm's HIP headers.")
-    with making(build.runtime) as draft:
+    with making(build.runtime, _is_compiled) as draft:
         if draft:
             _compile_runtime(build, draft)
+            (draft / "checksum").write_text(_checksum(draft))
     with making(build.kernels):
         pass
     return build
+
+
+def _is_unpacked(folder: Path) -> bool:
+    return isinstance(json.loads((folder / "build.json").read_text())["version"], str) and (folder / "usr").is_dir()
+
+
+def _checksum(runtime: Path) -> str:
+    return _digest(*(path.read_bytes() for path in sorted(runtime.glob("lib*.so*"))))
+
+
+def _is_compiled(runtime: Path) -> bool:
+    """A library that is cut short would end the process with SIGBUS."""
+    return (runtime / "checksum").read_text() == _checksum(runtime)
 
 
 def _digest(*parts: bytes) -> str:

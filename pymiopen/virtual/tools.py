@@ -2,7 +2,7 @@
 
 import shutil
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -35,26 +35,34 @@ def run(*command: str | Path, cwd: Path | None = None) -> str:
     return done.stdout
 
 
+def _holds(intact: Callable[[Path], bool], folder: Path) -> bool:
+    try:
+        return intact(folder)
+    except (OSError, ValueError, LookupError, TypeError):
+        return False
+
+
 @contextmanager
-def making(folder: Path) -> Iterator[Path | None]:
-    """Yields a draft to fill, which then becomes `folder` in one step; or None if `folder` already exists.
+def making(folder: Path, intact: Callable[[Path], bool] = Path.exists) -> Iterator[Path | None]:
+    """Yields a draft to fill, which then becomes `folder` in one step; or None if `folder` is there and `intact`.
 
     Processes take turns, and a draft that a killed process left behind is discarded.
     """
-    if folder.exists():
+    if _holds(intact, folder):
         yield None
         return
     draft = folder.with_name(folder.name + ".draft")
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_name(folder.name + ".lock")):
-            if folder.exists():
+            if _holds(intact, folder):
                 yield None
                 return
             shutil.rmtree(draft, ignore_errors=True)
             draft.mkdir()
             try:
                 yield draft
+                shutil.rmtree(folder, ignore_errors=True)
                 draft.rename(folder)
             finally:
                 shutil.rmtree(draft, ignore_errors=True)

@@ -257,12 +257,26 @@ def translate(code_object: bytes, name: str) -> bytes:
     return bytes(machine.emit_object(module))
 
 
+def _checksum(data: bytes) -> bytes:
+    """FNV-1a, as in runtime/modules.c."""
+    value = 0xCBF29CE484222325
+    for byte in data:
+        value = (value ^ byte) * 0x100000001B3 % 2**64
+    return value.to_bytes(8, "little")
+
+
 def main(name: str, output: Path) -> None:
     with tempfile.TemporaryDirectory(dir=output.parent) as folder:
         Path(folder, "kernel.o").write_bytes(translate(sys.stdin.buffer.read(), name))
         subprocess.run(["cc", "-shared", "-o", "kernel.so", "kernel.o", "-lm"], cwd=folder, check=True)
-        Path(folder, "kernel.so").replace(output)
+        library = Path(folder, "kernel.so")
+        content = library.read_bytes()
+        library.write_bytes(content + _checksum(content))
+        library.replace(output)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], Path(sys.argv[2]))
+    try:
+        main(sys.argv[1], Path(sys.argv[2]))
+    except OSError as error:
+        sys.exit(f"Cannot write {sys.argv[2]}: {error.strerror}. XDG_CACHE_HOME chooses another place.")

@@ -5,6 +5,7 @@
 #include <elf.h>
 #include <errno.h>
 #include <spawn.h>
+#include <stdbool.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -61,6 +62,21 @@ static uint64_t digest(uint64_t hash, const char *data, size_t bytes) {
     return hash;
 }
 
+static const uint64_t DIGEST_START = 0xcbf29ce484222325;
+
+/* A translated kernel ends with its own digest. Loading one that is cut short would raise SIGBUS. */
+static bool is_whole(const char *path) {
+    FILE *file = fopen(path, "rbe");
+    if (!file) return false;
+    long bytes = fseek(file, 0, SEEK_END) ? 0 : ftell(file) - (long)sizeof(uint64_t);
+    uint64_t hash = DIGEST_START, stored = 0;
+    rewind(file);
+    for (long i = 0; i < bytes; i++) hash = digest(hash, &(char){getc_unlocked(file)}, 1);
+    bool whole = bytes > 0 && fread(&stored, sizeof stored, 1, file) && stored == hash;
+    fclose(file);
+    return whole;
+}
+
 static void run_translator(Function *function, char *output) {
     FILE *input = tmpfile();
     if (!input) return;
@@ -78,11 +94,14 @@ static void run_translator(Function *function, char *output) {
 }
 
 static hipError_t translate(Function *function) {
-    uint64_t hash = digest(0xcbf29ce484222325, function->module->image, function->module->bytes);
+    uint64_t hash = digest(DIGEST_START, function->module->image, function->module->bytes);
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/%016lx.so", getenv("PYMIOPEN_VIRTUAL_KERNELS"),
              digest(hash, function->name, strlen(function->name)));
-    if (access(path, R_OK)) run_translator(function, path);
+    if (!is_whole(path)) {
+        run_translator(function, path);
+        if (!is_whole(path)) return vd_fail(hipErrorNotSupported, "cannot translate kernel %s to %s", function->name, path);
+    }
     void *library = dlopen(path, RTLD_NOW);
     if (!library) return vd_fail(hipErrorNotSupported, "cannot run kernel %s: %s", function->name, dlerror());
     function->kernel = dlsym(library, "kernel");
