@@ -44,6 +44,9 @@ class WorkspaceError(Error):
 class NoSolverError(Error):
     """No solver, or not the one named, can run this problem."""
 
+    def __str__(self) -> str:
+        return _with_advice(super().__str__())
+
 
 class UnsupportedFusionError(Error):
     """MIOpen cannot run this plan fused, or would run it wrongly."""
@@ -86,12 +89,21 @@ class MIOpenError(Error):
         super().__init__(f"{call} failed with status {status} ({name})" + (f": {text}" if text else ""))
         self.call, self.status, self.text = call, status, text
 
+    def __str__(self) -> str:
+        return _with_advice(super().__str__())
+
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.call, self.status, self.text)
 
 
 class PerformanceWarning(RuntimeWarning):
     """The result is right, but comes from MIOpen's slowest solver."""
+
+
+def _with_advice(text: str) -> str:
+    from pymiopen.messages.known import advice  # only now, as it reads a file
+
+    return text + advice(text)
 
 
 def suggestion(word: object, known: Iterable[str]) -> str:

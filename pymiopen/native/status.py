@@ -12,7 +12,7 @@ from pymiopen.native.stderr import collected
 
 # A complaint of MIOpen's, and any compiler diagnostics that follow it.
 _COMPLAINT = re.compile(
-    rb"^MIOpen(?: Error|\(HIP\):(?: \S+)?? (?:Error|Warning|Fatal)).*\n?"
+    rb"^MIOpen(?: Error|(?:\(HIP\))?:(?: \S+)?? (?:Error|Warning|Fatal)).*\n?"
     rb"(?:(?:\S+:\d+:\d+: |In file included| +\d* \||\d+ (?:error|warning)s? |Error: |fatal error: ).*\n|\n)*",
     re.MULTILINE,
 )

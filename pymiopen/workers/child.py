@@ -28,7 +28,7 @@ def _answer(task: str, arguments: dict[str, object]) -> dict[str, object]:
         return {"error": "MIOpenError", "details": [error.call, error.status, error.text]}
     except errors.Error as error:
         kind = next(kind for kind in type(error).__mro__ if kind.__module__ == errors.__name__)
-        return {"error": kind.__name__, "details": [str(error)]}
+        return {"error": kind.__name__, "details": list(map(str, error.args))}
 
 
 def main() -> None:

@@ -1,0 +1,1 @@
+"""What MIOpen's warnings and errors mean. The knowledge is in known.toml."""

@@ -1,0 +1,49 @@
+"""Finding the entry of known.toml that explains a line."""
+
+import re
+import tomllib
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+_MOST_READ = 2000  # characters of a line; what names a message comes early
+
+
+@dataclass(frozen=True)
+class Known:
+    kind: str
+    pattern: str
+    effect: str
+    meaning: str
+    remedy: str
+    sources: list[str]
+    of_layer: bool = True
+    cues: tuple[str, ...] = ()
+    find_mode: str | None = None
+
+
+@cache
+def known_messages() -> list[tuple[re.Pattern[str], Known]]:
+    entries = tomllib.loads(Path(__file__).with_name("known.toml").read_text(encoding="utf-8"))
+    known = [Known(kind, **entry | {"cues": tuple(entry.get("cues", ()))}) for kind, entry in entries.items()]
+    return [(re.compile(each.pattern), each) for each in known]
+
+
+@cache
+def cues() -> tuple[str, ...]:
+    """Words that make a line worth a look though it lacks MIOpen's prefix."""
+    return tuple(cue for _, each in known_messages() for cue in each.cues)
+
+
+def recognise(line: str, find_mode: str | None = None) -> Known | None:
+    for pattern, each in known_messages():
+        if each.find_mode in (None, find_mode) and pattern.search(line, 0, _MOST_READ):
+            return each
+    return None
+
+
+def advice(text: str, *, harmless_too: bool = False) -> str:
+    """What to add to an error that quotes this text: the meaning and remedy of each message in it."""
+    found = {each.kind: each for line in text.splitlines()[:1000] if (each := recognise(line))}
+    wanted = [each for each in found.values() if harmless_too or each.effect != "harmless"]
+    return "".join(f"\n  {each.meaning} {each.remedy}" for each in wanted if each.meaning not in text)
