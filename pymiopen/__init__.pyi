@@ -26,18 +26,23 @@ from .errors import (
     WorkspaceError as WorkspaceError,
 )
 from .explorer.comparison import Comparison as Comparison, compare as compare
+from .explorer.databases.checking import Flaw as Flaw, Inspection as Inspection, check_db as check_db
+from .explorer.databases.merging import merge_db as merge_db
 from .explorer.expected import Expected as Expected, Neighbour as Neighbour
 from .explorer.explore import Explorations as Explorations, explore as explore
+from .explorer.logs.diagnosis import Diagnosis as Diagnosis, diagnose as diagnose
+from .explorer.logs.listening import Message as Message, Ran as Ran
+from .explorer.logs.tally import BadLine as BadLine, LeftOut as LeftOut
 from .explorer.results import (
     Compilation as Compilation,
     Finding as Finding,
     Setup as Setup,
     Timing as Timing,
+    Tuning as Tuning,
     Verification as Verification,
 )
 from .explorer.solution import Solution as Solution
 from .explorer.solutions import Outcomes as Outcomes, Solutions as Solutions
-from .explorer.sweeps.call_counts import BadLine as BadLine, LeftOut as LeftOut
 from .explorer.sweeps.difference import Change as Change, Difference as Difference, diff as diff
 from .explorer.sweeps.model import Layer as Layer, Total as Total
 from .explorer.sweeps.report import Report as Report

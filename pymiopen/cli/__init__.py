@@ -5,15 +5,17 @@ import sys
 import typer
 
 from pymiopen import __version__
-from pymiopen.cli import doctor, explorer, virtual
+from pymiopen.cli import databases, diagnose, doctor, explorer, sweeps, virtual
 from pymiopen.errors import Error
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(doctor.doctor)
 for command in (explorer.explore, explorer.verify):  # a pasted command's own flags pass through
     app.command(context_settings={"ignore_unknown_options": True})(command)
-app.command()(explorer.sweep)
-app.command()(explorer.diff)
+app.command()(sweeps.sweep)
+app.command()(sweeps.diff)
+app.command()(diagnose.diagnose)
+app.add_typer(databases.app, name="db")
 app.add_typer(virtual.app, name="virtual")
 
 
@@ -28,6 +30,6 @@ def _options(version: bool = typer.Option(False, "--version", help="Print the ve
 def main() -> None:
     try:
         app(prog_name="pymiopen")
-    except Error as error:
+    except (Error, OSError) as error:
         print(f"{type(error).__name__}: {error}", file=sys.stderr)
         sys.exit(2)

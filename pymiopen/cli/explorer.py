@@ -1,16 +1,15 @@
-"""pymiopen explore, verify, sweep and diff."""
+"""pymiopen explore and verify."""
 
-import contextlib
 import io
 import os
 import sys
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import pymiopen as mi
+from pymiopen.cli.options import Benchmark, Database, Limit, Target, Timeout, log_sources
 from pymiopen.cli.output import AsJson, show, show_json
 
 Text = Annotated[
@@ -20,37 +19,27 @@ Text = Annotated[
         show_default=False,
     ),
 ]
-Target = Annotated[str | None, typer.Option(help="Such as gfx942 or MI300X; by default the local GPU.")]
-Limit = Annotated[str | None, typer.Option(help="Such as '1 GiB'.")]
-Database = Annotated[Path | None, typer.Option(help="A find-db whose records take the place of the installed ones.")]
-Timeout = Annotated[float, typer.Option(help="Seconds for each solver.")]
-Benchmark = Annotated[bool, typer.Option("--benchmark", help="Time the solvers.")]
-
-
-def _standard_input() -> io.TextIOWrapper:
-    if sys.stdin.isatty():
-        print("Reading standard input; end with Ctrl-D.", file=sys.stderr)
-    return io.TextIOWrapper(sys.stdin.buffer, encoding="utf-8-sig", errors="replace", newline="")
 
 
 def _problems(words: list[str] | None) -> list["mi.Problem | str"]:
     """With any records among them as text, which is how `mi.explore` takes those."""
-    from pymiopen.explorer.sweeps.call_counts import tally
-    from pymiopen.formats.find_db import records_in, write_record
+    from pymiopen.explorer.logs.sources import is_text
+    from pymiopen.explorer.logs.tally import tally
+    from pymiopen.formats.find_db import write_record
 
     words = words or ["-"]
-    if all(word == "-" or os.path.isfile(word) for word in words):  # noqa: PTH113 (Path's raises on a long name)
-        found = tally([_standard_input() if word == "-" else Path(word) for word in words])
-        for bad in found.bad_lines[:1]:
-            raise mi.ParseError(
-                f"{bad.source}, line {bad.line}: {bad.error} (`pymiopen sweep` goes on past bad lines.)"
-            )
-        problems, records = list(found.calls), found.records
-    else:  # one command in many words, or a command or key in each
-        text = (" " if any(word.startswith("-") for word in words) else "\n").join(words)
-        if len(words) == 1 and not {" ", "\n", "="} & set(text) and Path(text).suffix:
-            raise mi.ArgumentError(f"There is no file {text}.")
-        problems, records = list(dict.fromkeys(mi.Problem.parse(text))), records_in(text)
+    flags = any(word.startswith("-") and word != "-" for word in words)  # one command in many words
+    for word in () if flags else words:
+        if word != "-" and not is_text(word) and not Path(word).exists():
+            raise mi.ArgumentError(f"There is no file {word}.")
+    found = tally(" ".join(words) + "\n" if flags else log_sources(words))
+    for bad in found.bad_lines[:1]:
+        place = "" if bad.source == "text" and bad.line == 1 else f"{bad.source}, line {bad.line}: "
+        raise mi.ParseError(f"{place}{bad.error} (`pymiopen sweep` goes on past bad lines.)")
+    others = [f"Left out: {each.what} ({each.calls:,}), as {each.reason}." for each in found.left_out]
+    for note in (*found.notes, *others):
+        print(note, file=sys.stderr)
+    problems, records = list(found.calls), found.records
     return [write_record(key, records[key], "") if (key := each.db_key) in records else each for each in problems]
 
 
@@ -69,6 +58,7 @@ def explore(
     as_json: AsJson = False,
 ) -> None:
     """Show every solver of a convolution, and why."""
+    from pymiopen.explorer.outputs import require_replaceable, write_output
     from pymiopen.explorer.rendering.display import Table, as_rich
 
     problems, targets = _problems(text), list[str | None](target or ()) or [None]
@@ -76,6 +66,10 @@ def explore(
         raise mi.ArgumentError(f"--plot draws one problem, and there are {len(problems)}. Choose a direction with -F.")
     if plot and len(targets) > 1:
         raise mi.ArgumentError("--plot draws one target.")
+    if plot:
+        if os.path.realpath(plot) in map(os.path.realpath, [*(text or ()), database or ""]):
+            raise mi.ArgumentError(f"{plot} is named twice, and would be overwritten.")
+        require_replaceable(plot, "plot")
     found = mi.compare(problems, targets=targets, workspace_limit=workspace_limit, database=database)
     for index, solutions in enumerate(found):
         if compile:
@@ -90,14 +84,15 @@ def explore(
     if len(targets) > 1 and not as_json:
         print()
         show(found)
-    if plot:
-        figure = found[0].plot()
-        try:
-            figure.savefig(plot)
-        except (OSError, ValueError) as error:
-            raise mi.ArgumentError(f"Cannot write {plot}: {error}") from None
     if as_json:
         show_json("explore", problems=[solutions.to_dict() for solutions in found])
+    if plot:
+        picture = io.BytesIO()
+        try:
+            found[0].plot().savefig(picture, format=plot.suffix.lstrip(".") or None)
+        except ValueError as error:
+            raise mi.ArgumentError(f"Cannot write {plot}: {error}") from None
+        write_output(plot, "plot", picture.getvalue())
 
 
 def verify(
@@ -117,86 +112,3 @@ def verify(
     if as_json:
         show_json("verify", passed=passed, problems=[solutions.to_dict(brief=True) for solutions in found])
     raise typer.Exit(int(not passed))
-
-
-def sweep(
-    logs: Annotated[
-        list[Path] | None,
-        typer.Argument(
-            help="Logs made with MIOPEN_ENABLE_LOGGING_CMD=1; - or nothing reads standard input.", show_default=False
-        ),
-    ] = None,
-    target: Target = None,
-    workspace_limit: Limit = None,
-    database: Database = None,
-    compile: Annotated[
-        bool, typer.Option("--compile", help="Compile each layer's pick, which warms the kernel cache.")
-    ] = False,
-    verify: Annotated[bool, typer.Option("--verify", help="Check each layer's pick against the reference.")] = False,
-    benchmark: Benchmark = False,
-    output: Annotated[Path | None, typer.Option(help="Save the JSON report here.")] = None,
-    csv: Annotated[Path | None, typer.Option(help="Save a row for each layer here.")] = None,
-    html: Annotated[Path | None, typer.Option(help="Save a page here.")] = None,
-    dask: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")
-    ] = None,
-    journal: Annotated[Path | None, typer.Option(help="Keep finished layers here, and not in your cache.")] = None,
-    timeout: Timeout = 300,
-    as_json: AsJson = False,
-) -> None:
-    """Report on every convolution of a model, from its log. The same command resumes an interrupted sweep."""
-    from pymiopen.explorer.rendering.display import optional
-    from pymiopen.explorer.sweeps.report import write
-
-    logs = logs or [Path("-")]
-    taken = {path.resolve() for path in logs}
-    for path in filter(None, (output, csv, html, journal)):  # now, and not after hours of work
-        if path.resolve() in taken:
-            raise mi.ArgumentError(f"{path} is named twice, and would be overwritten.")
-        if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
-            raise mi.ArgumentError(f"Cannot write {path}.")
-        taken.add(path.resolve())
-    with contextlib.ExitStack() as stack:
-        executor = None
-        if dask:
-            try:
-                executor = stack.enter_context(optional("distributed", "dask").Client(dask, timeout=10)).get_executor(
-                    pure=False
-                )
-            except (OSError, ValueError) as error:
-                raise mi.SetupError(f"Cannot reach a Dask scheduler at {dask}: {error}") from None
-        report = mi.sweep(
-            [_standard_input() if str(log) == "-" else log for log in logs],
-            target=target,
-            workspace_limit=workspace_limit,
-            database=database,
-            compile=compile,
-            verify=verify,
-            benchmark=benchmark,
-            timeout=timeout,
-            executor=executor,
-            journal=journal,
-        )
-    for destination, render in ((output, report.to_json), (csv, report.to_csv), (html, report.to_html)):
-        if destination:
-            write(destination, render())
-    if as_json:
-        print(report.to_json(), end="")
-    else:
-        show(report)
-    raise typer.Exit(int(any(layer.failure for layer in report.layers)))
-
-
-def diff(
-    before: Path,
-    after: Path,
-    tolerance: Annotated[float, typer.Option(help="How much slower a layer may get, as a fraction.")] = 0.1,
-    as_json: AsJson = False,
-) -> None:
-    """Show what changed between two sweeps' JSON reports. Fails on a regression."""
-    difference = mi.diff(before, after, tolerance=tolerance)
-    if as_json:
-        show_json("diff", **asdict(difference), regressions=len(difference.regressions))
-    else:
-        show(difference)
-    raise typer.Exit(int(bool(difference.regressions)))

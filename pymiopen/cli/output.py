@@ -1,5 +1,6 @@
 """What the commands share. They import the rest of the package only when run, so that each starts quickly."""
 
+import io
 import json
 import os
 import sys
@@ -8,13 +9,26 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
+from pymiopen.errors import ArgumentError
+
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead.")]
 
 
 def show(renderable: object) -> None:
-    piped = not sys.stdout.isatty() and "COLUMNS" not in os.environ
-    Console(width=160 if piped else None).print(renderable)
+    terminal, text = sys.stdout.isatty(), io.StringIO()
+    width = None if terminal or "COLUMNS" in os.environ else 160
+    Console(file=text, force_terminal=terminal or None, width=width).print(renderable)
+    show_text(text.getvalue())
 
 
 def show_json(kind: str, **data: object) -> None:
-    print(json.dumps({"format": f"pymiopen {kind}", "format_version": 1, **data}, indent=1))
+    show_text(json.dumps({"format": f"pymiopen {kind}", "format_version": 1, **data}, indent=1) + "\n")
+
+
+def show_text(text: str) -> None:
+    try:
+        print(text, end="", flush=True)
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would fail again on leaving
+        if not isinstance(error, BrokenPipeError):  # which only means that the reader has seen enough
+            raise ArgumentError(f"Cannot write to standard output: {error.strerror}.") from None

@@ -61,10 +61,14 @@ def run(
     skip_kernels: Annotated[
         bool, typer.Option("--skip-kernels", help="Launches do nothing: for measuring host overhead.")
     ] = False,
+    db: Annotated[Path | None, typer.Option(help="Start with a copy of this user database.")] = None,
 ) -> None:
     """Run a command on the virtual device, installing it first if need be."""
     gpu, size = find_target(target), None if memory is None else parse_bytes("--memory", memory)
-    raise typer.Exit(Launcher(builds.install(_build_name(suite, rocm)), gpu, size, skip_kernels).run(command))
+    records = sorted(db.glob("*db.txt")) if db else []
+    if db and not records:
+        raise ArgumentError(f"{db} is not a folder with a user database.")
+    raise typer.Exit(Launcher(builds.install(_build_name(suite, rocm)), gpu, size, skip_kernels).run(command, records))
 
 
 @app.command()

@@ -43,7 +43,7 @@ class Terms:
 
 def list_solutions(worker: Worker, problems: Sequence[Problem], terms: Terms, *, offers: bool) -> list[Listed]:
     """If a problem crashes MIOpen, halving the batch finds it, and the others still get their answers."""
-    keys = [each.db_key for each in problems]
+    keys = list({key for each in problems for key in (each.db_key, each.plain.db_key)})
     question = partial(ask, worker, list_solvers, QUERY_SECONDS, keys=keys, database=terms.database, offers=offers)
     failure = ""
     try:
@@ -57,7 +57,8 @@ def list_solutions(worker: Worker, problems: Sequence[Problem], terms: Terms, *,
     setup, path = _setup(reply["setup"], worker.place), reply["setup"]["database"]
     registered, results = frozenset(reply["registered"]), []
     for problem, answer in zip(problems, reply["answers"], strict=True):
-        system, user = reply["system_records"].get(problem.db_key, {}), reply["user_records"].get(problem.db_key, {})
+        amds, user = reply["system_records"], reply["user_records"].get(problem.db_key, {})
+        system = amds.get(problem.db_key) or amds.get(problem.plain.db_key, {})  # for TF32, as MIOpen does
         own = user if not current_target() else {}  # on the virtual device, the user's find-db has only CPU times
         own = terms.pasted.get(problem.db_key, own)
         describe = partial(_solution, problem, setup, system, own or user, "database" if own else "virtual")

@@ -58,6 +58,7 @@ def _resized(problem: Problem, changes: Mapping[str, Any]) -> Problem:
         output_padding=problem.output_padding,
         direction=problem.direction,
         deterministic=problem.deterministic,
+        allow_tf32=problem.allow_tf32,
         y_layout=problem.y.layout,
         y_dtype=problem.y.dtype,
     )

@@ -152,3 +152,27 @@ class Timing:
     spread_ms: float | None
     runs: int
     message: str
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """The result of having MIOpen search a layer's solvers.
+
+    Args:
+        status: "tuned", "skipped", "failed", "crashed" or "timed out".
+        message: why it was not tuned, or empty.
+        solver: the fastest.
+        time_ms: its time.
+        lines: what MIOpen recorded, by the name of the database file.
+    """
+
+    status: str
+    message: str = ""
+    solver: str | None = None
+    time_ms: float | None = None
+    lines: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def failed(self) -> bool:
+        """Whether the search was made and gave nothing. A layer that is skipped has not failed."""
+        return self.status not in ("tuned", "skipped")

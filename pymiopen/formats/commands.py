@@ -21,6 +21,8 @@ class Command(NamedTuple):
     output_padding: tuple[int, ...]
     directions: int  # the mask of -F: 1 forward, 2 backward data, 4 backward weights
     fusion: str = ""  # the ops that a fusion command adds; never written
+    tf32: bool = False
+    y_shape: tuple[int, ...] | None = None  # an API trace has it too
 
 
 GEOMETRY_HINT = "Sizes are -H -W, the filter -y -x, padding -p -q and the stride -u -v."
@@ -47,7 +49,7 @@ _CONV = {
         """forw F 0, mode m conv, trans_output_pad_d % 0, trans_output_pad_h Y 0, trans_output_pad_w X 0,
         solution S ?, search s ?, bias b ?, printconv P ?, verification_cache C ?, gpualloc G ?, dout_data D ?,
         in_data d ?, in_bias a ?, weights e ?, dump_output o ?, init_output_nan N ?, tuning_policy & ?,
-        gpubuffer_check ~ ?"""
+        gpubuffer_check ~ ?, math_type M -1"""
     ),
 }
 _FUSION = {
@@ -203,6 +205,7 @@ def read_command(name: str, text: str, *, logged: bool = False) -> Command:
         output_padding=per_axis("trans_output_pad", 0) if transposed else (0,) * rank,
         directions=mask,
         fusion=fusion,
+        tf32=not fused and values.number("math_type", -1, 1) == 0 and dtype == "float32",  # 0 is miopenMathDefault
     )
 
 
@@ -240,6 +243,8 @@ def write_command(command: Command) -> str:
             flags[flag] = layout
     flags |= {"mode": "trans" if command.transposed else "conv", "group_count": command.groups}
     flags["forw"] = command.directions
+    if command.tf32:
+        flags["math_type"] = 0
     suffix = next(suffix for suffix, dtype in _SUFFIXES.items() if dtype == x.dtype)
     # Short flags such as -$ and -# mean something to the shell.
     spelt = {

@@ -9,7 +9,8 @@ from pymiopen.formats.tensors import Tensor
 
 # Loose, so that a damaged key is reported and not passed over.
 KEY = re.compile(r"(?<![\w-])\d+-\d+-[\dx-]{1,200}-[NC][A-Z]{3}[\w-]*")
-_TYPES = {"float32": "FP32", "float16": "FP16", "bfloat16": "BF16", "int8": "INT8", "int32": "INT32"}
+TYPES = {"float32": "FP32", "float16": "FP16", "bfloat16": "BF16", "int8": "INT8", "int32": "INT32"}
+UNCOVERED = re.compile(r"-[FBW](?:_g\d+)?(?:_cxTF32)?_[cs][iwo]")
 _NUMBER = r"\d{1,19}"
 _FIELDS = re.compile(
     "-".join(
@@ -18,8 +19,8 @@ _FIELDS = re.compile(
             *[r"([\dx]+)"] * 3,
             "0",
             r"([A-Z]+(?:-[A-Z]+-[A-Z]+)?)",
-            f"((?:{'|'.join(_TYPES.values())})+)",
-            rf"([FBW])(?:_g({_NUMBER}))?",
+            f"((?:{'|'.join(TYPES.values())})+)",
+            rf"([FBW])(?:_g({_NUMBER}))?(_cxTF32)?",
         ]
     )
 )
@@ -36,6 +37,7 @@ class Key(NamedTuple):
     dilation: tuple[int, ...]
     groups: int
     direction: str  # F, B or W
+    tf32: bool = False
     text: str = ""  # what it was read from, for messages
 
     def require_output(self, shape: tuple[int, ...]) -> None:
@@ -52,7 +54,6 @@ def write_key(key: Key) -> str:
     first, last = (key.x, key.y) if key.direction == "F" else (key.y, key.x)
     tensors = (first, key.w, last)
     layouts = [first.layout] if all(each.channels_first for each in tensors) else [each.layout for each in tensors]
-    types = [_TYPES[each.dtype] for each in tensors]
     parts = [
         *first.shape[1:],
         _crossed(key.w.shape[2:]),
@@ -61,10 +62,15 @@ def write_key(key: Key) -> str:
         *map(_crossed, (key.padding, key.stride, key.dilation)),
         0,
         *layouts,
-        types[0] if len(set(types)) == 1 else "".join(types),
+        type_code(*tensors),
         key.direction,
     ]
-    return "-".join(map(str, parts)) + (f"_g{key.groups}" if key.groups > 1 else "")
+    return "-".join(map(str, parts)) + (f"_g{key.groups}" if key.groups > 1 else "") + ("_cxTF32" if key.tf32 else "")
+
+
+def type_code(*tensors: Tensor) -> str:
+    types = [TYPES[each.dtype] for each in tensors]
+    return types[0] if len(set(types)) == 1 else "".join(types)
 
 
 def _crossed(numbers: Iterable[int]) -> str:
@@ -74,13 +80,15 @@ def _crossed(numbers: Iterable[int]) -> str:
 def read_key(key: str) -> Key:
     match = _FIELDS.fullmatch(key)
     if not match or re.search(r"xx|-x|x-", key):
-        cause = "has cast types, which pymiopen does not cover" if "_c" in key else "is not a whole find-db key"
+        cause = "is not a whole find-db key"
+        if UNCOVERED.search(key):
+            cause = "has cast types or tensors that are not packed, which pymiopen does not cover"
         raise ParseError(f"{key} {cause}. One looks like 16-14-14-3x3-32-14-14-2-1x1-1x1-1x1-0-NCHW-FP32-F")
     first, taps, last, (batch,), padding, stride, dilation = (
         tuple(map(int, re.split("[-x]", text))) for text in match.groups()[:7]
     )
     layouts = (match[8].split("-") * 3)[:3]
-    names = {short: name for name, short in _TYPES.items()}
+    names = {short: name for name, short in TYPES.items()}
     types = ([names[short] for short in re.findall("|".join(names), match[9])] * 3)[:3]
     if match[10] != "F":
         first, last, layouts, types = last, first, layouts[::-1], types[::-1]
@@ -96,5 +104,6 @@ def read_key(key: str) -> Key:
         dilation=dilation,
         groups=groups,
         direction=match[10],
+        tf32=bool(match[12]),
         text=key,
     )

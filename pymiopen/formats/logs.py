@@ -1,17 +1,22 @@
-"""Finding commands and keys in pasted text and in logs, a line at a time."""
+"""Finding commands, traced calls and keys in pasted text and in logs, a line at a time."""
 
 import difflib
 import io
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import lru_cache
-from typing import Generic, TextIO, TypeVar
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from functools import lru_cache, partial
+from typing import Generic, NamedTuple, TextIO, TypeVar
 
 from pymiopen.errors import Error, ParseError
+from pymiopen.formats.api_traces import TracedCall, Traces
 from pymiopen.formats.commands import COMMANDS, Command, NoConvolutionError, read_command
 from pymiopen.formats.find_db import Record, records_in
 from pymiopen.formats.keys import KEY, Key, read_key
+from pymiopen.formats.log_lines import PREFIX, Logged, logged_in, writer_of
+from pymiopen.formats.perf_keys import PERF_KEY, read_perf_key
+from pymiopen.messages.known import advice
 
 Item = TypeVar("Item")
 Build = Callable[[Command | Key], tuple[Item, ...]]
@@ -25,53 +30,103 @@ _BARE = re.compile(
     r"(?<![\w/.-])(?<!-m )(?<!--mode )(conv(?:b?fp|int|bf)?\d*|CB?AInfer\w*)"
     r"(?=[\"',]*\s+[\"']?[-\u2013\u2014]+[A-Za-z_!@#$%^])"
 )
-_LOGGED = re.compile(r"MIOpen\(HIP\)")
+_FLAGS_ALONE = re.compile(r"[\s\ufeff\"'`]*[-\u2013\u2014]+[A-Za-z_]+[\s=]+\w")
+# Flags with no command are a convolution's only if they have a size, channels and filters.
+_TELLING_FLAGS = [
+    re.compile(rf"(?<!\w)[-\u2013\u2014]+(?:{names})[\s=]+\d")
+    for names in ("H|W|in_h|in_w", "c|in_channels", "k|out_channels")
+]
+_NO_NAME = (
+    "Flags with no command are taken as those of `conv`, in float32. For another type, put convfp16 or the like first."
+)
+_NO_TYPE = "The API trace lacks the calls that set some tensors' types, so those are taken to be float32."
 _CONTINUATION = re.compile(r"\s*--?[A-Za-z!@#$%^_]\w*\s+[\w$]")
+
+
+class Standing(IntEnum):
+    """A log may tell of one call in all three ways, so only the first of them that it has is counted."""
+
+    GIVEN = 0  # a command, or a key or record on its own
+    TRACED = 1  # a call in an API trace
+    MENTIONED = 2  # a key within one of MIOpen's lines
 
 
 @dataclass(frozen=True)
 class Entry(Generic[Item]):
-    """What one command or key gave. `calls` is 0 where MIOpen only searched; None for a key that a log mentions."""
+    """What one command, traced call or key gave. `calls` is 0 where MIOpen only asked or searched."""
 
     line: int
     text: str
     items: tuple[Item, ...] = ()
-    calls: int | None = 1
+    calls: int = 1
     error: str = ""
     harmless: bool = False  # the error says only that there is no convolution here
     record: Record | None = None  # if the key is that of a find-db's line
+    standing: Standing = Standing.GIVEN
+    writer: str = ""
+    primitive: str = ""  # the name of an operation that is no convolution
+    note: str = ""  # what had to be taken for granted
+
+
+class Remark(NamedTuple):
+    """A line with no command: one of MIOpen's own, or any other, whose level is None."""
+
+    line: int
+    writer: str
+    level: str | None
+    text: str
 
 
 def parse(text: str, build: Build[Item]) -> list[Item]:
-    """Everything in the text, which must have no bad line. Keys that a log mentions count only if nothing else does."""
-    entries = list(scan(io.StringIO(text, newline=""), build))
+    """Everything in the text, which must have no bad line."""
+    entries = [each for each in scan(io.StringIO(text, newline=""), build) if isinstance(each, Entry)]
+    standing = min((entry.standing for entry in entries if entry.items), default=Standing.MENTIONED)
     for entry in entries:
-        if entry.error and not entry.harmless:
+        if entry.error and not entry.harmless and entry.standing <= standing:
             raise ParseError(f"Line {entry.line}: {entry.error}" if "\n" in text.strip() else entry.error)
-    items = [item for entry in entries if entry.calls is not None for item in entry.items]
-    items = items or [item for entry in entries for item in entry.items]
+    items = [item for entry in entries if entry.standing == standing for item in entry.items]
     if not items:
-        raise nothing_found(entries[0].error if entries else "")
+        raise nothing_found(entries[0].error if entries else "", advice(text, harmless_too=True))
     return items
 
 
-def nothing_found(cause: str) -> ParseError:
-    return ParseError(
-        cause
-        or "Found no MIOpenDriver convolution command and no find-db key. "
+def nothing_found(cause: str, explained: str) -> ParseError:
+    """`explained` is the advice for any messages that the text has in place of commands."""
+    cause = cause or (
+        "Found no MIOpenDriver convolution command and no find-db key. "
         "To have a program log its commands on stderr, run it with MIOPEN_ENABLE_LOGGING_CMD=1."
     )
+    if explained:
+        return ParseError(
+            f"{cause}\nThe text has MIOpen's messages, of which `pymiopen diagnose` says more:{explained}"
+        )
+    return ParseError(cause)
 
 
-def scan(file: TextIO, build: Build[Item]) -> Iterator[Entry[Item]]:
-    """The entries in a file opened with newline="". Memory does not grow with its length."""
+def scan(file: TextIO, build: Build[Item]) -> Iterator[Entry[Item] | Remark]:
+    """What a file opened with newline="" has, in order. Memory does not grow with its length."""
+    traces = Traces()
     for number, line in _joined(_lines(file)):
         if line is None:
             yield Entry(number, "", error=f"The line is longer than the limit of {MAX_LINE:,} characters.")
         elif "\0M\0I\0O" in line or "\0c\0o\0n\0v" in line:
             yield Entry(number, "", error="The text is UTF-16. Save it as UTF-8.")
+        elif commands := list(_commands(number, line, build)):
+            yield from commands
+            if "Error" in line or "Warning" in line:  # from another process, in the same line
+                yield from (Remark(number, *each) for each in logged_in(line) if each.level in ("Error", "Warning"))
         else:
-            yield from _entries(number, line, build)
+            parts = logged_in(line) if "MIOpen" in line else []
+            yield from _keys(number, line, parts, build)
+            for logged in parts:
+                if logged.level:
+                    yield Remark(number, *logged)
+                elif call := traces.read(number, logged):
+                    yield from _traced(call, traces, logged.writer, build)
+            if not any(logged.level for logged in parts):
+                yield Remark(number, "", None, line)
+    for call in traces.unfinished():
+        yield from _traced(call, traces, "", build)
 
 
 def _lines(file: TextIO) -> Iterator[tuple[int, str | None]]:
@@ -98,11 +153,15 @@ def _joined(lines: Iterator[tuple[int, str | None]]) -> Iterator[tuple[int, str 
             continue
         if held:
             yield start, held if len(held) <= MAX_LINE else None
-        start, held = number, line if line and ("onv" in line or "MIOpen" in line or "Infer" in line) else ""
+        start, held = number, line if line and _may_have_command(line) else ""
         if not held:
             yield number, line
     if held:
         yield start, held if len(held) <= MAX_LINE else None
+
+
+def _may_have_command(line: str) -> bool:
+    return "onv" in line or "MIOpen" in line or "Infer" in line or bool(_FLAGS_ALONE.match(line))
 
 
 def _continues(command: str, line: str) -> bool:
@@ -111,35 +170,61 @@ def _continues(command: str, line: str) -> bool:
     return bool(_CONTINUATION.match(line) or re.search(r"\s--?[A-Za-z]\w*$", command[-40:]))
 
 
-def _entries(number: int, line: str, build: Build[Item]) -> Iterator[Entry[Item]]:
+def _commands(number: int, line: str, build: Build[Item]) -> Iterator[Entry[Item]]:
     starts = list(_DRIVER.finditer(line)) if "river" in line else []
     if not starts and ("conv" in line or "Infer" in line) and (bare := _BARE.search(line)):
         starts = [bare]
+    if not starts and _FLAGS_ALONE.match(line) and all(flag.search(line) for flag in _TELLING_FLAGS):
+        items, error, _ = _command("conv", line, False, build)
+        yield Entry(number, line.strip(), items, error=error, note=_NO_NAME)
     for index, start in enumerate(starts):
         before = line[starts[index - 1].end() if index else 0 : start.start()]
         flags = line[start.end() : starts[index + 1].start() if index + 1 < len(starts) else None]
-        if index + 1 < len(starts):  # drop the next command's log prefix and path
-            flags = re.split(r"\S*MIOpen[(:]|\s\S*/$", re.sub(r"(\d)(?=MIOpen|\./)", r"\1 ", flags))[0]
+        if index + 1 < len(starts) or "MIOpen" in flags:  # drop what follows: a log prefix, or a command's path
+            flags = re.split(r"\S*MIOpen[(: ]|\s\S*/$", re.sub(r"(\d)(?=MIOpen|\./)", r"\1 ", flags))[0]
         if start[1] not in COMMANDS and not flags.lstrip(" \t\"',").startswith("-"):
             continue  # prose about the driver
-        logged = "[LogCmd" in before and bool(_LOGGED.search(before))
-        items, error, harmless = _command(start[1], flags, logged, build)
-        calls = 0 if "LogCmdFind" in before else 1
-        yield Entry(number, (start[0] + flags).strip(), items, calls, error, harmless)
-    if not starts and ("-N" in line or "-C" in line):
-        records = records_in(line) if "=" in line else {}
-        for key in KEY.findall(line):
-            mention = bool(_LOGGED.search(line))
-            try:
-                yield Entry(
-                    number,
-                    key,
-                    build(read_key(key)),
-                    None if mention else 1,
-                    record=None if mention else records.get(key),
-                )
-            except Error as failure:
-                yield Entry(number, key, error=str(failure), harmless=mention)
+        prefix = PREFIX.search(before) if "[LogCmd" in before else None
+        items, error, harmless = _command(start[1], flags, prefix is not None, build)
+        yield Entry(
+            number,
+            (start[0] + flags).strip(),
+            items,
+            0 if "LogCmdFind" in before else 1,
+            error,
+            harmless,
+            writer=writer_of(before[: prefix.start()]) if prefix else "",
+            primitive=start[1][:40] if harmless else "",
+        )
+
+
+def _keys(number: int, line: str, logged: list[Logged], build: Build[Item]) -> Iterator[Entry[Item]]:
+    readers: list[tuple[str, Callable[[], Key]]] = []
+    if "-N" in line or "-C" in line:
+        readers += [(key, partial(read_key, key)) for key in KEY.findall(line)]
+    if "xN" in line:
+        readers += [(match[0], partial(read_perf_key, match)) for match in PERF_KEY.finditer(line)]
+    for text, read in readers:
+        entry: Entry[Item] = Entry(number, text, record=records_in(line).get(text) if "=" in line else None)
+        if logged:
+            entry = Entry(number, text, calls=0, harmless=True, standing=Standing.MENTIONED, writer=logged[0].writer)
+        try:
+            yield replace(entry, items=build(read()), harmless=False)
+        except Error as failure:
+            yield replace(entry, error=str(failure), record=None)
+
+
+def _traced(call: TracedCall, traces: Traces, writer: str, build: Build[Item]) -> Iterator[Entry[Item]]:
+    entry: Entry[Item] = Entry(call.line, call.function, calls=int(call.runs), standing=Standing.TRACED, writer=writer)
+    if call.is_convolution:
+        try:
+            command, typed = traces.command(call)
+            yield replace(entry, items=build(command), note="" if typed else _NO_TYPE)
+        except Error as failure:
+            yield replace(entry, error=str(failure))
+    elif call.runs:
+        error = f"{call.function:.60} is not a convolution."
+        yield replace(entry, error=error, harmless=True, primitive=call.function[:60])
 
 
 @lru_cache(maxsize=4096)

@@ -12,6 +12,7 @@ from pymiopen.errors import ArgumentError, DTypeError, Error, ParseError, ShapeE
 from pymiopen.formats import logs
 from pymiopen.formats.commands import GEOMETRY_HINT, Command, write_command
 from pymiopen.formats.keys import Key, write_key
+from pymiopen.formats.perf_keys import write_perf_key
 from pymiopen.formats.tensors import Tensor
 from pymiopen.spec import advice
 from pymiopen.spec.directions import DIRECTIONS, as_direction
@@ -45,6 +46,7 @@ class Problem:
         output_padding: what a transposed convolution adds to the end of each spatial axis of y.
         direction: "forward", "backward_data" or "backward_weights".
         deterministic: whether to admit only solvers whose result is the same on every run.
+        allow_tf32: whether float32 may be multiplied as TF32, for which MIOpen keeps other records. Plans ignore it.
         y_layout: the layout of y; by default that of x and w.
         y_dtype: the element type of y, which is x's. For int8 it is "int32" (the default), "int8" or "float32".
 
@@ -63,6 +65,7 @@ class Problem:
     output_padding: tuple[int, ...]
     direction: str
     deterministic: bool
+    allow_tf32: bool
     end_padding: tuple[int, ...]  # what "same" adds after x beyond `padding`, for a filter of even extent
     fusion: str = field(compare=False)  # the ops of the fusion command that this was read from
 
@@ -79,6 +82,7 @@ class Problem:
         output_padding: PerAxis = 0,
         direction: str = "forward",
         deterministic: bool = False,
+        allow_tf32: bool = False,
         y_layout: str | None = None,
         y_dtype: Any = None,
         _to_explore: bool = False,
@@ -117,10 +121,11 @@ class Problem:
         self.__dict__.update(x=x, w=w, y=y, stride=stride, padding=padding, dilation=dilation, groups=groups)
         self.__dict__.update(transposed=transposed, output_padding=output_padding, direction=direction, fusion="")
         self.__dict__.update(deterministic=flag("deterministic", deterministic), end_padding=end_padding)
+        self.__dict__.update(allow_tf32=flag("allow_tf32", allow_tf32) and x.dtype == "float32")
 
     @staticmethod
     def parse(text: str) -> list["Problem"]:
-        """The problems in MIOpenDriver commands, logs, or find-db keys and records, in order.
+        """The problems in MIOpenDriver commands, logs, API traces, or database keys and records, in order.
 
         Args:
             text: the text as pasted; prompts, log prefixes and wrapped lines do no harm.
@@ -134,7 +139,16 @@ class Problem:
     @cached_property
     def db_key(self) -> str:
         """The key of this problem in MIOpen's find-db."""
-        return write_key(_as_key(self.plain))
+        return write_key(self._key)
+
+    @property
+    def perf_key(self) -> str:
+        """The key of this problem in MIOpen's perf-db, which has tuned kernel parameters."""
+        return write_perf_key(self._key)
+
+    @property
+    def _key(self) -> Key:
+        return _as_key(self.plain)._replace(tf32=self.allow_tf32)
 
     @property
     def driver_command(self) -> str:
@@ -194,8 +208,9 @@ class Problem:
 
     @cached_property
     def plain(self) -> "Problem":
-        """The same work as MIOpen is given it: 2-D or 3-D, not transposed, and padded evenly."""
-        changes: dict[str, object] = {"end_padding": (0,) * len(self.stride), "output_padding": (0,) * len(self.stride)}
+        """The same work as MIOpen is given it: 2-D or 3-D, not transposed, padded evenly, and in full precision."""
+        none = (0,) * len(self.stride)
+        changes: dict[str, object] = {"end_padding": none, "output_padding": none, "allow_tf32": False}
         if self.transposed:
             changes |= {
                 "x": self.y,
@@ -250,6 +265,7 @@ class Problem:
         }
         data |= {name: list(getattr(self, name)) for name in ("stride", "dilation", "output_padding")}
         data |= {name: getattr(self, name) for name in ("groups", "transposed", "direction", "deterministic", "fusion")}
+        data |= {"allow_tf32": True} if self.allow_tf32 else {}
         return data | {"padding": "same" if any(self.end_padding) else list(self.padding)}
 
     @classmethod
@@ -302,10 +318,13 @@ class Problem:
         words += [f"{name} {value}" for name, value in self._settings().items()]
         if self.deterministic:
             words.append("deterministic")
+        if self.allow_tf32:
+            words.append("TF32 allowed")
         return ", ".join(words)
 
     def __repr__(self) -> str:
-        settings = self._settings() | {name: True for name in ("transposed", "deterministic") if getattr(self, name)}
+        switches = ("transposed", "deterministic", "allow_tf32")
+        settings = self._settings() | {name: True for name in switches if getattr(self, name)}
         if self.mixed:
             settings["y_layout"] = self.y.layout
         if self.x.dtype == "int8" and self.y.dtype != "int32":
@@ -328,6 +347,7 @@ def _from_key(key: Key) -> Problem:
         dilation=list(key.dilation),
         groups=key.groups,
         direction=next(each.name for each in DIRECTIONS.values() if each.letter == key.direction),
+        allow_tf32=key.tf32,
         y_layout=key.y.layout,
         y_dtype=key.y.dtype,
         _to_explore=True,
@@ -347,12 +367,15 @@ def _from_command(command: Command) -> tuple[Problem, ...]:
             groups=command.groups,
             transposed=command.transposed,
             output_padding=command.output_padding,
+            allow_tf32=command.tf32,
             y_layout=command.y_layout,
             y_dtype=command.x.dtype,
             _to_explore=True,
         )
     except Error as error:
         raise ParseError(f"{error} ({GEOMETRY_HINT})") from None
+    if command.y_shape not in (None, problem.y.shape):
+        raise ParseError(f"yDesc has shape {command.y_shape}, but the other descriptors give {problem.y.shape}.")
     wanted = [each.name for each in DIRECTIONS.values() if command.directions & each.mask]
     return tuple(problem._with(direction=direction, fusion=command.fusion) for direction in wanted)
 
@@ -391,6 +414,7 @@ def _as_command(problem: Problem) -> Command:
         transposed=problem.transposed,
         output_padding=problem.output_padding,
         directions=DIRECTIONS[problem.direction].mask,
+        tf32=problem.allow_tf32,
     )
 
 

@@ -88,10 +88,16 @@ class Launcher:
             return [str(self._wrapper(Path(interpreter[0]))), str(program), *arguments]
         return [str(program), *arguments]
 
-    def run(self, words: Sequence[str]) -> int:
-        """Runs a command with an empty find-db of its own, and returns its exit status as a shell would."""
+    def run(self, words: Sequence[str], records: Sequence[Path] = ()) -> int:
+        """Runs a command with a user database of its own, and returns its exit status as a shell would.
+
+        The database starts with copies of the files in `records`.
+        """
         with tempfile.TemporaryDirectory(prefix="pymiopen-") as user_db:
+            for file in records:
+                shutil.copyfile(file, Path(user_db, file.name))
             defaults = {**WITHOUT_ASSEMBLY, "MIOPEN_FIND_MODE": "FAST"}  # times on the CPU are not worth measuring
+            defaults["PYMIOPEN_VIRTUAL_HOST_DB"] = os.environ.get("MIOPEN_USER_DB_PATH", "")  # to keep them out of it
             variables = {**defaults, **os.environ, **self.environment(), "MIOPEN_USER_DB_PATH": user_db}
             child = subprocess.Popen(self.command(words), env=variables, close_fds=False)
             # Ctrl-C reaches the whole process group, so the child has had it already.
@@ -122,7 +128,7 @@ class Launcher:
         loader = shlex.join(self._loader())
         script = f'#!/bin/sh\nexec {loader} --argv0 "$0" {shlex.quote(str(python))} "$@"\n'
         mirror = self.build.runtime / "pythons" / hashlib.sha256(os.fsencode(script)).hexdigest()[:12]
-        with making(mirror) as draft:
+        with making(mirror, lambda made: (made / "bin/python").read_text() == script) as draft:
             if draft:
                 for entry in python.parent.parent.iterdir():
                     if entry != python.parent:

@@ -57,7 +57,7 @@ def replace_user_db(device: int, content: bytes) -> None:
 def _record(problem: Problem) -> str:
     algorithm = f"miopenConvolution{DIRECTIONS[problem.plain.direction].algorithm}AlgoDirect"
     record = {solver_table()[solver].name: (_SENTINEL, 0) for solver in registered()}
-    return write_record(problem.db_key, record, algorithm)
+    return write_record(problem.plain.db_key, record, algorithm)
 
 
 def applicable(device: int, convolutions: Sequence[NativeConvolution]) -> list[list[int] | None]:

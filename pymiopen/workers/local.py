@@ -52,11 +52,15 @@ def find_among(solvers: Sequence[int], problem: Problem, device: int, seconds: f
 
     The find-db keeps them, but not for a deterministic problem, which has the ordinary one's key.
     """
-    place = _searching_place().but(MIOPEN_DEBUG_FIND_ONLY_SOLVER=";".join(map(str, solvers)))
+    place = searching_among(_searching_place(), solvers)
     if not problem.deterministic:
         place = place.but(MIOPEN_USER_DB_PATH=str(user_db_folder().absolute()))
     with Worker(place) as worker:
         return dict(worker.call(_FIND, seconds, device=device, problem=problem.to_dict(), thorough=True))
+
+
+def searching_among(place: Place, solvers: Sequence[int]) -> Place:
+    return place.but(MIOPEN_DEBUG_FIND_ONLY_SOLVER=";".join(map(str, solvers)))
 
 
 def _searching_place() -> Place:

@@ -23,11 +23,16 @@ from pymiopen._closing import Closing
 from pymiopen._interrupts import uninterrupted
 from pymiopen.errors import MIOpenError, WorkerError
 
+_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGXCPU)
 _LAST_WORDS_SECONDS = 0.1  # what it printed while collecting MIOpen's text arrives after its death
 
 
 class WorkerTimeoutError(WorkerError):
     """A worker gave no answer in time, and was killed."""
+
+
+class WorkerKilledError(WorkerError):
+    """A worker was ended from outside, which says nothing about its task."""
 
 
 @dataclass(frozen=True)
@@ -108,6 +113,11 @@ class Worker(Closing):
                 raise WorkerTimeoutError(f"No answer within {timeout:g} s.")
             if not (chunk := os.read(child.stdout.fileno(), 1 << 20)):
                 status = child.wait()
+                if -status in _FROM_OUTSIDE:
+                    raise WorkerKilledError(
+                        f"The worker was killed from outside ({signal.Signals(-status).name}), as by a scheduler or "
+                        "for want of memory."
+                    )
                 time.sleep(_LAST_WORDS_SECONDS)
                 how = f"died of {signal.Signals(-status).name}" if status < 0 else f"exited with status {status}"
                 raise WorkerError(f"The worker {how}. {self._log.read_text(errors='replace').strip()[-1000:]}".strip())

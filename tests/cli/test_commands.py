@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+import pymiopen as mi
 from pymiopen.virtual.launch import host_python
 from support import ROOT, cli, host_environment, logged
 
@@ -85,7 +86,7 @@ def test_sweep_and_diff(tmp_path):
     assert json.loads(cli("diff", a, b, "--json", status=1).stdout)["regressions"] > 0
 
 
-def test_a_sweep_on_a_real_local_dask_cluster():
+def test_a_sweep_on_a_real_local_dask_cluster(tmp_path):
     code = """
 import sys, distributed
 place = dict(protocol="tcp://", host="127.0.0.1", dashboard_address=None)
@@ -96,11 +97,11 @@ print(cluster.scheduler.n_tasks)
 """
     options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "env": host_environment()}
     with subprocess.Popen([host_python(), "-c", code], **options) as cluster:
-        log = logged("conv -n 1 -c 2 -H 5 -W 5 -k 2", 3)
+        log, work = logged("conv -n 1 -c 2 -H 5 -W 5 -k 2 -y 1 -x 1", 3), ("--compile", "--tune", "--db", tmp_path)
         done = cli(
-            "sweep", "--target", "gfx90a", "--compile", "--json", "--dask", cluster.stdout.readline().strip(), input=log
+            "sweep", "--target", "gfx90a", *work, "--json", "--dask", cluster.stdout.readline().strip(), input=log
         )
-        assert int(cluster.communicate()[0]) == 3  # one batch to explore, and two layers
+        assert int(cluster.communicate()[0]) == 4  # one batch to explore, the library's identity, and two layers
     picks = [
         each
         for layer in json.loads(done.stdout)["layers"]
@@ -108,3 +109,4 @@ print(cluster.scheduler.n_tasks)
         if each["name"] == layer["pick"]
     ]
     assert [each["compilation"]["status"] for each in picks] == ["compiled"] * 2
+    assert sum(mi.check_db(tmp_path).records.values()) == 2

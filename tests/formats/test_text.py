@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 import pymiopen as mi
-from pymiopen.formats.logs import MAX_LINE, scan
+from pymiopen.formats.logs import MAX_LINE, Entry, scan
 
 FLAGS = "-n 2 -c 16 -H 14 -W 14 -k 32 -y 3 -x 3 -p 1 -q 1 -u 1 -v 1 -l 1 -j 1 -m conv -g 1 -F 1 -t 1"
 COMMAND = f"MIOpenDriver conv {FLAGS}"
@@ -46,6 +46,12 @@ def keys(text):
         f"I ran MIOpenDriver like this:\n\n{COMMAND}\nPRNG seed: 12345678\nMIOpenDriver bnorm -n 2 -c 3\n",
         f"MIOpenDriver CBAInfer -F 4 {FLAGS.partition(' -m')[0]} -m 3",
         f"conv -> relu - pool\n{LOGGED}\n--epochs 90",
+        FLAGS,
+        FLAGS.replace(" -k", "\n-k"),
+        f"{COMMAND} --math_type 1",
+        f"{COMMAND} -M -1",
+        f"{LOGGED}MIOpen(HIP): Warning [Other] -k 9",
+        "2x16x14x14x1x3x3x1x32x2x1x1x0x1x1x0x1x1x0x0x1xNCHWxFP32xF=ConvAsm3x3U:0,4,4",
         KEY,
         f"{KEY}=GemmFwdRest:0.1,64,miopenConvolutionFwdAlgoGEMM",
         f"MIOpen(HIP): Info2 [FindRecord] Looking for key {KEY} in file x",
@@ -80,9 +86,56 @@ def test_defaults_masks_and_modes(command, wanted):
     assert keys(f"MIOpenDriver {command}") == wanted
 
 
-def test_a_logged_transposed_convolution_counts_its_filters_per_group():
-    (problem,) = mi.Problem.parse(LOGGED.replace("-m conv -g 1", "-m trans -g 2"))
+@pytest.mark.parametrize(
+    "prefix",
+    [
+        "MIOpen(HIP)",
+        "MIOpen",
+        "MIOpen(OpenCL)",
+        "node7 1234 MIOpen(HIP)   0.013",
+        "MIOpen1200.5 (2026-01-02T03:04:05.678Z)",
+    ],
+)
+def test_under_any_prefix_a_logged_transposed_convolution_counts_its_filters_per_group(prefix):
+    log = LOGGED.replace("-m conv -g 1", "-m trans -g 2") + f"\nMIOpen(HIP): Info2 [FindRecord] Looking for key {KEY}"
+    (problem,) = mi.Problem.parse(log.replace("MIOpen(HIP)", prefix))
     assert problem.y.shape[1] == 64
+
+
+def test_tf32_is_float32_with_a_key_of_its_own():
+    (problem,) = mi.Problem.parse(f"{COMMAND} -M 0")
+    assert (problem.x.dtype, problem.allow_tf32, problem.db_key) == ("float32", True, f"{KEY}_cxTF32")
+    for text in (problem.db_key, problem.perf_key, problem.driver_command):
+        assert mi.Problem.parse(text) == [mi.Problem.from_dict(problem.to_dict())] == [problem]
+    assert keys(f"{COMMAND} -M 0".replace("conv -n", "convfp16 -n")) == [problem.replace(dtype="float16").db_key]
+    assert "TF32" not in problem.replace(dtype="float16").db_key
+
+
+def traced(tag=""):
+    lines = [
+        "miopenStatus_t miopenConvolutionForward(miopenHandle_t, const void *){",
+        "\txDesc = {2, 16, 14, 14}, {3136, 196, 14, 1}, packed, ",
+        "\twDesc = {32, 16, 3, 3}, {144, 9, 3, 1}, packed, ",
+        "\tconvDesc = conv2d, miopenConvolution, miopenPaddingDefault, {1, 1}, {1, 1}, {1, 1}, ",
+        "\tyDesc = {2, 32, 14, 14}, {6272, 196, 14, 1}, packed, ",
+        "}",
+    ]
+    return [f"{tag}MIOpen(HIP): {line}\n" for line in lines]
+
+
+def test_an_api_trace_whole_or_cut_from_several_ranks_and_beside_commands():
+    def mixed(*tags):
+        return "".join(line for lines in zip(*map(traced, tags), strict=True) for line in lines)
+
+    assert keys("".join(traced())) == keys("".join(traced()[:-1])) == keys("".join(traced()) + LOGGED) == [KEY]
+    assert keys(mixed("[rank0]: ", "[rank1]: ")) == keys(mixed("host 11 ", "host 12 ")) == [KEY] * 2
+    for text, words in [
+        (mixed("", ""), "lines are mixed"),
+        ("".join(traced()[:3]), "cut short"),
+        ("".join(traced()).replace("{2, 32, 14", "{2, 32, 15"), "yDesc has shape"),
+    ]:
+        with pytest.raises(mi.ParseError, match=words):
+            keys(text)
 
 
 @pytest.mark.parametrize(
@@ -116,6 +169,11 @@ def test_a_logged_transposed_convolution_counts_its_filters_per_group():
         (f"{COMMAND}\n\n{COMMAND} --nope 1", "Line 3"),
         (COMMAND.encode("utf-16").decode("latin-1"), "UTF-16"),
         ("x" * (MAX_LINE + 1), "longer than the limit"),
+        (COMMAND + " -M 2", "-M 2 .* at most 1"),
+        (KEY + "_si_1-2", "not packed"),
+        ("2x16x7x7x1x3x3x1x32x2x1x1x0x2x2x0x1x1x0x0x1xNCHWxFP32xB=A:1", "size of x cannot be told"),
+        ("-n 2 -c 3 -H 8 -W 8 -y 2 -x 2 -m max", "Found no"),
+        ("MIOpen Error: No invoker was registered for convolution forward.", "Call Find on the same handle"),
         ("hello", "MIOPEN_ENABLE_LOGGING_CMD"),
     ],
     ids=lambda value: value[-30:],
@@ -127,13 +185,16 @@ def test_a_typo_is_never_another_problem(text, words):
 
 def test_ranks_that_write_into_each_others_lines():
     text = f"{LOGGED}{LOGGED}\n{LOGGED[:-22]}{LOGGED}\n{'y' * 3 * MAX_LINE}\n{LOGGED}"
-    found = [(entry.line, bool(entry.error)) for entry in scan(io.StringIO(text, newline=""), lambda fields: (fields,))]
+    entries = (each for each in scan(io.StringIO(text, newline=""), lambda fields: (fields,)) if type(each) is Entry)
+    found = [(entry.line, bool(entry.error)) for entry in entries]
     assert found == [(1, False), (1, False), (2, True), (2, False), (3, True), (4, False)]
 
 
 @given(
     st.lists(
-        st.sampled_from([*COMMAND.split(), *KEY.split("-"), KEY, "\n", "-", "\\", "9" * 30, "²", "x", "=", "\0"]),
+        st.sampled_from(
+            [*COMMAND.split(), *KEY.split("-"), KEY, *traced(), "\n", "-", "\\", "9" * 30, "²", "x", "=", "\0"]
+        ),
         max_size=30,
     ),
     st.sampled_from(" -"),

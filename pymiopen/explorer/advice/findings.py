@@ -59,6 +59,12 @@ def _findings(solutions: Solutions, explore: Explore) -> Iterator[Finding]:
     if problem.runnable and not found:
         yield from _faster(solutions, explore)
         yield from _lacking(solutions)
+    if problem.allow_tf32:
+        text = (
+            "TF32 is allowed. With no record of its own the times are float32's, and a GPU that has TF32 may be "
+            "faster; pymiopen runs and checks it in full float32."
+        )
+        yield Finding("tf32", text, "nothing is needed.")
     if problem.fusion:
         text = f"The command fuses the convolution with {problem.fusion}. These solvers are the convolution's alone."
         yield Finding("fusion", text, "the unfused layers run; mi.FusionPlan says whether MIOpen can fuse them.")

@@ -1,25 +1,26 @@
-"""Compiling, verifying and timing one solver in a worker. Whatever happens to the worker becomes the result."""
+"""Compiling, verifying, timing and tuning solvers in a worker. Whatever happens to the worker becomes the result."""
 
 import contextlib
 import math
 import platform
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 
 import platformdirs
-from filelock import BaseFileLock, FileLock
+from filelock import FileLock
 
 from pymiopen.device.runtime import device_info
-from pymiopen.errors import Error, HipError, MIOpenError, OutOfMemoryError, WorkerError
+from pymiopen.errors import Error, HipError, MIOpenError, OutOfMemoryError, SetupError, WorkerError
 from pymiopen.explorer.asking import worker_tasks
 from pymiopen.explorer.asking.parallel import new_worker
 from pymiopen.explorer.asking.worker_tasks import Reply, ask
-from pymiopen.explorer.results import Compilation, Timing, Verification
+from pymiopen.explorer.results import Compilation, Timing, Tuning, Verification
+from pymiopen.formats.user_db import FIND_DB
 from pymiopen.spec.known_faults import Mend, faults_of
 from pymiopen.spec.problem import Problem
-from pymiopen.spec.solvers import Solver
-from pymiopen.workers.local import QUERY_SECONDS
-from pymiopen.workers.process import Place, WorkerTimeoutError
+from pymiopen.spec.solvers import Solver, find_solver
+from pymiopen.workers.local import QUERY_SECONDS, searching_among
+from pymiopen.workers.process import Place, Worker, WorkerKilledError, WorkerTimeoutError
 
 TIMEOUT = 300.0
 
@@ -31,23 +32,37 @@ class SolverRunner:
         self.place, self.problem, self.timeout = place, problem, timeout
         self.device = place.devices[0] if device is None else device
         self.worker = new_worker(place)
+        self.killed = False  # whether a worker was, from outside, so that a result says nothing of the solver
         self._started = time.monotonic()
 
     def _ask(self, task: Callable[..., Reply], solver: Solver, **arguments: object) -> Reply:
-        ask(self.worker, worker_tasks.start, QUERY_SECONDS, self.device)
-        self._started = time.monotonic()
+        return self._ask_of(self.worker, task, self.timeout, solver=solver.id, **arguments)
+
+    def _ask_of(self, worker: Worker, task: Callable[..., Reply], timeout: float, **arguments: object) -> Reply:
         try:
-            problem = self.problem.to_dict()
-            return ask(self.worker, task, self.timeout, self.device, problem=problem, solver=solver.id, **arguments)
+            ask(worker, worker_tasks.start, QUERY_SECONDS, self.device)
+            self._started = time.monotonic()
+            return ask(worker, task, timeout, self.device, problem=self.problem.to_dict(), **arguments)
+        except WorkerKilledError:
+            self.killed = True
+            raise
         except HipError:
-            self.worker.restart()  # after a fault, a GPU refuses all further work from the process
+            worker.restart()  # after a fault, a GPU refuses all further work from the process
             raise
 
-    def _turn(self) -> BaseFileLock:
+    @contextlib.contextmanager
+    def _turn(self) -> Iterator[None]:
         """Tasks and processes take turns at running kernels on a GPU, so that none disturbs another's timing."""
         gpu = "virtual" if self.place.virtual else device_info(self.device).bus
-        folder = platformdirs.user_cache_path("pymiopen", ensure_exists=True)
-        return FileLock(folder / f"timing-{platform.node()}-{gpu}.lock")
+        lock = FileLock(platformdirs.user_cache_path("pymiopen") / f"timing-{platform.node()}-{gpu}.lock")
+        try:
+            lock.acquire()
+        except OSError as error:
+            raise SetupError(f"Cannot write {lock.lock_file}: {error.strerror}. XDG_CACHE_HOME moves it.") from None
+        try:
+            yield
+        finally:
+            lock.release()
 
     def _unrunnable(self) -> str:
         if self.problem.mixed or self.problem.impossible:
@@ -60,10 +75,8 @@ class SolverRunner:
         status, message = "compiled", "" if applicable else "That it compiles does not make it applicable."
         try:
             self._ask(worker_tasks.compile_solver, solver)
-        except WorkerError as error:
-            status, message = "timed out" if isinstance(error, WorkerTimeoutError) else "crashed", str(error)
         except Error as error:
-            status, message = "failed", str(error)
+            status, message = _status(error), str(error)
         return Compilation(solver.name, status, time.monotonic() - self._started, message, applicable)
 
     def verify(self, solver: Solver) -> Verification:
@@ -76,6 +89,8 @@ class SolverRunner:
         try:
             with contextlib.nullcontext() if self.place.virtual else self._turn():
                 found = self._ask(worker_tasks.verify_solver, solver)
+        except SetupError:
+            raise
         except Error as error:
             too_slow = isinstance(error, WorkerTimeoutError) and self.place.virtual
             if isinstance(error, WorkerError | HipError) and not (too_slow or isinstance(error, OutOfMemoryError)):
@@ -95,9 +110,43 @@ class SolverRunner:
         try:
             with self._turn():
                 found = self._ask(worker_tasks.time_solver, solver, repeats=0 if solver.naive else repeats)
+        except SetupError:
+            raise
         except Error as error:
             return Timing(solver.name, None, None, 0, _brief(error))
         return Timing(solver.name, **found, message="")
+
+    def tune(self, solvers: Sequence[Solver], *, exhaustive: bool) -> Tuning:
+        """With `exhaustive`, MIOpen first searches each solver's kernel parameters, for up to half its time."""
+        solvers = [each for each in solvers if not (self.place.virtual and each.needs == "assembly")]
+        reasons = {
+            self._unrunnable(): bool(self._unrunnable()),
+            "Its record would be taken for that of the ordinary problem.": self.problem.deterministic
+            or self.problem.allow_tf32,
+            "No solver can run it here.": not solvers,
+        }
+        if reason := next((text for text, holds in reasons.items() if holds), None):
+            return Tuning("skipped", reason)
+        place = searching_among(self.place, [each.id for each in solvers])
+        if exhaustive:
+            place = place.but(
+                MIOPEN_FIND_ENFORCE="SEARCH_DB_UPDATE", MIOPEN_TUNING_TIME_MS_MAX=f"{self.timeout * 500:.0f}"
+            )
+        with self._turn(), new_worker(place) as worker:
+            try:
+                found = self._ask_of(worker, worker_tasks.tune, self.timeout * len(solvers))
+            except Error as error:
+                return Tuning(_status(error), str(error))
+        if not any(name.endswith(FIND_DB) for name in found["lines"]) or not found["times"]:
+            return Tuning("failed", "MIOpen recorded nothing, as when a solver's workspace cannot be allocated.")
+        fastest, time_ms = min(found["times"], key=lambda each: each[1])
+        return Tuning("tuned", "", find_solver(fastest).name, time_ms, found["lines"])
+
+
+def _status(error: Error) -> str:
+    if isinstance(error, WorkerError):
+        return "timed out" if isinstance(error, WorkerTimeoutError) else "crashed"
+    return "failed"
 
 
 def _brief(error: Error) -> str:

@@ -18,6 +18,7 @@ from pymiopen.device.streams import elapsed_ms, null_stream
 from pymiopen.device.workspace import Workspace
 from pymiopen.errors import ArgumentError, NoSolverError
 from pymiopen.formats.find_db import Record, read_records
+from pymiopen.formats.user_db import FIND_DB, PERF_DB, read_lines, write_line
 from pymiopen.native import build
 from pymiopen.native.convolution import NativeConvolution, is_convolution_solver
 from pymiopen.native.library import load
@@ -50,6 +51,7 @@ class Installation(TypedDict):
     units: int
     memory: int
     database: str | None
+    user_find_db: str | None  # the name of the file that it reads
 
 
 class Answer(TypedDict):
@@ -71,6 +73,11 @@ class Listing(TypedDict):
 class Accuracy(TypedDict):
     error: float
     mismatch: str
+
+
+class Tuned(TypedDict):
+    times: list[tuple[int, float]]  # by solver
+    lines: dict[str, str]  # by file
 
 
 class Times(TypedDict):
@@ -101,6 +108,25 @@ def _adopt_tuning(user_db: str) -> None:
             shutil.copy(path, os.environ["MIOPEN_USER_DB_PATH"])
 
 
+def installation(device: int, user_db: str, database: str | None) -> Installation:
+    applicability.handle(device)
+    info, scratch = device_info(device), applicability.user_db(device)
+    records_file = Path(database) if database else build.system_find_db(info.arch, info.units)
+    if records_file and re.match(r"gfx\d", records_file.name) and not records_file.name.startswith(info.arch):
+        raise ArgumentError(f"{records_file.name} has the records of another architecture than {info.arch}.")
+    return {
+        "library": str(load().path),
+        "version": load().version,
+        "missing": build.missing_parts(),
+        "device": info.name,
+        "arch": info.arch,
+        "units": info.units,
+        "memory": info.memory,
+        "database": str(records_file) if records_file else None,
+        "user_find_db": scratch.name if scratch else None,
+    }
+
+
 def list_solvers(
     device: int,
     user_db: str,
@@ -114,15 +140,12 @@ def list_solvers(
     With no record, MIOpen's offers take most of the time. They may be left out where the order does not matter.
     """
     _adopt_tuning(user_db)
-    info, handle = device_info(device), applicability.handle(device)
+    setup, handle = installation(device, user_db, database), applicability.handle(device)
     convolutions = [NativeConvolution(handle, Problem.from_dict(each)) for each in problems]
     scratch, users_own = applicability.user_db(device), b""
     if scratch and os.access(Path(user_db, scratch.name), os.R_OK):
         users_own = Path(user_db, scratch.name).read_bytes()
-    records_file = Path(database) if database else build.system_find_db(info.arch, info.units)
-    if records_file and re.match(r"gfx\d", records_file.name) and not records_file.name.startswith(info.arch):
-        raise ArgumentError(f"{records_file.name} has the records of another architecture than {info.arch}.")
-    system_records: dict[str, Record] = read_records(records_file, keys) if records_file else {}
+    system_records: dict[str, Record] = read_records(Path(setup["database"]), keys) if setup["database"] else {}
     applicability.replace_user_db(device, b"")
     unmeasured = {each: each.solutions() for each in convolutions if offers and each.problem.deterministic}
     applicability.replace_user_db(device, users_own)
@@ -132,7 +155,7 @@ def list_solvers(
     for convolution, listed, exact in zip(
         convolutions, offered, applicability.applicable(device, convolutions), strict=True
     ):
-        records = [each.get(convolution.problem.db_key, {}) for each in (user_records, system_records)]
+        records = [each.get(convolution.plain.db_key, {}) for each in (user_records, system_records)]
         believed = partial(well_founded, convolution.problem, [(each.id, each.time) for each in listed], records)
         solvers = list(in_order([each.id for each in listed], partial(list, exact or []), believed))
         sizes = applicability.workspace_sizes(convolution, solvers)
@@ -140,16 +163,7 @@ def list_solvers(
             {"offered": [(each.id, each.algorithm) for each in listed], "sizes": sizes, "complete": exact is not None}
         )
     return {
-        "setup": {
-            "library": str(load().path),
-            "version": load().version,
-            "missing": build.missing_parts(),
-            "device": info.name,
-            "arch": info.arch,
-            "units": info.units,
-            "memory": info.memory,
-            "database": str(records_file) if records_file else None,
-        },
+        "setup": setup,
         "registered": applicability.registered(),
         "answers": answers,
         "system_records": system_records,
@@ -219,3 +233,16 @@ def time_solver(device: int, user_db: str, problem: dict[str, Any], solver: int,
         times.append(elapsed_ms(null_stream(device), run))
     times = times or [first]
     return {"median_ms": statistics.median(times), "spread_ms": max(times) - min(times), "runs": len(times)}
+
+
+def tune(device: int, user_db: str, problem: dict[str, Any]) -> Tuned:
+    """Searches the solvers that the worker's variables admit, and reads back what MIOpen has recorded."""
+    _adopt_tuning(user_db)
+    plain, lines = Problem.from_dict(problem).plain, dict[str, str]()
+    times = NativeConvolution(applicability.handle(device), plain).find(thorough=True)
+    for ending, key in ((FIND_DB, plain.db_key), (PERF_DB, plain.perf_key)):
+        for path in Path(os.environ["MIOPEN_USER_DB_PATH"]).glob(f"*{ending}"):
+            for line in read_lines(path):
+                if line.key == key and not line.damage:
+                    lines[path.name] = write_line(key, line.entries).strip()
+    return {"times": times, "lines": lines}

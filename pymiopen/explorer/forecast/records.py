@@ -28,7 +28,7 @@ class Records:
             except ParseError:
                 continue
             timed = {name: time for name, (time, _) in record.items() if time > 0}
-            if timed and describable(key):
+            if timed and describable(key) and not key.tf32:
                 entries += [(len(keys), columns.setdefault(name, len(columns)), time) for name, time in timed.items()]
                 keys.append(text)
                 shapes.append(key)

@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import threading
 import zipfile
+import zlib
 from functools import cache
 from pathlib import Path
 
@@ -37,7 +38,9 @@ def _forecast(database: Path, *version: int) -> Forecast | None:
         with contextlib.suppress(OSError):  # with no cache, the next process learns again
             path.parent.mkdir(parents=True, exist_ok=True)
             stack.enter_context(FileLock(path.with_suffix(".lock")))
-        with contextlib.suppress(OSError, ValueError, EOFError, zipfile.BadZipFile):
+        with contextlib.suppress(
+            OSError, ValueError, LookupError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error
+        ):
             return Forecast.load(path)
         forecast = _learnt(database)
         if forecast:

@@ -1,21 +1,17 @@
-"""The distinct problems in a model's logs, with their call counts."""
+"""The distinct problems in a model's logs, with their call counts and all else that the logs tell."""
 
-import io
-import os
 from collections import Counter
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import TextIO, TypeAlias
+from typing import TextIO
 
-from pymiopen.errors import ArgumentError
+from pymiopen.explorer.logs.listening import MOST_KINDS, Listener, Message, Ran
+from pymiopen.explorer.logs.sources import Logs, sources
 from pymiopen.formats.find_db import Record
-from pymiopen.formats.logs import nothing_found, scan
+from pymiopen.formats.logs import Entry, Standing, nothing_found, scan
 from pymiopen.spec.problem import Problem, problems_from
 
 BAD_LINES_KEPT = 100
-
-Logs: TypeAlias = "str | os.PathLike[str] | TextIO | Problem | Iterable[Logs]"
+_NO_CONVOLUTION = "it is no convolution"
 
 
 @dataclass(frozen=True)
@@ -64,68 +60,118 @@ class Tally:
     records: dict[str, Record] = field(default_factory=dict)  # lines of a find-db, by key
     names: dict[Problem, list[str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    listener: Listener = field(default_factory=Listener)
     _left_out: dict[tuple[str, str], LeftOut] = field(default_factory=dict)
 
     @property
     def left_out(self) -> list[LeftOut]:
         return list(self._left_out.values())
 
+    @property
+    def messages(self) -> list[Message]:
+        return list(self.listener.messages.values())
+
+    @property
+    def ran(self) -> dict[Problem | None, list[Ran]]:
+        """A key and the command of a transposed layer are different Problems, and the one that is counted is named."""
+        counted = {problem.db_key: problem for problem in self.calls} if self.listener.ran else {}
+        found: dict[Problem | None, dict[str, Ran]] = {}
+        for problem, solvers in self.listener.ran.items():
+            layer = problem if problem is None or problem in self.calls else counted.get(problem.db_key, problem)
+            found.setdefault(layer, {}).update(solvers)
+        return {problem: list(solvers.values()) for problem, solvers in found.items()}
+
     def add(self, problem: Problem, calls: int, name: str) -> None:
         self.calls[problem] += calls
         if name not in self.names.setdefault(problem, []):
             self.names[problem].append(name)
 
-    def leave_out(self, what: str, reason: str, name: str | None = None) -> None:
+    def leave_out(self, what: str, reason: str, name: str | None = None, calls: int = 1) -> None:
         entry = self._left_out.setdefault((what, reason), LeftOut(what, reason))
-        entry.calls += 1
+        entry.calls += calls
         if name is not None and name not in entry.names:
             entry.names.append(name)
 
 
-def _opened(logs: Logs) -> Iterator[tuple[str, TextIO | Problem]]:
-    if isinstance(logs, Problem):
-        yield "problems", logs
-    elif isinstance(logs, str) and ("\n" in logs or " -" in logs) and not os.path.exists(logs):  # noqa: PTH110 (Path's raises on a long name)
-        yield "text", io.StringIO(logs, newline="")
-    elif isinstance(logs, str | os.PathLike):
-        try:
-            with Path(logs).open(encoding="utf-8-sig", errors="replace", newline="") as file:
-                yield os.fsencode(logs).decode(errors="replace"), file
-        except OSError as error:
-            raise ArgumentError(f"Cannot read {logs!s:.200}: {error.strerror}.") from None
-    elif isinstance(logs, io.TextIOBase):
-        yield str(getattr(logs, "name", "text")), logs  # type: ignore[misc]
-    elif isinstance(logs, Iterable) and not isinstance(logs, bytes | io.IOBase) and not hasattr(logs, "shape"):
-        for each in logs:
-            yield from _opened(each)
-    else:
-        raise ArgumentError(
-            f"A sweep takes a model, Problems, or logs as paths, text or open text files; not a {type(logs).__name__}."
-        )
+@dataclass
+class _Count:
+    """Of the entries of one standing in one log."""
+
+    calls: Counter[Problem] = field(default_factory=Counter)
+    primitives: Counter[str] = field(default_factory=Counter)
+    bad_lines: list[BadLine] = field(default_factory=list)
+    bad_count: int = 0
+    notes: set[str] = field(default_factory=set)
+
+    def take(self, source: str, entry: Entry[Problem]) -> None:
+        for problem in entry.items:
+            self.calls[problem] += entry.calls
+        if entry.note and entry.items:
+            self.notes.add(entry.note)
+        if entry.primitive:
+            has_room = entry.primitive in self.primitives or len(self.primitives) < MOST_KINDS
+            self.primitives[entry.primitive if has_room else "others"] += 1
+        elif entry.error and not entry.harmless:
+            self.bad_count += 1
+            if len(self.bad_lines) < BAD_LINES_KEPT:
+                self.bad_lines.append(BadLine(source, entry.line, entry.text[:200], entry.error))
+
+
+def _read(source: str, file: TextIO, found: Tally) -> bool:
+    """Whether the log has any call."""
+    counts = {standing: _Count() for standing in Standing}
+    found.listener.start(source)
+    for event in scan(file, problems_from):
+        if isinstance(event, Entry):
+            counts[event.standing].take(source, event)
+            found.listener.see(event)
+            if event.record:
+                found.records[event.text] = event.record
+        else:
+            found.listener.hear(event)
+    for count in counts.values():
+        found.bad_count += count.bad_count
+        found.bad_lines = (found.bad_lines + count.bad_lines)[:BAD_LINES_KEPT]
+        if count.calls:
+            found.calls.update(count.calls)
+            found.notes += sorted(count.notes - set(found.notes))
+            break
+    primitives = counts[Standing.GIVEN].primitives or counts[Standing.TRACED].primitives
+    for name, calls in primitives.items():
+        found.leave_out(name, _NO_CONVOLUTION, calls=calls)
+    return bool(primitives) or any(count.calls for count in counts.values())
+
+
+def read_logs(logs: Logs) -> Tally:
+    """A problem that was only searched for counts as one call."""
+    found, idle = Tally(), []
+    for name, source in sources(logs):
+        if isinstance(source, Problem):
+            found.calls[source] += 1
+            found.sources += [] if name in found.sources else [name]
+            continue
+        found.sources.append(name)
+        with source as file:
+            idle += [] if _read(name, file, found) else [name]
+    if idle and found.calls:
+        found.notes.append(f"There is no call in {', '.join(idle)}.")
+    found.calls = Counter({problem: max(calls, 1) for problem, calls in found.calls.items()})
+    return found
 
 
 def tally(logs: Logs) -> Tally:
-    """A problem that was only searched for counts as one call. Keys in a log count only if it has no commands."""
-    found, mentioned, remark = Tally(), Counter[Problem](), ""
-    for source, file in _opened(logs):
-        if isinstance(file, Problem):
-            found.calls[file] += 1
-            found.sources += [] if source in found.sources else [source]
-            continue
-        found.sources.append(source)
-        for entry in scan(file, problems_from):
-            for problem in entry.items:
-                (mentioned if entry.calls is None else found.calls)[problem] += entry.calls or 0
-            if entry.record:
-                found.records[entry.text] = entry.record
-            if entry.harmless:
-                remark = remark or entry.error
-            elif entry.error:
-                found.bad_count += 1
-                if len(found.bad_lines) < BAD_LINES_KEPT:
-                    found.bad_lines.append(BadLine(source, entry.line, entry.text[:200], entry.error))
-    found.calls = Counter({problem: max(calls, 1) for problem, calls in (found.calls or mentioned).items()})
-    if not found.calls:
-        first = found.bad_lines[0] if found.bad_lines else None
-        raise nothing_found(f"{first.source}, line {first.line}: {first.error}" if first else remark)
-    return found
+    """As `read_logs`, for logs that must have a convolution."""
+    found = read_logs(logs)
+    if found.calls:
+        return found
+    cause = ""
+    if found.bad_lines:
+        first = found.bad_lines[0]
+        cause = f"{first.source}, line {first.line}: {first.error}"
+    elif found.left_out:
+        others = ", ".join(f"{each.what} ({each.calls:,})" for each in found.left_out)
+        cause = f"There is no convolution, only calls of {others}."
+    explained = (
+        f"{each.meaning} {each.remedy}" if each.meaning else f"Unknown: {each.text}" for each in found.messages
+    )
+    raise nothing_found(cause, "".join(f"\n  {text}" for text in list(explained)[:10]))

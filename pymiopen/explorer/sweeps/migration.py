@@ -17,9 +17,9 @@ def upgraded(report: Data) -> Data:
             for solutions in both:
                 solutions["alternatives"] = list(map(_as_alternative, both))
     if report["format_version"] <= 2:
-        report |= {"left_out": [], "notes": []}
+        report |= {"left_out": [], "notes": [], "messages": []}
         for layer in report["layers"]:
-            layer["names"] = []
+            layer |= {"names": [], "ran": [], "tuning": None}
     return report
 
 

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pymiopen.explorer.expected import Expected
-from pymiopen.explorer.results import Setup
+from pymiopen.explorer.logs.listening import Message, Ran
+from pymiopen.explorer.logs.tally import BadLine, LeftOut
+from pymiopen.explorer.results import Setup, Tuning
 from pymiopen.explorer.solution import Solution
 from pymiopen.explorer.solutions import Solutions
-from pymiopen.explorer.sweeps.call_counts import BadLine, LeftOut
 from pymiopen.spec.problem import Problem
 
 
@@ -21,12 +22,16 @@ class Layer:
         calls: how often it is called.
         other: the solvers of the same problem in the other layout.
         names: the modules that call it, as in `named_modules()`, if a model was traced.
+        ran: the solvers that the log shows to have run, at MIOPEN_LOG_LEVEL 5 or 6.
+        tuning: the result of tuning it.
     """
 
     solutions: Solutions
     calls: int
     other: Solutions
     names: list[str] = field(default_factory=list)
+    ran: list[Ran] = field(default_factory=list)
+    tuning: Tuning | None = None
 
     @property
     def problem(self) -> Problem:
@@ -64,12 +69,14 @@ class Layer:
 
     @property
     def failure(self) -> str:
-        """What went wrong when the pick was compiled or verified."""
+        """What went wrong when the pick was compiled or verified, or the layer tuned."""
         pick = self.pick
         if pick and pick.compilation and not pick.compilation.ok:
             return f"compiling {pick.compilation.status}: {pick.compilation.message}"
         if pick and pick.verification and pick.verification.failed:
             return f"{pick.verification.verdict}: {pick.verification.message}"
+        if self.tuning and self.tuning.failed:
+            return f"tuning {self.tuning.status}: {self.tuning.message}"
         return ""
 
 
@@ -99,6 +106,7 @@ class SweptModel:
     bad_count: int
     left_out: list[LeftOut] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    messages: list[Message] = field(default_factory=list)
 
     @property
     def setup(self) -> Setup:

@@ -6,15 +6,18 @@ import json
 import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pymiopen.errors import ArgumentError, Error, ParseError
 from pymiopen.explorer.comparison import summary as flat_summary
+from pymiopen.explorer.logs.listening import Message, Ran
+from pymiopen.explorer.logs.tally import BadLine, LeftOut
+from pymiopen.explorer.outputs import write_output
 from pymiopen.explorer.rendering import tables
-from pymiopen.explorer.rendering.display import Block, Displayed, optional
+from pymiopen.explorer.rendering.display import Block, Displayed, as_html, optional
+from pymiopen.explorer.results import Tuning
 from pymiopen.explorer.solutions import Solutions
 from pymiopen.explorer.sweeps import report_sections
-from pymiopen.explorer.sweeps.call_counts import BadLine, LeftOut
 from pymiopen.explorer.sweeps.migration import FORMAT_VERSION, upgraded
 from pymiopen.explorer.sweeps.model import Layer, SweptModel
 
@@ -24,6 +27,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 FORMAT = "pymiopen sweep"
+KINDS = {"json": "JSON report", "csv": "CSV report", "html": "HTML report"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,6 +41,7 @@ class Report(SweptModel, Displayed):
         bad_count: the number of all such lines.
         left_out: the calls that have no layer here, such as convolutions that never reach MIOpen.
         notes: what the figures take for granted.
+        messages: each kind of warning or error in the logs, the worst first.
     """
 
     def rows(self) -> list[dict[str, object]]:
@@ -64,6 +69,10 @@ class Report(SweptModel, Displayed):
                     "findings": " ".join(each.kind for each in layer.solutions.findings),
                     "command": tables.command(layer.problem),
                     "names": " ".join(layer.names),
+                    "ran": " ".join(each.name for each in layer.ran),
+                    "ran_ms": max((each.time_ms for each in layer.ran if each.time_ms is not None), default=None),
+                    "tuned": layer.tuning and layer.tuning.solver,
+                    "tuned_ms": layer.tuning and layer.tuning.time_ms,
                 }
             )
         return rows
@@ -77,7 +86,7 @@ class Report(SweptModel, Displayed):
         rows, text = self.rows(), io.StringIO()
         writer = csv.DictWriter(text, rows[0], lineterminator="\n")
         writer.writeheader()
-        writer.writerows(row | {"names": _inert(str(row["names"]))} for row in rows)
+        writer.writerows(row | {name: _inert(str(row[name])) for name in ("names", "ran")} for row in rows)
         return text.getvalue()
 
     def to_html(self) -> str:
@@ -87,15 +96,7 @@ class Report(SweptModel, Displayed):
     def to_json(self) -> str:
         """JSON text with the whole report, which `Report.load` reads from a file."""
         total = self.total()
-        layers = [
-            {
-                "calls": each.calls,
-                "names": each.names,
-                **each.solutions.to_dict(brief=True),
-                "other_layout": each.other.to_dict(brief=True),
-            }
-            for each in self.layers
-        ]
+        layers = list(map(_stored, self.layers))
         data = {
             "format": FORMAT,
             "format_version": FORMAT_VERSION,
@@ -110,6 +111,7 @@ class Report(SweptModel, Displayed):
             "bad_lines": [asdict(each) for each in self.bad_lines],
             "left_out": [asdict(each) for each in self.left_out],
             "notes": self.notes,
+            "messages": [asdict(each) for each in self.messages],
             "layers": layers,
         }
         return json.dumps(data, indent=1) + "\n"
@@ -118,12 +120,13 @@ class Report(SweptModel, Displayed):
         """Writes the report to a file, in one step.
 
         Args:
-            path: the file, whose ending chooses the format: .json, .csv or .html.
+            path: the file, whose ending chooses the format: .json, .csv or .html. An existing one is replaced only
+                if it is such a report.
         """
-        writer = {".json": self.to_json, ".csv": self.to_csv, ".html": self.to_html}.get(Path(path).suffix.lower())
-        if writer is None:
+        ending = Path(path).suffix.lower().lstrip(".")
+        if ending not in KINDS:
             raise ArgumentError(f"{path} must end in .json, .csv or .html.")
-        write(Path(path), writer())
+        write(self, ending, Path(path))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Report":
@@ -138,23 +141,16 @@ class Report(SweptModel, Displayed):
                 raise ValueError(f"its format is {data['format']!r:.60}")
             newer = data["format_version"] > FORMAT_VERSION
             if not newer:
-                layers = [
-                    Layer(
-                        Solutions.from_dict(each),
-                        each["calls"],
-                        Solutions.from_dict(each["other_layout"]),
-                        each["names"],
-                    )
-                    for each in upgraded(data)["layers"]
-                ]
+                layers = list(map(_restored, upgraded(data)["layers"]))
                 bad_lines = [BadLine(**each) for each in data["bad_lines"]]
                 left_out = [LeftOut(**each) for each in data["left_out"]]
-                report = cls(data["sources"], layers, bad_lines, data["bad_count"], left_out, data["notes"])
-                report.blocks()  # so that a damaged value shows now
+                messages = [Message(**each) for each in data["messages"]]
+                report = cls(data["sources"], layers, bad_lines, data["bad_count"], left_out, data["notes"], messages)
+                as_html(report.blocks()), report.rows()  # so that a damaged value shows now
                 return report
         except OSError as error:
             raise ArgumentError(f"Cannot read {path}: {error.strerror}.") from None
-        except (Error, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        except (Error, ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError) as error:
             raise ParseError(
                 f"{path} is not a report from `pymiopen sweep --json` ({type(error).__name__}: {error})."
             ) from None
@@ -179,13 +175,23 @@ def _inert(text: str) -> str:
     return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
 
 
-def write(path: Path, text: str) -> None:
-    """Replaces a file in one step, so that a failure leaves the old one whole."""
-    target = path.resolve()
-    draft = target if target.exists() and not target.is_file() else target.with_name(f".{target.name}.{os.getpid()}")
-    try:
-        draft.write_text(text, encoding="utf-8")
-        if draft != target:
-            draft.replace(target)
-    except OSError as error:
-        raise ArgumentError(f"Cannot write {path}: {error.strerror}.") from None
+def write(report: Report, ending: str, path: Path) -> None:
+    render = {"json": report.to_json, "csv": report.to_csv, "html": report.to_html}[ending]
+    write_output(path, KINDS[ending], render().encode())
+
+
+def _stored(layer: Layer) -> dict[str, Any]:
+    return {
+        "calls": layer.calls,
+        "names": layer.names,
+        "ran": [asdict(each) for each in layer.ran],
+        "tuning": layer.tuning and asdict(layer.tuning),
+        **layer.solutions.to_dict(brief=True),
+        "other_layout": layer.other.to_dict(brief=True),
+    }
+
+
+def _restored(data: dict[str, Any]) -> Layer:
+    solutions, other = Solutions.from_dict(data), Solutions.from_dict(data["other_layout"])
+    ran, tuning = [Ran(**each) for each in data["ran"]], data["tuning"] and Tuning(**data["tuning"])
+    return Layer(solutions, data["calls"], other, data["names"], ran, tuning)

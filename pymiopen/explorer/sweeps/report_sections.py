@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
+from pymiopen.explorer.logs import sections
 from pymiopen.explorer.rendering import plots, tables
 from pymiopen.explorer.rendering.display import Block, Paragraph, Table, as_html, count, sorting_script, styled
 from pymiopen.explorer.results import Finding
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _SHOWN = 10
-_NO_TROUBLE = ("faster_layout", "faster_dtype", "fusion")  # the first two are judged for the model as a whole
+_NO_TROUBLE = ("faster_layout", "faster_dtype", "fusion", "tf32")  # the first two are judged for the model as a whole
 
 
 def _layer_table(report: SweptModel, layers: list[Layer]) -> Table:
@@ -45,17 +46,12 @@ def _layer_table(report: SweptModel, layers: list[Layer]) -> Table:
     return Table([*columns, "pick here", ">virtual ms", "verdict"], rows, styles)
 
 
-def _some(report: SweptModel, layers: list[Layer], shown: int | None) -> Iterator[Block]:
-    yield _layer_table(report, layers[:shown])
-    if shown and len(layers) > shown:
-        yield Paragraph(f"And {len(layers) - shown} more; the CSV, JSON and HTML reports have them all.", "context")
-
-
 def _time(report: SweptModel, shown: int | None) -> Iterator[Block]:
     yield Paragraph("Where the time goes", "heading")
     solvers = Counter(layer.expected.name if layer.expected else "unknown" for layer in report.layers)
     yield Paragraph("Solvers: " + ", ".join(f"{name} ({number})" for name, number in solvers.most_common()) + ".")
-    yield from _some(report, by_weight(report), shown)
+    yield _layer_table(report, by_weight(report)[:shown])
+    yield from sections.more(len(report.layers), shown)
     if any(layer.pick and layer.pick.time_source == "virtual" for layer in report.layers):
         yield Paragraph(tables.VIRTUAL_TIMES + " They are in no total.", "context")
 
@@ -119,13 +115,18 @@ def _layout(report: SweptModel) -> Iterator[Block]:
         yield from (Paragraph("Other layouts and types", "heading"), table)
 
 
-def _left_out(report: SweptModel, shown: int | None) -> Iterator[Block]:
-    if report.left_out:
-        yield Paragraph(f"In no total: {count(sum(each.calls for each in report.left_out), 'other call')}", "heading")
-        rows = [[each.what, f"{each.calls:,}", ", ".join(each.names), each.reason] for each in report.left_out[:shown]]
-        yield Table(["operation", ">calls", "modules", "why"], rows)
-        if len(rows) < len(report.left_out):
-            yield Paragraph(f"And {len(report.left_out) - len(rows)} more, in the JSON and HTML reports.", "context")
+def _tuning(report: SweptModel, shown: int | None) -> Iterator[Block]:
+    tunings = [(layer, layer.tuning) for layer in by_weight(report) if layer.tuning]
+    if tunings:
+        statuses = Counter(tuning.status for _, tuning in tunings).most_common()
+        yield Paragraph("Tuning: " + ", ".join(f"{number} {status}" for status, number in statuses), "heading")
+        tunings.sort(key=lambda each: each[1].status == "tuned")
+        rows = [
+            [layer.label, each.solver or each.status, milliseconds(each.time_ms), each.message]
+            for layer, each in tunings
+        ]
+        yield Table(["layer", "fastest", ">virtual ms" if report.setup.virtual else ">ms", "why"], rows[:shown])
+        yield from sections.more(len(rows), shown)
 
 
 def blocks(report: SweptModel, shown: int | None = _SHOWN) -> list[Block]:
@@ -134,16 +135,13 @@ def blocks(report: SweptModel, shown: int | None = _SHOWN) -> list[Block]:
     result: list[Block] = [Paragraph(title, "title"), *verdict(report)]
     result += [Paragraph(note, "finding") for note in report.notes]
     result += [Paragraph(tables.context(report.setup), "context")]
-    result += [*_trouble(report, shown), *_layout(report), *_time(report, shown), *_workspace(report)]
-    result += _left_out(report, shown)
-    if report.bad_count:
-        rows = [[f"{each.source}:{each.line}", each.error, each.text] for each in report.bad_lines[:shown]]
-        first = f", of which the first {len(rows)}" if len(rows) < report.bad_count else ""
-        result += [
-            Paragraph(f"Left out: {count(report.bad_count, 'bad line')}{first}", "heading"),
-            Table(["line", "cause", "text"], rows),
-        ]
-    return result
+    result += sections.message_blocks(report.messages, shown)
+    result += [*_trouble(report, shown), *_tuning(report, shown), *_layout(report), *_time(report, shown)]
+    result += sections.ran_blocks(
+        [(each.label, ran, each.expected) for each in report.layers for ran in each.ran], shown
+    )
+    result += [*_workspace(report), *sections.left_out_blocks(report.left_out, shown)]
+    return [*result, *sections.bad_line_blocks(report.bad_lines, report.bad_count, shown)]
 
 
 def plot(report: SweptModel, axes: "Axes | None" = None) -> "Figure":

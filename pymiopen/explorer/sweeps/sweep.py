@@ -1,31 +1,34 @@
 """mi.sweep: every convolution of a model, from its log or from a trace."""
 
 import contextlib
-import hashlib
-import json
 import os
 import sys
+from collections.abc import Callable
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-import platformdirs
+from typing import TYPE_CHECKING
 
 from pymiopen.errors import ArgumentError, SetupError
 from pymiopen.explorer.advice.remedies import other_layout
 from pymiopen.explorer.asking.parallel import cores, in_parallel, kernels_at_once, new_worker
 from pymiopen.explorer.asking.places import find_place
-from pymiopen.explorer.asking.solver_runner import TIMEOUT, SolverRunner
+from pymiopen.explorer.asking.solver_runner import TIMEOUT
+from pymiopen.explorer.databases import folders, storing
 from pymiopen.explorer.explore import Database, as_problems, explore_all, start_worker, terms_of
 from pymiopen.explorer.inquiry import Inquiry
 from pymiopen.explorer.listing import BATCH, Terms
-from pymiopen.explorer.solution import compile_on, time_on, verify_on
+from pymiopen.explorer.logs.sections import worst_first
+from pymiopen.explorer.logs.sources import Logs
+from pymiopen.explorer.logs.tally import Tally, tally
+from pymiopen.explorer.outputs import attempt_all
+from pymiopen.explorer.rendering.display import count
 from pymiopen.explorer.solutions import Solutions
-from pymiopen.explorer.sweeps.call_counts import Logs, tally
+from pymiopen.explorer.sweeps.journal import Data
 from pymiopen.explorer.sweeps.model import Layer
 from pymiopen.explorer.sweeps.report import Report
+from pymiopen.explorer.sweeps.trying import Options, try_all
 from pymiopen.spec.problem import Problem
 from pymiopen.spec.sizes import flag, seconds
 from pymiopen.spec.tensor import DType
@@ -34,17 +37,6 @@ from pymiopen.workers.process import Place, Worker
 if TYPE_CHECKING:
     import torch
     from typing_extensions import TypeIs
-
-Data = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class _Options:
-    terms: Terms
-    compile: bool
-    verify: bool
-    benchmark: bool
-    timeout: float
 
 
 def sweep(
@@ -59,14 +51,18 @@ def sweep(
     compile: bool = False,
     verify: bool = False,
     benchmark: bool = False,
+    tune: bool = False,
+    exhaustive: bool = False,
+    db: str | os.PathLike[str] | None = None,
     timeout: float = TIMEOUT,
     executor: Executor | None = None,
     journal: str | os.PathLike[str] | None = None,
+    _deliver: Callable[[Report], None] = lambda report: None,  # the journal is kept until this has succeeded
 ) -> Report:
     """Explores every distinct convolution of a model.
 
     Args:
-        logs: a PyTorch model, which is traced on fake tensors and left as it was. Or Problems; or a path, an open text
+        logs: a PyTorch model, which is traced on fake tensors and left as it was. Or Problems; or a path, an open
             file or text, from a run with MIOPEN_ENABLE_LOGGING_CMD=1; or a list of those.
         inputs: a model's arguments, as a tuple, a dict of keywords or one tensor. Meta tensors and TensorSpecs serve.
         training: whether to trace a model in training mode, with the gradients that it needs; or else for inference.
@@ -79,53 +75,108 @@ def sweep(
         compile: whether to compile each layer's pick, which on a local GPU warms the kernel cache.
         verify: whether to check each layer's pick against the reference.
         benchmark: whether to time each layer's usable solvers.
+        tune: whether to have MIOpen search each layer's usable solvers, and record the times in `db`.
+        exhaustive: whether tuning also searches each solver's kernel parameters, which takes far longer.
+        db: the folder for tuned records, which MIOpen reads as MIOPEN_USER_DB_PATH. Its other records stay.
         timeout: the seconds that each solver may take.
         executor: where tasks run; by default local threads, one for each GPU or core. Each task starts its own worker
             process.
         journal: the file that keeps each layer's results as they arrive, so that the same call resumes an interrupted
             sweep; by default one in the user's cache.
     """
-    terms = terms_of(target, workspace_limit, database, {})
-    compile, verify, benchmark = flag("compile", compile), flag("verify", verify), flag("benchmark", benchmark)
-    timeout, training = seconds("timeout", timeout), flag("training", training)
+    switches = {"compile": compile, "verify": verify, "benchmark": benchmark, "tune": tune, "exhaustive": exhaustive}
+    options = Options(
+        terms_of(target, workspace_limit, database, {}),
+        **{name: flag(name, value) for name, value in switches.items()},
+        timeout=seconds("timeout", timeout),
+    )
+    if tune != (db is not None) or (exhaustive and not tune):
+        raise ArgumentError("Tuning needs both tune and db, the folder for its results; exhaustive goes with those.")
+    folder = None if db is None else folders.as_paths([db])[0]
     if _is_model(logs):
         from pymiopen.explorer.sweeps.tracing.trace import trace
 
         if executor is None:
-            start_worker(terms)
-        found = trace(logs, inputs, training, autocast)
+            start_worker(options.terms)
+        found = trace(logs, inputs, flag("training", training), autocast)
     elif inputs is not None or training or autocast is not None:
         raise ArgumentError(f"inputs, training and autocast are for a torch.nn.Module, not a {type(logs).__name__}.")
     else:
         found = tally(logs)
-    options = _Options(replace(terms, pasted=found.records), compile, verify, benchmark, timeout)
+    options = replace(options, terms=replace(options.terms, pasted=found.records))
     width = 1 if executor else kernels_at_once(find_place(target))  # a cluster's client needs no MIOpen
-    others = {problem: problem.replace(layout=other_layout(problem)) for problem in as_problems(found.calls)}
-    answers = _explore(options, list(dict.fromkeys([*others, *others.values()])), width, executor)
-    if compile or verify or benchmark:
-        running = width if verify or benchmark else cores()
-        answers |= _try_all(options, [answers[problem] for problem in found.calls], running, executor, journal)
+    report = _explored(found, options.terms, width, executor)
+    if not (options.compile or options.runs_kernels):
+        _deliver(report)
+        return report
+
+    if folder:
+        storing.require_writable(folder, virtual=report.setup.virtual)
+    solutions = [layer.solutions for layer in report.layers]
+    tried = try_all(options, solutions, width if options.runs_kernels else cores(), executor, journal)
     layers = [
-        Layer(answers[problem], calls, answers[others[problem]], found.names.get(problem, []))
+        replace(old, solutions=new, tuning=tuning)
+        for old, (new, tuning) in zip(report.layers, tried.layers, strict=True)
+    ]
+    report = replace(report, layers=layers)
+    if tried.unfinished:
+        report.notes.append(
+            f"{count(tried.unfinished, 'layer')} lost a worker to a signal from outside. The same sweep tries again."
+        )
+    deliver = partial(_deliver, report)
+    try:
+        attempt_all([partial(_store, report, folder), deliver] if folder else [deliver])
+    except ArgumentError as error:
+        raise ArgumentError(
+            f"{error} The work is kept in {tried.journal.path}, from which the same sweep resumes."
+        ) from None
+    if not tried.unfinished:
+        tried.journal.discard()
+    return report
+
+
+def _store(report: Report, folder: Path) -> None:
+    storing.store(folder, [layer.tuning for layer in report.layers if layer.tuning], virtual=report.setup.virtual)
+    if report.setup.virtual:
+        report.notes.append(
+            f"{folder} has the CPU's times, for trying out with `pymiopen virtual run --db`. Give it to no GPU."
+        )
+    else:
+        report.notes.append(
+            f"With MIOPEN_USER_DB_PATH={folder.absolute()}, the same GPU and MIOpen use the tuned records."
+        )
+
+
+def _explored(found: Tally, terms: Terms, width: int, executor: Executor | None) -> Report:
+    others = {problem: problem.replace(layout=other_layout(problem)) for problem in as_problems(found.calls)}
+    answers, ran = _explore(terms, list(dict.fromkeys([*others, *others.values()])), width, executor), found.ran
+    layers = [
+        Layer(answers[problem], calls, answers[others[problem]], found.names.get(problem, []), ran.get(problem, []))
         for problem, calls in found.calls.items()
     ]
-    return Report(found.sources, layers, found.bad_lines, found.bad_count, found.left_out, found.notes)
+    return Report(
+        found.sources,
+        layers,
+        found.bad_lines,
+        found.bad_count,
+        found.left_out,
+        found.notes,
+        worst_first(found.messages),
+    )
 
 
 def _is_model(given: object) -> "TypeIs[torch.nn.Module]":
     return "torch" in sys.modules and isinstance(given, sys.modules["torch"].nn.Module)
 
 
-def _explore(
-    options: _Options, problems: list[Problem], width: int, executor: Executor | None
-) -> dict[Problem, Solutions]:
+def _explore(terms: Terms, problems: list[Problem], width: int, executor: Executor | None) -> dict[Problem, Solutions]:
     results: list[Data] = []
     if executor is None and len(problems) <= BATCH:  # for which the explorer's own worker is ready
-        results += (each.to_dict(brief=True) for each in explore_all(problems, options.terms))
+        results += (each.to_dict(brief=True) for each in explore_all(problems, terms))
     else:
         data = [each.to_dict() for each in problems]
         batches = [data[start : start + BATCH] for start in range(0, len(data), BATCH)]
-        task = partial(_explore_batch, options)
+        task = partial(_explore_batch, terms)
         in_parallel(task, batches, width, "Exploring", lambda _, some: results.extend(some), executor)
     answers = {solutions.problem: solutions for solutions in map(Solutions.from_dict, results)}
     setups = {replace(each.setup, library="") for each in answers.values()}
@@ -136,7 +187,7 @@ def _explore(
     return answers
 
 
-def _explore_batch(options: _Options, problems: list[Data]) -> list[Data]:
+def _explore_batch(terms: Terms, problems: list[Data]) -> list[Data]:
     with contextlib.ExitStack() as stack:
         workers: dict[str, Worker] = {}
 
@@ -145,58 +196,5 @@ def _explore_batch(options: _Options, problems: list[Data]) -> list[Data]:
                 workers[repr(place)] = stack.enter_context(new_worker(place))
             return workers[repr(place)]
 
-        inquiry = Inquiry(options.terms, find_place(options.terms.target), worker_for)
+        inquiry = Inquiry(terms, find_place(terms.target), worker_for)
         return [each.to_dict(brief=True) for each in inquiry.solutions(list(map(Problem.from_dict, problems)))]
-
-
-def _try_layer(options: _Options, numbered: tuple[int, Data]) -> Data:
-    place, solutions = find_place(options.terms.target), Solutions.from_dict(numbered[1])
-    runner = SolverRunner(place, solutions.problem, options.timeout, place.devices[numbered[0] % len(place.devices)])
-    with runner.worker:
-        if solutions.pick and options.compile:
-            compile_on(runner, solutions.pick)
-        if solutions.pick and options.verify:
-            verify_on(runner, solutions.pick)
-        for solution in solutions.worth_timing() if options.benchmark else ():
-            time_on(runner, solution)
-    return solutions.to_dict(brief=True)
-
-
-def _try_all(
-    options: _Options,
-    layers: list[Solutions],
-    width: int,
-    executor: Executor | None,
-    journal: str | os.PathLike[str] | None,
-) -> dict[Problem, Solutions]:
-    """A journal has a line for each finished layer, under a digest of everything that the result depends on."""
-    given = {
-        hashlib.sha256(repr((options, data)).encode()).hexdigest(): data
-        for data in (each.to_dict(brief=True) for each in layers)
-    }
-    name = hashlib.sha256("".join(sorted(given)).encode()).hexdigest()[:16]
-    path = Path(journal or platformdirs.user_cache_path("pymiopen") / "sweeps" / f"{name}.jsonl")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        file = path.open("a+", errors="replace")
-    except OSError as error:
-        raise ArgumentError(f"Cannot write the journal {path}: {error.strerror}.") from None
-    with file:
-        file.seek(0)
-        done: dict[str, Data] = {}
-        for line in filter(str.strip, file):
-            if not '["'.startswith(line.rstrip()[:2]):
-                raise ArgumentError(f"{path} is not a sweep's journal. Name a new file.")
-            with contextlib.suppress(ValueError):  # the last line may have been cut off
-                done.update([json.loads(line)])
-        digests = [digest for digest in given if digest not in done]
-
-        def keep(numbered: tuple[int, Data], result: Data) -> None:
-            done[digests[numbered[0]]] = result
-            print("\n" + json.dumps([digests[numbered[0]], result]), file=file, flush=True)
-
-        work = list(enumerate(given[digest] for digest in digests))
-        in_parallel(partial(_try_layer, options), work, width, "Trying solvers", keep, executor)
-    if journal is None:
-        path.unlink(missing_ok=True)
-    return {solutions.problem: solutions for solutions in (Solutions.from_dict(done[digest]) for digest in given)}

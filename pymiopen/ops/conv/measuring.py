@@ -13,6 +13,7 @@ from pymiopen.native.build import user_db_folder
 from pymiopen.native.library import load, lock
 from pymiopen.ops.conv.ranking import Ranking
 from pymiopen.workers import local
+from pymiopen.workers.process import WorkerKilledError
 
 SECONDS = 120.0
 
@@ -35,7 +36,7 @@ def measure_if_unknown(ranking: Ranking) -> Measured:
     """Never raises for a search that fails: MIOpen's own order then stands."""
     if not may_measure() or ranking.problem.deterministic or ranking.believed:
         return Measured()
-    key = (ranking.problem.db_key, ranking.device)
+    key = (ranking.problem.plain.db_key, ranking.device)
     if known := _known.get(key):
         return known
     contenders = _contenders(ranking)
@@ -68,6 +69,8 @@ def _attempt(ranking: Ranking, contenders: list[int]) -> Measured:
         if usual:
             return Measured(local.find(problem, ranking.device, SECONDS))
         return Measured(local.find_among(contenders, problem, ranking.device, SECONDS))
+    except WorkerKilledError as error:
+        return Measured(failure=str(error))
     except WorkerError as error:  # it hung or crashed, and would again
         failure = f"{error} tune() tries again."
         with contextlib.suppress(OSError):
@@ -79,5 +82,5 @@ def _attempt(ranking: Ranking, contenders: list[int]) -> Measured:
 
 
 def _note_of_failure(ranking: Ranking) -> Path:
-    identity = repr((load().version, ranking.arch, ranking.problem.db_key))
+    identity = repr((load().version, ranking.arch, ranking.problem.plain.db_key))
     return user_db_folder() / "pymiopen-unmeasured" / hashlib.sha256(identity.encode()).hexdigest()

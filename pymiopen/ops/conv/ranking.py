@@ -31,7 +31,7 @@ class Ranking:
         """Whether MIOpen's order is well founded, as on the user's find-db or on AMD's."""
         databases = [*user_find_dbs(self.arch), system_find_db(self.arch, device_info(self.device).units)]
         return well_founded(
-            self.problem, self.offered, (read_record(path, self.problem.db_key) for path in databases if path)
+            self.problem, self.offered, (read_record(path, self.problem.plain.db_key) for path in databases if path)
         )
 
     @cached_property

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import pymiopen as mi
-from pymiopen.explorer.sweeps.call_counts import tally
+from pymiopen.explorer.logs.tally import tally
 from support import ROOT, logged
 
 pytestmark = pytest.mark.virtual

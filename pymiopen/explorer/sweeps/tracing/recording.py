@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from pymiopen.errors import ShapeError
-from pymiopen.explorer.sweeps.call_counts import Tally
+from pymiopen.explorer.logs.tally import Tally
 from pymiopen.explorer.sweeps.tracing.lowering import Call, is_channels_last
 
 _FORWARD = ("aten::convolution", "aten::_convolution")

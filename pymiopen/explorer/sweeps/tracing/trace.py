@@ -15,7 +15,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from pymiopen.errors import ArgumentError, TraceError
-from pymiopen.explorer.sweeps.call_counts import Tally
+from pymiopen.explorer.logs.tally import Tally
 from pymiopen.explorer.sweeps.tracing import autocasting
 from pymiopen.explorer.sweeps.tracing.lowering import SUGGEST_NHWC, keeps_channels_last
 from pymiopen.explorer.sweeps.tracing.recording import Recorder

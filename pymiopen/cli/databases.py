@@ -1,0 +1,47 @@
+"""pymiopen db check and merge."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import pymiopen as mi
+from pymiopen.cli.options import Database
+from pymiopen.cli.output import AsJson, show, show_json
+
+app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Check and merge MIOpen's user databases.")
+
+
+def _report(kind: str, inspection: "mi.Inspection", as_json: bool) -> None:
+    if as_json:
+        show_json(kind, **asdict(inspection))
+    else:
+        show(inspection)
+
+
+@app.command()
+def check(
+    paths: Annotated[
+        list[Path] | None, typer.Argument(help="Folders or files; by default your user database.", show_default=False)
+    ] = None,
+    target: Annotated[
+        str | None, typer.Option(help="The GPU that it is for; by default the local one, or that which its files name.")
+    ] = None,
+    database: Database = None,
+    as_json: AsJson = False,
+) -> None:
+    """Find damaged lines, files for another GPU or version, and records much slower than AMD's. Any fails it."""
+    inspection = mi.check_db(paths or None, target=target, database=database)
+    _report("db check", inspection, as_json)
+    raise typer.Exit(int(bool(inspection.flaws)))
+
+
+@app.command()
+def merge(
+    paths: Annotated[list[Path], typer.Argument(help="Folders or files, which are left as they are.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="A new folder.")],
+    as_json: AsJson = False,
+) -> None:
+    """Join ranks' or machines' databases. Each solver keeps its best time, and damaged lines are left out."""
+    _report("db merge", mi.merge_db(paths, output), as_json)

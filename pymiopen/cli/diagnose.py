@@ -1,0 +1,29 @@
+"""pymiopen diagnose."""
+
+from typing import Annotated
+
+import typer
+
+import pymiopen as mi
+from pymiopen.cli.options import Database, log_sources
+from pymiopen.cli.output import AsJson, show, show_json
+
+
+def diagnose(
+    logs: Annotated[
+        list[str] | None,
+        typer.Argument(help="Files, or the text itself; - or nothing reads standard input.", show_default=False),
+    ] = None,
+    target: Annotated[
+        str | None, typer.Option(help="Such as gfx942 or MI300X: show the expected solvers beside those that ran.")
+    ] = None,
+    database: Database = None,
+    as_json: AsJson = False,
+) -> None:
+    """Explain MIOpen's warnings and errors, and say which solvers ran. Fails if a message matters. Needs no GPU."""
+    diagnosis = mi.diagnose(log_sources(logs), target=target, database=database)
+    if as_json:
+        show_json("diagnose", **diagnosis.to_dict())
+    else:
+        show(diagnosis)
+    raise typer.Exit(int(any(message.matters for message in diagnosis.messages)))

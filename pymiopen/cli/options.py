@@ -1,0 +1,24 @@
+"""The options and inputs that several commands have."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, BinaryIO
+
+import typer
+
+Target = Annotated[str | None, typer.Option(help="Such as gfx942 or MI300X; by default the local GPU.")]
+Limit = Annotated[str | None, typer.Option(help="Such as '1 GiB'.")]
+Database = Annotated[Path | None, typer.Option(help="A find-db whose records take the place of the installed ones.")]
+Timeout = Annotated[float, typer.Option(help="Seconds for each solver.")]
+Benchmark = Annotated[bool, typer.Option("--benchmark", help="Time the solvers.")]
+
+
+def standard_input() -> BinaryIO:
+    if sys.stdin.isatty():
+        print("Reading standard input; end with Ctrl-D.", file=sys.stderr)
+    return sys.stdin.buffer
+
+
+def log_sources(words: list[str] | None) -> list[str | BinaryIO]:
+    """Files, or text; - or nothing is standard input."""
+    return [standard_input() if word == "-" else word for word in words or ["-"]]

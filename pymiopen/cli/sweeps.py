@@ -1,0 +1,103 @@
+"""pymiopen sweep and diff."""
+
+import contextlib
+import os
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import pymiopen as mi
+from pymiopen.cli.options import Benchmark, Database, Limit, Target, Timeout, log_sources
+from pymiopen.cli.output import AsJson, show, show_json, show_text
+
+
+def sweep(
+    logs: Annotated[
+        list[str] | None,
+        typer.Argument(
+            help="Logs made with MIOPEN_ENABLE_LOGGING_CMD=1; - or nothing reads standard input.", show_default=False
+        ),
+    ] = None,
+    target: Target = None,
+    workspace_limit: Limit = None,
+    database: Database = None,
+    compile: Annotated[
+        bool, typer.Option("--compile", help="Compile each layer's pick, which warms the kernel cache.")
+    ] = False,
+    verify: Annotated[bool, typer.Option("--verify", help="Check each layer's pick against the reference.")] = False,
+    benchmark: Benchmark = False,
+    tune: Annotated[bool, typer.Option("--tune", help="Search each layer's solvers, and record them in --db.")] = False,
+    exhaustive: Annotated[bool, typer.Option("--exhaustive", help="Tune each solver's kernel parameters too.")] = False,
+    db: Annotated[Path | None, typer.Option(help="The folder for tuned records, for MIOPEN_USER_DB_PATH.")] = None,
+    output: Annotated[Path | None, typer.Option(help="Save the JSON report here.")] = None,
+    csv: Annotated[Path | None, typer.Option(help="Save a row for each layer here.")] = None,
+    html: Annotated[Path | None, typer.Option(help="Save a page here.")] = None,
+    dask: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")
+    ] = None,
+    journal: Annotated[Path | None, typer.Option(help="Keep finished layers here, and not in your cache.")] = None,
+    timeout: Timeout = 300,
+    as_json: AsJson = False,
+) -> None:
+    """Report on every convolution of a model, from its log. The same command resumes an interrupted sweep."""
+    from pymiopen.explorer.outputs import attempt_all, require_replaceable
+    from pymiopen.explorer.rendering.display import optional
+    from pymiopen.explorer.sweeps.report import KINDS, write
+
+    outputs = {ending: path for ending, path in (("json", output), ("csv", csv), ("html", html)) if path}
+    taken = {os.path.realpath(each) for each in (*(logs or ()), database) if each}
+    for path in filter(None, (*outputs.values(), journal, db)):  # now, and not after hours of work
+        if os.path.realpath(path) in taken and not path.is_char_device():
+            raise mi.ArgumentError(f"{path} is named twice, and would be overwritten.")
+        taken.add(os.path.realpath(path))
+    for ending, path in outputs.items():
+        require_replaceable(path, KINDS[ending])
+
+    def deliver(report: "mi.Report") -> None:
+        files = [partial(write, report, ending, path) for ending, path in outputs.items()]
+        attempt_all([*files, partial(show_text, report.to_json()) if as_json else partial(show, report)])
+
+    with contextlib.ExitStack() as stack:
+        executor = None
+        if dask:
+            try:
+                executor = stack.enter_context(optional("distributed", "dask").Client(dask, timeout=10)).get_executor(
+                    pure=False
+                )
+            except (OSError, ValueError) as error:
+                raise mi.SetupError(f"Cannot reach a Dask scheduler at {dask}: {error}") from None
+        report = mi.sweep(
+            log_sources(logs),
+            target=target,
+            workspace_limit=workspace_limit,
+            database=database,
+            compile=compile,
+            verify=verify,
+            benchmark=benchmark,
+            tune=tune,
+            exhaustive=exhaustive,
+            db=db,
+            timeout=timeout,
+            executor=executor,
+            journal=journal,
+            _deliver=deliver,
+        )
+    raise typer.Exit(int(any(layer.failure for layer in report.layers)))
+
+
+def diff(
+    before: Path,
+    after: Path,
+    tolerance: Annotated[float, typer.Option(help="How much slower a layer may get, as a fraction.")] = 0.1,
+    as_json: AsJson = False,
+) -> None:
+    """Show what changed between two sweeps' JSON reports. Fails on a regression."""
+    difference = mi.diff(before, after, tolerance=tolerance)
+    if as_json:
+        show_json("diff", **asdict(difference), regressions=len(difference.regressions))
+    else:
+        show(difference)
+    raise typer.Exit(int(bool(difference.regressions)))

@@ -1,0 +1,1 @@
+"""Users' databases: checking them, merging them, and writing tuned results into one."""

@@ -1,0 +1,192 @@
+"""mi.check_db."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pymiopen.errors import ArgumentError, LibraryNotFoundError, SetupError
+from pymiopen.explorer.asking import worker_tasks
+from pymiopen.explorer.asking.places import find_place
+from pymiopen.explorer.databases.folders import Paths, as_paths, files_in, has_virtual_times
+from pymiopen.explorer.explore import Database
+from pymiopen.explorer.inquiry import as_database
+from pymiopen.explorer.rendering.display import Block, Displayed, Paragraph, Table
+from pymiopen.formats.find_db import read_records
+from pymiopen.formats.user_db import FIND_DB, Line, Name, read_lines, time_of
+from pymiopen.native.build import user_db_folder
+from pymiopen.spec.sizes import milliseconds
+from pymiopen.virtual.targets import TARGETS
+from pymiopen.workers.local import QUERY_SECONDS
+from pymiopen.workers.process import Place, Worker
+
+_MUCH_SLOWER = 2
+_NOISE_MS = 0.02  # what launching alone differs by, between machines
+_SHOWN = 30
+
+
+@dataclass(frozen=True)
+class Flaw:
+    """Something wrong in a user database.
+
+    Args:
+        kind: "damaged", "other_gpu", "other_version", "misnamed", "virtual" or "slow".
+        file: the file's path.
+        line: the line's number; None for the file as a whole.
+        text: what is wrong.
+    """
+
+    kind: str
+    file: str
+    line: int | None
+    text: str
+
+
+@dataclass(frozen=True, repr=False)
+class Inspection(Displayed):
+    """What `mi.check_db` or `mi.merge_db` found.
+
+    Args:
+        records: the number of sound records, by file: those that were read, or for a merge those that were written.
+        flaws: what is wrong; a merge leaves damaged lines out.
+        notes: what was compared with what, and what to do.
+    """
+
+    records: dict[str, int]
+    flaws: list[Flaw]
+    notes: list[str]
+
+    def blocks(self) -> list[Block]:
+        blocks: list[Block] = [Table(["file", ">records"], [[name, f"{n:,}"] for name, n in self.records.items()])]
+        for kind, number in Counter(flaw.kind for flaw in self.flaws).items():
+            flaws = [flaw for flaw in self.flaws if flaw.kind == kind][:_SHOWN]
+            first = f", of which the first {_SHOWN}" if number > _SHOWN else ""
+            blocks.append(Paragraph(f"{_HEADINGS[kind]}: {number:,}{first}", "heading"))
+            blocks += [
+                Paragraph(f"{each.file}{f':{each.line}' if each.line else ''}: {each.text}", "finding")
+                for each in flaws
+            ]
+        if not self.flaws:
+            blocks.append(Paragraph("Nothing is wrong.", "verdict"))
+        return blocks + [Paragraph(note, "context") for note in self.notes]
+
+
+_HEADINGS = {
+    "damaged": "Damaged lines",
+    "other_gpu": "Files for another GPU",
+    "other_version": "Files for another version of MIOpen",
+    "misnamed": "Files that no MIOpen reads",
+    "virtual": "Files with virtual times",
+    "slow": "Records much slower than AMD's",
+}
+_REMEDIES = {
+    "damaged": "`pymiopen db merge` writes a copy without the damaged lines.",
+    "slow": "A record is used in place of AMD's. Delete a slow one's line, or tune its layer again on an idle GPU.",
+}
+
+
+def damage(file: Path, line: Line) -> Flaw:
+    return Flaw("damaged", str(file), line.number, f"{line.damage}: {line.key[:100]}")
+
+
+def check_db(paths: Paths | None = None, *, target: str | None = None, database: Database = None) -> Inspection:
+    """Finds a user database's damaged lines, its files for another GPU or version, and records much slower than AMD's.
+
+    Args:
+        paths: folders or files; by default your own user database.
+        target: the GPU that it is meant for; by default the local one or, with none, that which most files name.
+        database: the path of a find-db to compare with, in place of the installed one.
+    """
+    files = files_in(as_paths(user_db_folder() if paths is None else paths))
+    records, flaws, notes = {}, list[Flaw](), []
+    try:
+        reader = _reader(_place(target, files), as_database(database))
+        notes.append(_compared_with(reader))
+    except (LibraryNotFoundError, SetupError) as error:
+        if target is not None:
+            raise
+        reader = None
+        notes.append(f"Only the lines were checked, as there is no MIOpen to compare with. {error}")
+    for file in files:
+        try:
+            lines = list(read_lines(file))
+        except OSError as error:
+            raise ArgumentError(f"Cannot read {file}: {error.strerror}.") from None
+        sound = [line for line in lines if not line.damage]
+        records[str(file)] = len(sound)
+        flaws += [damage(file, line) for line in lines if line.damage]
+        whole = list(_flaws_of_name(file, reader))
+        flaws += whole
+        if (
+            file.name.endswith(FIND_DB)
+            and reader
+            and reader.amds
+            and {each.kind for each in whole} <= {"other_version", "misnamed"}
+        ):
+            flaws += _slow_records(file, sound, reader.amds)
+    notes += [remedy for kind, remedy in _REMEDIES.items() if any(flaw.kind == kind for flaw in flaws)]
+    return Inspection(records, flaws, notes)
+
+
+@dataclass(frozen=True)
+class _Reader:
+    """The MIOpen that is to read the database."""
+
+    arch: str
+    units: int
+    version: str
+    build: str | None  # as in its file names; None for the virtual device's, which is not the user's
+    amds: Path | None
+
+
+def _place(target: str | None, files: Sequence[Path]) -> Place:
+    try:
+        return find_place(target)
+    except LibraryNotFoundError:
+        named = Counter(name[:2] for file in files if (name := Name.of(file.name)))
+        for gpu, _ in named.most_common():
+            for each in TARGETS:
+                if (each.arch, each.units) == gpu:
+                    return find_place(each.product)
+        raise
+
+
+def _reader(place: Place, database: str | None) -> _Reader:
+    with Worker(place) as worker:
+        found = worker_tasks.ask(worker, worker_tasks.installation, QUERY_SECONDS, database=database)
+    name = None if place.virtual else Name.of(found["user_find_db"] or "")
+    amds = Path(found["database"]) if found["database"] else None
+    return _Reader(found["arch"], found["units"], found["version"], name.build if name else None, amds)
+
+
+def _compared_with(reader: _Reader) -> str:
+    records = f"the records in {reader.amds.name}" if reader.amds else "no records of AMD's, as it has none"
+    return f"Compared with MIOpen {reader.version} on {reader.arch} with {reader.units} compute units, and {records}."
+
+
+def _flaws_of_name(file: Path, reader: _Reader | None) -> Iterator[Flaw]:
+    name, texts = Name.of(file.name), {}
+    if has_virtual_times(file):
+        texts["virtual"] = "its times are the CPU's, from the virtual device, and no guide to a GPU"
+    if name is None:
+        texts["misnamed"] = "MIOpen reads only a file named for its GPU and build, like gfx942130.HIP.3_5_1_.ufdb.txt"
+    elif reader and (name.arch, name.units) != (reader.arch, reader.units):
+        texts["other_gpu"] = (
+            f"it is for {name.arch} with {name.units} compute units, not {reader.arch} with {reader.units}"
+        )
+    elif reader and (name.version != reader.version or reader.build not in (None, name.build)):
+        ours = reader.build or reader.version
+        texts["other_version"] = f"only MIOpen {name.build if reader.build else name.version} reads it, not {ours}"
+    return (Flaw(kind, str(file), None, text) for kind, text in texts.items())
+
+
+def _slow_records(file: Path, lines: Sequence[Line], amds: Path) -> Iterator[Flaw]:
+    records = read_records(amds, {line.key for line in lines})
+    for line in lines:
+        theirs = [(time, name) for name, (time, _) in records.get(line.key, {}).items() if time > 0]
+        if theirs:
+            (time, name), (best, fastest) = min((time_of(v), n) for n, v in line.entries.items()), min(theirs)
+            if time > max(_MUCH_SLOWER * best, best + _NOISE_MS):
+                yours, amds_best = f"{name} at {milliseconds(time)} ms", f"{fastest} at {milliseconds(best)} ms"
+                times = f"{yours}, {time / best:.1f} times AMD's {amds_best}"
+                yield Flaw("slow", str(file), line.number, f"{line.key} has {times}")

@@ -1,0 +1,1 @@
+"""Reading logs: their calls, their warnings and errors, and the solvers that ran."""

@@ -1,0 +1,191 @@
+"""Following a log for its warnings and errors and for the solvers that ran, each with its layer."""
+
+import re
+from dataclasses import dataclass, field
+from functools import cache, lru_cache
+
+from pymiopen._bounded import Bounded
+from pymiopen.formats.logs import Entry, Remark, Standing
+from pymiopen.messages.known import cues, recognise
+from pymiopen.spec.problem import Problem
+
+MOST_KINDS, MOST_NAMED = 200, 10
+_COMPLAINTS = ("Fatal", "Error", "Warning")
+_VARYING = re.compile(r"[^\s/\\]*[/\\]\S+|0x[0-9a-f]+|\d+")
+_SOLVER = re.compile(r"Solver <(\S{1,100})>,")
+_TIME = r"(\d{1,20}\.?\d*(?:e[-+]?\d{1,2})?)"
+_CHOSEN = re.compile(rf"(FW|BWD|BWrW) Chosen Algorithm: (\S{{1,100}}) , \d+, {_TIME}")
+_IMMEDIATE = re.compile(r"Convolution(Forward|Backward|Wrw)Immediate\] solver_id = ([^\s,]{1,100}), workspace")
+_DRIVER_SOLVER = re.compile(r"MIOpen (Forward|Backward Data|Backward Weights) Conv\. .*Solution: \d+/(\S{1,100})")
+_DRIVER_TIME = re.compile(rf"GPU Kernel Time .* Conv\. Elapsed: {_TIME} ms")
+_SETTING = re.compile(r"MIOPEN_FIND_MODE = ([A-Z_]+)|device name: (gfx\w{1,8})")
+_DIRECTIONS = {
+    "forward": ("FW", "Forward"),
+    "backward_data": ("BWD", "Backward", "Backward Data"),
+    "backward_weights": ("BWrW", "Wrw", "Backward Weights"),
+}
+
+
+@dataclass
+class Message:
+    """One kind of warning or error in a log.
+
+    Args:
+        kind: a fixed word, such as "workspace_search"; or "unknown".
+        effect: "harmless", "slower" or "fails"; or "unknown".
+        text: the first of its lines.
+        where: the log and line of that one.
+        meaning: what has happened; empty if it is unknown.
+        remedy: what to do.
+        sources: where that is known from.
+        count: the number of its lines.
+        layers: the first ten layers that the log shows it for.
+        solvers: the first ten solvers that it names.
+    """
+
+    kind: str
+    effect: str
+    text: str
+    where: str
+    meaning: str = ""
+    remedy: str = ""
+    sources: list[str] = field(default_factory=list)
+    count: int = 0
+    layers: list[str] = field(default_factory=list)
+    solvers: list[str] = field(default_factory=list)
+
+    @property
+    def matters(self) -> bool:
+        """Whether it costs speed or fails a call, or is an error that pymiopen does not know."""
+        return self.effect in ("slower", "fails") or (self.effect == "unknown" and not self.text.startswith("Warning"))
+
+
+@dataclass(frozen=True)
+class Ran:
+    """A solver that a log shows to have run.
+
+    Args:
+        name: the solver's name.
+        time_ms: its time, if the log has one.
+        basis: where MIOpen had that from, in words.
+    """
+
+    name: str
+    time_ms: float | None = None
+    basis: str = ""
+
+
+@dataclass
+class _Writer:
+    """What one process is at."""
+
+    searched: tuple[Problem, ...] = ()  # until its search ends
+    run: tuple[Problem, ...] = ()
+    primitive: str = ""
+    solver_due: bool = False  # whether the latest run's solver has yet to be named
+    timed: bool = False  # whether this search has run solvers
+    by_driver: tuple[Problem | None, str] | None = None
+
+
+class Listener:
+    def __init__(self) -> None:
+        self.messages: dict[str, Message] = {}
+        self.ran: dict[Problem | None, dict[str, Ran]] = {}  # None where the log does not show the layer
+        self.arch: str | None = None
+        self.start("")
+
+    def start(self, source: str) -> None:
+        self._source, self._find_mode = source, ""
+        self._writers: Bounded[str, _Writer] = Bounded(4096)
+
+    def _writer(self, name: str) -> _Writer:
+        return self._writers.get(name) or self._writers.remember(name, _Writer())
+
+    def see(self, entry: Entry[Problem]) -> None:
+        writer = self._writer(entry.writer)
+        if entry.calls:
+            writer.searched, writer.run, writer.primitive, writer.solver_due = (), entry.items, entry.primitive, True
+            return
+        # A key that MIOpen mentions must not displace the command that it came from, which says more.
+        known = [each.db_key for each in writer.searched]
+        if entry.standing is not Standing.MENTIONED or any(each.db_key not in known for each in entry.items):
+            writer.searched = entry.items
+
+    def hear(self, remark: Remark) -> None:
+        text = remark.text
+        if remark.level in _COMPLAINTS or _cue().search(text):
+            self._complaint(remark)
+        if remark.level is None and " Conv. " in text:
+            self._driver_result(self._writer(""), text)
+        elif remark.level == "Info":
+            self._information(self._writer(remark.writer), text)
+
+    def _complaint(self, remark: Remark) -> None:
+        text = remark.text[:2000]
+        known = _recognise(text, self._find_mode)
+        if known is None and remark.level not in _COMPLAINTS:
+            return
+        kind = known.kind if known else _VARYING.sub("#", text[:500])
+        if not known and kind not in self.messages and len(self.messages) >= MOST_KINDS:
+            kind, text = "", f"{text[:300]} (and any other unknown message, past {MOST_KINDS} kinds)"
+        if kind not in self.messages:
+            first = (text.strip()[:400], f"{self._source}:{remark.line}")
+            if known:
+                message = Message(known.kind, known.effect, *first, known.meaning, known.remedy, list(known.sources))
+            else:
+                message = Message("unknown", "unknown", *first)
+            self.messages[kind] = message
+        message, writer = self.messages[kind], self._writer(remark.writer)
+        message.count += 1
+        _note(message.solvers, _SOLVER.findall(text))
+        if (known is None or known.of_layer) and len(message.layers) < MOST_NAMED:
+            _note(message.layers, [_label(each) for each in writer.searched or writer.run] or [writer.primitive])
+
+    def _information(self, writer: _Writer, text: str) -> None:
+        if "[EvaluateInvokers]" in text:
+            writer.timed = True
+        elif match := _CHOSEN.search(text):
+            basis = "measured" if writer.timed else "recorded"
+            if not writer.timed and self._find_mode == "FAST":
+                basis = "recorded or invented"
+            self._keep(_going(match[1], writer.searched, plain=True), Ran(match[2], float(match[3]), basis))
+            writer.searched, writer.timed = (), False
+        elif match := _IMMEDIATE.search(text):
+            self._keep(_going(match[1], writer.run if writer.solver_due else (), plain=True), Ran(match[2]))
+            writer.solver_due = len(writer.run) > 1  # a pasted command stands for all its directions
+        elif match := _SETTING.search(text):
+            self._find_mode, self.arch = match[1] or self._find_mode, match[2] or self.arch
+
+    def _driver_result(self, writer: _Writer, text: str) -> None:
+        if match := _DRIVER_SOLVER.search(text):
+            writer.by_driver = _going(match[1], writer.run, plain=False), match[2]
+            if writer.by_driver[0]:
+                self._keep(writer.by_driver[0], Ran(match[2]))
+        elif (match := _DRIVER_TIME.search(text)) and writer.by_driver:
+            problem, name = writer.by_driver
+            if problem:
+                self._keep(problem, Ran(name, float(match[1]), "measured by MIOpenDriver"))
+            writer.by_driver = None
+
+    def _keep(self, problem: Problem | None, ran: Ran) -> None:
+        solvers = self.ran.setdefault(problem, {})
+        if (ran.name in solvers and ran.time_ms is not None) or (ran.name not in solvers and len(solvers) < MOST_KINDS):
+            solvers[ran.name] = ran
+
+
+_recognise = lru_cache(maxsize=1024)(recognise)
+_label = lru_cache(maxsize=1024)(Problem.__str__)
+
+
+@cache
+def _cue() -> re.Pattern[str]:
+    return re.compile("|".join(map(re.escape, cues())))
+
+
+def _note(names: list[str], new: list[str]) -> None:
+    names += [each for each in new if each and each not in names][: MOST_NAMED - len(names)]
+
+
+def _going(word: str, problems: tuple[Problem, ...], *, plain: bool) -> Problem | None:
+    """The one in this direction. Within MIOpen, a transposed convolution has that of its `plain` problem."""
+    return next((each for each in problems if word in _DIRECTIONS[(each.plain if plain else each).direction]), None)

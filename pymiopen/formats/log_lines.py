@@ -1,0 +1,32 @@
+"""The parts of a line that MIOpen logs: `[host thread] MIOpen(HIP) [elapsed] (date): Level [where] text`."""
+
+import re
+from typing import NamedTuple
+
+PREFIX = re.compile(r"MIOpen(?:\((?:HIP|OpenCL)\))? *(?:\d+\.\d+)?(?: \([\d:.TZ-]+\))?:|MIOpen (?=Error:)")
+_LEVEL = re.compile(r"\s*(?:\S+ )??(Fatal|Error|Warning|Info2?|Trace|Command)(?=:| \[)")
+# What launchers and MIOPEN_ENABLE_LOGGING_MPMT put before a line: [rank3], [1,3]<stderr>, "3: " or "host 1234 ".
+_WRITER = re.compile(r"\[[A-Za-z]*[\d,]+\]|pid=\d+|^ *\d+: |(?:^|\s)\d+ $")
+
+
+class Logged(NamedTuple):
+    writer: str  # the process or thread, where the log tells them apart
+    level: str  # empty within an API trace
+    text: str  # from the level on
+
+
+def writer_of(before: str) -> str:
+    """From the text before MIOpen's prefix."""
+    return "".join(_WRITER.findall(before[:200])) if before else ""
+
+
+def logged_in(line: str) -> list[Logged]:
+    """Several, where processes have written into each other's lines; none for a line that is not MIOpen's."""
+    before, *texts = PREFIX.split(line)
+    found = []
+    for text in texts:
+        level = _LEVEL.match(text)
+        found.append(
+            Logged(writer_of(before), level[1] if level else "", text[level.start(1) if level else 0 :].strip())
+        )
+    return found

@@ -1,0 +1,33 @@
+"""Opening the text that users give, which may be compressed."""
+
+import io
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import BinaryIO, TextIO, cast
+
+from pymiopen.errors import ArgumentError, ParseError
+
+
+@contextmanager
+def opened_text(source: str | os.PathLike[str] | BinaryIO, name: str) -> Iterator[TextIO]:
+    """Its line ends are kept as they are. Failures to read it, within the block too, name it."""
+    from xopen import xopen
+
+    try:
+        with io.BufferedReader(cast("io.RawIOBase", xopen(source, "rb", threads=0))) as file:
+            if b"\0" in file.peek(64)[:64].lstrip(b"\0"):
+                raise ParseError(
+                    f"{name:.200} is not UTF-8 text. If it is UTF-16, as PowerShell's > writes, convert it with "
+                    "`iconv -f UTF-16` or Set-Content -Encoding utf8. If it is a zip or tar archive, unpack it."
+                )
+            yield io.TextIOWrapper(file, encoding="utf-8-sig", errors="replace", newline="")
+    except FileNotFoundError:
+        raise ArgumentError(f"Cannot read {name:.200}: there is no such file.") from None
+    except OSError as error:
+        raise ArgumentError(f"Cannot read {name:.200}: {error.strerror or error}.") from None
+    except Exception as error:
+        # Each decompressor has an error class of its own.
+        if isinstance(error, EOFError) or type(error).__name__ in ("error", "IsalError", "LZMAError", "ZstdError"):
+            raise ArgumentError(f"Cannot read {name:.200}: it is cut short or damaged ({error}).") from None
+        raise

@@ -1,0 +1,73 @@
+import pickle
+
+import pytest
+
+import pymiopen as mi
+from pymiopen.messages.known import known_messages
+
+WORKSPACE = "MIOpen(HIP): Warning [IsEnoughWorkspace] [{}] Solver <GemmFwdRest>, workspace required: 9, provided ptr: 0"
+THROWN = "MIOpen Error: node:/src/file.cpp:12: "
+SQLITE = THROWN + "Internal error while accessing SQLite database: "
+LINES = {
+    "workspace_fast_mode": "MIOpen: Info [] MIOPEN_FIND_MODE = FAST(2)\n" + WORKSPACE.format("GetSolutionsFallback AI"),
+    "workspace_heuristic": WORKSPACE.format("GetSolutionsFallback WTI"),
+    "workspace_record": WORKSPACE.format("GetSolutions"),
+    "workspace_search": WORKSPACE.format("EvaluateInvokers"),
+    "workspace_fusion": THROWN + "The provided workspace size is less than required. Req:64 Given:0",
+    "workspace_short": THROWN + "Not enough workspace for GemmFwdRest (0 provided, 9 required)",
+    "damaged_record": 'MIOpen: Error [Prefetch] Ill-formed record: key not found: "a.ufdb.txt"#3',
+    "stale_tuning": "MIOpen(HIP): Warning [FindSolutionImpl] Invalid config loaded from Perf Db: ConvAsm1x1U: 7.",
+    "user_db_unwritable": "MIOpen(HIP): Error [FlushUnsafe] File is unreadable: a.ufdb.txt",
+    "no_system_db": 'MIOpen(HIP): Warning [ParseAndLoadDb] File is unreadable: "gfx1151_20.HIP.fdb.txt"',
+    "no_kernel_package": "MIOpen(HIP): Warning [SQLiteBase] Missing system database file: gfx1030_36.kdb",
+    "sqlite_schema": SQLITE + "no such column: mode",
+    "cache_damaged": SQLITE + "database disk image is malformed",
+    "cache_locked": SQLITE + "database is locked",
+    "cache_read_only": SQLITE + "attempt to write a readonly database",
+    "lock_file": THROWN + "Error creating file </tmp/miopen-lockfiles/a.lock> for locking.",
+    "no_invoker": " 19%|##  | 9/47" + THROWN + "No invoker was registered for convolution forward. Was find executed?",
+    "stride_overflow": THROWN + "Invalid strides. Strides must be greater than 0.",
+    "bad_length": THROWN + "Lengths must be > 0",
+    "bad_operands": THROWN + "Types do not match for the filter",
+    "not_packed": "MIOpen(HIP): Error [BatchNormForwardTraining] Only fully packed tensors supported.",
+    "solver_failed_in_search": "MIOpen(HIP): Error [EvaluateInvokers] Failed to launch kernel: invalid argument",
+    "wrong_architecture": THROWN + "Failed to launch kernel: invalid device function",
+    "launch_failed": THROWN + "Failed to launch kernel: invalid configuration argument",
+    "launch_failed_otherwise": THROWN + "Failed to launch kernel: an illegal memory access was encountered",
+    "no_solver": THROWN + "No suitable algorithm was found to execute the required convolution",
+    "unsupported_fusion": "MIOpen(HIP): Info [Compile] No supported fusion solvers found.",
+    "blas_failed": "rocBLAS error: Cannot read TensileLibrary.dat",
+    "out_of_memory": "MIOpen(HIP): Warning [default_allocator] hipMalloc 1024 status: 2",
+    "memory_fault": "Memory access fault by GPU node-2 (Agent handle: 0x1) on address 0x2.",
+    "not_finite": THROWN + "abnormal checkNumerics result detected on OUTPUT",
+    "no_rocrand_headers": "a.hpp:45:10: fatal error: 'rocrand/rocrand_xorwow.h' file not found",
+    "no_cpp_headers": "MIOpen(HIP): Warning [BuildHip] a.cpp:39:10: fatal error: 'limits' file not found",
+    "inline_assembly": "<inline asm>:14:20: error: not a valid operand.",
+    "compile_failed": THROWN + "Code object build failed. Source: a.cpp",
+    "no_ck_library": "MIOpen: Warning [Open] CK grouped conv library not found for device gfx1151",
+    "no_heuristic_model": "MIOpen(HIP): Error [D:/ai.hpp:62] Unable to load file: gfx908_metadata.tn.model",
+    "tuning_progress": "MIOpen(HIP): Warning [GenericSearch] Done: 390/0/390, best #92 0.01",
+    "buffered_log": "Buffered 17 messages to file: /tmp/miopen_error_1.log",
+    "failed_status": "RuntimeError: miopenStatusUnknownError",
+}
+
+
+@pytest.mark.parametrize("known", [each for _, each in known_messages()], ids=lambda each: each.kind)
+def test_every_entry_is_reached_by_its_message_and_has_a_source(known):
+    (message,) = mi.diagnose(LINES[known.kind]).messages
+    assert (message.kind, message.count) == (known.kind, 1)
+    assert message.effect in ("harmless", "slower", "fails")
+    assert message.sources
+    assert all(source.startswith("https://github.com/") for source in message.sources)
+
+
+def test_other_programs_lines_are_not_taken_for_miopens():
+    assert not mi.diagnose("sqlite3.OperationalError: database is locked\nWarning: out of memory\n").messages
+
+
+def test_our_own_errors_carry_the_remedy_once():
+    error = pickle.loads(pickle.dumps(mi.MIOpenError("miopenConvolutionForward", 7, "No invoker was registered")))
+    for each in (error, mi.NoSolverError(f"Nothing runs:\n  A: {error}"), mi.NoSolverError(f"A: {error.text}")):
+        assert str(each).count("Call Find on the same handle first") == 1
+    assert error.text == "No invoker was registered"
+    assert "\n" not in str(mi.MIOpenError("miopenConvolutionForward", 7, "something new"))
