@@ -81,8 +81,9 @@ def test_what_is_expected_follows_from_the_records_in_a_report_of_format_1(repor
     assert [layer.expected for layer in old.layers] == [layer.expected for layer in report.layers]
 
 
-def test_a_report_of_format_2_opens_whole():
-    path = ROOT / "tests/explorer/report-format-2.json"
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_report_of_a_later_format_opens_whole(version):
+    path = ROOT / f"tests/explorer/report-format-{version}.json"
     again, saved = json.loads(mi.Report.load(path).to_json()), json.loads(path.read_text())
     for new, old in zip(again.pop("layers"), saved.pop("layers"), strict=True):
         assert new.items() >= old.items()
