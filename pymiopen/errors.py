@@ -1,8 +1,11 @@
 """Every error that pymiopen raises, and its one warning."""
 
 import difflib
+import re
 from collections.abc import Iterable
 from typing import Any
+
+_TELLING = re.compile(r"\d|fwd|bwd|wrw")  # the parts of a name in which any change makes it another's
 
 
 class Error(Exception):
@@ -107,7 +110,24 @@ def _with_advice(text: str) -> str:
 
 
 def suggestion(word: object, known: Iterable[str]) -> str:
-    """A sentence that offers the known word nearest to a misspelt one; empty if none is near."""
-    spellings = {name.lower(): name for name in known}
-    near = difflib.get_close_matches(str(word).lower()[:100], spellings, n=1)
-    return f" Did you mean {spellings[near[0]]}?" if near else ""
+    """A sentence that offers the known word of which this one is a slip of the hand; empty unless there is just one."""
+    slips = {name: _slips(_letters(str(word)[:100]), _letters(name)) for name in known}
+    fewest = min((count for count in slips.values() if count is not None), default=-1)
+    meant = [name for name, count in slips.items() if count == fewest]
+    return f" Did you mean {meant[0]}?" if len(meant) == 1 else ""
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.lower())
+
+
+def _slips(typed: str, name: str) -> int | None:
+    """None if `typed` may name something else, as selu does beside elu, or a backward solver beside a forward one."""
+    if sorted(_TELLING.findall(typed)) != sorted(_TELLING.findall(name)) and _TELLING.search(typed):
+        return None
+    if len(typed) == len(name) and sorted(typed) == sorted(name) and sum(map(str.__ne__, typed, name)) <= 2:
+        return int(typed != name)  # two letters are exchanged
+    changes = difflib.SequenceMatcher(None, typed, name).get_opcodes()
+    count = sum(max(end - start, stop - begin) for kind, start, end, begin, stop in changes if kind != "equal")
+    shorter = min(len(typed), len(name))
+    return count if count <= (0 if shorter < 5 else 1 if shorter < 12 else 2) else None

@@ -138,7 +138,7 @@ def test_a_solver_is_pinned_by_name():
 @pytest.mark.parametrize(
     "solvers, words",
     [
-        ({"conv": 85}, "Did you mean conv1"),
+        ({"conv_1": 85}, "Did you mean conv1"),
         ({"bn1": 85}, "no convolution"),
         ({"conv1": "Gem"}, "not a convolution solver"),
     ],
