@@ -15,8 +15,10 @@ from hypothesis import strategies as st
 import pymiopen as mi
 from pymiopen.device import dlpack
 from pymiopen.device.runtime import api, call as hip
+from pymiopen.native.build import missing_parts
 from pymiopen.native.library import load
-from pymiopen.virtual.launch import WITHOUT_ASSEMBLY, host_python
+from pymiopen.virtual.launch import WITHOUT_ASSEMBLY
+from pymiopen.virtual.tools import host_python
 
 ROOT = Path(__file__).parents[1]
 FLOATS = ("float32", "float16", "bfloat16")
@@ -199,6 +201,11 @@ class Producer:
         self.recycled.append(True)
         hip("hipMemsetAsync", self.array.ptr, 0xFF, self.array.nbytes, self.stream.ptr)
         hip("hipStreamSynchronize", self.stream.ptr)
+
+
+def has_ck():
+    """Debian's builds have had no Composable Kernel so far, and may get it."""
+    return "ck" not in missing_parts()
 
 
 def live():

@@ -10,7 +10,7 @@ import pytest
 from nbclient import NotebookClient
 
 import pymiopen as mi
-from pymiopen.virtual.launch import host_python
+from pymiopen.virtual.tools import host_python
 from support import ROOT, cli, host_environment, run
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -27,7 +27,7 @@ def test_resnet18_names_the_picture_with_pytorchs_logits():
     assert "uniform" in text
 
 
-@pytest.mark.virtual
+@pytest.mark.without_ck
 def test_the_large_stride_sweep_finds_ck_absent():
     text = run(host_python(), ROOT / "examples/large_stride_sweep.py", "gfx942", env=host_environment()).stdout
     rows = re.findall(r"^(\w+) +(within|past INT_MAX) +(\d+) problems +(.*)", text, re.M)
@@ -49,6 +49,8 @@ def test_a_notebook(name, kernel, tmp_path, monkeypatch):
     client.execute(env=host_environment())
     shown = {kind for cell in notebook.cells for output in cell.get("outputs", ()) for kind in output.get("data", ())}
     assert shown >= {"text/html", "image/png"}
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
+    assert [output.text for output in outputs if output.get("name") == "stderr"] == []
 
 
 def snippets(page, language):

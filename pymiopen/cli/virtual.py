@@ -10,9 +10,10 @@ import typer
 from pymiopen.errors import ArgumentError
 from pymiopen.spec.sizes import parse_bytes
 from pymiopen.virtual import install as builds
-from pymiopen.virtual.debian import SUITES
-from pymiopen.virtual.launch import Launcher, host_python
+from pymiopen.virtual.debian.versions import SUITES, caveat
+from pymiopen.virtual.launch import Launcher
 from pymiopen.virtual.targets import DEFAULT, find_target
+from pymiopen.virtual.tools import host_python
 
 app = typer.Typer(
     no_args_is_help=True, rich_markup_mode=None, help="The real MIOpen on a GPU that the CPU stands in for."
@@ -22,7 +23,7 @@ TargetName = Annotated[
     str, typer.Option("--target", help="An architecture such as gfx942, or a product such as MI300X.")
 ]
 Suite = Annotated[
-    str | None, typer.Option(help="The Debian suite to take MIOpen from: experimental (default) or unstable.")
+    str | None, typer.Option(help="Take this Debian suite's MIOpen, such as unstable, and not the tested one.")
 ]
 Rocm = Annotated[Path | None, typer.Option(help="Use this ROCm installation instead. Untried with AMD's own builds.")]
 
@@ -31,7 +32,7 @@ def _build_name(suite: str | None, rocm: Path | None) -> str | None:
     if suite and rocm:
         raise ArgumentError("Give --suite or --rocm, not both.")
     if suite and suite not in SUITES:
-        raise ArgumentError(f"--suite is {' or '.join(SUITES)}, not {suite!r}.")
+        raise ArgumentError(f"--suite is one of {', '.join(SUITES)}, not {suite!r}.")
     return str(rocm.absolute()) if rocm else suite
 
 
@@ -39,14 +40,18 @@ def _build_name(suite: str | None, rocm: Path | None) -> str | None:
 def install(
     suite: Suite = None,
     rocm: Rocm = None,
-    mirror: Annotated[str | None, typer.Option(help="A Debian mirror; by default the one in apt's sources.")] = None,
+    mirror: Annotated[
+        str | None, typer.Option(help="A Debian mirror; by default PYMIOPEN_MIRROR, apt's, or Debian's own.")
+    ] = None,
 ) -> None:
     """Fetch Debian's MIOpen into your cache and build the virtual device. Needs no root."""
-    build = builds.install(_build_name(suite, rocm) or SUITES[0], mirror)
-    if suite != "unstable":  # which goes beside the default
-        builds.choose_default(build)
-    origin = f"libmiopen1 {build.version} from Debian {build.name}" if build.version else build.name
+    build = builds.install(_build_name(suite, rocm) or builds.BY_VERSION, mirror)
+    if not suite:  # which goes beside the default
+        builds.choose_default(build.prefix if rocm else None)
+    origin = f"Debian's libmiopen1 {build.version}" if build.version else build.name
     print(f"The virtual device is ready, with {origin}, in {build.folder}")
+    if build.version and caveat(build.version):
+        print(caveat(build.version))
 
 
 @app.command(context_settings={"allow_interspersed_args": False})

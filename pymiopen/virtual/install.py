@@ -5,17 +5,21 @@ import json
 import os
 import platform
 import re
+import shutil
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
 from pymiopen.errors import SetupError
-from pymiopen.virtual import debian
-from pymiopen.virtual.tools import home, making, require, run
+from pymiopen.virtual import pruning
+from pymiopen.virtual.debian.versions import SUITES, TESTED, upstream
+from pymiopen.virtual.tools import COMPILER_REMEDY, home, host_python, making, require_compiler, run
 
 SOURCES = Path(__file__).parent / "runtime"
 TRANSLATOR = Path(__file__).with_name("translate.py")
 PRELOAD = "libpymiopen-bitcode.so"
+BY_VERSION = "by-version"  # in place of a suite: the tested MIOpen, wherever Debian has it
+_EXTRA = {"llvmlite": "llvmlite", "elftools": "pyelftools", "debian": "python-debian", "pysequoia": "pysequoia"}
 _HIP_SOURCES = ("device.c", "memory.c", "streams.c", "graphs.c", "modules.c", "groups.c")
 
 
@@ -60,50 +64,88 @@ class Build:
         return self.folder / f"kernels-{_for_this_host(TRANSLATOR, SOURCES / 'kernel.h')}"
 
 
-def default_build() -> str:
-    """The build that this process runs on, or else the one that `pymiopen virtual install` last chose."""
+def default_build() -> str | None:
+    """The build that this process runs on, or else the ROCm installation that `pymiopen virtual install` last chose."""
     chosen = home() / "default"
-    return os.environ.get("PYMIOPEN_VIRTUAL_BUILD") or (str(chosen.readlink()) if chosen.exists() else debian.SUITES[0])
+    return os.environ.get("PYMIOPEN_VIRTUAL_BUILD") or (str(chosen.readlink()) if chosen.exists() else None)
 
 
-def choose_default(build: Build) -> None:
+def choose_default(rocm: Path | None) -> None:
     (home() / "default").unlink(missing_ok=True)
-    if build.name not in debian.SUITES:
-        (home() / "default").symlink_to(build.prefix)
+    if rocm:
+        (home() / "default").symlink_to(rocm)
 
 
 def install(name: str | None = None, mirror: str | None = None) -> Build:
-    """The build for a Debian suite or for the path of a ROCm installation, fetched and compiled if need be."""
-    name = name or default_build()
+    """The build for a Debian suite, for BY_VERSION or for the path of a ROCm; fetched and compiled if need be."""
+    name = name or default_build() or BY_VERSION
     if platform.machine() != "x86_64":
         raise SetupError(f"The virtual device runs on x86-64 only, and this machine is {platform.machine()}.")
-    if not (find_spec("llvmlite") and find_spec("elftools")):
-        raise SetupError("The virtual device needs pymiopen's `virtual` extra: pip install llvmlite pyelftools")
+    if not all(map(find_spec, _EXTRA)):
+        raise SetupError(
+            f"The virtual device needs pymiopen's `virtual` extra: pip install {' '.join(_EXTRA.values())}"
+        )
     if re.search("[:;]", str(home())):
         raise SetupError(f"The loader cannot search {home()}, as it has a ':' or ';'. Set XDG_CACHE_HOME.")
-    require("cc", "objdump")
-    if name in debian.SUITES:
-        folder = home() / name
-        with making(folder, _is_unpacked) as draft:
-            if draft:
-                (draft / "build.json").write_text(json.dumps({"version": debian.unpack(name, draft, mirror)}))
-        build = Build(name, json.loads((folder / "build.json").read_text())["version"], folder / "usr", folder)
+    require_compiler()
+    if name in (BY_VERSION, *SUITES):
+        folder = _installed(name) or _fetched(name, mirror)
+        build = Build(name, _version_in(folder), folder / "usr", folder)
     else:
         prefix = Path(name).resolve()
         build = Build(str(prefix), "", prefix, home() / f"rocm-{_digest(bytes(prefix))}")
         if not (build.library and (prefix / "include/hip/hip_runtime_api.h").exists()):
             raise SetupError(f"{prefix} lacks include/hip/hip_runtime_api.h; install ROCm's HIP headers.")
-    with making(build.runtime, _is_compiled) as draft:
+    runtime, kernels = build.runtime, build.kernels
+    pruning.hold(runtime)
+    pruning.hold(kernels)
+    with making(runtime, _is_compiled) as draft:
         if draft:
-            _compile_runtime(build, draft)
+            try:
+                _compile_runtime(build, draft)
+            except SetupError as error:
+                raise SetupError(f"{error}\n{COMPILER_REMEDY}") from None
             (draft / "checksum").write_text(_checksum(draft))
-    with making(build.kernels):
+    with making(kernels):
         pass
+    user = _digest(bytes(host_python().parent), _for_this_host().encode())
+    pruning.claim(runtime, user)
+    pruning.claim(kernels, user)
     return build
 
 
-def _is_unpacked(folder: Path) -> bool:
-    return isinstance(json.loads((folder / "build.json").read_text())["version"], str) and (folder / "usr").is_dir()
+def _version_in(folder: Path) -> str:
+    """Empty unless the folder has a whole build."""
+    try:
+        version = json.loads((folder / "build.json").read_text())["version"]
+    except (OSError, ValueError, LookupError, TypeError):
+        return ""
+    return version if isinstance(version, str) and any(folder.glob("usr/lib/*/libMIOpen.so.1")) else ""
+
+
+def _installed(name: str) -> Path | None:
+    """A name is a link to the build that it gave. The tested version serves however it came."""
+    if name == BY_VERSION:
+        for folder in sorted(each.parent for each in home().glob("*/build.json") if each.parent.suffix != ".draft"):
+            if upstream(_version_in(folder)) == TESTED:
+                return folder.resolve()
+    return (home() / name).resolve() if _version_in(home() / name) else None
+
+
+def _fetched(name: str, mirror: str | None) -> Path:
+    from pymiopen.virtual.debian import fetching  # only now, as it needs the extra and takes time to import
+
+    selection = fetching.find(None if name == BY_VERSION else name, mirror)
+    folder = home() / f"debian-{selection.version.replace(':', '_')}"
+    with making(folder, lambda made: bool(_version_in(made))) as draft:
+        if draft:
+            fetching.unpack(selection, draft)
+            (draft / "build.json").write_text(json.dumps({"version": selection.version}))
+    link = home() / f".{name}.{os.getpid()}"
+    link.symlink_to(folder.name)
+    shutil.rmtree(home() / name, ignore_errors=True)  # a damaged folder; a link is left to be replaced
+    link.replace(home() / name)
+    return folder.resolve()
 
 
 def _checksum(runtime: Path) -> str:

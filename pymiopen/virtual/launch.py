@@ -6,7 +6,6 @@ import shlex
 import shutil
 import signal
 import subprocess
-import sys
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,15 +14,10 @@ from pathlib import Path
 from pymiopen.errors import SetupError
 from pymiopen.virtual.install import PRELOAD, TRANSLATOR, Build
 from pymiopen.virtual.targets import Target
-from pymiopen.virtual.tools import making
+from pymiopen.virtual.tools import host_python, making
 
 # Assembly kernels cannot run here, and MIOpen would choose them. Exploring leaves them on.
 WITHOUT_ASSEMBLY = {"MIOPEN_DEBUG_GCN_ASM_KERNELS": "0", "MIOPEN_DEBUG_AMD_WINOGRAD_RXS_F2X3_G1": "0"}
-
-
-def host_python() -> Path:
-    """This environment's interpreter, as it runs off the virtual device."""
-    return Path(os.environ.get("PYMIOPEN_VIRTUAL_PYTHON", sys.executable))
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,9 @@
 """The cache folder, and the system programs that fill it."""
 
+import os
 import shutil
 import subprocess
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,20 +13,26 @@ from filelock import FileLock
 
 from pymiopen.errors import SetupError
 
-_DEBIAN_PACKAGES = {"apt-get": "apt", "dpkg-deb": "dpkg", "cc": "gcc libc6-dev", "objdump": "binutils"}
+COMPILER_REMEDY = (
+    "A C compiler, with its headers and binutils, comes with:\n"
+    "  Debian and Ubuntu: sudo apt-get install gcc libc6-dev binutils\n"
+    "  Fedora: sudo dnf install gcc glibc-devel binutils"
+)
 
 
 def home() -> Path:
     return platformdirs.user_cache_path("pymiopen") / "virtual"
 
 
-def require(*programs: str) -> None:
-    for program in programs:
+def host_python() -> Path:
+    """This environment's interpreter, as it runs off the virtual device."""
+    return Path(os.environ.get("PYMIOPEN_VIRTUAL_PYTHON", sys.executable))
+
+
+def require_compiler() -> None:
+    for program in ("cc", "objdump"):
         if not shutil.which(program):
-            raise SetupError(
-                f"The virtual device needs the program {program}, which is not on PATH. "
-                f"On Debian it comes with: apt-get install {_DEBIAN_PACKAGES[program]}"
-            )
+            raise SetupError(f"The virtual device needs the program {program}, which is not on PATH. {COMPILER_REMEDY}")
 
 
 def run(*command: str | Path, cwd: Path | None = None) -> str:

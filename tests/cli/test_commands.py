@@ -6,8 +6,8 @@ import subprocess
 import pytest
 
 import pymiopen as mi
-from pymiopen.virtual.launch import host_python
-from support import ROOT, cli, host_environment, logged
+from pymiopen.virtual.tools import host_python
+from support import ROOT, cli, has_ck, host_environment, logged
 
 pytestmark = pytest.mark.virtual
 
@@ -20,7 +20,7 @@ def test_doctor():
         each["name"]: each
         for each in json.loads(cli("virtual", "run", "--", "pymiopen", "doctor", "--json").stdout)["checks"]
     }
-    assert "Composable Kernel" in checks["build lacks"]["detail"]
+    assert ("Composable Kernel" in checks["build lacks"]["detail"]) != has_ck()
     assert checks["system find-db"]["detail"].endswith("gfx90a68.HIP.fdb.txt")
     assert checks["convolution"]["detail"].startswith("right")
     assert "pymiopen virtual run" in cli("doctor", status=2).stdout

@@ -52,7 +52,7 @@ def compile_against(build, declarations, folder):
     return newer, run("cc", *options, source, status=None)
 
 
-@pytest.mark.parametrize("suite", ["experimental", "unstable"])
+@pytest.mark.parametrize("suite", [None, "unstable"])
 def test_every_declaration_matches_the_header(suite, tmp_path):
     build = install(suite)
     newer, done = compile_against(build, DECLARATIONS, tmp_path)
@@ -61,7 +61,7 @@ def test_every_declaration_matches_the_header(suite, tmp_path):
 
 
 def test_the_declarations_are_what_the_script_writes_and_have_every_function():
-    prefix = install("experimental").prefix
+    prefix = install().prefix
     assert GENERATOR["declarations"](prefix) == (ROOT / "cdefs/miopen.h").read_text()
     header = re.sub(r"/\*.*?\*/", "", (prefix / "include/miopen/miopen.h").read_text(), flags=re.S)
     functions = re.findall(r"MIOPEN_EXPORT[^(;]*?(\w+)\s*\(", header)
@@ -77,5 +77,5 @@ def test_every_function_and_constant_is_checked():
     "right, wrong", [("const size_t *dimsA", "const int *dimsA"), ("BFloat16 = 5", "BFloat16 = 4")]
 )
 def test_a_planted_mistake_is_caught(right, wrong, tmp_path):
-    _, done = compile_against(install("experimental"), DECLARATIONS.replace(right, wrong), tmp_path)
+    _, done = compile_against(install(), DECLARATIONS.replace(right, wrong), tmp_path)
     assert done.returncode

@@ -7,7 +7,7 @@ import pytest
 import pymiopen as mi
 from pymiopen.native import discovery, status
 from pymiopen.native.library import load
-from pymiopen.virtual.launch import host_python
+from pymiopen.virtual.tools import host_python
 from support import host_environment, python, run, spec
 
 

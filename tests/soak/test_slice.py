@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from pymiopen.virtual.launch import host_python
+from pymiopen.virtual.tools import host_python
 from soak.judging import judge
 from soak.rounds import FAMILIES, run_round
 from support import ROOT, host_environment, python, run

@@ -5,11 +5,11 @@ import subprocess
 
 import pytest
 
-import pymiopen as mi
-from pymiopen.virtual import debian, tools
+from pymiopen.virtual import pruning, tools
+from pymiopen.virtual.debian import mirrors
 from pymiopen.virtual.install import install
-from pymiopen.virtual.launch import host_python
 from pymiopen.virtual.targets import find_target
+from pymiopen.virtual.tools import host_python
 from support import cli, host_environment, python
 
 pytestmark = pytest.mark.virtual
@@ -69,23 +69,36 @@ def test_an_existing_rocm_installation_can_be_used(tmp_path):
     """Debian's tree stands in for AMD's."""
     variables = {"XDG_CACHE_HOME": str(tmp_path / "a cache")}
     assert "not a ROCm installation" in cli("virtual", "install", "--rocm", tmp_path, status=2, env=variables).stderr
-    cli("virtual", "install", "--rocm", install("experimental").prefix, env=variables)
+    cli("virtual", "install", "--rocm", install().prefix, env=variables)
     assert python(CONVOLVE, "--target", "gfx90a", env=variables).stdout == "gfx90a\n"
     assert not list(tmp_path.rglob("build.json"))  # nothing was downloaded
 
 
-def test_an_install_survives_being_killed_and_run_twice_at_once(tmp_path):
+def test_what_is_missing_is_named(tmp_path):
+    def complaint(*options, **variables):
+        return cli("virtual", "install", *options, status=2, env={"XDG_CACHE_HOME": str(tmp_path), **variables}).stderr
+
+    text = complaint(PATH=str(tmp_path))
+    for words in ("the program cc", "Debian and Ubuntu: sudo apt-get install gcc", "Fedora: sudo dnf install gcc"):
+        assert words in text
+    assert "Cannot use the Debian mirror" in complaint("--mirror", (tmp_path / "no-mirror").as_uri())
+    assert "is not an http, https or file URL" in complaint(PYMIOPEN_MIRROR="ftp.debian.org")
+    (tmp_path / "file").touch()
+    assert "Cannot write" in complaint("--rocm", install().prefix, XDG_CACHE_HOME=str(tmp_path / "file"))
+
+
+def test_debians_own_packages_install_with_no_apt_and_survive_a_kill_and_a_twin(tmp_path):
+    (tmp_path / "bin").mkdir()
+    for program in ("cc", "as", "ld", "objdump"):
+        (tmp_path / "bin" / program).symlink_to(shutil.which(program))
+    mirror = mirrors.candidates(None)[0].url
+    variables = host_environment(XDG_CACHE_HOME=str(tmp_path), PATH=str(tmp_path / "bin"), PYMIOPEN_MIRROR=mirror)
     command = [host_python(), "-m", "pymiopen", "virtual", "install", "--suite", "unstable"]
-    options = {
-        "env": host_environment(XDG_CACHE_HOME=str(tmp_path)),
-        "stdout": subprocess.PIPE,
-        "stderr": subprocess.STDOUT,
-        "text": True,
-    }
+    options = {"env": variables, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     with subprocess.Popen(command, start_new_session=True, **options) as killed:
         assert any("Downloading" in line for line in killed.stdout)
         os.killpg(killed.pid, signal.SIGKILL)
-    assert not (tmp_path / "pymiopen/virtual/unstable").exists()
+    assert not list(tmp_path.rglob("build.json"))
     pair = [subprocess.Popen(command, **options) for _ in range(2)]
     outputs = [each.communicate()[0] for each in pair]
     assert [each.returncode for each in pair] == [0, 0], outputs
@@ -94,16 +107,23 @@ def test_an_install_survives_being_killed_and_run_twice_at_once(tmp_path):
     shutil.rmtree(tmp_path)
 
 
-def test_what_is_missing_is_named(tmp_path, monkeypatch):
-    def complaint(*options, **variables):
-        return cli("virtual", "install", *options, status=2, env={"XDG_CACHE_HOME": str(tmp_path), **variables}).stderr
-
-    assert "the program cc" in complaint(PATH=str(tmp_path))
-    for program in ("cc", "objdump"):
-        (tmp_path / program).symlink_to(shutil.which(program))
-    assert "the program apt-get" in complaint(PATH=str(tmp_path))
-    assert "Cannot use the Debian mirror" in complaint("--mirror", (tmp_path / "no-mirror").as_uri())
-    assert "Cannot write" in complaint(XDG_CACHE_HOME=str(tmp_path / "cc"))
-    monkeypatch.setattr(debian, "SPACE_NEEDED", 10**18)
-    with pytest.raises(mi.SetupError, match="disk space"):
-        debian.unpack("experimental", tmp_path, None)
+def test_only_folders_that_nothing_uses_are_pruned(tmp_path):
+    folders = {
+        name: tmp_path / f"runtime-{name}" for name in ("new", "mine", "theirs", "orphan", "unclaimed", "running")
+    }
+    for folder in (*folders.values(), tmp_path / "kernels-other", tmp_path / "runtime-next.draft"):
+        (folder / "users").mkdir(parents=True)
+    for name, user, python_path in (
+        ("mine", "me", host_python()),
+        ("theirs", "them", host_python()),
+        ("orphan", "gone", tmp_path / "gone"),
+    ):
+        (folders[name] / "users" / user).symlink_to(python_path)
+    pruning.hold(folders["running"])
+    pruning.claim(folders["new"], "me")
+    left = {each.name.partition("-")[2] for each in tmp_path.iterdir() if each.is_dir()}
+    assert left == {"new", "theirs", "running", "other", "next.draft"}
+    stale = install().folder / "runtime-000000000000"
+    stale.mkdir(exist_ok=True)
+    install()
+    assert not stale.exists()

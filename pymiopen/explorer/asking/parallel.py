@@ -10,9 +10,7 @@ from contextvars import ContextVar
 from functools import partial
 from typing import TypeVar
 
-from rich.console import Console
-from rich.progress import Progress
-
+from pymiopen._progress import progress_bars
 from pymiopen.workers.process import Place, Worker
 
 Item = TypeVar("Item")
@@ -73,12 +71,10 @@ def in_parallel(
     _jobs[job] = weakref.WeakSet(workers)
     pool = executor or ThreadPoolExecutor(width)
     futures = {}
-    console = Console(stderr=True)
-    shown = len(items) > 1 and (console.is_terminal or console.is_jupyter)
     try:
         for item in items:
             futures[pool.submit(partial(_as_part_of, job, function), item)] = item
-        with Progress(console=console, transient=True, disable=not shown, redirect_stdout=False) as progress:
+        with progress_bars(len(items) > 1) as progress:
             for future in progress.track(as_completed(futures), len(items), description=description):
                 on_result(futures[future], future.result())
     except BaseException:

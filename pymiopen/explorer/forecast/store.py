@@ -10,9 +10,8 @@ from pathlib import Path
 
 import platformdirs
 from filelock import FileLock
-from rich.console import Console
-from rich.progress import Progress
 
+from pymiopen._progress import progress_bars
 from pymiopen.explorer.forecast.model import ROUNDS, Forecast, learn
 from pymiopen.explorer.forecast.records import Records
 from pymiopen.explorer.rendering.display import optional
@@ -50,9 +49,7 @@ def _forecast(database: Path, *version: int) -> Forecast | None:
 
 
 def _learnt(database: Path) -> Forecast | None:
-    console = Console(stderr=True)
-    shown = console.is_terminal or console.is_jupyter
-    with Progress(console=console, transient=True, disable=not shown, redirect_stdout=False) as progress:
+    with progress_bars() as progress:
         task = progress.add_task(f"Learning from {database.name}, once", total=None)
         records = Records.read(database)
         if len(records) < FEWEST_RECORDS:
