@@ -2,6 +2,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from pymiopen.virtual.targets import current_target
+from support import has_ck
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -11,10 +12,10 @@ settings.load_profile("seeded")
 
 def pytest_collection_modifyitems(config, items):
     """On an AMD GPU, leaves out what only the virtual device can show. With neither, every test of MIOpen fails."""
-    if current_target() is None:
-        left_out = [item for item in items if item.get_closest_marker("virtual")]
-        config.hook.pytest_deselected(items=left_out)
-        items[:] = [item for item in items if item not in left_out]
+    unfit = ["virtual", "without_ck"] if current_target() is None else ["without_ck"] if has_ck() else []
+    left_out = [item for item in items if any(map(item.get_closest_marker, unfit))]
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = [item for item in items if item not in left_out]
 
 
 @pytest.fixture

@@ -15,6 +15,7 @@ def findings(command, target):
     return {finding.kind: finding for finding in mi.explore(command, target=target).findings}
 
 
+@pytest.mark.without_ck
 def test_what_only_debians_build_lacks_gives_no_advice():
     solutions = mi.explore("convfp16 -n 128 -c 512 -H 28 -W 28 -k 128 -y 1 -x 1 -F 1" + LAST, target="gfx942")
     assert (solutions.expected.time_ms, solutions.pick.solver.naive, solutions.findings) == (0.0342388, True, [])

@@ -8,6 +8,7 @@ import pytest
 import pymiopen as mi
 from pymiopen.spec.solvers import find_solver
 from pymiopen.virtual.install import install
+from support import has_ck
 
 pytestmark = pytest.mark.virtual
 
@@ -56,8 +57,9 @@ def test_records_come_back_as_recorded(target, database, least):
 def test_amds_times_stand_beside_this_builds_pick():
     solutions = mi.explore(RECORDED, target="MI300X")
     best = solutions.best_recorded
-    assert (best.name, best.in_build, best.time_source) == ("ConvHipImplicitGemmGroupFwdXdlops", False, "database")
-    assert (solutions.miopen_pick.id, solutions.pick.name) == (107, "GemmFwdRest")
+    assert (best.name, best.in_build, best.time_source) == ("ConvHipImplicitGemmGroupFwdXdlops", has_ck(), "database")
+    assert has_ck() or (solutions.miopen_pick.id, solutions.pick.name) == (107, "GemmFwdRest")
+    assert (solutions.pick is best) == has_ck()
     assert {"faster_layout"} == {finding.kind for finding in solutions.findings}
     assert best.name in repr(solutions)
     assert "gfx942130.HIP.fdb.txt" in repr(solutions)

@@ -11,7 +11,7 @@ import pymiopen as mi
 from pymiopen.spec.solvers import solver_table
 from pymiopen.virtual.install import install
 from pymiopen.workers.process import Worker
-from support import DIRECTIONS, cli, sample, spec
+from support import DIRECTIONS, cli, has_ck, sample, spec
 
 pytestmark = pytest.mark.virtual
 
@@ -30,7 +30,6 @@ def test_every_solver_is_applicable_or_has_a_reason():
         ("GemmFwdRest", True, "over the workspace limit"),
         ("GemmBwdRest", False, "wrong direction"),
         ("GemmFwd1x1_0_1", False, "not applicable"),
-        (137, False, "absent from this build: it has no Composable Kernel"),
         (216, False, "absent from this build"),
         (9999, None, "unknown"),
     ]:
@@ -39,13 +38,14 @@ def test_every_solver_is_applicable_or_has_a_reason():
         assert solutions[solver].reason.startswith(reason)
     assert (solutions[9999].name, solutions["GemmFwdRest"].workspace_size) == ("#9999", 16 * 9 * 14 * 14 * 4)
     assert "nonsense" not in solutions
+    assert solutions[137].reason.startswith("absent from this build: it has no Composable Kernel") != has_ck()
 
 
 def test_invented_times_are_never_shown_and_the_build_is_named():
     solutions = mi.explore(SMALL)
     assert {(each.time_ms, each.time_source) for each in solutions} == {(None, "none")}
     assert solutions.pick.usable
-    assert not solutions.setup.has_ck
+    assert solutions.setup.has_ck == has_ck()
     for text in (repr(solutions), solutions._repr_html_().replace("&#x27;", "'")):
         assert re.search(f"Debian's libmiopen1 {re.escape(install().version)}.*not AMD's own build", text)
         assert "Virtual MI210" in text
@@ -133,10 +133,10 @@ def test_a_huge_problem_has_exact_sizes_and_findings():
         spec(1, 96, 1024, 1024, 1024, dtype="float16"), spec(32, 96, 3, 3, 3, dtype="float16"), target="gfx942"
     )
     found = kinds(solutions)
-    assert [each.name for each in solutions] == ["ConvDirectNaiveConvFwd"]
+    assert [each.name for each in solutions if each.solver.needs != "ck"] == ["ConvDirectNaiveConvFwd"]
     assert "103,079,215,104" in found["int_max"].text
     assert "128 overlapping slices along D" in found["int_max"].remedy  # 10 planes of x fit, and give 8 of y's 1022
-    assert solutions.expected is None  # as CK may take it
+    assert (solutions.expected is None) != has_ck()  # as CK may take it
     assert "exceeds the GPU's memory" in found["workspace_memory"].text
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import pymiopen as mi
 from pymiopen.explorer.logs.tally import tally
-from support import ROOT, logged
+from support import ROOT, has_ck, logged
 
 pytestmark = pytest.mark.virtual
 
@@ -25,12 +25,13 @@ def report():
 
 
 def test_layers_calls_and_totals(report):
-    assert [(layer.calls, layer.pick and layer.pick.name) for layer in report.layers] == [
-        (3, "GemmFwd1x1_0_1"),
-        (1, "GemmWrwUniversal"),
-        (1, "ConvDirectNaiveConvFwd"),
-        (1, None),
+    assert [layer.calls for layer in report.layers] == [3, 1, 1, 1]
+    without_ck = [
+        next((each.name for each in layer.solutions if each.usable and each.solver.needs != "ck"), None)
+        for layer in report.layers
     ]
+    assert without_ck == ["GemmFwd1x1_0_1", "GemmWrwUniversal", "ConvDirectNaiveConvFwd", None]
+    assert has_ck() or [layer.pick and layer.pick.name for layer in report.layers] == without_ck
     fastest = [mi.explore(layer.problem, target="gfx942").best_recorded for layer in report.layers[:2]]
     assert [layer.expected.name for layer in report.layers[:2]] == [each.name for each in fastest]
     assert report.total() == (3 * fastest[0].recorded_ms + fastest[1].recorded_ms, 2)

@@ -137,14 +137,25 @@ def test_which_activations_fuse(quiet):
 @pytest.mark.parametrize(
     "x, ops, geometry, error, words",
     [
-        (spec(2, 4, 7, 7, layout="NHWC"), "conv bias relu", {}, mi.LayoutError, "fuses channels-first"),
-        (spec(2, 4, 7, 7, dtype="float16"), "conv bias relu", {}, mi.UnsupportedFusionError, "would fuse in float32"),
-        (
-            spec(2, 4, 7, 7, dtype="float16", layout="NHWC"),
-            "conv bias",
-            {},
-            mi.UnsupportedFusionError,
-            "in float32 and NCHW",
+        *(
+            pytest.param(*case, marks=pytest.mark.without_ck)
+            for case in [
+                (spec(2, 4, 7, 7, layout="NHWC"), "conv bias relu", {}, mi.LayoutError, "fuses channels-first"),
+                (
+                    spec(2, 4, 7, 7, dtype="float16"),
+                    "conv bias relu",
+                    {},
+                    mi.UnsupportedFusionError,
+                    "would fuse in float32",
+                ),
+                (
+                    spec(2, 4, 7, 7, dtype="float16", layout="NHWC"),
+                    "conv bias",
+                    {},
+                    mi.UnsupportedFusionError,
+                    "in float32 and NCHW",
+                ),
+            ]
         ),
         (spec(2, 4, 7, 7), "conv add bias relu", {}, mi.UnsupportedFusionError, r"without .add\(\)"),
         (spec(2, 4, 7, 7), "conv bias clamp", {}, mi.UnsupportedFusionError, "lacks the kernel.*status 7"),
