@@ -30,7 +30,7 @@ def call(name: str, *arguments: object) -> None:
 @contextmanager
 def explained() -> Iterator[None]:
     """A block whose MIOpenError gets MIOpen's complaints as its text. Other output goes on to stderr."""
-    failure = None
+    failure, output = None, bytearray()
     with uninterrupted, lock:
         try:
             with collected() as output:

@@ -4,6 +4,7 @@ A GPU fault prints its cause and aborts. So a small shell outlives this process,
 """
 
 import contextlib
+import ctypes
 import fcntl
 import os
 import subprocess
@@ -12,13 +13,17 @@ from functools import cache
 
 # Its standard input ends when this process does, and its standard output is the store.
 _WATCH = "exec 3<&0 4<&1 >&2; (read line <&3; exec cat /dev/fd/4) &"
+_MFD_CLOEXEC = 1
 
 _lifelines: dict[tuple[int, int], int] = {}  # the pipe to the shell, by the file that it would print to
 
 
 @cache
 def _store() -> int:
-    store = os.memfd_create("stderr")
+    """A file in memory. Conda's and uv's Pythons are built with no os.memfd_create."""
+    store: int = ctypes.CDLL(None, use_errno=True).memfd_create(b"stderr", _MFD_CLOEXEC)
+    if store < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
     fcntl.fcntl(store, fcntl.F_SETFL, os.O_APPEND)
     return store
 

@@ -45,3 +45,14 @@ def test_a_workers_last_words_are_in_its_error():
         pytest.raises(mi.WorkerError, match=FAULT),
     ):
         worker.call("native.test_stderr:fault", 60)
+
+
+def test_a_python_with_no_memfd_create_serves():
+    code = """
+    import os
+    vars(os).pop("memfd_create", None)
+    from pymiopen.native.stderr import collected
+    with collected() as text: os.write(2, b"said")
+    print(text.decode())
+    """
+    assert python(code).stdout == "said\n"
