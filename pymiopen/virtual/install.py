@@ -203,6 +203,7 @@ def _compile_runtime(build: Build, folder: Path) -> None:
             "-pthread",
             "-Wl,-Bsymbolic",
             "-Werror=implicit",
+            "-U_FORTIFY_SOURCE",  # which Ubuntu sets; it aborts at the jump from a faulting kernel's stack
         )
         run("cc", *options, f"-I{folder}/include", f"-Wl,-soname,{soname}", "-o", soname, *inputs, "-ldl", cwd=folder)
 

@@ -3,6 +3,7 @@
 import ctypes
 import gc
 import os
+import shutil
 
 import numpy as np
 import pytest
@@ -11,12 +12,14 @@ import pymiopen as mi
 from pymiopen.device.kernels import kernel
 from pymiopen.device.runtime import api, call as hip, free_memory
 from pymiopen.device.streams import null_stream
+from pymiopen.virtual.install import install
 from support import python, spec
 
 pytestmark = pytest.mark.virtual
 
 SOURCE = """
 extern "C" __global__ void poke(int *to, long long index) { if (!threadIdx.x) to[index] = 7; }
+extern "C" __global__ void poke_together(int *to, long long index) { __syncthreads(); to[index] = 7; }
 extern "C" __global__ void reverse(int *data) {
     __shared__ int seen[256];
     seen[threadIdx.x] = blockIdx.x * 256 + threadIdx.x;
@@ -75,6 +78,24 @@ def test_an_overrun_is_reported_by_the_next_wait(index):
         mi.synchronize()
     launch("poke", array.ptr, 3)
     assert array.numpy().tolist() == [0, 0, 0, 7]
+
+
+def test_an_overrun_is_reported_under_a_compiler_that_fortifies_as_ubuntus_does(tmp_path):
+    (tmp_path / "cc").write_text(f'#!/bin/sh\nexec {shutil.which("cc")} -D_FORTIFY_SOURCE=2 "$@"\n')
+    (tmp_path / "cc").chmod(0o755)
+    code = """
+    import concurrent.futures, threading
+    from virtual.test_runtime import *
+    array = integers()
+    launch("poke_together", array.ptr, 0)
+    mi.synchronize()
+    launch("poke_together", array.ptr, 100_000)
+    threading.stack_size(1 << 30)  # fits no gap, and so lies below the stacks of the kernel's own threads
+    with pytest.raises(mi.HipError, match="outside"):
+        concurrent.futures.ThreadPoolExecutor().submit(mi.synchronize).result()
+    """
+    variables = {"XDG_CACHE_HOME": str(tmp_path), "PATH": f"{tmp_path}:{os.defpath}"}
+    python(code, "--rocm", install().prefix, env=variables)
 
 
 def test_a_launch_refuses_foreign_pointers():
