@@ -5,6 +5,8 @@ made, or leave a stream's order half recorded.
 """
 
 import _signal  # type: ignore[import-not-found]  # `signal` wraps these calls, and takes seven times as long
+import sys
+from _thread import RLock
 from collections.abc import Callable
 from threading import get_ident, main_thread
 from types import FrameType
@@ -70,3 +72,20 @@ class _Uninterrupted:
 
 
 uninterrupted = _Uninterrupted()
+
+
+if sys.version_info < (3, 14):
+    Lock = RLock
+else:
+
+    class Lock(RLock):
+        """From 3.14, Python may run a handler after a C type's `__enter__` and before the block, and so never exit."""
+
+        def __enter__(self) -> bool:
+            held = self._recursion_count()
+            try:
+                return self.acquire()
+            except BaseException:
+                if self._recursion_count() > held:
+                    self.release()
+                raise

@@ -9,6 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING, TypedDict, Unpack, overload
 
 from pymiopen._bounded import Bounded
+from pymiopen._interrupts import Lock
 from pymiopen.device.exchange import describe
 from pymiopen.device.typing import ArrayOrSpec
 from pymiopen.errors import ArgumentError, Error, ShapeError
@@ -31,7 +32,7 @@ Database = str | os.PathLike[str] | None
 
 # A worker stays for the next question, as loading AMD's database takes most of a first answer's time.
 _kept: Bounded[object, Worker] = Bounded(3)
-_keeping = threading.Lock()
+_keeping = Lock()
 
 
 class Geometry(TypedDict, total=False):

@@ -2,11 +2,11 @@
 
 import ctypes
 import os
-import threading
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from pymiopen._interrupts import Lock
 from pymiopen.errors import LibraryNotFoundError, StateError
 from pymiopen.native import discovery
 from pymiopen.native._ffi import ffi as _ffi
@@ -19,7 +19,7 @@ NULL = ffi.NULL
 _VOID_POINTER = ffi.typeof("void *")
 
 # MIOpen's handles have no locks, and ordering a stream and launching on it must be one step.
-lock = threading.RLock()
+lock = Lock()
 
 
 class _Process:

@@ -9,7 +9,6 @@ import signal
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 import weakref
 from collections.abc import Mapping
@@ -20,7 +19,7 @@ from typing import Any
 
 from pymiopen import errors
 from pymiopen._closing import Closing
-from pymiopen._interrupts import uninterrupted
+from pymiopen._interrupts import Lock, uninterrupted
 from pymiopen.errors import MIOpenError, WorkerError
 
 _FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGXCPU)
@@ -58,7 +57,7 @@ class Worker(Closing):
     def __init__(self, place: Place) -> None:
         self.place = place
         self._child: subprocess.Popen[bytes] | None = None
-        self._turn = threading.Lock()
+        self._turn = Lock()
         self.closed = False
 
     def _start(self) -> subprocess.Popen[bytes]:

@@ -87,7 +87,8 @@ def interrupted_at(step, action):
     def hook(frame, event, argument):
         closing = event != "c_return" and frame.f_code.co_flags & inspect.CO_GENERATOR  # Python handles none there
         ours = frame.f_code.co_filename.startswith(mi.__path__[0])
-        if event in ("call", "return", "c_return") and ours and not closing and next(steps) == step:
+        entered = event == "return" and frame.f_code.co_qualname == "Lock.__enter__"  # nor there
+        if event in ("call", "return", "c_return") and ours and not (closing or entered) and next(steps) == step:
             caller = frame  # under the finaliser of the test double, which is not ours to mend?
             while caller and caller.f_code.co_name != "__del__":
                 caller = caller.f_back
@@ -166,6 +167,24 @@ def test_a_signal_at_each_step_of_a_call(name, stride):
 
 def test_signals_at_random():
     python("from runtime.test_interrupts import *; at_random(600)")
+
+
+def test_no_signal_leaves_a_lock_held():
+    code = """
+        import signal
+        from pymiopen._interrupts import Lock
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        lock = Lock()
+        def take():
+            with lock: pass
+        for _ in range(2000):
+            try:
+                signal.setitimer(signal.ITIMER_REAL, 3e-5)
+                while True: take()
+            except KeyboardInterrupt:
+                assert not lock._is_owned()
+    """
+    python(code)
 
 
 def test_a_wait_for_a_worker_can_be_interrupted_inside_a_launch():

@@ -1,7 +1,6 @@
 """Keeping several workers busy, and leaving none behind."""
 
 import os
-import threading
 import uuid
 import weakref
 from collections.abc import Callable, Iterable, Sequence
@@ -10,6 +9,7 @@ from contextvars import ContextVar
 from functools import partial
 from typing import TypeVar
 
+from pymiopen._interrupts import Lock
 from pymiopen._progress import progress_bars
 from pymiopen.workers.process import Place, Worker
 
@@ -19,7 +19,7 @@ Result = TypeVar("Result")
 # The workers of each call of `in_parallel`. A job is named by text, as a task may be sent to another process.
 _jobs: "dict[str, weakref.WeakSet[Worker]]" = {}
 _current_job: ContextVar[str] = ContextVar("job", default="")
-_registering = threading.Lock()
+_registering = Lock()
 
 
 def cores() -> int:

@@ -2,7 +2,6 @@
 
 import contextlib
 import hashlib
-import threading
 import zipfile
 import zlib
 from functools import cache
@@ -11,13 +10,14 @@ from pathlib import Path
 import platformdirs
 from filelock import FileLock
 
+from pymiopen._interrupts import Lock
 from pymiopen._progress import progress_bars
 from pymiopen.explorer.forecast.model import ROUNDS, Forecast, learn
 from pymiopen.explorer.forecast.records import Records
 from pymiopen.explorer.rendering.display import optional
 
 FEWEST_RECORDS = 1000
-_learning = threading.Lock()
+_learning = Lock()
 
 
 def forecast_for(database: Path) -> Forecast | None:
