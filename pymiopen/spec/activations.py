@@ -58,8 +58,8 @@ class Nonlinearity:
                 f"{name!r:.60} is not an activation.{suggestion(name, KINDS)} They are {', '.join(KINDS)}."
             )
         allowed = () if key == "relu6" else kind.defaults
-        for parameter in given.keys() - allowed:
-            raise ArgumentError(f"{key} has no parameter {parameter}. It takes {', '.join(allowed) or 'none'}.")
+        if unknown := [parameter for parameter in given if parameter not in allowed]:
+            raise ArgumentError(f"{key} has no parameter {unknown[0]}. It takes {', '.join(allowed) or 'none'}.")
         merged = kind.defaults | {each: value for each, value in given.items() if value is not None}
         values = {each: real(each, value, infinite=each in ("min", "max")) for each, value in merged.items()}
         if values.get("min", 0) > values.get("max", math.inf):
