@@ -80,20 +80,7 @@ def test_a_problem_arrays_or_text():
 )
 def test_the_solutions_agree_with_miopendriver(command):
     with_assembly = {"MIOPEN_DEBUG_GCN_ASM_KERNELS": "1", "MIOPEN_DEBUG_AMD_WINOGRAD_RXS_F2X3_G1": "1"}
-    options = (
-        "--suite",
-        install().name,
-        "--skip-kernels",
-        "--",
-        "MIOpenDriver",
-        *command.split(),
-        "-S",
-        "0",
-        "-V",
-        "0",
-        "-G",
-        "1",
-    )
+    options = ["--skip-kernels", "--", "MIOpenDriver", *f"{command} -S 0 -V 0 -G 1".split()]
     listing = cli("virtual", "run", *options, "-i", "1", env=with_assembly, status=None).stdout
     theirs = [
         (int(id), name, int(size)) for id, size, name in re.findall(r"- id: (\d+) .* ws: (\d+), name: (\S+)", listing)
