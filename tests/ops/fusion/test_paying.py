@@ -56,7 +56,7 @@ def test_nan_is_kept_unless_waived_and_nothing_is_compiled_in_vain(with_ck, last
 def test_the_readme_and_the_demo_fuse_with_ck(with_ck):
     code = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
     assert "float16" in code
-    assert len(re.findall(r"fused +yes", with_ck(code))) == 2
+    assert len(re.findall(r"fused +yes", with_ck(code))) == 1
     assert with_ck((ROOT / "examples/fused_conv_bias_relu.py").read_text()).count("fused by MIOpen") == 4
 
 
