@@ -10,6 +10,7 @@ import pytest
 import pymiopen as mi
 from pymiopen.spec.solvers import solver_table
 from pymiopen.virtual.install import install
+from pymiopen.virtual.launch import WITHOUT_ASSEMBLY
 from pymiopen.workers.process import Worker
 from support import DIRECTIONS, cli, has_ck, sample, spec
 
@@ -79,9 +80,9 @@ def test_a_problem_arrays_or_text():
     ],
 )
 def test_the_solutions_agree_with_miopendriver(command):
-    with_assembly = {"MIOPEN_DEBUG_GCN_ASM_KERNELS": "1", "MIOPEN_DEBUG_AMD_WINOGRAD_RXS_F2X3_G1": "1"}
+    variables = dict.fromkeys(WITHOUT_ASSEMBLY, "1") | {"PYMIOPEN_VIRTUAL_BUILD": install().name}
     options = ["--skip-kernels", "--", "MIOpenDriver", *f"{command} -S 0 -V 0 -G 1".split()]
-    listing = cli("virtual", "run", *options, "-i", "1", env=with_assembly, status=None).stdout
+    listing = cli("virtual", "run", *options, "-i", "1", env=variables, status=None).stdout
     theirs = [
         (int(id), name, int(size)) for id, size, name in re.findall(r"- id: (\d+) .* ws: (\d+), name: (\S+)", listing)
     ]
