@@ -30,7 +30,7 @@ def as_dtype(dtype: Any) -> np.dtype[Any]:
         dtype = str(dtype).removeprefix("torch.").lower()
         dtype = _SHORT_NAMES.get(dtype, dtype)
         if dtype == "bfloat16":
-            import ml_dtypes  # only now, as it takes several times as long to import as NumPy
+            import ml_dtypes  # only now, as some of its releases are slow to import
 
             dtype = ml_dtypes.bfloat16
     try:
