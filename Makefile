@@ -22,9 +22,11 @@ lint: .venv/ready
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The tests start hundreds of Pythons, on cores that they share: so bytecode is written first, and no thread spins.
 test: setup lint
 	$(if $(GPU),,$(BIN)/pymiopen virtual install --suite unstable)
-	$(PYTEST) -q -n logical --maxprocesses 8 --dist worksteal
+	$(BIN)/python -m compileall -q pymiopen tests
+	OMP_WAIT_POLICY=passive $(PYTEST) -q -n logical --maxprocesses 8 --dist worksteal
 
 test-slow: setup
 	$(PYTEST) -m slow

@@ -45,7 +45,11 @@ def survey(target, database):
 
 
 @pytest.mark.parametrize(
-    "target, database, least", [("gfx942", "gfx942130.HIP.fdb.txt", 4975), ("gfx90a", "gfx90a68.HIP.fdb.txt", 4900)]
+    "target, database, least",
+    [
+        ("gfx942", "gfx942130.HIP.fdb.txt", 4975),
+        pytest.param("gfx90a", "gfx90a68.HIP.fdb.txt", 4900, marks=pytest.mark.slow),
+    ],
 )
 def test_records_come_back_as_recorded(target, database, least):
     outcomes = survey(target, database)
