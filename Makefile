@@ -8,6 +8,9 @@ GPU ?= $(or $(wildcard /dev/kfd),$(and $(wildcard /dev/dxg),$(wildcard $(or $(RO
 on_device = $(if $(GPU),$(1)/python,$(1)/pymiopen virtual run $(2) -- python)
 PYTEST = $(call on_device,$(BIN)) -m pytest
 
+# Only what is imported is compiled, and only once for the hundreds of Pythons that the tests start.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo setup lint test test-slow test-hardware soak bench
 
 demo: .venv-demo/ready
@@ -22,10 +25,9 @@ lint: .venv/ready
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The tests start hundreds of Pythons, on cores that they share: so bytecode is written first, and no thread spins.
+# The tests share the cores, so no thread may spin while it waits.
 test: setup lint
 	$(if $(GPU),,$(BIN)/pymiopen virtual install --suite unstable)
-	$(BIN)/python -m compileall -q pymiopen tests
 	OMP_WAIT_POLICY=passive $(PYTEST) -q -n logical --maxprocesses 8 --dist worksteal
 
 test-slow: setup
@@ -49,7 +51,7 @@ bench: .venv/ready
 
 .venv/ready: $(PACKAGE)
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable ".[dev]"
+	$(BIN)/pip install --quiet --no-compile --editable ".[dev]"
 	@touch $@
 
 .venv-demo/ready: $(PACKAGE)

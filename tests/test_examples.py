@@ -21,6 +21,7 @@ def test_an_example(name, oks):
     assert run(sys.executable, ROOT / f"examples/{name}.py").stdout.count("OK  ") >= oks
 
 
+@pytest.mark.slow
 def test_resnet18_names_the_picture_with_pytorchs_logits():
     text = run(sys.executable, ROOT / "examples/resnet18.py", "--check").stdout
     assert "OK  the logits" in text
@@ -38,7 +39,11 @@ def test_the_large_stride_sweep_finds_ck_absent():
 @pytest.mark.virtual
 @pytest.mark.parametrize(
     "name, kernel",
-    [("explore_solvers", "python3"), ("model_verdict", "python3"), ("fusion_and_workspace", "pymiopen-gfx90a")],
+    [
+        ("explore_solvers", "python3"),
+        ("model_verdict", "python3"),
+        pytest.param("fusion_and_workspace", "pymiopen-gfx90a", marks=pytest.mark.slow),
+    ],
 )
 def test_a_notebook(name, kernel, tmp_path, monkeypatch):
     cli("virtual", "kernel", "--prefix", tmp_path)

@@ -14,7 +14,14 @@ from support import ACTIVATIONS, FLOATS, F, agree, sample, spec, wide
 
 SHAPES = [(3, 4, 11), (2, 3, 9, 8), (2, 3, 4, 6, 5)]
 everywhere = pytest.mark.parametrize(
-    "shape, last, dtype", [(shape, last, dtype) for shape in SHAPES for last in (False, True) for dtype in FLOATS]
+    "shape, last, dtype",
+    [
+        # Each compiles its kernels. Outside 2-D, the quick suite has each half-precision type in one layout.
+        pytest.param(shape, last, dtype, marks=pytest.mark.slow if len(shape) != 4 and dtype == spared else ())
+        for shape in SHAPES
+        for last, spared in ((False, "bfloat16"), (True, "float16"))
+        for dtype in FLOATS
+    ],
 )
 
 

@@ -26,7 +26,8 @@ def test_two_rounds_of_each_family(family):
 
 
 @pytest.mark.virtual
-@pytest.mark.parametrize("target, first", [("gfx942", 22), pytest.param("gfx1201", 88, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("target, first", [("gfx942", 22), ("gfx1201", 88)])
 def test_another_target(target, first):
     python(
         f"from soak.test_slice import *; assert not (f := failures(range({first}, {first} + 7))), f", "--target", target

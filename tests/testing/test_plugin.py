@@ -81,6 +81,7 @@ def test_a_missing_miopen_is_an_error_and_not_a_skip(tmp_path):
     assert "LibraryNotFoundError" in run_pytest(tmp_path, source, status=1)
 
 
+@pytest.mark.slow
 def test_the_example_suite_runs_where_it_is_copied(tmp_path):
     shutil.copytree(ROOT / "examples/integration_suite", tmp_path, dirs_exist_ok=True)
     text = run_pytest(tmp_path, "", "--miopen-target", "gfx90a", "-rp")
