@@ -9,7 +9,7 @@ from pymiopen.formats.tensors import Tensor
 
 # Loose, so that a damaged key is reported and not passed over.
 KEY = re.compile(r"(?<![\w-])\d+-\d+-[\dx-]{1,200}-[NC][A-Z]{3}[\w-]*")
-TYPES = {"float32": "FP32", "float16": "FP16", "bfloat16": "BF16", "int8": "INT8", "int32": "INT32"}
+_TYPES = {"float32": "FP32", "float16": "FP16", "bfloat16": "BF16", "int8": "INT8", "int32": "INT32"}
 UNCOVERED = re.compile(r"-[FBW](?:_g\d+)?(?:_cxTF32)?_[cs][iwo]")
 _NUMBER = r"\d{1,19}"
 _FIELDS = re.compile(
@@ -19,7 +19,7 @@ _FIELDS = re.compile(
             *[r"([\dx]+)"] * 3,
             "0",
             r"([A-Z]+(?:-[A-Z]+-[A-Z]+)?)",
-            f"((?:{'|'.join(TYPES.values())})+)",
+            f"((?:{'|'.join(_TYPES.values())})+)",
             rf"([FBW])(?:_g({_NUMBER}))?(_cxTF32)?",
         ]
     )
@@ -69,8 +69,14 @@ def write_key(key: Key) -> str:
 
 
 def type_code(*tensors: Tensor) -> str:
-    types = [TYPES[each.dtype] for each in tensors]
+    types = [_TYPES[each.dtype] for each in tensors]
     return types[0] if len(set(types)) == 1 else "".join(types)
+
+
+def types_in(code: str) -> list[str]:
+    """The three tensors' types, from what `type_code` wrote."""
+    names = {short: name for name, short in _TYPES.items()}
+    return ([names[short] for short in re.findall("|".join(names), code)] * 3)[:3]
 
 
 def _crossed(numbers: Iterable[int]) -> str:
@@ -88,8 +94,7 @@ def read_key(key: str) -> Key:
         tuple(map(int, re.split("[-x]", text))) for text in match.groups()[:7]
     )
     layouts = (match[8].split("-") * 3)[:3]
-    names = {short: name for name, short in TYPES.items()}
-    types = ([names[short] for short in re.findall("|".join(names), match[9])] * 3)[:3]
+    types = types_in(match[9])
     if match[10] != "F":
         first, last, layouts, types = last, first, layouts[::-1], types[::-1]
     groups = int(match[11] or 1)

@@ -3,7 +3,7 @@
 import re
 
 from pymiopen.errors import ParseError
-from pymiopen.formats.keys import TYPES, Key, type_code
+from pymiopen.formats.keys import Key, type_code, types_in
 from pymiopen.formats.tensors import Tensor
 
 PERF_KEY = re.compile(
@@ -30,8 +30,7 @@ def read_perf_key(match: re.Match[str]) -> Key:
         y = (others, *((n - reach - 1) // step + 1 for n, reach, step in zip(size, reaches, stride, strict=True)))
     else:
         x, y = (others, *map(sum, zip(size, reaches, strict=True))), (channels, *size)
-    names = {short: name for name, short in TYPES.items()}
-    types = ([names[short] for short in re.findall("|".join(names), code)] * 3)[:3]
+    types = types_in(code)
     x_type, w_type, y_type = types if direction == "F" else types[::-1]
     return Key(
         x=Tensor((batch, *x), x_type, layout),
