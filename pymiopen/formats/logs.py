@@ -204,8 +204,9 @@ def _keys(number: int, line: str, logged: list[Logged], build: Build[Item]) -> I
         readers += [(key, partial(read_key, key)) for key in KEY.findall(line)]
     if "xN" in line:
         readers += [(match[0], partial(read_perf_key, match)) for match in PERF_KEY.finditer(line)]
+    records = records_in(line) if readers and not logged and "=" in line else {}
     for text, read in readers:
-        entry: Entry[Item] = Entry(number, text, record=records_in(line).get(text) if "=" in line else None)
+        entry: Entry[Item] = Entry(number, text, record=records.get(text))
         if logged:
             entry = Entry(number, text, calls=0, harmless=True, standing=Standing.MENTIONED, writer=logged[0].writer)
         try:
