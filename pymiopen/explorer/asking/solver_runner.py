@@ -119,14 +119,12 @@ class SolverRunner:
     def tune(self, solvers: Sequence[Solver], *, exhaustive: bool) -> Tuning:
         """With `exhaustive`, MIOpen first searches each solver's kernel parameters, for up to half its time."""
         solvers = [each for each in solvers if not (self.place.virtual and each.needs == "assembly")]
-        reasons = {
-            self._unrunnable(): bool(self._unrunnable()),
-            "Its record would be taken for that of the ordinary problem.": self.problem.deterministic
-            or self.problem.allow_tf32,
-            "No solver can run it here.": not solvers,
-        }
-        if reason := next((text for text, holds in reasons.items() if holds), None):
+        if reason := self._unrunnable():
             return Tuning("skipped", reason)
+        if self.problem.deterministic or self.problem.allow_tf32:
+            return Tuning("skipped", "Its record would be taken for that of the ordinary problem.")
+        if not solvers:
+            return Tuning("skipped", "No solver can run it here.")
         place = searching_among(self.place, [each.id for each in solvers])
         if exhaustive:
             place = place.but(

@@ -54,13 +54,12 @@ def merge_db(paths: Paths, output: str | os.PathLike[str]) -> Inspection:
     """
     given, (folder,) = folders.as_paths(paths), folders.as_paths([output])
     files = folders.files_in(given)
-    virtual = {folders.has_virtual_times(file) for file in files}
-    if len(virtual) > 1:
-        first = next(filter(folders.has_virtual_times, files))
-        raise ArgumentError(f"{first} has virtual times, the CPU's, which cannot be merged with a GPU's.")
+    virtual = list(filter(folders.has_virtual_times, files))
+    if 0 < len(virtual) < len(files):
+        raise ArgumentError(f"{virtual[0]} has virtual times, the CPU's, which cannot be merged with a GPU's.")
     try:
         _require_new(folder, given)
-        folders.require_fit_for_times(folder, virtual=True in virtual)
+        folders.require_fit_for_times(folder, virtual=bool(virtual))
         merged, flaws = _Merged(), list[Flaw]()
         for file in sorted(files, key=lambda each: not each.name.endswith(FIND_DB)):
             add = merged.add_found if file.name.endswith(FIND_DB) else merged.add_tuned
@@ -70,12 +69,12 @@ def merge_db(paths: Paths, output: str | os.PathLike[str]) -> Inspection:
                 else:
                     add(file, line)
         texts = {name: "".join(map(write_line, records, records.values())) for name, records in merged.files.items()}
-        _write(folder, texts | ({folders.VIRTUAL_MARK: folders.VIRTUAL_WARNING} if True in virtual else {}))
+        _write(folder, texts | ({folders.VIRTUAL_MARK: folders.VIRTUAL_WARNING} if virtual else {}))
     except OSError as error:
         raise ArgumentError(f"Cannot merge into {folder}: {error}.") from None
     notes = [f"Merged {count(len(files), 'file')} into {folder}. To use it: MIOPEN_USER_DB_PATH={folder.absolute()}"]
     notes += ["The damaged lines were left out."] if flaws else []
-    notes += [folders.VIRTUAL_WARNING.strip()] if True in virtual else []
+    notes += [folders.VIRTUAL_WARNING.strip()] if virtual else []
     notes += [f"{each} is a SQLite file, and was not merged." for path in given for each in sorted(path.rglob("*.udb"))]
     return Inspection({str(folder / name): len(records) for name, records in merged.files.items()}, flaws, notes)
 
