@@ -40,6 +40,7 @@ def test_every_solver_is_applicable_or_has_a_reason():
     assert (solutions[9999].name, solutions["GemmFwdRest"].workspace_size) == ("#9999", 16 * 9 * 14 * 14 * 4)
     assert "nonsense" not in solutions
     assert solutions[137].reason.startswith("absent from this build: it has no Composable Kernel") != has_ck()
+    assert has_ck() or (137 not in solutions and solutions[137].applicable is False)
 
 
 def test_invented_times_are_never_shown_and_the_build_is_named():
