@@ -5,12 +5,11 @@ import ctypes
 import hashlib
 import os
 import struct
-import tempfile
 from functools import cache
-from pathlib import Path
 
 import platformdirs
 
+from pymiopen._files import replace_file
 from pymiopen._interrupts import uninterrupted
 from pymiopen.device.runtime import Current, api, call, device_info, failure
 from pymiopen.device.streams import Stream
@@ -93,9 +92,7 @@ def _code(source: str, target_id: str) -> bytes:
     code = _compile(source, target_id)
     with contextlib.suppress(OSError):  # with no cache, the next process compiles again
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as draft:
-            draft.write(hashlib.sha256(code).digest() + code)
-        Path(draft.name).replace(path)
+        replace_file(path, hashlib.sha256(code).digest() + code)
     return code
 
 

@@ -1,5 +1,6 @@
 """The forecast: boosted trees for the time and for the solver, and the records that say how far to trust them."""
 
+import io
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from pymiopen._files import replace_file
 from pymiopen.explorer.forecast.records import Records
 from pymiopen.explorer.forecast.shapes import KINDS, Floats, Integers, Mask, Shapes
 from pymiopen.explorer.rendering.display import optional
@@ -67,10 +69,10 @@ class Forecast:
         return Prediction(answered, time, time[:, None] * np.exp(spread), chances, nearest)
 
     def save(self, path: Path) -> None:
-        draft = path.with_suffix(f".{os.getpid()}.npz")
+        content = io.BytesIO()
         arrays: dict[str, Any] = vars(self) | {"models": np.frombuffer("\0".join(self.models).encode(), np.uint8)}
-        np.savez(draft, **arrays)
-        draft.replace(path)
+        np.savez(content, **arrays)
+        replace_file(path, content.getvalue())
 
     @classmethod
     def load(cls, path: Path) -> "Forecast":
