@@ -43,7 +43,7 @@ def sweep(
     as_json: AsJson = False,
 ) -> None:
     """Report on every convolution of a model, from its log. The same command resumes an interrupted sweep."""
-    from pymiopen.explorer.outputs import attempt_all, require_replaceable
+    from pymiopen.explorer.outputs import attempt_all, open_descriptor, require_replaceable
     from pymiopen.explorer.rendering.display import optional
     from pymiopen.explorer.sweeps.report import KINDS, write
 
@@ -57,8 +57,12 @@ def sweep(
         require_replaceable(path, KINDS[ending])
 
     def deliver(report: "mi.Report") -> None:
-        files = [partial(write, report, ending, path) for ending, path in outputs.items()]
-        attempt_all([*files, partial(show_text, report.to_json()) if as_json else partial(show, report)])
+        steps = [partial(write, report, ending, path) for ending, path in outputs.items()]
+        if as_json:
+            steps.append(partial(show_text, report.to_json()))
+        elif 1 not in map(open_descriptor, outputs.values()):  # the table would spoil an output that goes there
+            steps.append(partial(show, report))
+        attempt_all(steps)
 
     with contextlib.ExitStack() as stack:
         executor = None

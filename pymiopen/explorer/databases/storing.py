@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
+from pymiopen._files import replace_file
 from pymiopen.errors import ArgumentError
 from pymiopen.explorer.databases import folders
-from pymiopen.explorer.outputs import replace_file
 from pymiopen.explorer.results import Tuning
 
 
@@ -31,8 +31,9 @@ def store(folder: Path, tunings: Iterable[Tuning], *, virtual: bool) -> None:
         if virtual:
             (folder / folders.VIRTUAL_MARK).write_text(folders.VIRTUAL_WARNING)
         for name, lines in new.items():
-            old = (folder / name).read_bytes().splitlines() if (folder / name).exists() else []
+            old = (folder / name).read_bytes().splitlines(keepends=True) if (folder / name).exists() else []
             kept = [line for line in old if line.partition(b"=")[0] not in lines]
-            replace_file(folder / name, b"".join(line + b"\n" for line in (*kept, *lines.values())))
+            cut_short = kept.pop() if kept and not kept[-1].endswith(b"\n") else b""  # it must not come to look whole
+            replace_file(folder / name, b"".join([*kept, *(line + b"\n" for line in lines.values()), cut_short]))
     except OSError as error:
         raise ArgumentError(f"Cannot write the database {folder}: {error.strerror}.") from None

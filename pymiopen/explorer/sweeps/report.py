@@ -12,7 +12,7 @@ from pymiopen.errors import ArgumentError, Error, ParseError
 from pymiopen.explorer.comparison import summary as flat_summary
 from pymiopen.explorer.logs.listening import Message, Ran
 from pymiopen.explorer.logs.tally import BadLine, LeftOut
-from pymiopen.explorer.outputs import write_output
+from pymiopen.explorer.outputs import without_home, write_output
 from pymiopen.explorer.rendering import tables
 from pymiopen.explorer.rendering.display import Block, Displayed, as_html, optional
 from pymiopen.explorer.results import Tuning
@@ -87,11 +87,11 @@ class Report(SweptModel, Displayed):
         writer = csv.DictWriter(text, rows[0], lineterminator="\n")
         writer.writeheader()
         writer.writerows(row | {name: _inert(str(row[name])) for name in ("names", "ran")} for row in rows)
-        return text.getvalue()
+        return without_home(text.getvalue())
 
     def to_html(self) -> str:
         """One page that needs no other file."""
-        return report_sections.page(self)
+        return without_home(report_sections.page(self))
 
     def to_json(self) -> str:
         """JSON text with the whole report, which `Report.load` reads from a file."""
@@ -114,7 +114,7 @@ class Report(SweptModel, Displayed):
             "messages": [asdict(each) for each in self.messages],
             "layers": layers,
         }
-        return json.dumps(data, indent=1) + "\n"
+        return without_home(json.dumps(data, indent=1)) + "\n"
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the report to a file, in one step.

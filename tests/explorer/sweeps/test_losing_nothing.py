@@ -7,9 +7,11 @@ import pytest
 
 import pymiopen as mi
 from pymiopen.explorer.asking import solver_runner, worker_tasks
+from pymiopen.explorer.outputs import require_replaceable
 from pymiopen.explorer.sweeps import trying
 from pymiopen.virtual.install import install
-from support import cli, logged, python
+from pymiopen.virtual.tools import host_python
+from support import cli, host_environment, logged, python, run
 
 pytestmark = pytest.mark.virtual
 
@@ -113,3 +115,37 @@ def test_a_cache_or_a_standard_output_that_cannot_be_written(tmp_path):
     assert "Cannot write the journal" in done.stderr
     done = cli("virtual", "run", "--", "sh", "-c", "python -m pymiopen diagnose 'no news' > /dev/full", status=2)
     assert done.stderr == "ArgumentError: Cannot write to standard output: No space left on device.\n"
+
+
+@pytest.mark.parametrize("output", ["/dev/stdout >>", "all.csv >>", "/dev/fd/3 3>>", "/dev/stderr 2>>"])
+def test_an_output_to_an_open_descriptor_follows_what_is_there(output, tmp_path):
+    (tmp_path / "all.csv").write_text("earlier rows\n")
+    command = f"{host_python()} -m pymiopen {' '.join(SWEEP)} --csv {output} all.csv"
+    run("sh", "-c", command, input=logged(TINY), cwd=tmp_path, env=host_environment())
+    earlier, header, row = (tmp_path / "all.csv").read_text().splitlines()
+    assert (earlier, header[:14], row[:13]) == ("earlier rows", "problem,calls,", "forward float")
+
+
+def test_a_replaced_report_keeps_its_mode_and_has_no_path_of_the_home_folder(tmp_path, monkeypatch):
+    home = tmp_path / "zoë & co"
+    home.mkdir()
+    (home / "a.log").write_text(logged(TINY) + "MIOpenDriver conv -n two\n")
+    report = mi.sweep(home / "a.log", target="gfx1100")
+    assert str(Path.home()) not in report.to_json().replace(str(tmp_path), "")
+    monkeypatch.setenv("HOME", str(home))
+    for path in (tmp_path / "a.json", tmp_path / "a.html"):
+        path.touch(0o600)
+        report.save(path)
+        assert path.stat().st_mode & 0o777 == 0o600
+        assert tmp_path.name not in path.read_text()
+    assert mi.Report.load(tmp_path / "a.json").sources == ["~/a.log"]
+
+
+@pytest.mark.parametrize("ending", ["png", "svg", "pdf", "eps"])
+def test_a_plot_replaces_a_plot_and_not_a_text_that_mentions_matplotlib(ending, tmp_path):
+    path = tmp_path / f"plot.{ending}"
+    mi.explore(f"MIOpenDriver {TINY} -F 1").plot().savefig(path)
+    require_replaceable(path, "plot")
+    path.write_text("pip install matplotlib  # Matplotlib v3")
+    with pytest.raises(mi.ArgumentError, match="not a plot"):
+        require_replaceable(path, "plot")
