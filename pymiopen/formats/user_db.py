@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -45,6 +45,7 @@ class Line:
     key: str
     entries: dict[str, str]  # by solver; in an older find-db, by algorithm
     damage: str = ""
+    hidden: str = ""  # why MIOpen misses a record that is whole
 
 
 def time_of(entry: str) -> float:
@@ -55,10 +56,25 @@ def time_of(entry: str) -> float:
 
 
 def read_lines(path: Path) -> Iterator[Line]:
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        for number, text in enumerate(file, 1):
-            if text.strip():
-                yield read_line(text.strip(), finds=not path.name.endswith(PERF_DB), number=number)
+    finds = not path.name.endswith(PERF_DB)
+    with path.open(encoding="utf-8", errors="replace", newline="") as file:
+        for number, raw in enumerate(file, 1):
+            if not (text := raw.removeprefix("\ufeff").strip()):
+                continue
+            line = read_line(text, finds=finds, number=number)
+            if line.damage:
+                yield line
+            elif not finds and not raw.endswith(("\n", "\r")):  # unlike times, parameters do not show where they end
+                yield Line(number, line.key, {}, "it has no line end, so it may be cut short")
+            else:
+                yield replace(line, hidden=_stray_bytes(raw))
+
+
+def _stray_bytes(raw: str) -> str:
+    """What editors add, and MIOpen takes for a part of the key."""
+    if raw.startswith("\ufeff"):
+        return "it starts with a byte-order mark"
+    return "it starts with a space" if raw[0].isspace() else ""
 
 
 def read_line(text: str, *, finds: bool, number: int = 0) -> Line:
@@ -75,6 +91,8 @@ def read_line(text: str, *, finds: bool, number: int = 0) -> Line:
         damage = _find_damage(key, [value for _, value in pairs])
     elif re.search(r"x[FBW](xTF32)?=", contents):
         damage = "two records run into each other"
+    elif any(value.endswith(",") for _, value in pairs):
+        damage = "an entry's parameters are cut short"
     return Line(number, key, {} if damage else dict(pairs), damage)
 
 

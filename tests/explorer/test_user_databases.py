@@ -7,6 +7,7 @@ import json
 import pytest
 
 import pymiopen as mi
+from pymiopen.explorer.databases.storing import store
 from pymiopen.formats.user_db import read_line
 from pymiopen.native.build import system_db_folder
 from support import cli, logged, python
@@ -154,3 +155,25 @@ def test_amds_own_lines_are_sound_and_perf_keys_go_both_ways(name):
                     assert [each.perf_key for each in mi.Problem.parse(text)] == [line.key]
                     keys += 1
     assert finds or keys > 100
+
+
+@pytest.mark.parametrize("cut", ["8,8,8,", "8,8,8,\n", "8,8,8,8,1,0,32,12"])
+def test_parameters_that_are_cut_short_never_displace_whole_ones(cut, tmp_path):
+    whole = f"{PERF_KEY}=ConvOclDirectFwd1x1:8,8,8,8,1,0,32,128,1\n"
+    first = folder_with(tmp_path / "rank0", udb=f"{PERF_KEY}=ConvOclDirectFwd1x1:{cut}")
+    assert [flaw.kind for flaw in mi.check_db(first).flaws] == ["damaged"]
+    mi.merge_db([first, folder_with(tmp_path / "rank1", udb=whole)], tmp_path / "out")
+    assert (tmp_path / "out" / f"{STEM}.udb.txt").read_text() == whole
+    store(first, [mi.Tuning("tuned", lines={f"{STEM}.udb.txt": "another=Solver:1"})], virtual=False)
+    assert [flaw.kind for flaw in mi.check_db(first).flaws] == ["damaged"]
+
+
+@pytest.mark.parametrize("saved", ["\ufeff{}\n", " {}\n"])
+def test_a_record_that_an_editor_has_hidden_from_miopen_is_found_and_merged_clean(saved, tmp_path):
+    record = f"{KEY}={NAIVE.format(0.125)}"
+    folder = folder_with(tmp_path / "db", ufdb=saved.format(record))
+    with pytest.raises(AssertionError):
+        assert offered(folder, KEY) == ["ConvDirectNaiveConvFwd:0.125"]
+    assert [(flaw.kind, flaw.line) for flaw in mi.check_db(folder).flaws] == [("hidden", 1)]
+    mi.merge_db(folder, tmp_path / "out")
+    assert offered(tmp_path / "out", KEY) == ["ConvDirectNaiveConvFwd:0.125"]

@@ -30,7 +30,7 @@ class Flaw:
     """Something wrong in a user database.
 
     Args:
-        kind: "damaged", "other_gpu", "other_version", "misnamed", "virtual" or "slow".
+        kind: "damaged", "hidden", "other_gpu", "other_version", "misnamed", "virtual" or "slow".
         file: the file's path.
         line: the line's number; None for the file as a whole.
         text: what is wrong.
@@ -73,6 +73,7 @@ class Inspection(Displayed):
 
 _HEADINGS = {
     "damaged": "Damaged lines",
+    "hidden": "Records that MIOpen misses",
     "other_gpu": "Files for another GPU",
     "other_version": "Files for another version of MIOpen",
     "misnamed": "Files that no MIOpen reads",
@@ -81,6 +82,7 @@ _HEADINGS = {
 }
 _REMEDIES = {
     "damaged": "`pymiopen db merge` writes a copy without the damaged lines.",
+    "hidden": "`pymiopen db merge` writes a copy in which MIOpen reads these lines.",
     "slow": "A record is used in place of AMD's. Delete a slow one's line, or tune its layer again on an idle GPU.",
 }
 
@@ -115,6 +117,9 @@ def check_db(paths: Paths | None = None, *, target: str | None = None, database:
         sound = [line for line in lines if not line.damage]
         records[str(file)] = len(sound)
         flaws += [damage(file, line) for line in lines if line.damage]
+        flaws += [
+            Flaw("hidden", str(file), line.number, f"{line.hidden}: {line.key[:100]}") for line in sound if line.hidden
+        ]
         whole = list(_flaws_of_name(file, reader))
         flaws += whole
         if (
