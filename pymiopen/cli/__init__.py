@@ -1,5 +1,6 @@
 """The command line. Exit status: 0 fine, 1 a check failed, 2 bad input or set-up."""
 
+import io
 import sys
 
 import typer
@@ -28,6 +29,8 @@ def _options(version: bool = typer.Option(False, "--version", help="Print the ve
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a log may have characters that the terminal lacks
     try:
         app(prog_name="pymiopen")
     except (Error, OSError) as error:

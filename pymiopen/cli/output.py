@@ -15,10 +15,13 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead.")]
 
 
 def show(renderable: object) -> None:
-    terminal, text = sys.stdout.isatty(), io.StringIO()
+    terminal = sys.stdout.isatty()
     width = None if terminal or "COLUMNS" in os.environ else 160
-    Console(file=text, force_terminal=terminal or None, width=width).print(renderable)
-    show_text(text.getvalue())
+    like_stdout = io.TextIOWrapper(io.BytesIO(), sys.stdout.encoding)  # rich draws with what the encoding has
+    console = Console(file=like_stdout, force_terminal=terminal or None, width=width)
+    with console.capture() as captured:
+        console.print(renderable)
+    show_text(captured.get())
 
 
 def show_json(kind: str, **data: object) -> None:

@@ -25,6 +25,8 @@ Build = Callable[[Command | Key], tuple[Item, ...]]
 MAX_LINE = 65536
 
 _COLOUR = re.compile(r"(?:\x1b|\^\[|\\033|\\x1b|\\u001b)\[[0-9;?]*[A-Za-z]")
+# What web pages and chat programs put into pasted text.
+_SPACE, _INVISIBLE = re.compile(r"[\xa0\u2000-\u200a\u202f\u205f\u3000]"), re.compile(r"[\xad\u200b-\u200f\u2060]")
 _DRIVER = re.compile(r"MIOpenDriver(?:\.exe)?\}?[:\"',]*\s+[\"']?(\w+)", re.IGNORECASE)
 _BARE = re.compile(
     r"(?<![\w/.-])(?<!-m )(?<!--mode )(conv(?:b?fp|int|bf)?\d*|CB?AInfer\w*)"
@@ -137,7 +139,8 @@ def _lines(file: TextIO) -> Iterator[tuple[int, str | None]]:
         if not skipping and len(text) > MAX_LINE:
             yield number, None
         elif not skipping:
-            yield number, _COLOUR.sub("", text) if "[" in text else text
+            plain = text if text.isascii() else _INVISIBLE.sub("", _SPACE.sub(" ", text))
+            yield number, _COLOUR.sub("", plain) if "[" in plain else plain
         skipping = text == line
         if line.endswith("\n"):
             number += 1

@@ -152,3 +152,16 @@ def test_memory_does_not_grow_with_ever_new_messages_ranks_or_primitives(tmp_pat
         tracemalloc.stop()
         assert (len(messages), sum(each.count for each in messages)) == (201, count)
     assert peaks[1] < 1.5 * peaks[0]
+
+
+@pytest.mark.parametrize("space", ["\xa0", "\u202f", "\u2009", " \u200b"])
+def test_the_spaces_of_a_web_page_hide_nothing(space):
+    text = logged(FIRST) + "MIOpen Error: a.cpp:526: No invoker was registered for convolution forward.\n"
+    assert mi.diagnose(text.replace(" ", space)).to_dict() == mi.diagnose(text).to_dict()
+
+
+@pytest.mark.parametrize("encoding", ["latin-1", "ascii"])
+def test_a_terminal_that_lacks_a_character_still_gets_the_answer(encoding, tmp_path):
+    (tmp_path / "a.log").write_bytes(logged(FIRST).encode() + b"MIOpen Error: No invoker was registered caf\xe9\n")
+    done = cli("diagnose", tmp_path / "a.log", env={"PYTHONIOENCODING": encoding}, encoding=encoding, status=1)
+    assert ("Fails" in done.stdout, done.stderr) == (True, "")
