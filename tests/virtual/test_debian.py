@@ -5,8 +5,10 @@ import hashlib
 import http.server
 import io
 import lzma
+import os
 import tarfile
 import threading
+import time
 
 import pysequoia
 import pytest
@@ -209,3 +211,10 @@ def test_a_proxy_is_used_and_failures_are_tried_again(debian, monkeypatch):
         assert (fetch() / LIBRARY).read_text() == f"{TESTED}+dfsg-1"
         server.shutdown()
     assert {asked.count(each) for each in asked} == {2, 3}
+
+
+def test_packages_that_share_a_folder_are_unpacked_side_by_side(debian, monkeypatch):
+    """tarfile looks for a folder and then makes it. The pause lets another thread come between the two."""
+    makedirs = os.makedirs
+    monkeypatch.setattr(os, "makedirs", lambda *given, **options: time.sleep(0.05) or makedirs(*given, **options))
+    assert len(list((fetch() / "has").iterdir())) == 5

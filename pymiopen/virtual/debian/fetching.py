@@ -4,6 +4,7 @@ import shutil
 import sys
 import tarfile
 import tempfile
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -67,4 +68,13 @@ def _extract(root: Path, package: Path) -> None:
     with DebFile(str(package)) as deb:
         content = deb.data.tgz()
         content.extraction_filter = getattr(tarfile, "tar_filter", None)  # from Python 3.11.4
-        content.extractall(root)
+        content.extractall(root, _after_making_parents(root, content))
+
+
+def _after_making_parents(root: Path, members: Iterable[tarfile.TarInfo]) -> Iterator[tarfile.TarInfo]:
+    """Packages share folders, and tarfile fails if another thread makes one just before it does."""
+    for member in members:
+        parent = (root / member.name).parent.resolve()
+        if parent.is_relative_to(root.resolve()):
+            parent.mkdir(parents=True, exist_ok=True)
+        yield member
