@@ -16,7 +16,8 @@ Encoded = tuple[str, Sequence[float]]
 """An activation's name, and its parameters in order; none for its defaults."""
 
 # These have the same slope at their result as at their input, so their gradients need only the result.
-_FOLLOW_FROM_RESULT = ("relu", "relu6", "clipped_relu", "identity")
+_FOLLOW_FROM_RESULT = ("relu", "relu6", "identity")
+_EXACT_IN_EVERY_TYPE = 256
 
 
 def _encoded(given: ActivationLike, /, **parameters: float) -> Encoded:
@@ -31,7 +32,11 @@ def decoded(name: str, values: Sequence[float]) -> ActivationLike:
 
 
 def _follows_from_result(name: str, values: Sequence[float]) -> bool:
-    return name in _FOLLOW_FROM_RESULT or (name == "leaky_relu" and all(slope >= 0 for slope in values))
+    if name == "clipped_relu":  # a bound that rounds down would leave the clipped results below it
+        return all(bound % 1 == 0 and bound <= _EXACT_IN_EVERY_TYPE for bound in values)
+    if name == "leaky_relu":
+        return all(slope >= 0 for slope in values)
+    return name in _FOLLOW_FROM_RESULT
 
 
 def ending_in(

@@ -19,6 +19,7 @@ from pymiopen.runtime.cache import function_policy, known_plan, plan_for
 from pymiopen.runtime.operation import Operation
 from pymiopen.runtime.plan import Plan
 from pymiopen.spec.tensor import TensorSpec
+from pymiopen.torch.operands import refuse_forward_mode
 
 Describe = Callable[..., Operation]
 """Takes the sequence of tensors, then the settings. The operation reads the first tensors; any others lend shapes."""
@@ -116,6 +117,7 @@ _calls: Bounded[Hashable, _Call] = Bounded(2048)
 
 def run(describe: Describe, tensors: Sequence[Tensor], assume_finite: bool, *settings: Hashable) -> list[Tensor]:
     """The results, on the tensors' device."""
+    refuse_forward_mode()
     facts: tuple[Hashable, ...] = (describe, assume_finite, settings)
     for tensor in tensors:
         facts += (tensor.shape, tensor.stride(), tensor.dtype, tensor.device)

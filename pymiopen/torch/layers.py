@@ -75,8 +75,9 @@ class _BatchNorm(Converted, batchnorm._BatchNorm):
             self.num_batches_tracked.add_(1)
             if self.momentum is None:  # which asks for the plain mean over all batches
                 momentum = 1 / float(self.num_batches_tracked)
-        if not input.shape[0]:
-            return input.clone()
+        if not input.numel():  # as in PyTorch, the parameters still get gradients, of 0
+            per_channel = (-1, *[1] * (input.dim() - 2))
+            return (input * scale.view(per_channel) + shift.view(per_channel)).to(input.dtype)
         return batch_norm_training(input, scale, shift, mean, variance, momentum, self.eps)
 
     @staticmethod

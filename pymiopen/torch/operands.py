@@ -31,6 +31,7 @@ def packed(tensor: Tensor, name: str, wanted: torch.memory_format | None = None)
 
 def result_like(x: Tensor, shape: Sequence[int] | None = None, wanted: torch.memory_format | None = None) -> Tensor:
     """For fake kernels, where lengths may be symbols."""
+    refuse_forward_mode()
     shape = x.shape if shape is None else shape
     return torch.empty(shape, dtype=x.dtype, device=x.device, memory_format=wanted or memory_format(x))
 
@@ -53,7 +54,14 @@ def require_tensors(*operands: object) -> None:
             raise DTypeError(
                 f"mi.torch takes tensors, not a {type(operand).__name__}. mi.conv and its kin take any array."
             )
-    if forward_ad._current_level >= 0:  # PyTorch would take a custom operator's derivative to be 0
+
+
+def refuse_forward_mode() -> None:
+    """PyTorch would take a custom operator's derivative to be 0.
+
+    An exported or traced model calls the operators directly, so they and their fake kernels are the ones to ask.
+    """
+    if forward_ad._current_level >= 0:
         raise ArgumentError("mi.torch has no forward-mode derivatives, as torch.func.jvp needs. Use backward().")
 
 

@@ -224,3 +224,36 @@ def test_a_second_derivative_is_refused_and_not_taken_for_zero():
     (dx,) = torch.autograd.grad(mi.torch.conv(x, w).sum(), x, create_graph=True)
     with pytest.raises(RuntimeError, match="no autograd formula"):
         (dx.square().sum() + w.sum()).backward()
+
+
+@pytest.mark.parametrize("dtype, bound", [(torch.float16, 0.1), (torch.bfloat16, 0.7), (torch.bfloat16, 257)])
+def test_no_gradient_passes_a_bound_that_rounds_down(dtype, bound):
+    x = torch.tensor([900, bound / 2, bound, -1]).to(dtype).reshape(1, 1, 2, 2).requires_grad_()
+    one, zero, activation = torch.ones(1), torch.zeros(1), ("clipped_relu", {"max": bound})
+    (wanted,) = torch.autograd.grad(F.hardtanh(x.float(), 0, bound).sum(), x)
+    for y in (
+        mi.torch.conv(x, torch.ones(1, 1, 1, 1, dtype=dtype), activation=activation),
+        mi.torch.batch_norm(x, one, zero, zero, one, 0, activation),
+    ):
+        assert torch.equal(torch.autograd.grad(y.sum(), x)[0], wanted)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize("how", ["export", "trace", "compile"])
+def test_forward_mode_is_refused_wherever_the_operator_is_called_from(how):
+    model, x = mi.torch.convert(torch.nn.Conv2d(4, 4, 3)), leaf(2, 4, 6, 6).detach()
+    captured = torch.jit.trace(model, x) if how == "trace" else torch.export.export(model, (x,)).module()
+
+    def derivative(x):
+        return torch.func.jvp(captured, (x,), (x,))
+
+    with pytest.raises(Exception, match="no forward-mode derivatives"):
+        (torch.compile(derivative, backend="aot_eager") if how == "compile" else derivative)(x)
+    agree(captured(x), model(x))
+
+
+@pytest.mark.parametrize("training", [False, True])
+def test_an_empty_batch_gives_the_parameters_gradients_of_zero(training):
+    model = torch.nn.Sequential(torch.nn.Conv2d(4, 4, 3), torch.nn.BatchNorm2d(4), torch.nn.MaxPool2d(2))
+    mi.torch.convert(model).train(training)(leaf(0, 4, 8, 8)).sum().backward()
+    assert [parameter.grad.any().item() for parameter in model.parameters()] == [False] * 4
