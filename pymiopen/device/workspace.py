@@ -1,12 +1,13 @@
 """Workspace: the scratch memory that solvers need."""
 
 from collections.abc import Container
+from itertools import filterfalse
 
 from pymiopen._bounded import Bounded
 from pymiopen._closing import Closing
 from pymiopen._interrupts import uninterrupted
 from pymiopen.device.array import DeviceArray
-from pymiopen.device.capture import refuse_during_capture
+from pymiopen.device.capture import GraphLifetime, refuse_during_capture
 from pymiopen.device.exchange import accept, choose_stream, device_of
 from pymiopen.device.memory import Lease, Memory
 from pymiopen.device.pool import allocate
@@ -41,7 +42,8 @@ class Workspace(Closing):
         # Those that need no further check: that it is open, overlaps no operand, and is in no graph.
         self._routine: Container[object] = self._served if buffer is None else ()
         self._captured_on: Stream | None = None
-        self._left_to_graphs: list[object] = []
+        self._graphs: list[GraphLifetime] = []  # those that use the memory held now
+        self._left_to_graphs: list[tuple[list[GraphLifetime], object]] = []  # and earlier memory, with its graphs
         if buffer is not None:
             self._adopt(buffer)
 
@@ -87,8 +89,13 @@ class Workspace(Closing):
         """Lets go of the memory, which queued work may still use. The next need allocates again. A `buffer` is kept."""
         with uninterrupted, lock:
             if self._captured_on is not None:
-                self._left_to_graphs.append((self._lease, *self._copies.values()))
-            self._captured_on = None
+                self._left_to_graphs.append((self._graphs, (self._lease, *self._copies.values())))
+            self._left_to_graphs = [
+                (graphs, memory)
+                for graphs, memory in self._left_to_graphs
+                if not all(map(GraphLifetime.has_ended, graphs))
+            ]
+            self._captured_on, self._graphs = None, []
             self._served.clear()
             self._copies.clear()
             if self._buffer is None:
@@ -114,6 +121,7 @@ class Workspace(Closing):
         if self._captured_on is not None and self._captured_on.ptr != stream.ptr:
             raise StateError("This Workspace is in a graph of another stream. Give each stream a Workspace of its own.")
         self._captured_on, self._routine = stream, ()
+        self._graphs = [*filterfalse(GraphLifetime.has_ended, self._graphs), GraphLifetime(stream.ptr)]
         for memory in memories:
             memory.start_afresh(stream)
             memory.escaped = True

@@ -111,7 +111,7 @@ class Handle(Closing):
         return f"<Handle on device {self.device}: {self.name}, {self.arch}{state}>"
 
 
-_default_handles: dict[int, Handle] = {}
+default_handles: dict[int, Handle] = {}
 
 
 def as_handle(handle: Handle | None, device: int | None, stream: Stream | None = None) -> Handle:
@@ -119,10 +119,10 @@ def as_handle(handle: Handle | None, device: int | None, stream: Stream | None =
     if handle is None:
         device = as_device(device)
         with lock:
-            if device not in _default_handles:
+            if device not in default_handles:
                 refuse_during_capture("Planning", stream.ptr if stream else 0)
-                _default_handles[device] = Handle(device)
-            return _default_handles[device]
+                default_handles[device] = Handle(device)
+            return default_handles[device]
     if not isinstance(handle, Handle):
         raise ArgumentError(f"handle must be an mi.Handle, not {handle!r:.60}.")
     handle._require_open()

@@ -8,7 +8,7 @@ import numpy as np
 
 from pymiopen._interrupts import uninterrupted
 from pymiopen.device.array import DeviceArray
-from pymiopen.device.capture import is_capturing, not_capturable, refuse_during_capture
+from pymiopen.device.capture import capture_under_way, is_capturing, not_capturable, refuse_during_capture
 from pymiopen.device.exchange import Accepted, accept, accept_for_graph, choose_stream, hand_back, note_write, placed
 from pymiopen.device.frameworks import framework_of
 from pymiopen.device.runtime import Current, device_count
@@ -60,7 +60,10 @@ class Plan:
         """
         with lock:
             if self._token in workspace._routine and not (
-                self.handle._closed or process.forked or (self._ask_device and self._elsewhere())
+                self.handle._closed
+                or process.forked
+                or (self._ask_device and (self._ask_device(self._current) or self._current[0] != self._device))
+                or capture_under_way()
             ):
                 chosen = (stream is None and self._null_stream) or self._if_ours(stream)
                 if chosen and (ready := self._as_planned(arrays, chosen)):
@@ -94,7 +97,7 @@ class Plan:
         stream = self.handle.stream if stream is None else stream
         if type(stream) is not Stream or stream.device != self._device or stream.borrowed:
             return None
-        return None if is_capturing(stream.ptr) else stream
+        return stream
 
     def _on_their_stream(self, arrays: Arrays, stream: StreamLike | None, workspace: Workspace) -> Arrays | None:
         """The short way for the arrays of CuPy or PyTorch, on that library's current stream, which orders them."""
@@ -108,7 +111,7 @@ class Plan:
         if framework is None:
             return None
         chosen = framework.current_stream(self._device)
-        if (chosen.ptr and is_capturing(chosen.ptr)) or (stream is not None and as_stream(stream, None) is not chosen):
+        if stream is not None and as_stream(stream, None) is not chosen:
             return None
         if not (ready := self._as_planned(views, chosen)):
             return None

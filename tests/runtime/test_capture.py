@@ -1,13 +1,14 @@
 """Graph capture, begun and replayed by CuPy. Ending a capture raises if anything has spoilt it."""
 
 import gc
+from functools import partial
 
 import cupy
 import numpy as np
 import pytest
 
 import pymiopen as mi
-from support import F, Producer, agree, python, sample, sample_like, spec, torch_all, torch_conv, wide
+from support import F, Producer, agree, live, python, sample, sample_like, spec, torch_all, torch_conv, wide
 
 X, W, BIAS = sample((2, 4, 8, 8)), sample((4, 4, 3, 3)), sample((4,))
 
@@ -147,3 +148,49 @@ def test_a_graph_keeps_its_workspace_to_itself():
     overwrite(x, 2 * X)
     graph.launch(stream)
     agree(y, torch_conv(2 * wide(X), W, padding=1))
+
+
+@pytest.mark.parametrize("kind", ["ours", "current"])
+@pytest.mark.parametrize("place", [mi.to_device, cupy.asarray])
+def test_a_call_that_would_be_left_out_of_the_graph_raises(kind, place):
+    ours = mi.Stream()
+    theirs = cupy.cuda.Stream.from_external(ours) if kind == "ours" else cupy.cuda.Stream(non_blocking=True)
+    x, w, y = map(place, (X, W, X))
+    conv, stream = mi.Convolution(x, w, padding=1), None if kind == "ours" or place is mi.to_device else mi.Stream()
+    calls = [lambda: conv(x, w, out=y, stream=stream), lambda: mi.activation(x, "relu", out=y, stream=stream)]
+    for call in calls * 2:
+        call()
+
+    def work():
+        for call in calls:
+            with pytest.raises(mi.StateError, match="name the capturing stream"):
+                call()
+
+    mi.synchronize()
+    with theirs if kind == "current" else cupy.cuda.Stream.null:
+        captured(theirs, work)
+
+
+@pytest.mark.virtual
+def test_the_functions_workspace_stays_with_a_graph_for_as_long_as_that_lives():
+    def allocations():
+        mi.synchronize()
+        mi.clear_cache()
+        return live()["allocations"]
+
+    stream, x, w, y = cupy.cuda.Stream(non_blocking=True), mi.to_device(X), mi.to_device(W), mi.to_device(X)
+    step = partial(mi.conv, x, w, padding=1, solver="GemmFwdRest", out=y, stream=stream)
+    step()
+    gc.collect()
+    before, most = allocations(), 0
+    for _ in range(40):
+        step()
+        graph = captured(stream, step)
+        most = max(most, live()["allocations"])
+    assert most < before + 20  # the pool lets 16 of a graph's blocks wait for reuse
+    assert allocations() == before + 1
+    overwrite(x, 2 * X)
+    graph.launch(stream)
+    agree(y, torch_conv(2 * wide(X), W, padding=1))
+    del graph
+    assert allocations() == before

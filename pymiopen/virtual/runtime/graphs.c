@@ -2,7 +2,8 @@
    its global mode spoils the capture. */
 #include "runtime.h"
 
-typedef struct ihipGraph { Work *first, *last; int references; } Graph;
+typedef struct hipUserObject { struct hipUserObject *next; void *data; hipHostFn_t destroy; } UserObject;
+typedef struct ihipGraph { Work *first, *last; UserObject *objects; int references; } Graph;
 
 static struct { hipStream_t stream; Graph *graph; bool spoilt; } capture;
 
@@ -24,6 +25,30 @@ hipError_t hipStreamIsCapturing(hipStream_t stream, hipStreamCaptureStatus *stat
     int device;
     TRY(hipStreamGetDevice(stream, &device));
     *status = vd_is_capturing(stream) ? hipStreamCaptureStatusActive + capture.spoilt : hipStreamCaptureStatusNone;
+    return hipSuccess;
+}
+
+hipError_t hipStreamGetCaptureInfo_v2(hipStream_t stream, hipStreamCaptureStatus *status, unsigned long long *id,
+                                      hipGraph_t *graph, const hipGraphNode_t **dependencies, size_t *count) {
+    LOCKED;
+    if (id || dependencies || count) return vd_fail(hipErrorNotSupported, "a capture's nodes are not modelled");
+    if (graph) *graph = vd_is_capturing(stream) ? capture.graph : NULL;
+    return hipStreamIsCapturing(stream, status);
+}
+
+/* An object has one reference, which is moved to one graph. */
+hipError_t hipUserObjectCreate(hipUserObject_t *object, void *data, hipHostFn_t destroy, unsigned count, unsigned flags) {
+    if (count != 1 || flags != hipUserObjectNoDestructorSync) return hipErrorInvalidValue;
+    *object = malloc(sizeof(UserObject));
+    **object = (UserObject){NULL, data, destroy};
+    return hipSuccess;
+}
+
+hipError_t hipGraphRetainUserObject(hipGraph_t graph, hipUserObject_t object, unsigned count, unsigned flags) {
+    LOCKED;
+    if (!graph || count != 1 || flags != hipGraphUserObjectMove) return hipErrorInvalidValue;
+    object->next = graph->objects;
+    graph->objects = object;
     return hipSuccess;
 }
 
@@ -50,6 +75,11 @@ hipError_t hipGraphDestroy(hipGraph_t graph) {
     LOCKED;
     if (--graph->references) return hipSuccess;
     for (Work *work = graph->first, *next; work; work = next) next = work->next, free(work);
+    for (UserObject *object = graph->objects, *next; object; object = next) {
+        next = object->next;
+        object->destroy(object->data);
+        free(object);
+    }
     free(graph);
     return hipSuccess;
 }

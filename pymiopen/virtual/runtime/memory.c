@@ -59,9 +59,8 @@ static size_t available(int device) { return vd_setting("PYMIOPEN_VIRTUAL_MEMORY
 static hipError_t allocate(void **pointer, size_t bytes, int device) {
     *pointer = NULL;
     if (!bytes) return hipSuccess;
-    int payer = device == HOST ? 0 : device;
     TRY(vd_outside_capture("hipMalloc"));
-    if (bytes > available(payer)) return vd_fail(hipErrorOutOfMemory, "out of memory");
+    if (device != HOST && bytes > available(device)) return vd_fail(hipErrorOutOfMemory, "out of memory");
     char *map = mmap(NULL, accessible(bytes) + 2 * FENCE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (map == MAP_FAILED) return hipErrorOutOfMemory;
     if (mprotect(map + FENCE, accessible(bytes), PROT_READ | PROT_WRITE)) {
@@ -75,7 +74,7 @@ static hipError_t allocate(void **pointer, size_t bytes, int device) {
         renew_guards(block);
     }
     tsearch(block, &blocks, compare);
-    used[payer] += bytes;
+    if (device != HOST) used[device] += bytes;
     vd_live.allocations++;
     *pointer = block->start;
     return hipSuccess;
@@ -84,7 +83,7 @@ static hipError_t allocate(void **pointer, size_t bytes, int device) {
 static void release(Block *block) {
     tdelete(block, &blocks, compare);
     munmap(block->start - PAGE - FENCE, accessible(block->bytes) + 2 * FENCE);
-    used[block->device == HOST ? 0 : block->device] -= block->bytes;
+    if (block->device != HOST) used[block->device] -= block->bytes;
     vd_live.allocations--;
     free(block);
 }
