@@ -8,6 +8,7 @@ from pymiopen.device.workspace import Workspace
 from pymiopen.native import primitives
 from pymiopen.native.calls import At
 from pymiopen.native.objects import Owned
+from pymiopen.ops.checking import Draw
 from pymiopen.ops.epilogue import Epilogue
 from pymiopen.ops.primitive import Fault, Primitive, planned_spec
 from pymiopen.runtime.binding import bind
@@ -27,6 +28,8 @@ def activation_faults(activation: Nonlinearity, *, backward: bool) -> list[Fault
     return [
         Fault(activation.mode is None, f"MIOpen has no {name}"),
         Fault(name == "power", "MIOpen's power gives 0 wherever the base is not positive"),
+        Fault(name == "softplus", "MIOpen's softplus gives 0 below -17, and a slope of 1 at NaN"),
+        Fault(name == "elu", "MIOpen's elu takes exp(x) - 1, which loses small values"),
         Fault(backward and name == "abs", "MIOpen takes the slope of abs at 0 as -1"),
         Fault(backward and name in ("clipped_relu", "clamp"), f"MIOpen passes a gradient where {name} meets its bound"),
     ]
@@ -55,7 +58,7 @@ class Activate(Primitive):
             *activation_faults(self.activation, backward=self.backward),
             Fault(self.x.dtype == "bfloat16", "MIOpen has no activations in bfloat16"),
             Fault(
-                self.x.dtype == "float16" and name in ("sigmoid", "tanh", "softplus", "elu"),
+                self.x.dtype == "float16" and name in ("sigmoid", "tanh"),
                 "MIOpen takes its exponentials in float16, and loses small results",
             ),
             Fault(name == "clamp", "MIOpen's kernel for clamp does not compile"),
@@ -63,14 +66,21 @@ class Activate(Primitive):
             Fault(name == "clipped_relu", "MIOpen's clipped_relu turns NaN into 0", True),
         ]
 
+    def draws(self) -> list[Draw]:
+        """The tails are judged by relative error. But like PyTorch, MIOpen takes some slopes from the rounded y."""
+        return [Draw(), Draw(tails=True, typical=int(self._slope_from_result))]
+
+    @property
+    def _slope_from_result(self) -> bool:
+        return self.backward and self.activation.name in ("sigmoid", "tanh")
+
     def miopen_launch(self, handle: Owned, device: int) -> Launch:
         forward = primitives.activation_forward
         if not self.backward:
             return bind(forward(handle, self.activation, self.x, At(0), At(1)))
         dy, x, dx, y = At(0), At(1), At(2), At(3)
-        if self.activation.name not in ("sigmoid", "tanh", "elu"):
+        if not self._slope_from_result:
             return bind(primitives.activation_backward(handle, self.activation, self.x, x, dy, x, dx))
-        # MIOpen takes these slopes from y.
         return bind(
             forward(handle, self.activation, self.x, x, y),
             primitives.activation_backward(handle, self.activation, self.x, y, dy, x, dx),

@@ -51,3 +51,8 @@ def gradients(
 
 def sums(spec: TensorSpec, device: int, dy: At, result: At) -> KernelCall:
     return _call("sum_channels", "", spec, device, (dy, result))
+
+
+def spoil_negative(spec: TensorSpec, device: int, variance: At, y: At, epsilon: float) -> KernelCall:
+    """Makes NaN of each channel whose variance is negative, as PyTorch does and MIOpen does not."""
+    return _call("spoil_negative", "f", spec, device, (variance, y), epsilon)

@@ -1,6 +1,7 @@
 """Running two launches on the same data, made on the device, to see whether they agree."""
 
 import math
+import os
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from pymiopen.device.kernels import blocks_for
 from pymiopen.device.streams import Stream, elapsed_ms
 from pymiopen.device.typing import HostArray
 from pymiopen.device.workspace import Workspace
+from pymiopen.errors import HipError
 from pymiopen.native.status import explained
 from pymiopen.ops.kernels import own_kernel
 from pymiopen.runtime.handle import Context
@@ -19,9 +21,30 @@ POSITIVE = ("variance", "running_variance", "saved_inverse_deviation")
 _SIZES = {"shift": 0.5, "mean": 0.5, "saved_mean": 0.25}
 _SUMS = ("grad_scale", "grad_shift", "grad_bias")
 _TOLERANCE = {"float32": 3e-5, "float16": 4 * 2.0**-11, "bfloat16": 4 * 2.0**-8}
+_SMALLEST = {"float32": 2.0**-125, "float16": 2.0**-23, "bfloat16": 2.0**-125}  # kernels may flush what is below
+_UNWRITTEN = (0x7B, 0x77)  # bytes that make large numbers in every type; a different one for each set of results
 _TIMED_RUNS = 3
-_MARGIN = 1 << 14  # elements of NaN on either side of each operand, which show a read outside it
+MARGIN = 1 << 14  # elements of NaN on either side of each operand, which show a read outside it
 _SAME_SIGN, _BOTH_SIGNS, _UNEVEN_SIGNS = range(3)  # as in checking.hip
+
+
+def checks_are_on() -> bool:
+    """Whether MIOpen's kernels are checked before their first use."""
+    return os.environ.get("PYMIOPEN_SKIP_CHECKS", "").strip().lower() not in ("1", "true", "yes", "on")
+
+
+def no_kernel_ran() -> HipError:
+    return HipError("A check failed, as none of its kernels ran. PYMIOPEN_SKIP_CHECKS=1 switches the checks off.")
+
+
+def fenced(room: DeviceArray, spec: TensorSpec, stream: Stream) -> DeviceArray:
+    """An array in the middle of a new allocation for `with_margins(spec)`, which is filled with NaN."""
+    room._fill(0xFF, stream)
+    return room._view(spec, MARGIN)
+
+
+def with_margins(spec: TensorSpec) -> TensorSpec:
+    return TensorSpec((spec.size + 2 * MARGIN,), spec.dtype)
 
 
 class Draw(NamedTuple):
@@ -31,6 +54,8 @@ class Draw(NamedTuple):
     factors: Mapping[str, float] = {}  # by operand
     carrier: str | None = None  # the operand that has NaN and infinities instead
     turn: int = 0  # which of those its first channel has
+    tails: bool = False  # whether x has sizes from 2^-27 to 32, and not only about 1
+    typical: float = 1  # the size of the values that are rounded on the way to a result; 0 for relative error alone
 
 
 class Bench:
@@ -43,12 +68,11 @@ class Bench:
         with stream.active():
             self.inputs = {each.name: self._fenced(each.spec) for each in operands[: -len(self._results)]}
             self._sets = [[self._fenced(each.spec) for each in self._results] for _ in range(2)]
-            self._flags = DeviceArray._empty(TensorSpec(_channels(self._results[0].spec)[:1], "int32"), stream)
+            count = _channels(self._results[0].spec)[0] + 1  # the last flag shows that the comparison ran
+            self._flags = DeviceArray._empty(TensorSpec((count,), "int32"), stream)
 
     def _fenced(self, spec: TensorSpec) -> DeviceArray:
-        room = DeviceArray._empty(TensorSpec((spec.size + 2 * _MARGIN,), spec.dtype), self._stream)
-        room._fill(0xFF, self._stream)
-        return room._view(spec, _MARGIN)
+        return fenced(DeviceArray._empty(with_margins(spec), self._stream), spec, self._stream)
 
     def fill(self, draw: Draw, derive: Launch | None = None) -> None:
         """`derive` then works out those inputs that follow from others."""
@@ -64,8 +88,14 @@ class Bench:
                     signs = _UNEVEN_SIGNS
                 channels = (1, 1) if through_w else _channels(array.spec)
                 special = draw.turn if name == draw.carrier else -1
-                values = (draw.seed * 16 + number, size * draw.factors.get(name, 1), signs, special)
-                fill = own_kernel("checking.hip", "fill", "P4qf2i", array.spec, stream.device)
+                values = (
+                    draw.seed * 16 + number,
+                    size * draw.factors.get(name, 1),
+                    signs,
+                    special,
+                    draw.tails and name == "x",
+                )
+                fill = own_kernel("checking.hip", "fill", "P4qf3i", array.spec, stream.device)
                 fill(stream, blocks_for(array.size), array._start, array.size, *channels, *values)
             if derive:
                 derive(list(self.inputs.values()), stream, self._workspace)
@@ -73,7 +103,7 @@ class Bench:
     def run(self, launch: Launch, into: int) -> None:
         with self._stream.active(), explained():
             for result in self._sets[into]:
-                result._fill(0x7B, self._stream)  # a large number in every type, so that an unwritten element shows
+                result._fill(_UNWRITTEN[into], self._stream)
             self._context.use(self._stream)
             launch([*self.inputs.values(), *self._sets[into]], self._stream, self._workspace)
 
@@ -86,32 +116,34 @@ class Bench:
 
         return min(elapsed_ms(self._stream, work) for _ in range(_TIMED_RUNS))
 
-    def differs(self, typical: float = 1) -> bool:
-        """Whether the two sets differ anywhere, by more than rounding in values of a typical size."""
-        self._flag_differences(typical)
-        return bool(self._flags.numpy().any())
+    def agree(self, launch: Launch, trusted: Launch, draw: Draw, derive: Launch | None = None) -> bool:
+        """Whether the two give the same but for rounding. With the checks off, it only sees that `launch` runs."""
+        self.fill(draw, derive)
+        self.run(launch, into=0)
+        if not checks_are_on():
+            return True
+        self.run(trusted, into=1)
+        return not self.differing_channels(draw.typical).any()
 
-    def equal_channels(self) -> HostArray:
-        """As with `differs`, only a kernel can raise a flag; so a run that skips launches plans as usual."""
-        self._flag_differences(1)
-        with self._stream.active():
-            invert = own_kernel("checking.hip", "invert", "Pq", self._first, self._stream.device)
-            invert(self._stream, blocks_for(self._flags.size), self._flags._start, self._flags.size)
-        return self._flags.numpy().astype(bool)
-
-    def _flag_differences(self, typical: float) -> None:
+    def differing_channels(self, typical: float = 1) -> HostArray:
+        """For each channel, whether the two sets differ by more than rounding in values of a typical size."""
         stream = self._stream
         with stream.active():
             self._flags._fill(0, stream)
             for operand, one, other in zip(self._results, *self._sets, strict=True):
                 relative = _TOLERANCE[one.dtype.name]
-                absolute = relative * typical
+                absolute = relative * typical + _SMALLEST[one.dtype.name]
                 if operand.name in _SUMS:  # of terms that may have been rounded to x's type
                     relative = _TOLERANCE[self._first.dtype.name]
                     absolute = relative * typical * math.sqrt(self._first.size / one.size)
-                arguments = (one._start, other._start, self._flags._start, one.size, *_channels(one.spec))
-                flag = own_kernel("checking.hip", "flag_differences", "3P3q2f", one.spec, stream.device)
+                ran = self._flags._end - self._flags.dtype.itemsize
+                arguments = (one._start, other._start, self._flags._start, ran, one.size, *_channels(one.spec))
+                flag = own_kernel("checking.hip", "flag_differences", "4P3q2f", one.spec, stream.device)
                 flag(stream, blocks_for(one.size), *arguments, relative, absolute)
+        flags = self._flags.numpy().astype(bool)
+        if not flags[-1]:
+            raise no_kernel_ran()
+        return flags[:-1]
 
 
 def _channels(spec: TensorSpec) -> tuple[int, int]:

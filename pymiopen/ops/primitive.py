@@ -38,10 +38,9 @@ class Primitive(Operation):
         """What MIOpen's kernel needs."""
         return 0
 
-    @property
-    def typical_result(self) -> float:
-        """The size of the result's elements, and so of their rounding errors, for inputs of size 1."""
-        return 1
+    def draws(self) -> list[Draw]:
+        """The data on which MIOpen's kernel is checked."""
+        return [Draw()]
 
     def prepare(self, handle: Handle, policy: Policy) -> Settled:
         context = handle._context()
@@ -76,10 +75,7 @@ class Primitive(Operation):
         """Which of its kernels MIOpen takes depends on its release and its tuning, and it compiles on first launch."""
         try:
             bench = Bench(self.operands, handle._context(), handle.stream, policy.workspace_limit)
-            bench.fill(Draw())
-            bench.run(launch, into=0)
-            bench.run(own, into=1)
-            if bench.differs(self.typical_result):
+            if not all(bench.agree(launch, own, draw) for draw in self.draws()):
                 return Fault(True, "it is wrong at this size, as a check against pymiopen's kernel showed")
         except MIOpenError as error:
             detail = error.text.rpartition("\n")[2][:200]

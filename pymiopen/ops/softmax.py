@@ -10,6 +10,7 @@ from pymiopen.errors import ShapeError
 from pymiopen.native import primitives
 from pymiopen.native.calls import At
 from pymiopen.native.objects import Owned
+from pymiopen.ops.checking import Draw
 from pymiopen.ops.kernels import own_kernel
 from pymiopen.ops.primitive import Fault, Primitive, planned_spec
 from pymiopen.runtime.binding import KernelCall, bind
@@ -62,12 +63,11 @@ class SoftmaxOperation(Primitive):
             Fault(self.log and not self.backward, "MIOpen's log-softmax loses NaN and infinity", True),
         ]
 
-    @property
-    def typical_result(self) -> float:
+    def draws(self) -> list[Draw]:
         length = self.x.shape[self.axis]
         if self.backward:
-            return math.sqrt(length)
-        return 1 if self.log else 1 / length
+            return [Draw(typical=math.sqrt(length))]
+        return [Draw(typical=1 if self.log else 1 / length)]
 
     def miopen_launch(self, handle: Owned, device: int) -> Launch:
         spec = TensorSpec((*self._rows, 1), self.x.dtype)

@@ -10,7 +10,7 @@ from pymiopen.device.array import DeviceArray
 from pymiopen.device.exchange import choose_stream, device_of, on_host
 from pymiopen.device.kernels import blocks_for
 from pymiopen.device.typing import Array, StreamLike
-from pymiopen.errors import ArgumentError, ShapeError
+from pymiopen.errors import ArgumentError, HipError, ShapeError
 from pymiopen.reference import gpu
 from pymiopen.reference.convolution import checked_spec, on_device
 from pymiopen.reference.tolerance import PRECISION, Tolerance, tolerance
@@ -21,9 +21,9 @@ from pymiopen.spec.tensor import TensorSpec
 # As in elementwise.hip.
 _SUMMARY = np.dtype(
     [(name, "f8") for name in ("excess", "got", "wanted", "largest_error", "squares")]
-    + [(name, "i8") for name in ("index", "failures", "finite")]
+    + [(name, "i8") for name in ("index", "failures", "finite", "count")]
 )
-_BLOCKS = 512
+_BLOCKS = 448
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,8 @@ def _on_the_host(got: Array, wanted: Array, limits: Tolerance) -> NDArray[np.voi
         error = np.where(a == b, 0, np.where(finite & ~np.isnan(a), np.abs(a - b), np.inf))
         excess = error - limits.atol - limits.rtol * np.where(finite, np.abs(b), 0)
         at, squares = excess.argmax(), np.square(b[finite]).sum()
-    return np.array([(excess[at], a[at], b[at], error.max(), squares, at, (excess > 0).sum(), finite.sum())], _SUMMARY)
+    counts = ((excess > 0).sum(), finite.sum(), a.size)
+    return np.array([(excess[at], a[at], b[at], error.max(), squares, at, *counts)], _SUMMARY)
 
 
 def _on_the_device(got: Array, wanted: Array, limits: Tolerance, stream: StreamLike | None) -> NDArray[np.void]:
@@ -105,5 +106,9 @@ def _on_the_device(got: Array, wanted: Array, limits: Tolerance, stream: StreamL
         tensors = [on_device(got, "actual", chosen), on_device(wanted, "expected", chosen)]
         blocks = min(blocks_for(tensors[0].size), _BLOCKS)
         summaries = DeviceArray._empty(TensorSpec((blocks * _SUMMARY.itemsize,), "uint8"), chosen)
+        summaries._fill(0, chosen)
         gpu.over_elements(tensors, limits, tensors[0].spec.like(), summaries, blocks, chosen)
-    return summaries.numpy().view(_SUMMARY)
+    found = summaries.numpy().view(_SUMMARY)
+    if found["count"].sum() != tensors[0].size:
+        raise HipError("Nothing was compared, as the comparison's kernel did not run.")
+    return found

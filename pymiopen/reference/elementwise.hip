@@ -41,7 +41,7 @@ extern "C" __global__ void __launch_bounds__(256) evaluate(PARAMETERS OUT *out, 
 }
 #else
 // Compares t0 with t1, allowing c[0] * |t1| + c[1]. Each block writes one summary.
-struct Summary { double excess, got, wanted, largest_error, squares; int64 index, failures, finite; };
+struct Summary { double excess, got, wanted, largest_error, squares; int64 index, failures, finite, count; };
 
 __device__ inline void merge(Summary &into, const Summary &other) {
     if (other.excess > into.excess || (other.excess == into.excess && other.index < into.index))
@@ -50,19 +50,20 @@ __device__ inline void merge(Summary &into, const Summary &other) {
     into.squares += other.squares;
     into.failures += other.failures;
     into.finite += other.finite;
+    into.count += other.count;
 }
 
 extern "C" __global__ void __launch_bounds__(256) evaluate(PARAMETERS Summary *out, int64 size, Layout layout) {
     __shared__ Summary summaries[256];
     const double infinity = power_of_two(1024);
-    Summary mine = {-infinity, 0, 0, 0, 0, size, 0, 0};
+    Summary mine = {-infinity, 0, 0, 0, 0, size, 0, 0, 0};
     for (int64 i = blockIdx.x * 256LL + threadIdx.x; i < size; i += gridDim.x * 256LL) {
         LOCATE(i)
         const double got = at(0), wanted = at(1);
         const bool finite = fabs(wanted) < infinity;
         const double error = got == wanted ? 0 : finite && got == got ? fabs(got - wanted) : infinity;
         const double excess = error - layout.c[1] - (finite ? layout.c[0] * fabs(wanted) : 0);
-        merge(mine, {excess, got, wanted, error, finite ? wanted * wanted : 0, index, excess > 0, finite});
+        merge(mine, {excess, got, wanted, error, finite ? wanted * wanted : 0, index, excess > 0, finite, 1});
     }
     summaries[threadIdx.x] = mine;
     __syncthreads();

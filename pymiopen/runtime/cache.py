@@ -4,6 +4,8 @@ import contextlib
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from pymiopen._bounded import Bounded
 from pymiopen.device.array import DeviceArray, array_key
 from pymiopen.device.capture import refuse_during_capture
@@ -16,11 +18,13 @@ from pymiopen.device.workspace import Workspace, as_workspace
 from pymiopen.errors import Error
 from pymiopen.native.library import lock
 from pymiopen.runtime.explanation import Explanation
-from pymiopen.runtime.handle import Handle, as_handle
+from pymiopen.runtime.handle import Handle, as_handle, default_handles
 from pymiopen.runtime.operation import Operation, Policy
 from pymiopen.runtime.plan import Plan, spread
 from pymiopen.runtime.typing import Result
+from pymiopen.spec.picking import Candidate
 from pymiopen.spec.sizes import flag
+from pymiopen.spec.solvers import Solver
 
 Describe = Callable[..., Operation]
 """Takes the TensorSpecs of a function's arrays, and its settings as keywords."""
@@ -66,7 +70,7 @@ def run(
             operation.require_fit(operand, spec, any_strides=True)
         policy = function_policy(assume_finite, limit)
         chosen = choose_stream([*inputs, out], stream, None if handle is None else as_handle(handle, None).stream)
-        plan = plan_for(operation, handle, chosen, policy, call)
+        plan = plan_for(operation, handle, chosen, policy, call if _is_constant((assume_finite, settings)) else None)
     if out is EXPLAIN:
         raise Explained(_explain(plan, arrays))
     if workspace is None:
@@ -86,6 +90,15 @@ def _foreign_key(array: object) -> Hashable:
             spec = describe(array, "")
             return array_key(spec, device), spec.layout
     return None
+
+
+def _is_constant(setting: object) -> bool:
+    """Whether a key can stand for its value. A tensor is hashed by its identity, and its value may change."""
+    if isinstance(setting, dict):
+        return all(map(_is_constant, setting.values()))
+    if isinstance(setting, tuple | list):
+        return all(map(_is_constant, setting))
+    return isinstance(setting, str | int | float | np.generic | Solver | Candidate | None)
 
 
 def _hashable(call: tuple[object, ...]) -> tuple[Hashable, ...] | None:
@@ -141,7 +154,7 @@ def _explain(plan: Plan, arrays: Mapping[str, object]) -> Explanation:
 def clear_cache() -> None:
     """Forgets the functions' plans and frees the workspace that they share; then does as `empty_cache` does."""
     with lock:
-        for plan in _plans.values():
-            plan.handle._workspace.release()
+        for handle in {*(plan.handle for plan in _plans.values()), *default_handles.values()}:
+            handle._workspace.release()
         _plans.clear()
     empty_cache()

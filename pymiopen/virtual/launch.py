@@ -91,6 +91,8 @@ class Launcher:
             for file in records:
                 shutil.copyfile(file, Path(user_db, file.name))
             defaults = {**WITHOUT_ASSEMBLY, "MIOPEN_FIND_MODE": "FAST"}  # times on the CPU are not worth measuring
+            if self.skip_kernels:  # every check would fail
+                defaults["PYMIOPEN_SKIP_CHECKS"] = "1"
             defaults["PYMIOPEN_VIRTUAL_HOST_DB"] = os.environ.get("MIOPEN_USER_DB_PATH", "")  # to keep them out of it
             variables = {**defaults, **os.environ, **self.environment(), "MIOPEN_USER_DB_PATH": user_db}
             child = subprocess.Popen(self.command(words), env=variables, close_fds=False)

@@ -9,8 +9,9 @@ import torch
 from hypothesis import given, settings, strategies as st
 
 import pymiopen as mi
+from pymiopen.ops.activation import Activate
 from pymiopen.ops.batch_norm.operations import Gradients
-from support import ACTIVATIONS, FLOATS, F, agree, sample, spec, wide
+from support import ACTIVATIONS, FLOATS, F, agree, sample, spec, torch_conv, wide
 
 SHAPES = [(3, 4, 11), (2, 3, 9, 8), (2, 3, 4, 6, 5)]
 everywhere = pytest.mark.parametrize(
@@ -285,3 +286,39 @@ def test_the_check_catches_a_fault_that_the_table_lacks(monkeypatch):
     monkeypatch.setattr(Gradients, "faults", lambda _: [])
     with pytest.raises(mi.NoSolverError, match="wrong at this size"):
         mi.BatchNorm(spec(16, 2, 35, 35)).explain("training_backward")
+
+
+@pytest.mark.virtual
+@pytest.mark.parametrize("name", ["softplus", "elu"])
+def test_the_check_judges_an_activations_tails_by_relative_error(name, monkeypatch):
+    monkeypatch.setattr(Activate, "faults", lambda _: [])
+    with pytest.raises(mi.NoSolverError, match="wrong at this size"):
+        mi.Activation(spec(4, 100), name)
+
+
+@pytest.mark.parametrize("name, function", [("softplus", F.softplus), ("elu", F.elu), ("tanh", F.tanh)])
+def test_small_results_keep_their_digits_alone_and_in_a_plan(name, function):
+    x = np.float32([-1e-8, -1e-7, -1e-6, -12, -15, -16, -17, -20, -40]).reshape(1, 1, 3, 3)
+    one, zero = np.ones(1, np.float32), np.zeros(1, np.float32)
+    plan = mi.FusionPlan(x).batch_norm(epsilon=0).activation(name).compile(fallback=True)
+    for got in (mi.activation(x, name), plan(x, one, zero, zero, one)):
+        np.testing.assert_allclose(got, function(wide(x)), rtol=1e-5)
+    assert np.isnan(mi.activation_backward(one, np.float32([np.nan]), "softplus")).all()
+
+
+@pytest.mark.parametrize("last", [False, True])
+def test_a_negative_variance_makes_nan_of_its_channel(last):
+    x, w, variance = sample((4, 4, 8, 8), last=last), sample((4, 4, 3, 3), last=last), np.float32([1, -4, 2, -1e-6])
+    given, normalise = (V, V, V, variance), lambda x: F.batch_norm(x, *map(wide, (V, variance, V, V)))
+    for got in (mi.batch_norm(x, *given), mi.BatchNorm(x)(x, *given)):
+        agree(got, normalise(wide(x)))
+    agree(mi.batch_norm(x, *given, activation="relu"), normalise(wide(x)).relu())
+    agree(mi.FusionPlan(x).conv(w).batch_norm().compile(fallback=True)(x, w, *given), normalise(torch_conv(x, w)))
+
+
+def test_a_setting_that_is_a_tensor_is_read_at_every_call():
+    x, w, size = mi.to_device(sample((1, 1, 8, 8))), mi.to_device(sample((1, 1, 1, 1))), torch.tensor(2)
+    for length in 4, 2:
+        for got in (mi.max_pool(x, size), mi.avg_pool(x, (size, size)), mi.conv(x, w, stride=[size, size])):
+            assert got.shape == (1, 1, length, length)
+        size += 2

@@ -90,7 +90,8 @@ class Inference(_Norm):
 
     def miopen_launch(self, handle: Owned, device: int) -> Launch:
         x, *parameters, y = map(At, range(6))
-        return bind(primitives.batch_norm_inference(handle, self._as_image, x, y, parameters, self.epsilon))
+        call = primitives.batch_norm_inference(handle, self._as_image, x, y, parameters, self.epsilon)
+        return bind(call, channels.spoil_negative(self.x, device, parameters[-1], y, self.epsilon))
 
     def own_launch(self, device: int) -> Launch:
         positions = {"source": 0, "scale": 1, "shift": 2, "mean": 3, "spread": 4, "target": 5}

@@ -5,7 +5,7 @@ from pymiopen.native.calls import At
 from pymiopen.native.fusion import NativePlan
 from pymiopen.ops import channels
 from pymiopen.ops.fusion.recipe import Recipe
-from pymiopen.ops.fusion.steps import SPARE, TrainBackward
+from pymiopen.ops.fusion.steps import SPARE, Normalise, TrainBackward
 from pymiopen.runtime.binding import bind
 from pymiopen.runtime.handle import Context
 from pymiopen.runtime.operation import Account, Launch
@@ -38,6 +38,9 @@ class Fused:
         if recipe.has(TrainBackward):
             arrays = [At(index) for name, index in recipe.positions.items() if name != "y"]
             finish = channels.gradients(recipe.x, device, arrays, activation or IDENTITY, after_miopen=True)
+            return bind(*calls, finish, workspace_size=size)
+        if recipe.has(Normalise):
+            finish = channels.spoil_negative(recipe.y, device, self._at["variance"], result, recipe.epilogue.epsilon)
             return bind(*calls, finish, workspace_size=size)
         return bind(*calls, workspace_size=size)
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from pymiopen.device.streams import Stream
 from pymiopen.device.typing import HostArray
-from pymiopen.ops.checking import POSITIVE, Bench, Draw
+from pymiopen.ops.checking import POSITIVE, Bench, Draw, checks_are_on
 from pymiopen.ops.fusion.fused import Fused
 from pymiopen.ops.fusion.recipe import Recipe
 from pymiopen.ops.fusion.steps import TrainBackward
@@ -46,6 +46,8 @@ class SelfCheck:
         recipe, activation = self._recipe, self._recipe.activation
         opened = activation and Nonlinearity(activation.name, _OPEN.get(activation.name, activation.values))
         self._use(opened)
+        if not checks_are_on():
+            return Verdict.EXACT if self._agree(Draw()) else Verdict.WRONG
         unseen = {name: np.ones(recipe.y.shape[1], bool) for name in _deciding(recipe)}
         for number, draw in enumerate(_mirrored_draws()):
             if not self._agree(draw):
@@ -60,7 +62,7 @@ class SelfCheck:
         if activation and opened != activation:  # once more as it was asked for, with values that reach its bounds
             self._use(activation)
             gain = min(max(abs(value) for value in (1, *activation.values) if math.isfinite(value)), 1000)
-            if not self._agree(Draw(factors={"scale" if "scale" in recipe.positions else "x": gain}), gain):
+            if not self._agree(Draw(factors={"scale" if "scale" in recipe.positions else "x": gain}, typical=gain)):
                 return Verdict.WRONG
         if recipe.trains:  # whose channels are redone if anything in them is not finite
             return Verdict.EXACT
@@ -85,18 +87,15 @@ class SelfCheck:
             del at["dy"]
             self._make_y = recipe.with_activation(activation).epilogue.launch(self._device, at)
 
-    def _agree(self, draw: Draw, typical: float = 1) -> bool:
-        self._bench.fill(draw, self._make_y)
-        self._bench.run(self._run_fused, into=0)
-        self._bench.run(self._run_unfused, into=1)
-        return not self._bench.differs(typical)
+    def _agree(self, draw: Draw) -> bool:
+        return self._bench.agree(self._run_fused, self._run_unfused, draw, self._make_y)
 
     def _unchanged_by(self, name: str, draw: Draw) -> HostArray:
         """The channels that do not follow a change in this operand. The fused result for `draw` must be at hand."""
         factor = draw.factors.get(name, 1) * (4 if name in POSITIVE else -2)
         self._bench.fill(draw._replace(factors={**draw.factors, name: factor}), self._make_y)
         self._bench.run(self._run_fused, into=1)
-        return self._bench.equal_channels()
+        return ~self._bench.differing_channels()
 
 
 def _mirrored_draws() -> Iterator[Draw]:

@@ -82,3 +82,10 @@ KERNEL sum_channels(const Element *dy, Element *sums, Channels channels) {
         if (threadIdx.x == 0) sums[c] = rounded(sum);
     }
 }
+
+// Follows MIOpen's batch norm for inference, which takes the root of a negative variance's size.
+KERNEL spoil_negative(const float *variance, Element *y, Channels channels, float epsilon) {
+    FOR_EACH_CHANNEL(c) {
+        if (variance[c] + epsilon < 0) FOR_EACH_VALUE(j) y[place(channels, c, j)] = rounded(__builtin_nanf(""));
+    }
+}

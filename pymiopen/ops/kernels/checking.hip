@@ -8,13 +8,14 @@ __device__ unsigned scrambled(unsigned long long z) {
 
 // Values from 4/8 to 8/8 of `size`, never 0 and exact in every type. With `signs` 1 they have random signs. With 2 the
 // negative ones are also halved in odd channels, so that neighbours differ in their mean. `special`, if 0, 1 or 2, has
-// the channels take turns at NaN, infinity and minus infinity instead.
-KERNEL fill(Element *to, int64 count, int64 channels, int64 run, int64 seed, float size, int signs, int special) {
+// the channels take turns at NaN, infinity and minus infinity instead. With `tails`, each is scaled by 2^-26 to 2^5.
+KERNEL fill(Element *to, int64 count, int64 channels, int64 run, int64 seed, float size, int signs, int special, int tails) {
     FOR_EACH(i, count) {
         int64 rest = quotient(i, run), channel = take(rest, channels);
         unsigned bits = scrambled((seed << 40) + i + 1);
         float v = (4 + (bits >> 1) % 5) / 8.0f;
         if (signs && bits & 1) v *= signs == 2 && channel & 1 ? -0.5f : -1;
+        if (tails) v = ldexpf(v, (int)(bits >> 8 & 31) - 26);
         int64 turn = (channel + special) % 3;
         float other = turn == 0 ? __builtin_nanf("") : turn == 1 ? __builtin_inff() : -__builtin_inff();
         to[i] = rounded(special < 0 ? v * size : other);
@@ -22,14 +23,13 @@ KERNEL fill(Element *to, int64 count, int64 channels, int64 run, int64 seed, flo
 }
 
 // Sets the flag of each channel in which the two differ.
-KERNEL flag_differences(const Element *got, const Element *wanted, int *flags, int64 count, int64 channels, int64 run,
-                        float relative, float absolute) {
+KERNEL flag_differences(const Element *got, const Element *wanted, int *flags, int *ran, int64 count, int64 channels,
+                        int64 run, float relative, float absolute) {
     FOR_EACH(i, count) {
+        if (i == 0) *ran = 1;
         float a = load(got[i]), b = load(wanted[i]);
         if (is_finite(b) ? fabsf(a - b) <= relative * fabsf(b) + absolute : a == b || (a != a && b != b)) continue;
         int64 rest = quotient(i, run);
         flags[take(rest, channels)] = 1;
     }
 }
-
-KERNEL invert(int *flags, int64 count) { FOR_EACH(i, count) flags[i] = !flags[i]; }

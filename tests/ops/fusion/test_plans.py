@@ -127,8 +127,8 @@ def test_which_activations_fuse(quiet):
             if build(spec(*X.shape), ("conv", "bias", name)).compile(fallback=True, **options).fused
         }
 
-    assert fusing() == set(ACTIVATIONS) - {"power", "clamp", "clipped_relu", *NOT_IN_MIOPEN}
-    assert fusing(assume_finite=True) == set(ACTIVATIONS) - {"power", "clamp", *NOT_IN_MIOPEN}
+    assert fusing() == set(ACTIVATIONS) - {"power", "softplus", "elu", "clamp", "clipped_relu", *NOT_IN_MIOPEN}
+    assert fusing(assume_finite=True) == set(ACTIVATIONS) - {"power", "softplus", "elu", "clamp", *NOT_IN_MIOPEN}
     ops = ("conv", "bias", "clipped_relu")
     check(build(spec(*X.shape), ops).compile(assume_finite=True), ops)
 

@@ -118,9 +118,24 @@ def test_it_keeps_to_the_limit_and_brings_back_only_flags(monkeypatch):
     need = mi.FusionPlan(spec(1, 8, 40, 40)).conv(spec(4, 8, 3, 3)).bias().compile().workspace_size
     taken.clear()
     assert plan.compile(workspace=mi.Workspace(limit=need)).fused
-    assert (max(downloads), max(taken)) == (4 * 4, need)
+    assert (max(downloads), max(taken)) == (4 * (4 + 1), need)
 
 
 def test_plans_still_fuse_where_launches_are_skipped():
     code = "from support import *; mi.FusionPlan(spec(2, 4, 7, 7)).conv(spec(6, 4, 3, 3)).bias().compile()"
     python(code, "--skip-kernels")
+
+
+def test_a_check_in_which_no_kernel_ran_has_failed():
+    code = """
+        import numpy as np, pymiopen as mi, pytest
+        x, w = mi.TensorSpec((2, 4, 7, 7)), mi.TensorSpec((6, 4, 3, 3))
+        for check in (
+            lambda: mi.FusionPlan(x).batch_norm().activation("relu").compile(),
+            lambda: mi.Softmax(x),
+            lambda: mi.testing.assert_close(mi.to_device(np.ones(3)), np.zeros(3)),
+        ):
+            with pytest.raises(mi.HipError, match="kernels? (did not run|ran)"):
+                check()
+    """
+    python(code, "--skip-kernels", env={"PYMIOPEN_SKIP_CHECKS": "0"})
