@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pymiopen.device.array import DeviceArray
-from pymiopen.device.exchange import choose_stream, device_of, on_host
+from pymiopen.device.exchange import choose_stream, device_of, first_device, on_host
 from pymiopen.device.kernels import blocks_for
+from pymiopen.device.runtime import as_device, device_info, has_gpu_in_use
 from pymiopen.device.typing import Array, StreamLike
 from pymiopen.errors import ArgumentError, HipError, ShapeError
 from pymiopen.reference import gpu
@@ -74,7 +75,7 @@ def measure_deviation(
     types = [spec.dtype for spec in (*specs, *([problem.output] if problem else []))]
     floats = [dtype for dtype in types if dtype.kind != "i"]
     dtype = types[0] if types[0].kind == "i" else max(floats, key=lambda each: PRECISION[each.name])
-    derived = tolerance(dtype, magnitude, problem, algorithm)
+    derived = tolerance(dtype, magnitude, problem, algorithm, _arch(got, wanted))
     limits = Tolerance(
         derived.rtol if rtol is None else real("rtol", rtol), derived.atol if atol is None else real("atol", atol)
     )
@@ -87,6 +88,12 @@ def measure_deviation(
     return Deviation(
         specs[0].size, int(found["failures"].sum()), index, float(worst["got"]), float(worst["wanted"]), error, limits
     )
+
+
+def _arch(*arrays: Array) -> str:
+    """That of the GPU that the arrays are on. A host array may be a result of the current one, if MIOpen is in use."""
+    device = first_device(*arrays)
+    return device_info(as_device(device)).arch if device is not None or has_gpu_in_use() else ""
 
 
 def _on_the_host(got: Array, wanted: Array, limits: Tolerance) -> NDArray[np.void]:

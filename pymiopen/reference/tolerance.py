@@ -27,8 +27,10 @@ class Tolerance(NamedTuple):
     atol: float
 
 
-def tolerance(dtype: np.dtype[Any], magnitude: float, problem: Problem | None, algorithm: str | None) -> Tolerance:
-    """For a result of `dtype` whose elements have the root mean square `magnitude`."""
+def tolerance(
+    dtype: np.dtype[Any], magnitude: float, problem: Problem | None, algorithm: str | None, arch: str = ""
+) -> Tolerance:
+    """For a result of `dtype` from a GPU of `arch`, whose elements have the root mean square `magnitude`."""
     if algorithm not in (None, "unknown", *ALGORITHMS.values()):
         raise ArgumentError(f"algorithm is one of {', '.join(ALGORITHMS.values())}, not {algorithm!r:.60}.")
     if dtype.kind == "i":
@@ -42,4 +44,11 @@ def tolerance(dtype: np.dtype[Any], magnitude: float, problem: Problem | None, a
     elif algorithm not in ("GEMM", "Direct") and direction != "forward":
         factor = 2  # sums may be split, and added atomically
     share = factor * (3 * unit + 8 * min(unit, PRECISION["float32"][0]) * math.sqrt(length))
-    return Tolerance(4 * unit, min(share, _CEILING) * magnitude + smallest)
+    rtol = 4 * unit
+    if dtype.name == "float16" and algorithm == "Winograd":  # several of its kernels accumulate in float16
+        share += unit * math.sqrt(length)
+    elif dtype.name == "float16" and arch == "gfx90a" and direction != "forward" and algorithm != "Direct":
+        # The MI200's matrix units flush float16's subnormals, so MIOpen has gradients' factors cut to bfloat16.
+        coarse = PRECISION["bfloat16"][0]
+        rtol, share = 1.5 * coarse, max(share, 4 * coarse)
+    return Tolerance(rtol, min(share, _CEILING) * magnitude + smallest)

@@ -1,8 +1,12 @@
+from functools import partial
+
 import numpy as np
 import pytest
 
 import pymiopen as mi
 from pymiopen.device.array import DeviceArray
+from pymiopen.reference.tolerance import tolerance
+from simulations import winograd
 from support import FLOATS, Producer, sample, spec, torch_conv
 
 R, assert_close = mi.reference, mi.testing.assert_close
@@ -159,3 +163,33 @@ def test_a_sum_that_stalls_fails(dtype, batch, stalled):
     for algorithm in ("GEMM", "Direct", None):
         with pytest.raises(mi.MismatchError):
             assert_close(got, wanted, problem=problem, algorithm=algorithm)
+
+
+def cut_to_bfloat16(array):
+    return (array.astype(np.float32).view(np.uint32) & 0xFFFF0000).view(np.float32)
+
+
+@pytest.mark.virtual
+def test_the_mi200s_float16_gradients_pass_there_and_only_there():
+    """A simulation: the virtual device has no matrix units, whose factors MIOpen cuts to bfloat16 on gfx90a."""
+    problem = mi.Problem(spec(8, 64, 28, 28, dtype="float16"), spec(64, 64, 3, 3, dtype="float16"))
+    dy, w = sample(problem.y.shape, "float16"), sample(problem.w.shape, "float16")
+    backward = partial(R.conv_backward_data, x_shape=problem.x.shape, dtype="float16")
+    got, wanted = mi.to_device(backward(cut_to_bfloat16(dy), cut_to_bfloat16(w))), backward(dy, w)
+    problem = problem.replace(direction="backward_data")
+    for algorithm in (None, "GEMM", "ImplicitGEMM"):
+        assert_close(got, wanted, problem=problem, algorithm=algorithm)
+    with pytest.raises(mi.MismatchError):
+        assert_close(got, wanted, problem=problem, algorithm="Direct")
+    limits = [tolerance(got.dtype, 1, problem, "GEMM", arch).atol for arch in ("gfx942", "gfx90a")]
+    assert limits[0] * 8 < limits[1]
+
+
+def test_winograd_that_accumulates_in_float16_passes_and_a_dropped_tap_does_not():
+    """A simulation, as the assembly kernels do not run here."""
+    x, w = sample((1, 512, 18, 18), "float16"), sample((16, 512, 3, 3), "float16")
+    options = {"problem": mi.Problem(x, w), "algorithm": "Winograd"}
+    assert_close(winograd(x, w, 2, np.float16), wanted := R.conv(x, w), **options)
+    w[:, :, 0, 0] = 0
+    with pytest.raises(mi.MismatchError):
+        assert_close(winograd(x, w, 2, np.float16), wanted, **options)
