@@ -19,6 +19,7 @@ from .errors import (
     PerformanceWarning as PerformanceWarning,
     SetupError as SetupError,
     ShapeError as ShapeError,
+    SolverWarning as SolverWarning,
     StateError as StateError,
     TraceError as TraceError,
     UnsupportedFusionError as UnsupportedFusionError,

@@ -1,4 +1,4 @@
-"""Every error that pymiopen raises, and its one warning."""
+"""Every error that pymiopen raises, and its warnings."""
 
 import difflib
 import re
@@ -101,6 +101,10 @@ class MIOpenError(Error):
 
 class PerformanceWarning(RuntimeWarning):
     """The result is right, but comes from MIOpen's slowest solver."""
+
+
+class SolverWarning(RuntimeWarning):
+    """A solver was found to be wrong or to crash on this GPU, so the result comes from another."""
 
 
 def _with_advice(text: str) -> str:

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import pymiopen as mi
 from pymiopen.device import dlpack
-from pymiopen.device.runtime import api, call as hip
+from pymiopen.device.runtime import api, call as hip, device_info
 from pymiopen.native.build import missing_parts
 from pymiopen.native.library import load
 from pymiopen.virtual.launch import WITHOUT_ASSEMBLY
@@ -205,7 +205,7 @@ class Producer:
 
 def has_ck():
     """Debian's builds have had no Composable Kernel so far, and may get it."""
-    return "ck" not in missing_parts()
+    return "ck" not in missing_parts(device_info(0).arch)
 
 
 def live():

@@ -42,11 +42,11 @@ def _libraries() -> Iterator[Check]:
             True,
             f"{info.name}, {info.target_id}, {info.units} compute units, {format_bytes(info.memory)}",
         )
-    lacking = [PARTS[part] for part in build.missing_parts()]
+    info = device_info(mi.Handle().device)
+    lacking = [PARTS[part] for part in build.missing_parts(info.arch)]
     if not hasattr(library.lib, "miopenExecuteFusionPlan_v2"):
         lacking.append("miopenExecuteFusionPlan_v2")
     yield Check("build lacks", True, ", ".join(lacking) or "nothing")
-    info = device_info(mi.Handle().device)
     yield Check(
         "system find-db",
         True,

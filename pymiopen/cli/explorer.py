@@ -40,7 +40,7 @@ def _problems(words: list[str] | None) -> list["mi.Problem | str"]:
     for note in (*found.notes, *others):
         print(note, file=sys.stderr)
     problems, records = list(found.calls), found.records
-    return [write_record(key, records[key], "") if (key := each.db_key) in records else each for each in problems]
+    return [write_record(key, records[key]) if (key := each.db_key) in records else each for each in problems]
 
 
 def explore(

@@ -180,8 +180,6 @@ class DeviceArray(Closing):
 
     def numpy(self) -> HostArray:
         """A copy on the host, in the same layout. Waits for the work that writes this array."""
-        spec = self._spec.like()
-        result = empty_on_host(spec)
         if self._key is not None and self._memory.escaped:
             synchronize(self._device)
         with lock:
@@ -189,13 +187,16 @@ class DeviceArray(Closing):
             writer = self._memory.writer
             stream = side_stream(self._device) if writer.borrowed else writer
             with stream.active():
-                source = self._on(stream)._packed(spec, stream)
-                lease = source._lease  # outlives a close() from another thread
+                spec = self._spec.like()
+                source = self._on(stream)._packed(spec, stream)._view(spec)  # which outlives a close() of this one
         stream.synchronize()  # without the lock, so that other threads go on
         with stream.active():
-            kind = api().hipMemcpyKind.hipMemcpyDeviceToHost
-            call("hipMemcpyWithStream", result.ctypes.data, source._start, spec.nbytes, kind, stream.ptr)
-        del lease
+            return source._download(stream)
+
+    def _download(self, stream: Stream) -> HostArray:
+        """A packed array that is ready on the active `stream`, on the host. It waits for the stream."""
+        result, kind = empty_on_host(self._spec), api().hipMemcpyKind.hipMemcpyDeviceToHost
+        call("hipMemcpyWithStream", result.ctypes.data, self._start, self.nbytes, kind, stream.ptr)
         return result
 
     def close(self) -> None:

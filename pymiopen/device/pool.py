@@ -23,6 +23,7 @@ Free = Callable[[int], object]
 
 _MOST_SLACK = 1.25  # a block serves requests that are up to this much smaller
 _IDLE_SHARE = 0.25  # the cache is emptied before it grows, if it leaves this share of the free memory unused
+_CACHED_BY_THE_GPU = 0x80000000  # hipHostMallocNonCoherent
 _MOST_ESCAPED = 16  # idle blocks of one size that only a wait for the whole device can bring back
 
 
@@ -99,6 +100,20 @@ def empty_cache() -> None:
             del _idle[key]
 
 
+def trim_cache(device: int) -> None:
+    """Empties the cache if it holds too much that is not in use."""
+    unused = sum(size * len(idle) for (owner, size), idle in _idle.items() if owner == device)
+    if unused > _IDLE_SHARE * free_memory(device):
+        empty_cache()
+
+
+def allocate_on_host(nbytes: int, stream: Stream) -> tuple[Memory, Lease]:
+    """Pinned memory, which kernels reach over the bus. The lock must be held, and the stream's device current."""
+    with uninterrupted:
+        address = int(call("hipHostMalloc", nbytes, _CACHED_BY_THE_GPU))
+        return lent(address, stream, partial(call, "hipHostFree", address))
+
+
 def allocate(nbytes: int, stream: Stream) -> tuple[Memory, Lease]:
     """Memory that is ready for work on `stream`. The lock must be held, and the stream's device current."""
     idle = _idle.get((stream.device, nbytes))
@@ -156,9 +171,7 @@ def _reused(nbytes: int, stream: Stream) -> _Block | None:
 
 
 def _new(nbytes: int, stream: Stream) -> _Block:
-    unused = sum(size * len(idle) for (device, size), idle in _idle.items() if device == stream.device)
-    if unused > _IDLE_SHARE * free_memory(stream.device):
-        empty_cache()
+    trim_cache(stream.device)
     block = _Block(nbytes, stream)
     _blocks.add(block)
     return block

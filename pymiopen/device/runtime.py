@@ -8,7 +8,7 @@ from typing import Any
 from pymiopen._interrupts import uninterrupted
 from pymiopen.errors import ArgumentError, HipError, LibraryNotFoundError, OutOfMemoryError
 from pymiopen.native.discovery import NO_GPU_ADVICE
-from pymiopen.native.library import ffi, load
+from pymiopen.native.library import ffi, load, process
 from pymiopen.spec.sizes import whole
 
 _OUT_OF_MEMORY = 2
@@ -54,6 +54,11 @@ def failure(name: str, status: int) -> HipError:
     code = hip.hipError_t(status)
     kind = OutOfMemoryError if status == _OUT_OF_MEMORY else HipError
     return kind(f"{name} failed with {code.name}: {hip.hipGetErrorString(code)[1]}")
+
+
+def has_gpu_in_use() -> bool:
+    """Whether this process has found a GPU and may use it. It loads nothing."""
+    return bool(_bind.cache_info().currsize) and not process.forked
 
 
 def device_count() -> int:

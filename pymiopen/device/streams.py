@@ -146,7 +146,7 @@ _streams: "weakref.WeakValueDictionary[tuple[int, int], Stream]" = weakref.WeakV
 
 def _destroy(ptr: int) -> None:
     with lock:
-        own_streams.remove(ptr)
+        own_streams.discard(ptr)
         api().hipStreamDestroy(ptr)
 
 

@@ -9,9 +9,10 @@ from typing import NamedTuple
 from pymiopen.errors import MIOpenError, WorkerError
 from pymiopen.explorer.asking.worker_tasks import Answer, Installation, ask, list_solvers
 from pymiopen.explorer.outlooks import Evidence
-from pymiopen.explorer.results import Setup
+from pymiopen.explorer.results import Setup, Verification
 from pymiopen.explorer.solution import Solution
 from pymiopen.formats.find_db import Record
+from pymiopen.ops.conv.verdicts import Verdict
 from pymiopen.spec.directions import DIRECTIONS
 from pymiopen.spec.known_faults import known_wrong
 from pymiopen.spec.problem import Problem
@@ -53,7 +54,7 @@ def list_solutions(worker: Worker, problems: Sequence[Problem], terms: Terms, *,
         if len(problems) > 1:
             halves = problems[: len(problems) // 2], problems[len(problems) // 2 :]
             return [found for half in halves for found in list_solutions(worker, half, terms, offers=offers)]
-        failure, reply["answers"] = str(error), [{"offered": [], "sizes": [], "complete": False}]
+        failure, reply["answers"] = str(error), [{"offered": [], "sizes": [], "complete": False, "failed": []}]
     setup, path = _setup(reply["setup"], worker.place), reply["setup"]["database"]
     registered, results = frozenset(reply["registered"]), []
     for problem, answer in zip(problems, reply["answers"], strict=True):
@@ -66,7 +67,7 @@ def list_solutions(worker: Worker, problems: Sequence[Problem], terms: Terms, *,
         applicable = {each.id for each in ranked}
         rest = partial(_rejected, describe, problem, setup, applicable, registered, answer["complete"])
         first = answer["offered"][0][0] if answer["offered"] else None
-        evidence = Evidence(problem, setup, ranked, system, own)
+        evidence = Evidence(problem, setup, ranked, system, own, registered)
         results.append(Listed(evidence, rest, first, Path(path) if path else None, failure))
     return results
 
@@ -97,23 +98,29 @@ def _solution(
 ) -> Solution:
     solution = Solution(id=solver.id, name=solver.name, algorithm=solver.algorithm, applicable=applicable, reason="")
     solution.in_build = solver.needs not in setup.missing
-    if solver.name in system:
-        solution.recorded_ms, solution.workspace_size = system[solver.name]
-        solution.time_ms, solution.time_source = solution.recorded_ms, "database"
-    if solver.name in user:  # which MIOpen reads first
-        solution.time_ms, solution.time_source = user[solver.name][0], users_source
-    if applicable or solver.name in system:
+    for name in solver.names:
+        if name in system:
+            solution.recorded_ms, solution.workspace_size = system[name]
+            solution.time_ms, solution.time_source = solution.recorded_ms, "database"
+    for name in solver.names:
+        if name in user:  # which MIOpen reads first
+            solution.time_ms, solution.time_source = user[name][0], users_source
+    if applicable or solution.recorded_ms is not None:
         solution.known_wrong = known_wrong(solver.id, problem, setup.arch)
     return solution
 
 
 def _ranked(describe: "partial[Solution]", answer: Answer, limit: int | None) -> list[Solution]:
-    offered, ranked = dict(answer["offered"]), []
+    offered, failed, ranked = dict(answer["offered"]), dict(answer["failed"]), []
     for number, size in answer["sizes"]:
         solution = describe(find_solver(number), True)
         solution.workspace_size = size
         if solution.algorithm == "unknown":
             solution.algorithm = ALGORITHMS.get(offered[number], "unknown")
+        if number in failed:
+            verdict = Verdict(*failed[number])
+            solution.known_wrong = solution.known_wrong or verdict.objection
+            solution.verification = Verification(solution.name, verdict.outcome, None, f"It is {verdict.objection}.")
         solution.reason = solution.objection(limit) or ""
         ranked.append(solution)
     return ranked
@@ -139,6 +146,8 @@ def _rejected(
             solution.reason = "absent from this build: this version of MIOpen does not have it"
         elif solver.needs in setup.missing and solver.needs != "assembly":  # those can still say if they apply
             solution.reason = f"absent from this build: it has no {PARTS[solver.needs]}"
+        elif solver.switch:
+            solution.reason = f"switched off by {solver.switch}"
         elif complete and solver.name_confirmed:
             solution.reason = "not applicable"
         else:

@@ -1,6 +1,6 @@
 """Working out what the user's ROCm will run: from their record, or AMD's, or the forecast."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,9 +29,10 @@ class Evidence:
     ranked: Sequence[Solution]
     amds: Record
     yours: Record
+    registered: Container[int]  # the solvers that this version of MIOpen has
 
     def _applicable(self, name: str) -> Solution | None:
-        return next((each for each in self.ranked if each.name == name), None)
+        return next((each for each in self.ranked if name in (each.name, each.solver.newer_name)), None)
 
     def may_run(self, name: str) -> bool:
         """For a target, that includes what Debian's MIOpen cannot be asked about."""
@@ -40,9 +41,14 @@ class Evidence:
         if not self.setup.virtual or self.problem.deterministic:
             return False
         solver = _solver(name)
-        return solver is None or not solver.name_confirmed or solver.needs in {"ck", "mlir"} & {*self.setup.missing}
+        if solver is None:
+            return True
+        lacks_part = solver.needs in {"ck", "mlir"} & {*self.setup.missing}
+        return not solver.switch and (lacks_part or not solver.name_confirmed or solver.id not in self.registered)
 
     def known_wrong(self, name: str) -> str | None:
+        if solution := self._applicable(name):
+            return solution.known_wrong
         solver = _solver(name)
         return known_wrong(solver.id, self.problem, self.setup.arch) if solver else None
 

@@ -2,7 +2,7 @@
 
 import mmap
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 from pymiopen.formats.keys import KEY
@@ -30,15 +30,20 @@ def read_records(database: Path, keys: Collection[str]) -> dict[str, Record]:
 
 
 def read_record(database: Path, key: str) -> Record:
-    """The record for one key, found in milliseconds; empty if there is none, or no file to read."""
+    """The record for one key; empty if there is none, or no file to read."""
+    return _record(read_entries(database, key))
+
+
+def read_entries(database: Path, key: str) -> str:
+    """What follows a key in a find-db or a perf-db, found in milliseconds; empty if there is nothing."""
     start = f"{key}=".encode()
     try:
         with database.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as content:
             content.seek(content.find(b"\n" + start) + 1)  # or else to the first line
             line = content.readline()
     except (OSError, ValueError):  # an empty file cannot be mapped
-        return {}
-    return _record(line[len(start) :].decode(errors="replace")) if line.startswith(start) else {}
+        return ""
+    return line[len(start) :].decode(errors="replace").strip() if line.startswith(start) else ""
 
 
 def all_records(database: Path) -> Iterator[tuple[str, Record]]:
@@ -57,7 +62,7 @@ def _record(text: str) -> Record:
     return {name: (float(time), int(size)) for name, time, size in _ENTRY.findall(text)}
 
 
-def write_record(key: str, record: Record, algorithm: str) -> str:
-    """One line of a find-db file. `algorithm` is MIOpen's name, such as miopenConvolutionFwdAlgoDirect."""
-    entries = (f"{name}:{time},{size},{algorithm}" for name, (time, size) in record.items())
+def write_record(key: str, record: Record, algorithms: Mapping[str, str] = {}) -> str:
+    """One line of a find-db file. `algorithms` has MIOpen's names, such as miopenConvolutionFwdAlgoGEMM, by solver."""
+    entries = (f"{name}:{time},{size},{algorithms.get(name, '')}" for name, (time, size) in record.items())
     return f"{key}={';'.join(entries)}\n"

@@ -9,16 +9,30 @@ from pathlib import Path
 
 from pymiopen.native.library import load
 
-# Bytes that are in the library exactly when it has the part: a type's name, an entry point, an assembler directive.
-_MARKS = {"ck": b"N2ck16tensor_operation", "mlir": b"miirCreateHandle", "assembly": b".amdhsa_kernel"}
+# Bytes that are in the library exactly when it has the part, even if its symbols are stripped: a type's name, the text
+# of an error, an assembler directive.
+_MARKS = {"ck": b"N2ck16tensor_operation", "mlir": b"MIIR_INVALID_PARAM", "assembly": b".amdhsa_kernel"}
 # NFS, SMB, SMB2, CIFS, Coda, OCFS2, AFS, Lustre and Ceph.
 _NETWORKED = {0x6969, 0x517B, 0xFE534D42, 0xFF534D42, 0x73757245, 0x7461636F, 0x5346414F, 0x0BD00BD0, 0x00C36400}
 
 
 def _files() -> list[Path]:
-    """Newer releases split the library: CK by architecture, and the rest behind a thin wrapper."""
+    """Newer releases put the library behind a thin wrapper."""
     path = load().path
-    return [path, *sorted(path.parent.glob("libMIOpen_private.so.1")), *sorted(path.parent.glob("libMIOpenCK*"))[:1]]
+    return [path, *path.parent.glob("libMIOpen_private.so.1")]
+
+
+def _ck_plugins() -> list[Path]:
+    """They also have CK in a library for each architecture, which an installation may lack."""
+    folders = [load().path.parent, *map(Path, filter(None, [os.environ.get("MIOPEN_CK_LIB_PATH")]))]
+    return sorted(path for folder in folders for path in folder.glob("libMIOpenCK*_gfx*.so*") if path.exists())
+
+
+def kernel_libraries() -> list[Path]:
+    """The files that have a solver's kernels, or that compile or launch them."""
+    library, others = load(), ("librocblas.so*", "libhipblaslt.so*", "libamd_comgr.so*", "libhiprtc.so*")
+    beside = sorted(path for pattern in others for path in library.path.parent.glob(pattern))
+    return [*_files(), *_ck_plugins(), library.hip_path, *beside]
 
 
 def _contents(path: Path) -> mmap.mmap:
@@ -27,16 +41,20 @@ def _contents(path: Path) -> mmap.mmap:
 
 
 @cache
-def missing_parts() -> tuple[str, ...]:
-    """Which of "ck", "mlir" and "assembly" this build lacks."""
+def missing_parts(arch: str) -> tuple[str, ...]:
+    """Which of "ck", "mlir" and "assembly" this build lacks, for a GPU of this architecture."""
     contents = [_contents(path) for path in _files()]
-    return tuple(part for part, mark in _MARKS.items() if all(each.find(mark) < 0 for each in contents))
+    present = {part for part, mark in _MARKS.items() if any(content.find(mark) >= 0 for content in contents)}
+    if plugins := _ck_plugins():
+        has_plugin = any(f"_{arch}.so" in plugin.name for plugin in plugins)
+        present = present | {"ck"} if has_plugin else present - {"ck"}
+    return tuple(part for part in _MARKS if part not in present)
 
 
 def known_variables() -> set[str]:
     """The MIOPEN_* names that stand alone as strings in the library, as those it reads from the environment do."""
     pattern = re.compile(rb"MIOPEN_[A-Z0-9_]+(?=\0)")
-    return {name.decode() for path in _files() for name in pattern.findall(_contents(path))}
+    return {name.decode() for path in _files() + _ck_plugins()[:1] for name in pattern.findall(_contents(path))}
 
 
 def system_db_folder() -> Path | None:

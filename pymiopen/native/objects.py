@@ -1,14 +1,14 @@
 """MIOpen's C objects, each with one owner."""
 
 from collections import Counter
-from functools import partial
+from functools import cache, partial
 from typing import NoReturn
 
 from pymiopen._interrupts import uninterrupted
-from pymiopen.errors import DTypeError
+from pymiopen.errors import DTypeError, MIOpenError
 from pymiopen.native.library import CData, ffi, load
 from pymiopen.native.lifetimes import on_drop, release_dropped
-from pymiopen.native.status import call, explained
+from pymiopen.native.status import call, explained, explained_call
 from pymiopen.spec.problem import Problem
 from pymiopen.spec.tensor import TensorSpec
 
@@ -71,11 +71,30 @@ def tensor_descriptor(spec: TensorSpec) -> Owned:
     return descriptor
 
 
+@cache
+def _has_math_type() -> bool:
+    """Releases up to ROCm 7.2 have no such attribute, and no TF32."""
+    probe = Owned.create("ConvolutionDescriptor")
+    try:
+        explained_call("miopenSetConvolutionAttribute", probe.handle, *_no_tf32())
+    except MIOpenError:
+        return False
+    return True
+
+
+def _no_tf32() -> tuple[int, int]:
+    return load().lib.MIOPEN_CONVOLUTION_ATTRIB_MATH_TYPE, load().lib.miopenMathPedantic
+
+
 def convolution_descriptor(plain: Problem) -> Owned:
     lib, descriptor = load().lib, Owned.create("ConvolutionDescriptor")
     geometry = (len(plain.stride), plain.padding, plain.stride, plain.dilation)
     call("miopenInitConvolutionNdDescriptor", descriptor.handle, *geometry, lib.miopenConvolution)
     call("miopenSetConvolutionGroupCount", descriptor.handle, plain.groups)
+    if (
+        _has_math_type()
+    ):  # or MIOPEN_TF32_OVERRIDE would round float32's factors to 11 bits, and change the find-db's key
+        call("miopenSetConvolutionAttribute", descriptor.handle, *_no_tf32())
     if plain.deterministic:
         call("miopenSetConvolutionAttribute", descriptor.handle, lib.MIOPEN_CONVOLUTION_ATTRIB_DETERMINISTIC, 1)
     return descriptor

@@ -1,5 +1,6 @@
 """Handle: a device, a default stream, and MIOpen's state for them."""
 
+from collections.abc import Hashable
 from functools import partial
 
 from pymiopen._closing import Closing
@@ -22,6 +23,9 @@ class Context:
         refuse_during_capture("Making a Handle")
         self.device = device
         self.stream: Stream | None = None
+        self.rocblas_stream: Stream | None = None  # that of the latest launch through rocBLAS
+        # MIOpen keeps a solver's kernels as they were first compiled, whatever is tuned later. By problem and solver.
+        self.compiled_with: dict[Hashable, object] = {}
         with Current(device):
             self.native = create_handle()
         on_drop(self, partial(_outlast_queued_work, device, self.native))

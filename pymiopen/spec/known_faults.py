@@ -1,11 +1,16 @@
-"""Where convolution solvers give wrong results with status 0. pymiopen mends those, or does not run them there."""
+"""Where convolution solvers give wrong results with status 0. pymiopen mends those, or does not run them there.
 
+Plans also check each solver on the GPU. This list is for the explorer, which runs nothing, and for what that check
+cannot show: crashes, races, overflow and NaN.
+"""
+
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
 
 from pymiopen.spec.problem import Problem
-from pymiopen.spec.sizes import INT_MAX
+from pymiopen.spec.sizes import INT_MAX, MOST_WORK_ITEMS
 
 _PULL = "https://github.com/ROCm/rocm-libraries/pull"
 _SEEN = "seen in ROCm 7.2.4 on the virtual device"
@@ -14,6 +19,7 @@ _SEEN = "seen in ROCm 7.2.4 on the virtual device"
 class Mend(Enum):
     REDO = "sums that are not below the largest finite number are redone"
     SUM_IMAGES = "images are run one by one, and added up in float32"
+    SPLIT_LAUNCH = "it runs in pieces, as one launch would be past 2^32 work-items"
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,17 @@ def _half(problem: Problem) -> bool:
 def _strides_fit_int(problem: Problem) -> bool:
     """Problems with a stride past INT_MAX get 64-bit kernels, or are refused."""
     return max(problem.tensor(role).strides[0] for role in "xwy") <= INT_MAX
+
+
+def _takes_wide_tiles(problem: Problem) -> bool:
+    """Whether ConvHipImplicitGemmV4R1Fwd takes one of its larger tiles by default. The check finds any other case."""
+    filters, terms = problem.w.shape[0], math.prod(problem.w.shape[1:])
+    return filters % 64 == 0 and terms % 32 == 0 and problem.y.size // filters % 64 == 0
+
+
+def _odd_taps(problem: Problem) -> bool:
+    taps = math.prod(problem.w.shape[2:])
+    return taps > 1 and taps % 2 == 1
 
 
 FAULTS = (
@@ -73,6 +90,20 @@ FAULTS = (
         by_size=True,
     ),
     SolverFault(
+        (37, 53, 84),
+        lambda problem: problem.direction == "backward_weights" and problem.largest_nbytes > INT_MAX,
+        "the weights' gradient of a tensor of more than INT_MAX bytes, where it faults the GPU",
+        f"{_PULL}/6298",
+        by_size=True,
+    ),
+    SolverFault(
+        (85, 86, 87),
+        lambda problem: problem.naive_work_items > MOST_WORK_ITEMS,
+        "a launch past 2^32 work-items, of which it runs only the remainder",
+        f"{_PULL}/4315 and {_PULL}/4651",
+        mend=Mend.SPLIT_LAUNCH,
+    ),
+    SolverFault(
         (139,),
         lambda problem: problem.groups > 1,
         "groups on gfx12",
@@ -84,6 +115,12 @@ FAULTS = (
         lambda problem: problem.x.dtype == "float16",
         "float16, as it accumulates in float16",
         f"{_SEEN}: 4,608 ones add up to 5,460",
+    ),
+    SolverFault(
+        (26,),
+        lambda problem: _half(problem) and _odd_taps(problem) and _takes_wide_tiles(problem),
+        "half precision, an odd number of taps and a multiple of 64 filters",
+        f"{_SEEN}: a relative error of 0.77",
     ),
     SolverFault(
         (24,),

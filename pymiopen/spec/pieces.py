@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from pymiopen.spec.problem import Problem
+from pymiopen.spec.sizes import MOST_WORK_ITEMS
 from pymiopen.spec.tensor import TensorSpec
 
 
@@ -122,6 +123,14 @@ def splits(whole: Problem, most_bytes: int) -> Iterator[Split]:
     return iter(dict.fromkeys(found))
 
 
-def _longest(single: Split, size: Callable[[Problem], int], most_bytes: int) -> int:
+def split_for_launch(whole: Problem) -> Split | None:
+    """The longest pieces that the naive solver can launch; None if the channels alone are too many."""
+    for axis in (0, 2):
+        if longest := _longest(Split(whole, axis, 1), lambda problem: problem.naive_work_items, MOST_WORK_ITEMS):
+            return Split(whole, axis, longest)
+    return None
+
+
+def _longest(single: Split, size: Callable[[Problem], int], most: int) -> int:
     lengths = range(1, single.whole.y.shape[single.axis] + 1)
-    return bisect.bisect(lengths, most_bytes, key=lambda rows: size(single.part(rows + single.halo)))
+    return bisect.bisect(lengths, most, key=lambda rows: size(single.part(rows + single.halo)))

@@ -17,9 +17,11 @@ from pymiopen.formats.tensors import Tensor
 from pymiopen.spec import advice
 from pymiopen.spec.directions import DIRECTIONS, as_direction
 from pymiopen.spec.sizes import INT_MAX, flag, whole
-from pymiopen.spec.tensor import FLOATS, LAYOUTS, TensorSpec, as_dtype, as_layout, at_least_2d
+from pymiopen.spec.tensor import CHANNELS_LAST, FLOATS, LAYOUTS, TensorSpec, as_dtype, as_layout, at_least_2d
 
 PerAxis = int | Sequence[int]
+
+_NAIVE_GROUP = 256
 
 
 def per_axis(name: str, value: object, rank: int, low: int) -> tuple[int, ...]:
@@ -246,6 +248,18 @@ class Problem:
         """The elements into which a GEMM solver unfolds one image."""
         plain = self.plain
         return plain.x.shape[1] * math.prod(plain.w.shape[2:]) * math.prod(plain.y.shape[2:])
+
+    @property
+    def naive_work_items(self) -> int:
+        """The size of the naive solver's launch: a work-group for each filter, plane or row of the result.
+
+        Some releases leave out the groups for a 2-D channels-last problem, so there this is an upper bound.
+        """
+        plain = self.plain
+        if plain.direction == "backward_weights":
+            return plain.w.shape[0] * _NAIVE_GROUP
+        batch, channels, outermost = plain.output.shape[:3]
+        return batch * (plain.groups * outermost if plain.layout in CHANNELS_LAST else channels) * _NAIVE_GROUP
 
     @property
     def multiply_adds(self) -> int:

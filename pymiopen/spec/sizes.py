@@ -10,6 +10,7 @@ from typing import Any
 from pymiopen.errors import ArgumentError, Error
 
 INT_MAX = 2**31 - 1
+MOST_WORK_ITEMS = 2**32 - 1  # along one axis of a launch
 SIZE_MAX = 2**63 - 1
 _FLOAT_MAX = 3.4028234663852886e38
 

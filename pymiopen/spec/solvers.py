@@ -1,6 +1,7 @@
 """MIOpen's convolution solvers, which its C API knows only by number."""
 
 import csv
+import os
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -12,6 +13,7 @@ from pymiopen.spec.sizes import SIZE_MAX, whole
 ALGORITHMS = {0: "GEMM", 1: "Direct", 2: "FFT", 3: "Winograd", 5: "ImplicitGEMM"}
 NAIVE = {"forward": 85, "backward_data": 86, "backward_weights": 87}
 PARTS = {"ck": "Composable Kernel (CK)", "mlir": "MLIR", "assembly": "assembly kernels"}
+_OFF = ("0", "no", "off", "false", "disable", "disabled")
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,21 @@ class Solver:
     directions: str = "FBW"  # find-db letters
     needs: str = ""  # a key of PARTS: what a build may lack
     name_confirmed: bool = False  # whether MIOpen is known to spell the name so
+    newer_name: str = ""  # if later releases have renamed it
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (self.name, self.newer_name) if self.newer_name else (self.name,)
+
+    @property
+    def calls_rocblas(self) -> bool:
+        return self.algorithm == "GEMM" or "Multipass" in self.name or "MPBidirect" in self.name
+
+    @property
+    def switch(self) -> str | None:
+        """The variable by which the user has switched its algorithm off, if there is one."""
+        name = "MIOPEN_DEBUG_CONV_" + ("IMPLICIT_GEMM" if self.algorithm == "ImplicitGEMM" else self.algorithm.upper())
+        return name if os.environ.get(name, "").lower() in _OFF else None
 
     @property
     def naive(self) -> bool:
@@ -31,7 +48,15 @@ class Solver:
 @cache
 def solver_table() -> dict[int, Solver]:
     _, *rows = csv.reader(Path(__file__).with_name("solvers.csv").read_text().splitlines())
-    return {int(row[0]): Solver(int(row[0]), row[1], row[2], row[3], row[4], row[5] == "yes") for row in rows}
+    return {
+        int(number): Solver(int(number), name, algorithm, directions, needs, confirmed == "yes", newer_name)
+        for number, name, algorithm, directions, needs, confirmed, newer_name in rows
+    }
+
+
+@cache
+def _by_name() -> dict[str, Solver]:
+    return {name.lower(): solver for solver in solver_table().values() for name in solver.names}
 
 
 class HasId(Protocol):
@@ -46,11 +71,10 @@ def find_solver(wanted: object) -> Solver:
     """The solver for a name, an id, or anything with an `id`. An id that the table lacks is named by its number."""
     if isinstance(wanted, str):
         wanted = wanted.strip()
-        for solver in solver_table().values():
-            if solver.name.lower() == wanted.lower():
-                return solver
+        if solver := _by_name().get(wanted.lower()):
+            return solver
         if not (wanted.removeprefix("#").isdecimal() and len(wanted) < 19):
-            names = (solver.name for solver in solver_table().values())
+            names = (name for solver in solver_table().values() for name in solver.names)
             raise NoSolverError(f"{wanted!r:.80} is not a convolution solver.{suggestion(wanted, names)}")
         wanted = int(wanted.removeprefix("#"))
     number = whole("A solver's id", getattr(wanted, "id", wanted), 1, SIZE_MAX, NoSolverError)

@@ -111,14 +111,14 @@ def _other_arch(*prefixes: str) -> str:
 
 
 def _missing_solvers(*names: str | int) -> str:
+    from pymiopen.device.runtime import as_device, device_info
     from pymiopen.native.build import missing_parts
     from pymiopen.native.convolution import is_convolution_solver
     from pymiopen.spec.solvers import find_solver
 
+    missing = missing_parts(device_info(as_device(None)).arch)
     absent = [
-        each.name
-        for each in map(find_solver, names)
-        if each.needs in missing_parts() or not is_convolution_solver(each.id)
+        each.name for each in map(find_solver, names) if each.needs in missing or not is_convolution_solver(each.id)
     ]
     return f"this build of MIOpen lacks {', '.join(absent)}" if absent else ""
 

@@ -77,13 +77,11 @@ class _Call:
     def plan_on_gpu(self, stream: Stream) -> Plan:
         specs = [on_device(operand.spec, operand.spec.layout) for operand in self.operation.operands]
         self.views = [unordered_view(spec, stream.device, 0) for spec in specs]
-        plan = plan_for(self.operation, None, stream, self.policy, call=self)
-        empty_cache()  # what planning used for its checks, PyTorch may need
-        return plan
+        return plan_for(self.operation, None, stream, self.policy, call=self)
 
     def on_gpu(self, device: int, operands: list[Tensor]) -> None:
         stream = _current_stream(device)
-        plan = known_plan(self) or self.plan_on_gpu(stream)
+        plan = (known := known_plan(self)) or self.plan_on_gpu(stream)
         for at, spec in self.repacked:
             operands[at] = operands[at].new_empty_strided(spec.shape, spec.strides).copy_(operands[at])
         with lock:
@@ -96,6 +94,8 @@ class _Call:
             finally:
                 _scratch.beside = None
                 _scratch.held.clear()
+        if known is None:
+            empty_cache()  # what the checks have used, PyTorch may need
 
 
 def _one_device(tensors: Sequence[Tensor]) -> int | None:

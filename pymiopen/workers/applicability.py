@@ -54,10 +54,18 @@ def replace_user_db(device: int, content: bytes) -> None:
         Path(f"{path}.time").write_text(str(time.monotonic_ns()))  # or MIOpen keeps its copy in memory
 
 
+@cache
+def _entries(direction: str) -> str:
+    """MIOpen skips the names that it does not know, and the entries whose algorithm the user has switched off."""
+    prefix = f"miopenConvolution{DIRECTIONS[direction].algorithm}Algo"
+    algorithms = {name: prefix + solver.algorithm for solver in solver_table().values() for name in solver.names}
+    if direction == "backward_weights":  # which has no such algorithm
+        algorithms = {name: algorithm for name, algorithm in algorithms.items() if not algorithm.endswith("FFT")}
+    return write_record("", dict.fromkeys(algorithms, (_SENTINEL, 0)), algorithms)
+
+
 def _record(problem: Problem) -> str:
-    algorithm = f"miopenConvolution{DIRECTIONS[problem.plain.direction].algorithm}AlgoDirect"
-    record = {solver_table()[solver].name: (_SENTINEL, 0) for solver in registered()}
-    return write_record(problem.plain.db_key, record, algorithm)
+    return problem.plain.db_key + _entries(problem.plain.direction)
 
 
 def applicable(device: int, convolutions: Sequence[NativeConvolution]) -> list[list[int] | None]:

@@ -3,18 +3,26 @@
 from collections.abc import Sequence
 from functools import cache
 
+from pymiopen.device.runtime import device_info
+from pymiopen.errors import Error
 from pymiopen.native.build import missing_parts, user_db_folder
 from pymiopen.native.library import load
 from pymiopen.spec.problem import Problem
 from pymiopen.workers.process import Place, Worker
 
 QUERY_SECONDS = 120
+# Listing depends on a record being found in the user's find-db, under the key of a problem in full precision.
+HIDE_RECORDS = (
+    "MIOPEN_DEBUG_DISABLE_FIND_DB",
+    "MIOPEN_DEBUG_DISABLE_USER_DB",
+    "MIOPEN_TF32_OVERRIDE",
+    "NVIDIA_TF32_OVERRIDE",
+)
 _FIND = "pymiopen.workers.applicability:find"
 
 
 def local_place() -> Place:
-    """Listing depends on the find-db being read, whatever the user's own setting."""
-    return Place(variables={"PYMIOPEN_LIBRARY": str(load().path), "MIOPEN_DEBUG_DISABLE_FIND_DB": None})
+    return Place(variables={"PYMIOPEN_LIBRARY": str(load().path), **dict.fromkeys(HIDE_RECORDS)})
 
 
 @cache
@@ -38,13 +46,17 @@ def offered_unmeasured(problem: Problem, device: int) -> list[tuple[int, float]]
 def find(problem: Problem, device: int, seconds: float) -> dict[int, float]:
     """Milliseconds by solver, from the search that PyTorch makes, but with no naive solver. The find-db keeps them."""
     worker = _finder(device, str(user_db_folder().absolute()))
-    return dict(worker.call(_FIND, seconds, device=device, problem=problem.to_dict(), thorough=False))
+    try:
+        return dict(worker.call(_FIND, seconds, device=device, problem=problem.to_dict(), thorough=False))
+    except Error:
+        worker.restart()  # after a fault, a GPU refuses all further work from the process
+        raise
 
 
 @cache
 def _finder(device: int, user_db: str) -> Worker:
     without_naive = {f"MIOPEN_DEBUG_CONV_DIRECT_NAIVE_CONV_{direction}": "0" for direction in ("FWD", "BWD", "WRW")}
-    return Worker(_searching_place().but(MIOPEN_USER_DB_PATH=user_db, **without_naive))
+    return Worker(_searching_place(device).but(MIOPEN_USER_DB_PATH=user_db, **without_naive))
 
 
 def find_among(solvers: Sequence[int], problem: Problem, device: int, seconds: float) -> dict[int, float]:
@@ -52,7 +64,7 @@ def find_among(solvers: Sequence[int], problem: Problem, device: int, seconds: f
 
     The find-db keeps them, but not for a deterministic problem, which has the ordinary one's key.
     """
-    place = searching_among(_searching_place(), solvers)
+    place = searching_among(_searching_place(device), solvers)
     if not problem.deterministic:
         place = place.but(MIOPEN_USER_DB_PATH=str(user_db_folder().absolute()))
     with Worker(place) as worker:
@@ -63,8 +75,8 @@ def searching_among(place: Place, solvers: Sequence[int]) -> Place:
     return place.but(MIOPEN_DEBUG_FIND_ONLY_SOLVER=";".join(map(str, solvers)))
 
 
-def _searching_place() -> Place:
+def _searching_place(device: int) -> Place:
     place = local_place()
-    if "assembly" in missing_parts():  # one missing source file would fail the whole search
+    if "assembly" in missing_parts(device_info(device).arch):  # one missing source file would fail the whole search
         place = place.but(MIOPEN_DEBUG_GCN_ASM_KERNELS="0")
     return place

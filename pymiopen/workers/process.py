@@ -20,7 +20,7 @@ from typing import Any
 from pymiopen import errors
 from pymiopen._closing import Closing
 from pymiopen._interrupts import Lock, uninterrupted
-from pymiopen.errors import MIOpenError, WorkerError
+from pymiopen.errors import HipError, MIOpenError, OutOfMemoryError, WorkerError
 
 _FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGXCPU)
 _LAST_WORDS_SECONDS = 0.1  # what it printed while collecting MIOpen's text arrives after its death
@@ -32,6 +32,12 @@ class WorkerTimeoutError(WorkerError):
 
 class WorkerKilledError(WorkerError):
     """A worker was ended from outside, which says nothing about its task."""
+
+
+def is_crash(error: Exception) -> bool:
+    """Whether a task ended its worker or faulted the GPU, and so would do the same in the user's process."""
+    blameless = (WorkerTimeoutError, WorkerKilledError, OutOfMemoryError)
+    return isinstance(error, WorkerError | HipError) and not isinstance(error, blameless)
 
 
 @dataclass(frozen=True)
@@ -86,7 +92,7 @@ class Worker(Closing):
                     self._reset()
                     self._child = self._start()
                 if self.closed or self._child is None:
-                    raise WorkerError("The worker was stopped.")
+                    raise WorkerKilledError("The worker was stopped.")
                 request = json.dumps([task, arguments]).encode() + b"\n"
                 reply = json.loads(uninterrupted.lifted_for(partial(self._exchange, self._child, request, timeout)))
             except BaseException:  # Ctrl-C too: a late answer would be taken for the next one

@@ -58,7 +58,7 @@ def test_the_workspace_of_ck_is_worked_out_as_amd_recorded_it():
     for problem, record in sampled("gfx942130.HIP.fdb.txt", 2000).items():
         for name, (_, size) in record.items():
             if "Group" in name:
-                close.append(abs(Evidence(problem, setup, [], {}, {}).workspace_size(name) - size) <= 0.05 * size)
+                close.append(abs(Evidence(problem, setup, [], {}, {}, ()).workspace_size(name) - size) <= 0.05 * size)
     assert len(close) > 500
     assert sum(close) > 0.9 * len(close)
 
@@ -148,7 +148,7 @@ def test_on_a_real_gpu_only_the_local_librarys_solvers_count():
         if each.recorded_ms
     }
     local = Evidence(
-        solutions.problem, mi.Setup(**vars(solutions.setup) | {"virtual": False}), solutions.ranked, record, {}
+        solutions.problem, mi.Setup(**vars(solutions.setup) | {"virtual": False}), solutions.ranked, record, {}, ()
     )
     assert local.recorded(record)[0].name == solutions.pick.name != solutions.expected.name
 

@@ -19,6 +19,8 @@ def test_a_command_gives_its_fields_and_is_written_from_them():
 
 def test_a_record_is_read_as_written(tmp_path):
     record = {"GemmBwdRest": (0.25, 1024), "ConvOclBwdWrW2<1>": (1e-05, 0)}
-    lines = (write_record(key, record, "miopenConvolutionBwdDataAlgoGEMM") for key in ("another", KEY))
+    lines = (
+        write_record(key, record, dict.fromkeys(record, "miopenConvolutionBwdDataAlgoGEMM")) for key in ("another", KEY)
+    )
     (tmp_path / "db").write_text("".join(lines))
     assert read_records(tmp_path / "db", [KEY, "missing"]) == {KEY: record}

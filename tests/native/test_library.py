@@ -8,7 +8,7 @@ import pymiopen as mi
 from pymiopen.native import discovery, status
 from pymiopen.native.library import load
 from pymiopen.virtual.tools import host_python
-from support import host_environment, python, run, spec
+from support import host_environment, library_double, python, run, spec
 
 
 def test_importing_and_describing_problems_loads_no_rocm():
@@ -113,3 +113,15 @@ def test_descriptors_take_64_bit_lengths_and_strides(number):
         descriptor = mi.raw.tensor_descriptor(tensor)
         assert mi.raw.lib.miopenGetTensorNumBytes(descriptor.handle, size) == 0
         assert size[0] == 4 * elements
+
+
+def test_a_stripped_build_with_ck_for_some_gpus(tmp_path):
+    """A test double has the text of one of MLIR's errors, and empty files stand for the plugins."""
+    (tmp_path / "double.c").write_text('const char *error = " MIIR_INVALID_PARAM";')
+    double = library_double(tmp_path / "double.c", tmp_path, "-s")
+    for arch in ("gfx1030", "gfx942"):
+        (tmp_path / f"libMIOpenCKGroupedConv_{arch}.so").touch()
+    (tmp_path / "libMIOpenCKGroupedConv_gfx1151.so").symlink_to("missing")
+    code = "from pymiopen.native.build import *; print(*map(missing_parts, ['gfx942', 'gfx1100', 'gfx1151']))"
+    said = python(code, env={"PYMIOPEN_LIBRARY": str(double)}).stdout
+    assert said == "('assembly',) ('ck', 'assembly') ('ck', 'assembly')\n"

@@ -4,6 +4,7 @@ import tracemalloc
 import pytest
 
 import pymiopen as mi
+from pymiopen.device.streams import _spare_events
 from pymiopen.native import objects
 from pymiopen.native.objects import Owned
 from support import Producer, live, python, sample
@@ -25,6 +26,8 @@ def census():
     mi.clear_cache()
     for _ in range(2):  # letting go of one thing may queue the release of another
         gc.collect()
+        mi.synchronize()
+        _spare_events.clear()  # a bounded pool, whose size depends on earlier tests
         mi.synchronize()
     return live(), +objects.alive
 

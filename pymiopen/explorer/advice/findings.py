@@ -56,6 +56,7 @@ def _findings(solutions: Solutions, explore: Explore) -> Iterator[Finding]:
     for kind, text in found.items():
         tried = (each for each in _cures(solutions, kind) if _helps(solutions, kind, each, explore))
         yield Finding(kind, text, next((each.text for each in tried), ""))
+    yield from _failed_checks(solutions, explore, told=found.get("known_wrong", ""))
     if problem.runnable and not found:
         yield from _faster(solutions, explore)
         yield from _lacking(solutions)
@@ -68,6 +69,19 @@ def _findings(solutions: Solutions, explore: Explore) -> Iterator[Finding]:
     if problem.fusion:
         text = f"The command fuses the convolution with {problem.fusion}. These solvers are the convolution's alone."
         yield Finding("fusion", text, "the unfused layers run; mi.FusionPlan says whether MIOpen can fuse them.")
+
+
+def _failed_checks(solutions: Solutions, explore: Explore, told: str) -> Iterator[Finding]:
+    """For each solver that a plan has found to be wrong or to crash on this GPU, unless a finding has `told` of it."""
+    for solution in solutions.ranked:
+        result = solution.verification
+        if result and result.failed and solution.known_wrong and not told.startswith(f"{solution.name},"):
+            switches = remedies.without(solutions.problem, solution.solver)
+            tried = (each.text for each in switches if solution.id not in explore([each.problem], each.variables)[0])
+            text = (
+                f"{solution.name} is {solution.known_wrong}. pymiopen does not run it, but MIOpen's search may take it."
+            )
+            yield Finding("failed_check", text, next(tried, "run the layer through mi.torch, which passes it over."))
 
 
 def _unrunnable(solutions: Solutions, explore: Explore) -> Iterator[Finding]:

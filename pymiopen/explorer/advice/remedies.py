@@ -3,16 +3,16 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from pymiopen.explorer.advice.troubles import MOST_WORK_ITEMS, naive_work_items
-from pymiopen.spec.pieces import Split, splits
+from pymiopen.spec.pieces import split_for_launch, splits
 from pymiopen.spec.problem import Problem
-from pymiopen.spec.sizes import INT_MAX
+from pymiopen.spec.sizes import INT_MAX, MOST_WORK_ITEMS
 from pymiopen.spec.solvers import Solver
 from pymiopen.spec.tensor import LAYOUTS
 
 _SWITCHES = {
     11: "CONV_DIRECT_OCL_FWD",
     24: "CONV_DIRECT_OCL_WRW53",
+    26: "CONV_IMPLICIT_GEMM_HIP_FWD_V4R1",
     107: "CONV_IMPLICIT_GEMM_ASM_FWD_GTC_XDLOPS_NHWC",
     108: "CONV_IMPLICIT_GEMM_ASM_BWD_GTC_XDLOPS_NHWC",
     110: "CONV_IMPLICIT_GEMM_ASM_WRW_GTC_XDLOPS_NHWC",
@@ -68,10 +68,9 @@ def without(problem: Problem, solver: Solver) -> Iterator[Remedy]:
 
 def in_pieces(problem: Problem) -> Iterator[Remedy]:
     """Fewest pieces first."""
-    plain, batch = problem.plain, problem.x.shape[0]
-    found = list(splits(plain, INT_MAX))
-    if naive_work_items(problem) > MOST_WORK_ITEMS and (most := batch * MOST_WORK_ITEMS // naive_work_items(problem)):
-        found.append(Split(plain, 0, most))
+    found = list(splits(problem.plain, INT_MAX))
+    if problem.naive_work_items > MOST_WORK_ITEMS and (for_launch := split_for_launch(problem.plain)):
+        found.append(for_launch)
     for split in found:
         if split.axis and problem.transposed:
             continue  # whose slices would have to be added up

@@ -5,12 +5,9 @@ from collections.abc import Iterator
 
 from pymiopen.explorer.expected import Expected
 from pymiopen.explorer.solutions import Solutions
-from pymiopen.spec.problem import Problem
-from pymiopen.spec.sizes import INT_MAX, format_bytes
+from pymiopen.spec.sizes import INT_MAX, MOST_WORK_ITEMS, format_bytes
 from pymiopen.spec.tensor import CHANNELS_LAST
 
-MOST_WORK_ITEMS = 2**32 - 1
-_NAIVE_GROUP = 256
 _MUCH_FASTER = 2
 
 
@@ -49,15 +46,6 @@ def overriding(solutions: Solutions) -> str | None:
     return None
 
 
-def naive_work_items(problem: Problem) -> int:
-    """The naive kernels start a work-group for each of these."""
-    plain, last = problem.plain, problem.layout in CHANNELS_LAST
-    if plain.direction == "backward_weights":
-        return plain.w.shape[0] * _NAIVE_GROUP
-    batch, channels, outermost = plain.output.shape[:3]
-    return batch * (plain.groups * outermost if last else channels) * _NAIVE_GROUP
-
-
 def _size(solutions: Solutions) -> Iterator[tuple[str, str]]:
     problem, memory, expected = solutions.problem, solutions.setup.memory, solutions.expected
     timed = _was_timed(expected)
@@ -66,11 +54,11 @@ def _size(solutions: Solutions) -> Iterator[tuple[str, str]]:
     if largest.size > INT_MAX and not (timed and expected and not expected.naive):
         stride = f", and its batch stride is {largest.strides[0]:,}" if largest.strides[0] > INT_MAX else ""
         yield "int_max", f"{role} has {largest.size:,} elements{stride}: past INT_MAX, where most solvers refuse."
-    if (items := naive_work_items(problem)) > MOST_WORK_ITEMS and not timed:
+    if (items := problem.naive_work_items) > MOST_WORK_ITEMS and not timed:
         yield (
             "launch_limit",
             f"MIOpen's search runs the naive solver, whose launch of {items:,} work-items is past the GPU's limit of "
-            "2^32, and fails (https://github.com/ROCm/rocm-libraries/issues/2105).",
+            "2^32. It fails, or runs only a part and seems the fastest (https://github.com/ROCm/rocm-libraries/issues/2105).",
         )
     tensors = sum(problem.tensor(each).nbytes for each in "xwy")
     if tensors > memory:

@@ -8,7 +8,7 @@ from pymiopen.errors import ArgumentError, LibraryNotFoundError
 from pymiopen.virtual.install import install
 from pymiopen.virtual.launch import WITHOUT_ASSEMBLY, Launcher
 from pymiopen.virtual.targets import TARGETS, current_target, find_target
-from pymiopen.workers.local import local_place
+from pymiopen.workers.local import HIDE_RECORDS, local_place
 from pymiopen.workers.process import Place
 
 
@@ -28,7 +28,7 @@ def find_place(target: str | None) -> Place:
     wanted = running_on if running_on and target in (None, running_on.arch) else find_target(str(target))
     launcher = Launcher(install(), wanted, int(os.environ["PYMIOPEN_VIRTUAL_MEMORY"]) if wanted == running_on else None)
     # Assembly solvers cannot run there, but AMD's own build would use them, so they are listed.
-    cleared = dict.fromkeys([*WITHOUT_ASSEMBLY, "MIOPEN_DEBUG_DISABLE_FIND_DB"])
+    cleared = dict.fromkeys([*WITHOUT_ASSEMBLY, *HIDE_RECORDS])
     origin = f"Debian's libmiopen1 {launcher.build.version}" if launcher.build.version else ""
     return Place(launcher.command(["python"])[0], {**launcher.environment(), **cleared}, virtual=True, package=origin)
 

@@ -20,7 +20,7 @@ from pymiopen.spec.known_faults import Mend, faults_of
 from pymiopen.spec.problem import Problem
 from pymiopen.spec.solvers import Solver, find_solver
 from pymiopen.workers.local import QUERY_SECONDS, searching_among
-from pymiopen.workers.process import Place, Worker, WorkerKilledError, WorkerTimeoutError
+from pymiopen.workers.process import Place, Worker, WorkerKilledError, WorkerTimeoutError, is_crash
 
 TIMEOUT = 300.0
 
@@ -37,6 +37,16 @@ class SolverRunner:
 
     def _ask(self, task: Callable[..., Reply], solver: Solver, **arguments: object) -> Reply:
         return self._ask_of(self.worker, task, self.timeout, solver=solver.id, **arguments)
+
+    def _run(self, task: Callable[..., Reply], solver: Solver, **arguments: object) -> Reply:
+        """Asks for a task that launches the solver. If that crashes, plans will not run it on this problem."""
+        try:
+            return self._ask(task, solver, **arguments)
+        except Error as error:
+            if is_crash(error):
+                with contextlib.suppress(Error):
+                    self._ask(worker_tasks.note_crash, solver, evidence=str(error))
+            raise
 
     def _ask_of(self, worker: Worker, task: Callable[..., Reply], timeout: float, **arguments: object) -> Reply:
         try:
@@ -88,7 +98,7 @@ class SolverRunner:
         here = "On the virtual device, which may itself be at fault; confirm on a GPU. " if self.place.virtual else ""
         try:
             with contextlib.nullcontext() if self.place.virtual else self._turn():
-                found = self._ask(worker_tasks.verify_solver, solver)
+                found = self._run(worker_tasks.verify_solver, solver)
         except SetupError:
             raise
         except Error as error:
@@ -98,7 +108,8 @@ class SolverRunner:
             return Verification(solver.name, "cannot run here", None, _brief(error))
         size = found["error"] if math.isfinite(found["error"]) else None
         if found["mismatch"]:
-            mended = [fault.what for fault in faults_of(solver.id, self.problem, "") if fault.mend is Mend.SUM_IMAGES]
+            faults = faults_of(solver.id, self.problem, "")
+            mended = [fault.what for fault in faults if fault.mend in (Mend.SUM_IMAGES, Mend.SPLIT_LAUNCH)]
             note = f" It is known to be wrong with {mended[0]}; pymiopen's plans mend that." if mended else ""
             return Verification(solver.name, "wrong", size, here + found["mismatch"] + note)
         return Verification(solver.name, "right", size, "")
@@ -109,7 +120,7 @@ class SolverRunner:
             return Timing(solver.name, None, None, 0, reason)
         try:
             with self._turn():
-                found = self._ask(worker_tasks.time_solver, solver, repeats=0 if solver.naive else repeats)
+                found = self._run(worker_tasks.time_solver, solver, repeats=0 if solver.naive else repeats)
         except SetupError:
             raise
         except Error as error:

@@ -23,6 +23,7 @@ from pymiopen.native import build
 from pymiopen.native.convolution import NativeConvolution, is_convolution_solver
 from pymiopen.native.library import load
 from pymiopen.native.status import explained
+from pymiopen.ops.conv.verdicts import Verdict, Verdicts
 from pymiopen.reference import gpu
 from pymiopen.reference.deviation import measure_deviation
 from pymiopen.reference.sampling import random
@@ -60,6 +61,7 @@ class Answer(TypedDict):
     offered: list[tuple[int, int]]  # MIOpen's own list: id and algorithm
     sizes: list[tuple[int, int | None]]  # all that apply, in order: id and workspace
     complete: bool  # whether MIOpen said of every solver if it applies
+    failed: list[tuple[int, Verdict]]  # those that a check or a crash on this GPU has ruled out
 
 
 class Listing(TypedDict):
@@ -117,7 +119,7 @@ def installation(device: int, user_db: str, database: str | None) -> Installatio
     return {
         "library": str(load().path),
         "version": load().version,
-        "missing": build.missing_parts(),
+        "missing": build.missing_parts(info.arch),
         "device": info.name,
         "arch": info.arch,
         "units": info.units,
@@ -160,7 +162,12 @@ def list_solvers(
         solvers = list(in_order([each.id for each in listed], partial(list, exact or []), believed))
         sizes = applicability.workspace_sizes(convolution, solvers)
         answers.append(
-            {"offered": [(each.id, each.algorithm) for each in listed], "sizes": sizes, "complete": exact is not None}
+            {
+                "offered": [(each.id, each.algorithm) for each in listed],
+                "sizes": sizes,
+                "complete": exact is not None,
+                "failed": _failed(Verdicts(convolution.problem, device, Path(user_db)), solvers),
+            }
         )
     return {
         "setup": setup,
@@ -169,6 +176,19 @@ def list_solvers(
         "system_records": system_records,
         "user_records": user_records,
     }
+
+
+def _failed(verdicts: Verdicts, solvers: Sequence[int]) -> list[tuple[int, Verdict]]:
+    if not verdicts.exist():
+        return []
+    found = ((solver, verdicts.get(solver, verdicts.tuning(solver))) for solver in solvers)
+    return [(solver, verdict) for solver, verdict in found if verdict and verdict.objection]
+
+
+def note_crash(device: int, user_db: str, problem: dict[str, Any], solver: int, evidence: str) -> None:
+    applicability.handle(device)
+    verdicts = Verdicts(Problem.from_dict(problem), device, Path(user_db))
+    verdicts.keep(solver, verdicts.tuning(solver), "crashed", evidence)
 
 
 def _convolution(device: int, user_db: str, problem: dict[str, Any], solver: int) -> NativeConvolution:
@@ -221,6 +241,9 @@ def verify_solver(device: int, user_db: str, problem: dict[str, Any], solver: in
     found = measure_deviation(
         out, _reference(convolution.plain, device), convolution.plain, find_solver(solver).algorithm
     )
+    if not found.failures:
+        verdicts = Verdicts(convolution.problem, device, Path(user_db))
+        verdicts.forget_crash(solver, verdicts.tuning(solver))
     return {"error": found.relative_error, "mismatch": str(found) if found.failures else ""}
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from pymiopen.device.array import DeviceArray
+from pymiopen.device.capture import is_capturing
 from pymiopen.device.kernels import blocks_for
 from pymiopen.device.streams import Stream
 from pymiopen.device.workspace import Workspace
@@ -10,6 +11,7 @@ from pymiopen.native.calls import At
 from pymiopen.native.convolution import plain_roles
 from pymiopen.ops.kernels import own_kernel
 from pymiopen.runtime.binding import KernelCall
+from pymiopen.runtime.handle import Context
 from pymiopen.runtime.operation import Launch
 from pymiopen.spec.pieces import Piece, Split
 from pymiopen.spec.problem import Problem
@@ -18,6 +20,8 @@ from pymiopen.spec.tensor import CHANNELS_LAST, TensorSpec
 
 def padded_unevenly(problem: Problem, solve: Launch) -> Launch:
     """MIOpen pads evenly, so it is given x with the last row and column of padding already there."""
+    if not any(problem.end_padding):
+        return solve
     at = plain_roles(problem).index("x")
     larger = problem.x.like((*problem.x.shape[:2], *problem.plain.x.shape[2 - problem.x.ndim :]))
 
@@ -34,16 +38,36 @@ def padded_unevenly(problem: Problem, solve: Launch) -> Launch:
     return launch
 
 
-def redo(problem: Problem, device: int) -> KernelCall:
-    """Follows a gradient's solver, and computes anew whatever it has made infinite, NaN or the largest number."""
-    plain = problem.plain
+def kernel_sizes(plain: Problem) -> tuple[int, ...]:
+    """The Sizes of geometry.hip."""
     columns = (*(plain.tensor(role).shape[2:] for role in "xyw"), plain.stride, plain.padding, plain.dilation)
     axes = [(1, 1, 1, 1, 0, 1)] * (5 - plain.x.ndim) + list(zip(*columns, strict=True))
-    counts = (plain.output.size, plain.groups, plain.w.shape[1], plain.w.shape[0] // plain.groups, plain.x.shape[0])
+    counts = (plain.groups, plain.w.shape[1], plain.w.shape[0] // plain.groups, plain.x.shape[0])
+    return (*counts, plain.layout in CHANNELS_LAST, *(number for axis in axes for number in axis))
+
+
+def redo(problem: Problem, device: int) -> KernelCall:
+    """Follows a gradient's solver, and computes anew whatever it has made infinite, NaN or the largest number."""
+    plain, dy = problem.plain, plain_roles(problem).index("y")
     kernel = own_kernel("convolution.hip", f"redo_{plain.direction}", "3P24q", plain.x, device)
-    constants = (*counts, plain.layout in CHANNELS_LAST, *(number for axis in axes for number in axis))
-    dy = plain_roles(problem).index("y")
+    constants = (plain.output.size, *kernel_sizes(plain))
     return KernelCall(kernel, blocks_for(plain.output.size), (At(dy), At(1 - dy), At(2)), constants)
+
+
+def one_stream_at_a_time(context: Context, solve: Launch) -> Launch:
+    """A C handle has one rocBLAS handle, whose workspace must not be used by two streams at once."""
+
+    def launch(arrays: Sequence[DeviceArray], stream: Stream, workspace: Workspace) -> None:
+        if is_capturing(stream.ptr):  # whoever replays the graph orders it
+            return solve(arrays, stream, workspace)
+        if context.rocblas_stream is not stream:
+            if context.rocblas_stream is not None:
+                stream.wait_for(context.rocblas_stream)
+            context.rocblas_stream = stream
+        solve(arrays, stream, workspace)
+        return stream._mark_if_borrowed()
+
+    return launch
 
 
 class InPieces:

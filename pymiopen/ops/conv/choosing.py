@@ -7,7 +7,6 @@ from pymiopen.device.runtime import Current
 from pymiopen.errors import Error, MIOpenError, NoSolverError, WorkspaceError
 from pymiopen.native.build import missing_parts
 from pymiopen.ops.conv.ranking import Ranking
-from pymiopen.spec.known_faults import known_wrong
 from pymiopen.spec.picking import Candidate
 from pymiopen.spec.sizes import INT_MAX, exact_bytes, format_bytes
 from pymiopen.spec.solvers import PARTS, Solver, find_solver
@@ -56,11 +55,14 @@ class Chooser:
             return self._applicable()
         if self.pinned not in self._applicable():
             names = ", ".join(solver.name for solver in self._applicable())
-            raise NoSolverError(f"{self.pinned.name} does not apply to {self.problem}. These do: {names or 'none'}.")
+            why = f", as {self.pinned.switch} switches it off" if self.pinned.switch else ""
+            raise NoSolverError(
+                f"{self.pinned.name} does not apply to {self.problem}{why}. These do: {names or 'none'}."
+            )
         return iter([self.pinned])
 
     def _compiled(self, solver: Solver) -> Choice | None:
-        wrong = known_wrong(solver.id, self.problem, self._ranking.arch)
+        wrong = self._ranking.known_wrong(solver.id)
         timings = {find_solver(each).name: time for each, time in self._timings.items()}
         try:
             with Current(self._device):
@@ -75,7 +77,7 @@ class Chooser:
                 )
                 objection = choice.objection(self._limit)
                 if objection is None:
-                    self.native.compile(solver.id)
+                    self._ranking.compile(solver.id)
                     return choice
             if choice.over(self._limit):
                 self._too_large.append(choice.workspace_size)
@@ -83,7 +85,7 @@ class Chooser:
             if self.pinned:
                 raise
             objection = f"it does not compile: {error.text or error}"
-            if solver.needs in missing_parts():
+            if solver.needs in missing_parts(self._ranking.arch):
                 objection = f"this build of MIOpen has no {PARTS[solver.needs]}"
         self._passed_over[solver.name] = objection
         return None

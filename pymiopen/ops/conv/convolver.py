@@ -1,37 +1,51 @@
-"""Convolver: the launcher of a convolution, which moves on from a solver that cannot run."""
+"""Convolver: the launcher of a convolution, which moves on from a solver that cannot run or is wrong."""
 
 import contextlib
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from pathlib import Path
 
 from pymiopen._bounded import Bounded
 from pymiopen.device.array import DeviceArray
 from pymiopen.device.streams import Stream
 from pymiopen.device.workspace import Workspace, WorkspaceOutOfMemoryError
-from pymiopen.errors import MIOpenError, NoSolverError, PerformanceWarning, WorkspaceError
+from pymiopen.errors import (
+    MIOpenError,
+    NoSolverError,
+    OutOfMemoryError,
+    PerformanceWarning,
+    SolverWarning,
+    WorkspaceError,
+)
+from pymiopen.native.convolution import plain_roles
 from pymiopen.native.library import lock
 from pymiopen.native.status import explained
+from pymiopen.ops.checking import checks_are_on
 from pymiopen.ops.conv import adapting, measuring
 from pymiopen.ops.conv.choosing import Choice, Chooser
 from pymiopen.ops.conv.ranking import Ranking
+from pymiopen.ops.conv.solver_check import SolverCheck
 from pymiopen.runtime.binding import bind, in_turn
 from pymiopen.runtime.handle import Handle
 from pymiopen.runtime.operation import Account, Launch, Settling
 from pymiopen.spec.known_faults import Mend, faults_of
-from pymiopen.spec.pieces import Split
-from pymiopen.spec.problem import Problem
+from pymiopen.spec.pieces import Split, split_for_launch
 from pymiopen.spec.sizes import exact_bytes
-from pymiopen.spec.solvers import Solver
+from pymiopen.spec.solvers import Solver, find_solver
 
-# A solver is launched on scratch memory, only to see that it launches, up to this many multiply-adds or elements.
+# A solver is tried before any call, on scratch memory, up to this many multiply-adds or elements.
 _TRIAL_LIMIT = 1 << 28
-_warned: Bounded[Problem, None] = Bounded(4096)
+_warned: Bounded[Hashable, None] = Bounded(4096)
+
+
+class _FailedCheckError(Exception):
+    """Its text is why the solver must not run."""
 
 
 class Convolver(Settling):
-    """Only a launch shows that a solver can run, so the choice may move on until one has."""
+    """Only a launch shows that a solver can run and is right, so the choice may move on until one has passed."""
 
     def __init__(self, ranking: Ranking, pinned: Solver | None, handle: Handle, limit: int | None) -> None:
         self._ranking, self._pinned, self._handle, self._limit = ranking, pinned, handle, limit
@@ -44,37 +58,42 @@ class Convolver(Settling):
         self._choose_by(measuring.tune(self._ranking, seconds))
 
     def _choose_by(self, measured: measuring.Measured) -> None:
-        self._take(Chooser(self._ranking, self._limit, self._pinned, measured.timings), {})
+        self._take(Chooser(self._ranking, self._limit, self._pinned, measured.timings), dict(measured.crashed))
         self._unmeasured = measured.failure
 
     def _take(self, chooser: Chooser, failed: dict[str, str]) -> None:
         choice = chooser.next(failed)
         try:
-            solve, mends = self._solve(self._ranking, choice)
+            solve, mends = self._mended(self._ranking, choice)
         except (NoSolverError, WorkspaceError, MIOpenError) as error:
             if self._pinned:
                 raise
             return self._take(chooser, failed | {choice.name: f"it cannot be mended: {error}"})
+        if choice.solver.calls_rocblas:
+            solve = adapting.one_stream_at_a_time(self.context, solve)
         with lock:
             self.routine = None
             self._chooser, self._failed, self._mends, self._launches = chooser, failed, mends, False
-            self._choice, self._untried = choice, solve
+            self._choice, self._solve = choice, solve  # which takes the plain problem's arrays
 
-    def _solve(self, ranking: Ranking, choice: Choice) -> tuple[Launch, list[Mend]]:
+    def _mended(self, ranking: Ranking, choice: Choice) -> tuple[Launch, list[Mend]]:
         problem, device = ranking.problem, self.context.device
         mends = [fault.mend for fault in faults_of(choice.id, problem, ranking.arch) if fault.mend]
         redo = [adapting.redo(problem, device)] if Mend.REDO in mends else []
         if Mend.SUM_IMAGES in mends:
-            split = Split(problem.plain, axis=0, length=1)
-            image = Ranking(self.context, split.part(1))
-            solve_one, _ = self._solve(image, Chooser(image, self._limit, choice.solver).next())
-            solve = in_turn(adapting.InPieces(problem, split, {image.problem: solve_one}, device), bind(*redo))
+            split: Split | None = Split(problem.plain, axis=0, length=1)
+        elif Mend.SPLIT_LAUNCH in mends:
+            split = split_for_launch(problem.plain)
         else:
             size = choice.workspace_size
-            solve = bind(ranking.native.immediate(choice.id, size), *redo, workspace_size=size)
-        if any(problem.end_padding):
-            solve = adapting.padded_unevenly(problem, solve)
-        return solve, mends
+            return bind(ranking.native.immediate(choice.id, size), *redo, workspace_size=size), mends
+        if split is None:
+            raise NoSolverError(f"{choice.name} cannot run {problem}: no piece has fewer than 2^32 work-items.")
+        launches = {}
+        for part in split.problems:
+            of_part = Ranking(self.context, part)
+            launches[part], _ = self._mended(of_part, Chooser(of_part, self._limit, choice.solver).next())
+        return in_turn(adapting.InPieces(problem, split, launches, device), bind(*redo)), mends
 
     def launch(self, arrays: Sequence[DeviceArray], stream: Stream, workspace: Workspace) -> None:
         if self.routine is not None:
@@ -82,17 +101,28 @@ class Convolver(Settling):
                 return self.routine(arrays, stream, workspace)
             except WorkspaceOutOfMemoryError as error:
                 self._without_memory(error)
-        self._until_launched(arrays, stream, workspace)
-        self.routine = self._untried
+        adapting.padded_unevenly(self._problem, self._first_launch)(arrays, stream, workspace)
+        self.routine = adapting.padded_unevenly(self._problem, self._solve)
+        self._warn_of_verdicts()
         return self._warn_if_naive()
 
-    def _until_launched(self, arrays: Sequence[DeviceArray], stream: Stream, workspace: Workspace) -> None:
+    def _first_launch(self, arrays: Sequence[DeviceArray], stream: Stream, workspace: Workspace) -> None:
+        def check_and_launch() -> None:
+            self._check(arrays[2], stream, workspace)
+            self._solve(arrays, stream, workspace)
+
+        self._until_one_can(check_and_launch)
+
+    def _until_one_can(self, attempt: Callable[[], None]) -> None:
+        """Moves on from each solver with which `attempt` fails."""
         while True:
             try:
                 with explained():
-                    self._untried(arrays, stream, workspace)
+                    attempt()
             except WorkspaceOutOfMemoryError as error:
                 self._without_memory(error)
+            except _FailedCheckError as error:
+                self._pass_over(str(error))
             except MIOpenError as error:
                 if self._pinned or self._launches:
                     raise
@@ -100,6 +130,17 @@ class Convolver(Settling):
             else:
                 self._launches = True
                 return
+
+    def _check(self, out: DeviceArray | None, stream: Stream, workspace: Workspace) -> None:
+        """Checks the choice, unless it has a verdict or the checks are off."""
+        choice, verdict = self._choice, self._ranking.verdict(self._choice.id)
+        if verdict is None and checks_are_on():
+            if choice.workspace_size:
+                workspace._take(choice.workspace_size, stream)  # before the check's tensors can take its room
+            fault = SolverCheck(self._problem, choice.algorithm, self._solve, stream, workspace).find_fault(out)
+            verdict = self._ranking.keep_verdict(choice.id, "wrong" if fault else "right", fault or "")
+        if verdict and verdict.objection:
+            raise _FailedCheckError(verdict.objection)
 
     def _pass_over(self, why: str) -> None:
         self._take(self._chooser, self._failed | {self._choice.name: why})
@@ -117,15 +158,21 @@ class Convolver(Settling):
         ) from None
 
     def choice(self) -> Choice:
-        """The choice, once seen to launch; a large problem leaves that to its first run."""
+        """The choice, once seen to launch and to be right; a large problem leaves that to its first run."""
         problem, stream = self._problem, self._handle.stream
         largest = max(problem.multiply_adds, problem.largest_tensor, self._choice.workspace_size)
         if not self._launches and largest <= _TRIAL_LIMIT:
-            with stream.active():
+            with contextlib.suppress(OutOfMemoryError), stream.active():
                 self.context.use(stream)
-                scratch = [DeviceArray._empty(spec, stream) for spec in (*problem.inputs, problem.output)]
-                self._until_launched(scratch, stream, Workspace())
+                self._until_one_can(partial(self._try_on_scratch, stream))
         return self._choice
+
+    def _try_on_scratch(self, stream: Stream) -> None:
+        if checks_are_on():
+            self._check(None, stream, Workspace())
+        else:
+            specs = map(self._problem.plain.tensor, plain_roles(self._problem))
+            self._solve([DeviceArray._empty(spec, stream) for spec in specs], stream, Workspace())
 
     def account(self) -> Account:
         choice = self.choice()
@@ -133,6 +180,14 @@ class Convolver(Settling):
         notes |= {"not measured": self._unmeasured} if self._unmeasured else {}
         notes |= {f"not {name}": why for name, why in choice.passed_over.items()}
         return Account(f"{choice.name} (id {choice.id})", True, choice.workspace_size, solver=choice.name, notes=notes)
+
+    def _warn_of_verdicts(self) -> None:
+        for name in self._choice.passed_over:
+            verdict = self._ranking.verdict(find_solver(name).id)
+            if verdict and verdict.objection and (self._problem, name) not in _warned:
+                _warned.remember((self._problem, name), None)
+                message = f"{self._choice.name} runs {self._problem} in place of {name}, which is {verdict.objection}."
+                warnings.warn(message, SolverWarning, stacklevel=_caller_depth())
 
     def _warn_if_naive(self) -> None:
         choice, problem = self._choice, self._problem

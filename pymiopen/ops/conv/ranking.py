@@ -6,8 +6,9 @@ from functools import cached_property
 from pymiopen.device.runtime import Current, device_info
 from pymiopen.errors import MIOpenError
 from pymiopen.formats.find_db import read_record
-from pymiopen.native.build import missing_parts, system_find_db, user_find_dbs
+from pymiopen.native.build import missing_parts, system_find_db, user_db_folder, user_find_dbs
 from pymiopen.native.convolution import NativeConvolution
+from pymiopen.ops.conv.verdicts import Verdict, Verdicts
 from pymiopen.runtime.handle import Context
 from pymiopen.spec.known_faults import faults_of, known_wrong
 from pymiopen.spec.picking import Candidate, in_order, well_founded
@@ -19,6 +20,7 @@ from pymiopen.workers import local
 class Ranking:
     def __init__(self, context: Context, problem: Problem) -> None:
         self.problem, self.device, self.arch = problem, context.device, device_info(context.device).arch
+        self._context, self.verdicts = context, Verdicts(problem, self.device, user_db_folder())
         self.native = NativeConvolution(context.native, problem)
         if problem.deterministic:  # the user's records change with every measurement, and the solver with them
             self.offered = local.offered_unmeasured(problem, self.device)
@@ -46,14 +48,34 @@ class Ranking:
     def candidates(self) -> Iterator[Candidate]:
         for solver in self.solvers():
             candidate = Candidate(id=solver.id, name=solver.name, algorithm=solver.algorithm)
-            candidate.known_wrong = known_wrong(solver.id, self.problem, self.arch)
-            candidate.in_build = solver.needs not in missing_parts()
+            candidate.known_wrong = self.known_wrong(solver.id)
+            candidate.in_build = solver.needs not in missing_parts(self.arch)
             try:
                 with Current(self.device):
                     candidate.workspace_size = 0 if candidate.known_wrong else self.native.workspace_size(solver.id)
             except MIOpenError:
                 candidate.workspace_size = None
             yield candidate
+
+    def compile(self, solver: int) -> None:
+        tuning = self._tuning(solver)
+        self.native.compile(solver)
+        self._context.compiled_with[self.problem.plain, solver] = tuning
+
+    def _tuning(self, solver: int) -> object:
+        return self._context.compiled_with.get((self.problem.plain, solver)) or self.verdicts.tuning(solver)
+
+    def verdict(self, solver: int) -> Verdict | None:
+        """What is known of the solver on this GPU; None if it has not been checked."""
+        return self.verdicts.get(solver, self._tuning(solver))
+
+    def keep_verdict(self, solver: int, outcome: str, evidence: str = "") -> Verdict:
+        return self.verdicts.keep(solver, self._tuning(solver), outcome, evidence)
+
+    def known_wrong(self, solver: int) -> str | None:
+        """Why the solver must not run, by the list of faults or by its verdict."""
+        verdict = self.verdict(solver)
+        return known_wrong(solver, self.problem, self.arch) or (verdict.objection if verdict else None)
 
     def too_large_for(self, solver: int) -> bool:
         return any(fault.by_size for fault in faults_of(solver, self.problem, self.arch))

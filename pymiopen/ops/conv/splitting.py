@@ -46,7 +46,7 @@ class SplitConvolver:
         in_pieces: Launch = adapting.InPieces(problem, split, launches, handle.device)
         if problem.direction == "backward_weights":  # where a piece's part may overflow, though the sum does not
             in_pieces = in_turn(in_pieces, bind(adapting.redo(problem, handle.device)))
-        self.launch: Launch = adapting.padded_unevenly(problem, in_pieces) if any(problem.end_padding) else in_pieces
+        self.launch: Launch = adapting.padded_unevenly(problem, in_pieces)
         self.quiet = False  # as a Convolver has it; pieces are never on the naive solver by choice
 
     def tune(self, seconds: float) -> None:

@@ -44,7 +44,8 @@ class Attempt:
 
     def fuse(self) -> Fused:
         """Or raises NotFusedError."""
-        faults = faults_of(self.recipe, self.handle.arch) + (poor_prospects(self.recipe) if self._must_pay else [])
+        arch = self.handle.arch
+        faults = faults_of(self.recipe, arch) + (poor_prospects(self.recipe, arch) if self._must_pay else [])
         for fault in sorted(faults, key=lambda fault: fault.only_if_not_finite):
             if not (fault.only_if_not_finite and self.policy.assume_finite):
                 raise NotFusedError(fault.reason, finite_only=fault.only_if_not_finite)
@@ -54,7 +55,7 @@ class Attempt:
                 fused = Fused(self.handle._context(), encoded)
                 verdict = self._checked(fused)
             except MIOpenError as error:
-                refusals.append(NotFusedError(_failure(error)))
+                refusals.append(NotFusedError(_failure(error, arch)))
                 continue
             if self._admits(verdict):
                 return fused
@@ -108,9 +109,9 @@ class Attempt:
             raise NotFusedError(f"it is slower: {fused:.3g} ms, against {unfused:.3g} ms unfused")
 
 
-def _failure(error: MIOpenError) -> str:
+def _failure(error: MIOpenError, arch: str) -> str:
     if error.status == _NO_SOLVER:
-        lack = f" (this build has no {PARTS['ck']})" if "ck" in missing_parts() else ""
+        lack = f" (this build has no {PARTS['ck']})" if "ck" in missing_parts(arch) else ""
         return f"MIOpen has no fused solver for it{lack}"
     if error.status == _FAILED and error.call == "miopenCompileFusionPlan":
         detail = next((line for line in error.text.splitlines() if "error" in line), error.text.rpartition("\n")[2])

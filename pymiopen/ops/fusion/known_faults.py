@@ -38,7 +38,7 @@ def faults_of(recipe: Recipe, arch: str) -> list[Fault]:
             Fault(problem.deterministic, "MIOpen's fused solvers do not honour deterministic mode"),
             Fault(any(problem.end_padding), 'MIOpen cannot pad unevenly, as "same" does for this filter'),
             Fault(_layout_is_misread(x), "MIOpen crashes on a channels-last x of one channel and width 1"),
-            Fault(_only_ck_takes(x) and _ck_loses_nan(recipe), _LOSES_NAN, only_if_not_finite=True),
+            Fault(_only_ck_takes(x) and _ck_loses_nan(recipe, arch), _LOSES_NAN, only_if_not_finite=True),
         ]
     if recipe.trains:
         faults += _training_faults(recipe, arch)
@@ -49,11 +49,11 @@ def faults_of(recipe: Recipe, arch: str) -> list[Fault]:
     return [fault for fault in faults if fault.holds]
 
 
-def poor_prospects(recipe: Recipe) -> list[Fault]:
+def poor_prospects(recipe: Recipe, arch: str) -> list[Fault]:
     """Why a function does not even try to fuse a convolution, as a plan that is asked to would."""
     x = recipe.x
     faults = [
-        Fault(x.dtype == "float16" and _ck_loses_nan(recipe), _LOSES_NAN, only_if_not_finite=True),
+        Fault(x.dtype == "float16" and _ck_loses_nan(recipe, arch), _LOSES_NAN, only_if_not_finite=True),
         Fault(
             x.dtype == "float32" and not _only_ck_takes(x) and not may_measure(),
             "MIOpen's fused kernel may be several times slower, and MIOPEN_FIND_MODE says to measure nothing",
@@ -66,10 +66,10 @@ def _only_ck_takes(x: TensorSpec) -> bool:
     return not x.fits(None) or x.ndim == 5 or x.dtype == "bfloat16"
 
 
-def _ck_loses_nan(recipe: Recipe) -> bool:
+def _ck_loses_nan(recipe: Recipe, arch: str) -> bool:
     """CK's operations compute `a > floor ? ... : floor`. A plan with no activation reaches CK with an open clamp."""
     name = recipe.activation.name if recipe.activation else "clamp"
-    return "ck" not in missing_parts() and name in ("relu", "clipped_relu", "clamp")
+    return "ck" not in missing_parts(arch) and name in ("relu", "clipped_relu", "clamp")
 
 
 def _training_faults(recipe: Recipe, arch: str) -> list[Fault]:

@@ -1,5 +1,6 @@
 """pymiopen's own kernels, for what MIOpen lacks or gets wrong. Their arithmetic is float32 or wider."""
 
+import re
 from functools import cache
 from pathlib import Path
 
@@ -11,10 +12,14 @@ _CODES = {name: code for code, name in enumerate(KINDS)}
 ACTIVATION = "i3f"  # the signature of activations.hip's struct
 
 
+def _text(file: str) -> str:
+    return re.sub(r'#include "(.+)"', lambda found: _text(found[1]), Path(__file__).with_name(file).read_text())
+
+
 @cache
 def _source(file: str, dtype: str) -> str:
     defines = [f"IS_{dtype.upper()}", *(f"{name.upper()} {code}" for name, code in _CODES.items())]
-    parts = (Path(__file__).with_name(name).read_text() for name in ("elements.hip", "activations.hip", file))
+    parts = map(_text, ("elements.hip", "activations.hip", file))
     return "".join(f"#define {define}\n" for define in defines) + "".join(parts)
 
 

@@ -1,10 +1,5 @@
 // Making and comparing the data with which MIOpen's kernels are checked. `run` is how many elements of one channel lie side by side.
-
-__device__ unsigned scrambled(unsigned long long z) {
-    z = (z ^ z >> 32) * 0xd6e8feb86659fd93ULL;
-    z = (z ^ z >> 32) * 0xd6e8feb86659fd93ULL;
-    return z >> 32;
-}
+#include "random.hip"
 
 // Values from 4/8 to 8/8 of `size`, never 0 and exact in every type. With `signs` 1 they have random signs. With 2 the
 // negative ones are also halved in odd channels, so that neighbours differ in their mean. `special`, if 0, 1 or 2, has
@@ -12,7 +7,7 @@ __device__ unsigned scrambled(unsigned long long z) {
 KERNEL fill(Element *to, int64 count, int64 channels, int64 run, int64 seed, float size, int signs, int special, int tails) {
     FOR_EACH(i, count) {
         int64 rest = quotient(i, run), channel = take(rest, channels);
-        unsigned bits = scrambled((seed << 40) + i + 1);
+        unsigned bits = random_bits(seed, i);
         float v = (4 + (bits >> 1) % 5) / 8.0f;
         if (signs && bits & 1) v *= signs == 2 && channel & 1 ? -0.5f : -1;
         if (tails) v = ldexpf(v, (int)(bits >> 8 & 31) - 26);

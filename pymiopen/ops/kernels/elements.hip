@@ -1,4 +1,4 @@
-// Comes before every kernel here. One of IS_FLOAT32, IS_FLOAT16 and IS_BFLOAT16 is defined above.
+// Comes before every kernel here. One of IS_FLOAT32, IS_FLOAT16, IS_BFLOAT16, IS_INT8 and IS_INT32 is defined above.
 typedef long long int64;
 
 #if defined(IS_BFLOAT16)
@@ -13,6 +13,10 @@ __device__ Element rounded(float value) {
 #if defined(IS_FLOAT16)
 typedef _Float16 Element;
 constexpr float LARGEST = 65504;
+#elif defined(IS_INT8)
+typedef signed char Element;
+#elif defined(IS_INT32)
+typedef int Element;
 #else
 typedef float Element;
 constexpr float LARGEST = __FLT_MAX__;

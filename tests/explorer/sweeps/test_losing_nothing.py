@@ -64,6 +64,8 @@ def test_only_a_worker_that_was_killed_from_outside_is_tried_again(number, again
     def ask(worker, task, *arguments, **keywords):
         if task is worker_tasks.verify_solver:
             worker.call("os:system", 60, command=f"kill -{int(number)} $PPID")
+        if task is worker_tasks.note_crash:  # which would rule the solver out for later tests
+            return None
         return worker_tasks.ask(worker, task, *arguments, **keywords)
 
     options = {"verify": True, "journal": tmp_path / "journal"}

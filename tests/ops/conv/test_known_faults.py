@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 import pymiopen as mi
-from support import agree, sample, sample_like, spec, torch_all, torch_conv
+from pymiopen.spec import known_faults, pieces
+from support import agree, python, sample, sample_like, spec, torch_all, torch_conv
 
 HALVES = [np.float16, ml_dtypes.bfloat16]
 
@@ -105,3 +106,46 @@ def test_grouped_convolutions_with_an_activation():
     x, w, bias = np.ones((1, 8, 1, 1), np.float32), np.ones((8, 4, 1, 1), np.float32), np.ones(8, np.float32)
     geometry = {"stride": 2, "padding": 1, "groups": 2}  # every window is padding
     agree(mi.conv(x, w, bias, activation="relu", **geometry), torch_conv(x, w, bias, **geometry))
+
+
+@pytest.mark.parametrize("solver", [None, "naive"])
+@pytest.mark.parametrize("x, last", [((11, 4, 5, 6), False), ((2, 2, 23, 6), True)])
+def test_a_launch_that_is_too_large_runs_in_pieces(x, last, solver, monkeypatch):
+    """At a lowered limit. The next test has the real one."""
+    for module in (known_faults, pieces):
+        monkeypatch.setattr(module, "MOST_WORK_ITEMS", 16 * 256)
+    x, w = sample(x, last=last), sample((x[1], 1, 3, 3), last=last)
+    geometry, naive = {"groups": x.shape[1], "padding": 1}, {"forward": 85, "backward_data": 86}
+    conv = mi.Convolution(x, w, solver=solver and naive, workspace=mi.Workspace(limit=0), **geometry)
+    wanted = torch_all(x, w, x, **geometry)
+    for direction in naive:
+        agree(getattr(conv, direction)(x, w), wanted[direction])
+        assert ("runs in pieces" in conv.explain(direction)) == conv.solution(direction).solver.naive
+
+
+@pytest.mark.virtual
+@pytest.mark.slow
+def test_a_depthwise_layer_just_past_2_to_the_32_work_items():
+    code = """
+        import numpy as np, pymiopen as mi
+        x, w = np.ones((65540, 256, 1, 2), np.float16), np.ones((256, 1, 1, 3), np.float16)
+        conv = mi.Convolution(x, w, padding=(0, 1), groups=256)
+        assert (conv.forward(x, w) == 2).all() and (conv.backward_data(x, w) == 2).all()
+        assert conv.solution().solver.naive
+    """
+    python(code, "--target", "gfx942")
+
+
+@pytest.mark.virtual
+def test_a_half_precision_layer_with_no_workspace_avoids_v4r1():
+    x, w = sample((8, 32, 94, 2), "float16"), sample((128, 32, 5, 1), "float16")
+    geometry = {"stride": (3, 1), "padding": (2, 0)}
+    agree(mi.conv(x, w, workspace=mi.Workspace(limit=0), **geometry), torch_conv(x, w, **geometry))
+    assert "odd number of taps" in mi.explore(x, w, **geometry)["ConvHipImplicitGemmV4R1Fwd"].known_wrong
+
+
+@pytest.mark.virtual
+def test_winograd_is_kept_from_the_weight_gradient_that_faults_the_gpu():
+    for width, faults in ((1023, False), (1024, True)):
+        command = f"conv -n 2 -c 256 -H 1024 -W {width} -k 128 -p 1 -q 1 -F 4"
+        assert bool(mi.explore(command, target="gfx1100")["ConvBinWinogradRxSf3x2"].known_wrong) == faults

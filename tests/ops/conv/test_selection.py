@@ -1,3 +1,4 @@
+import ctypes
 import os
 import warnings
 from pathlib import Path
@@ -256,3 +257,54 @@ def test_the_naive_solver_comes_last_unless_a_record_has_it_first():
     assert with_record(mi.Problem(X, W), [gemm, (naive, 1, 0)], code).stdout.strip() == naive
     assert list(in_order([110, 87, 102], lambda: [24, 87, 102, 110], lambda: True)) == [110, 24, 87, 102]
     assert list(in_order([110, 87, 102], lambda: [24, 87, 102, 110], lambda: False)) == [110, 102, 24, 87]
+
+
+@pytest.mark.virtual
+@pytest.mark.parametrize(
+    "variables, left",
+    [
+        ({"MIOPEN_DEBUG_CONV_GEMM": "0"}, {"Direct", "ImplicitGEMM"}),
+        ({"MIOPEN_DEBUG_CONV_DIRECT": "0"}, {"GEMM", "ImplicitGEMM"}),
+        ({"MIOPEN_DEBUG_CONV_IMPLICIT_GEMM": "0", "MIOPEN_DEBUG_DISABLE_USER_DB": "1"}, {"GEMM", "Direct"}),
+    ],
+)
+def test_an_algorithm_that_the_user_has_switched_off_stays_off(variables, left):
+    code = f"""
+        import os, pymiopen as mi, pytest
+        from pymiopen.workers import local
+        problem = mi.Problem(mi.TensorSpec((8, 16, 16, 16)), mi.TensorSpec((32, 16, 3, 3)), padding=2, dilation=2)
+        found = mi.explore(problem)
+        assert {{each.algorithm for each in found}} == {left}
+        assert mi.Convolution(problem).solution().algorithm in {left}
+        off = next(found[name] for name in (91, 85, 54) if found[name].algorithm not in {left})
+        assert off.reason == "switched off by {next(iter(variables))}"
+        with pytest.raises(mi.NoSolverError, match="{next(iter(variables))} switches it off"):
+            mi.Convolution(problem, solver=off).solution()
+        assert local._prover(0).call("os:getenv", 60, key="MIOPEN_DEBUG_DISABLE_USER_DB") is None
+    """
+    python(code, env=variables)
+
+
+@pytest.mark.virtual
+def test_later_releases_names_are_known():
+    ids = {"ConvHipDirectFwd11x11": 8, "ConvHipBwdWrW53": 24, "ConvDepthwiseBwdData2D": 186, "ConvHipConv": 220}
+    assert {name: find_solver(name).id for name in ids} == ids
+    problem = mi.Problem(X, W, direction="backward_weights")
+    found = mi.explore(f"{problem.db_key}=ConvHipBwdWrW53:0.25,0,miopenConvolutionBwdWeightsAlgoDirect")
+    assert (found.expected.name, found["ConvHipBwdWrW53"].time_ms) == ("ConvHipBwdWrW53", 0.25)
+
+
+@pytest.mark.virtual
+def test_gemm_solvers_of_one_handle_take_turns_across_streams():
+    """They share rocBLAS's workspace. The virtual device runs a stream's work only when something waits for it."""
+    x, w, streams = mi.to_device(X), mi.to_device(W), [mi.Stream(), mi.Stream()]
+    for solver, waits in (("ConvDirectNaiveConvFwd", False), ("GemmFwdRest", True)):
+        plans = [mi.Convolution(x, w, solver=solver) for _ in streams]
+        results = [plan(x, w, stream=stream) for plan, stream in zip(plans, streams, strict=True)]
+        mi.synchronize()
+        first = (ctypes.c_float * 1).from_address(results[0].ptr)
+        first[0] = 1e9
+        for plan, stream, out in zip(plans, streams, results, strict=True):
+            plan(x, w, out=out, stream=stream)
+        streams[1].synchronize()
+        assert (first[0] != 1e9) == waits
