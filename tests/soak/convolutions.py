@@ -13,9 +13,33 @@ from pymiopen.virtual.targets import current_target
 from soak import data
 from soak.data import KINDS, pick
 from soak.judging import channel_size, expectations, judge
-from support import ACTIVATIONS, DIRECTIONS, wide
+from support import ACTIVATIONS, DIRECTIONS, FLOATS, wide
 
-MOST_WORK = 6_000_000  # multiply-adds
+MOST_WORK, MOST_TILED_WORK = 6_000_000, 40_000_000  # multiply-adds
+
+
+def by_axis(random, options, rank):
+    return [pick(random, options) for _ in range(rank)] if random.random() < 0.35 else [pick(random, options)] * rank
+
+
+def draw_tiled_problem(random):
+    """Batches, channels and filters are the multiples that the implicit-GEMM solvers need."""
+    while True:
+        taps, groups = by_axis(random, (1, 1, 2, 3, 3, 5), 2), pick(random, (1, 1, 1, 2))
+        shape = (
+            pick(random, (8, 16, 32)),
+            groups * pick(random, (8, 16, 32, 64)),
+            *by_axis(random, (2, 4, 7, 8, 14, 47), 2),
+        )
+        x = mi.TensorSpec(shape, pick(random, FLOATS))
+        geometry = {"groups": groups, "stride": by_axis(random, (1, 1, 2, 3), 2)}
+        geometry["padding"] = pick(random, (0, [each // 2 for each in taps]))
+        with contextlib.suppress(mi.ShapeError):
+            problem = mi.Problem(
+                x, x.like((groups * pick(random, (16, 32, 64, 128)), shape[1] // groups, *taps)), **geometry
+            )
+            if problem.multiply_adds <= MOST_TILED_WORK and problem.largest_tensor <= 400_000:
+                return problem, geometry
 
 
 def draw_problem(random, *, fusable=False):
@@ -27,8 +51,8 @@ def draw_problem(random, *, fusable=False):
         taps = [size if fusable or random.random() < 0.85 else pick(random, (1, 3, 7)) for _ in range(rank)]
         geometry = {
             "groups": groups,
-            "stride": pick(random, (1, 1, 1, 2, 2, 3)),
-            "dilation": pick(random, (1,) * 7 + (2,)),
+            "stride": by_axis(random, (1, 1, 1, 2, 2, 3), rank),
+            "dilation": by_axis(random, (1,) * 7 + (2,), rank),
         }
         geometry["padding"] = pick(random, (0, 1, [each // 2 for each in taps], [each // 2 for each in taps], "same"))
         filters = groups * pick(random, (1, 2) if groups > 3 else data.CHANNELS[:-2])
@@ -37,7 +61,7 @@ def draw_problem(random, *, fusable=False):
         if fusable:
             x = x.like(dtype="float32", layout="channels_first")
         elif random.random() < 0.15:
-            geometry |= {"transposed": True, "output_padding": int(random.integers(geometry["stride"]))}
+            geometry |= {"transposed": True, "output_padding": random.integers(geometry["stride"]).tolist()}
             w_shape = (x.shape[1], filters // groups, *taps)
         with contextlib.suppress(mi.ShapeError):
             problem = mi.Problem(x, x.like(w_shape), **geometry)
@@ -76,8 +100,12 @@ def runs_here(solution):
     return solution.in_build and not (current_target() and ("Xdlops" in solution.name or solution.name == "fft"))
 
 
-def convolution_cases(random):
-    forward, geometry = draw_problem(random)
+def tiled_convolution_cases(random):
+    return convolution_cases(random, draw_tiled_problem)
+
+
+def convolution_cases(random, draw=draw_problem):
+    forward, geometry = draw(random)
     for direction in DIRECTIONS:
         problem, seed = forward.replace(direction=direction), random.integers(1 << 32)
         case_data = cache(partial(prepared, seed, problem, geometry))
@@ -140,6 +168,7 @@ def fusion_cases(random):
     ]
     ops = ops if "conv" in ops else [*(op for op in ops if op == "add"), "batch_norm"]
     name = pick(random, (None, "relu", "relu", *ACTIVATIONS))
+    settings, activate, _ = data.activation(random, name or "identity")
 
     @cache
     def compiled(assume_finite):
@@ -147,7 +176,7 @@ def fusion_cases(random):
         for op in ops:
             plan.conv(problem.w, **geometry) if op == "conv" else getattr(plan, op)()
         if name:
-            plan.activation(name, **ACTIVATIONS[name][0])
+            plan.activation(name, **settings)
         return plan.compile(fallback=True, assume_finite=assume_finite)
 
     def formula(names, rounded, *tensors):
@@ -177,16 +206,15 @@ def fusion_cases(random):
         if "variance" in given:
             given["variance"] = np.abs(given["variance"])
         (exact, size), (own, _) = expectations(partial(formula, list(given)), *given.values())
-        activate = ACTIVATIONS[name or "identity"][1]
         # An error before the activation comes through by its slope, which is at most 1.5 for all but the square.
         size = size * (4 * (size + exact.abs()) + 2 if name == "power" else 1.5)
         if name in ("sigmoid", "tanh", "clamp", "clipped_relu"):
-            size = torch.where(exact.abs() > 20 + size / 16, 1.0, size)
+            size = torch.where(exact.abs() > 100 + size / 16, 1.0, size)
         terms = problem.sum_length if "conv" in ops else 1
         judge("y", plan(*given.values()), activate(exact), activate(own), size=size, terms=terms)
         return "fused" if plan.fused else "unfused"
 
-    described = f"{' + '.join([*ops, name or 'no activation'])}; {problem if 'conv' in ops else problem.x}"
+    described = f"{' + '.join([*ops, name or 'no activation'])} {settings}; {problem if 'conv' in ops else problem.x}"
     for kind in KINDS:
         yield f"{described}; {kind}", partial(run, kind, False), False
     if name in ("relu", "clipped_relu", "clamp"):

@@ -1,12 +1,15 @@
 """Shapes as real networks have them, and data that is unkind in one way at a time."""
 
 import math
+from functools import partial
 
 import ml_dtypes
 import numpy as np
+import torch
+import torch.nn.functional as F
 
 import pymiopen as mi
-from support import FLOATS, channels_last
+from support import ACTIVATIONS, FLOATS, channels_last
 
 FINITE_KINDS = ("normal", "integers", "large mean", "constant channels", "ones")
 KINDS = (*FINITE_KINDS, "overflow", "nan")
@@ -34,6 +37,19 @@ def image(random, most, ranks=(1, 2, 2, 2, 2, 3)):
     return mi.TensorSpec((batch, channels, *spatial), pick(random, FLOATS), layout)
 
 
+def activation(random, name):
+    """Its parameters, PyTorch's function, and its kinks. Most often no type holds the parameters exactly."""
+    low, high = -pick(random, (0.1, 0.25, 0.7, 1 / 3)), pick(random, (0.1, 0.3, 0.7, 0.75, 1.1, 6.3))
+    return {
+        "tanh": ({"slope": -low, "scale": 1.7}, lambda v: 1.7 * torch.tanh(-low * v), []),
+        "clipped_relu": ({"max": high}, partial(F.hardtanh, min_val=0, max_val=high), [0, high]),
+        "leaky_relu": ({"slope": -low}, partial(F.leaky_relu, negative_slope=-low), [0]),
+        "elu": ({"alpha": min(high, 1.1)}, partial(F.elu, alpha=min(high, 1.1)), [0]),
+        "clamp": ({"min": low, "max": high}, partial(torch.clamp, min=low, max=high), [low, high]),
+        "hardswish": ({}, F.hardswish, [-3, 3]),
+    }.get(name, (*ACTIVATIONS[name], [0] if name in ("relu", "abs") else []))
+
+
 def by_channel(spec, values):
     return np.reshape(values, (-1, *[1] * (spec.ndim - 2))) if spec.ndim > 1 else values
 
@@ -50,6 +66,8 @@ def make(random, spec, kind):
         values = np.zeros(spec.shape) + (0, 30.1, -100.3, 0.7)[random.integers(4)] * (channel % 3)
     elif kind == "ones":
         values = np.ones(spec.shape)
+    elif kind == "tails":
+        values = np.sign(values) * np.exp(random.uniform(math.log(1e-6), math.log(80), spec.shape))
     elif kind == "overflow":
         values = random.uniform(0.5, 1, spec.shape) * float(ml_dtypes.finfo(spec.dtype).max) * pick(random, (1, 1, -1))
     elif kind == "nan":

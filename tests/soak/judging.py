@@ -28,12 +28,13 @@ def channel_size(values):
     return values.square().mean([0, *range(2, values.ndim)], keepdim=True).sqrt()
 
 
-def judge(name, got, exact, own, *, size=0, terms=1, coarse=None, any_non_finite=False):
+def judge(name, got, exact, own, *, size=0, terms=1, coarse=None, any_non_finite=False, by_element=False):
     """Raises AssertionError unless each element is within
 
         2 u |exact| + (3 u + 4 u32 sqrt(terms)) size + 4 (PyTorch's largest error)
 
     `size` is that of the values that were added up to make an element, and u one rounding in its type, or in `coarse`.
+    `by_element` takes PyTorch's error in that element, and not its largest, so that small results count too.
     An infinity or a NaN must be where float64 has it, or else where PyTorch's own arithmetic does.
     """
     info = ml_dtypes.finfo(got.dtype)
@@ -41,7 +42,8 @@ def judge(name, got, exact, own, *, size=0, terms=1, coarse=None, any_non_finite
     got, exact, own, size = (wide(each).detach().numpy() for each in (got, exact, own, size))
     assert got.shape == exact.shape, f"{name} has shape {got.shape}, not {exact.shape}"
     with np.errstate(all="ignore"):
-        own_error = np.abs(own - exact)[np.isfinite(own) & np.isfinite(exact)].max(initial=0)
+        own_error = np.where(np.isfinite(own) & np.isfinite(exact), np.abs(own - exact), 0)
+        own_error = own_error if by_element else own_error.max(initial=0)
         allowed = 2 * unit * np.abs(exact) + (3 * unit + 4 * FLOAT32_UNIT * math.sqrt(terms)) * np.nan_to_num(
             size, False, 0, 0
         )

@@ -23,11 +23,11 @@ def with_gradient(function):
     return (lambda _, x: function(x)), backward
 
 
-def both_ways(described, forward, backward):
+def both_ways(described, forward, backward, more_kinds=()):
     for run in (forward, backward):
-        for kind in KINDS:
+        for kind in (*KINDS, *more_kinds):
             yield f"{described}; {run.__name__}; {kind}", partial(run, kind, False), False
-        for kind in FINITE_KINDS:
+        for kind in (*FINITE_KINDS, *more_kinds):
             yield f"{described}; {run.__name__}; {kind}; assume_finite", partial(run, kind, True), False
 
 
@@ -82,31 +82,45 @@ def pooling_cases(random):
 
 def activation_cases(random):
     spec, name = data.image(random, 40_000, (0, 1, 2, 2, 3)), pick(random, list(ACTIVATIONS))
-    parameters, function = ACTIVATIONS[name]
+    parameters, function, kinks = data.activation(random, name)
     formula, gradient = with_gradient(function)
 
     def make(kind):
         """Beside the ordinary values are tiny ones, the kinks themselves, and those at which exp overflows."""
         x = data.make(random, spec, kind)
         if kind == "normal":
-            extremes = [0, 1e-4, -1e-4, 0.75, -0.25, 0.5, 3, -3, 12, -12, 30, -30, 100, -100]
+            extremes = [*kinks, 0, 1e-4, -1e-4, 12, -12, 30, -30, 100, -100]
             x.flat[: len(extremes)] = np.resize(extremes, min(len(extremes), x.size))
         return x
+
+    def conditioning(x):
+        """An exponential turns its argument's rounding in float32 into a relative error."""
+        exponent = finite_size(x).clamp(max=100) ** (2 if name.startswith("gelu") else 1)
+        return 1 + exponent * (x.dtype == np.float32 and name in ("sigmoid", "softplus", "silu", "gelu", "gelu_tanh"))
+
+    def cancels(x):
+        """Where the slope is a difference of terms near 1, in PyTorch too."""
+        x = wide(x)
+        crosses_zero = (x > -3.1) & (x < 0)
+        where = {"sigmoid": x > 0, "tanh": x.abs() > 1, "power": crosses_zero, "gelu_tanh": (x > -6) & (x < 0)}
+        return where.get(name, crosses_zero & (name in ("silu", "gelu", "hardswish")))
 
     def forward(kind, assume_finite):
         x, keywords = make(kind), parameters | {"assume_finite": assume_finite}
         expected = expectations(formula, x)
-        return checked(mi.activation, (x, name), keywords, expected, size=expected[0].abs())
+        size = expected[0].abs() * conditioning(x) + (finite_size(x) + 1 if name == "power" else 0)
+        return checked(mi.activation, (x, name), keywords, expected, size=size, by_element=True)
 
     def backward(kind, assume_finite):
         x, keywords = make(kind), parameters | {"assume_finite": assume_finite}
         dy = data.make(random, spec, "nan") if kind == "nan" else data.partner(random, spec, "normal")
         dy[np.isnan(x)] = 0  # PyTorch's vector and scalar code disagree on whether that passes a gradient
         expected = expectations(gradient, dy, x)
-        bounds = {"size": finite_size(dy) + expected[0].abs(), "any_non_finite": kind == "nan"}
+        size = finite_size(dy) * cancels(x) + expected[0].abs() * conditioning(x)
+        bounds = {"size": size, "any_non_finite": kind == "nan", "by_element": True}
         return checked(mi.activation_backward, (dy, x, name), keywords, expected, **bounds)
 
-    return both_ways(f"{name}; {spec}", forward, backward)
+    return both_ways(f"{name} {parameters}; {spec}", forward, backward, ["tails"])
 
 
 def softmax_cases(random):

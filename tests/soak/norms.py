@@ -12,8 +12,6 @@ from soak.judging import channel_size, expectations, judge
 from support import ACTIVATIONS, wide
 
 EPSILON, MOMENTUM = 1e-5, 0.25
-KINKS = {"relu": [0], "abs": [0], "leaky_relu": [0], "elu": [0], "clipped_relu": [0, 0.75], "clamp": [-0.25, 0.5]}
-KINKS["hardswish"] = [-3, 3]
 
 
 def draw(random, ranks):
@@ -34,9 +32,9 @@ def in_training(_, x, scale, shift, mean, variance):
     return *torch.native_batch_norm(x, scale, shift, mean, variance, True, MOMENTUM, EPSILON), mean, variance
 
 
-def judge_training(result, given, name="identity"):
+def judge_training(result, given, name="identity", activate=torch.clone):
     exact, own = expectations(in_training, *given)
-    activate, count = ACTIVATIONS[name][1], given[0].size // given[0].shape[1]
+    count = given[0].size // given[0].shape[1]
     size = (exact[0].abs() + 3) * (4 * exact[0].abs() + 2 if name == "power" else 1.5)
     # Each of a block's threads adds up its share of a channel.
     bounds = {"terms": count / 64 + 64, "any_non_finite": True}
@@ -52,12 +50,14 @@ def saved_statistics(x):
     return mean.float().numpy(), inverse.float().numpy()
 
 
-def judge_gradients(gradients, dy, x, scale, shift, mean, spread, name="identity", *, frozen=False):
+def judge_gradients(
+    gradients, dy, x, scale, shift, mean, spread, name="identity", activate=torch.clone, *, frozen=False
+):
     def formula(rounded, dy, x, scale, shift, mean, spread):
         inverse = (spread + EPSILON).rsqrt() if frozen else spread
         normal = normalised(x, mean, inverse)
         before = (normal * data_shaped(x, scale) + data_shaped(x, shift)).requires_grad_()
-        (dz,) = torch.autograd.grad(ACTIVATIONS[name][1](before) * 1, before, dy)
+        (dz,) = torch.autograd.grad(activate(before) * 1, before, dy)
         statistics = (mean, spread, None, None) if frozen else (None, None, mean, spread)
         backward = torch.ops.aten.native_batch_norm_backward
         results = backward(rounded(dz), x, scale, *statistics, not frozen, EPSILON, [True] * 3)
@@ -136,27 +136,29 @@ def training_plan_cases(random):
     if random.random() < 0.5:  # what MIOpen may fuse
         spec = spec.like(dtype=pick(random, ("float32", "float16")), layout="channels_first")
 
+    settings, activate, kinks = data.activation(random, name)
+
     @cache
     def compiled(backward):
         plan = mi.FusionPlan(spec)
         plan = plan.batch_norm_backward() if backward else plan.batch_norm_training(EPSILON, MOMENTUM)
-        return plan.activation(name, **ACTIVATIONS[name][0]).compile(fallback=True)
+        return plan.activation(name, **settings).compile(fallback=True)
 
     def forward(kind):
         given = (data.make(random, spec, kind), *parameters(random, spec, kind))
-        judge_training(compiled(False)(*given), given, name)
+        judge_training(compiled(False)(*given), given, name, activate)
         return "fused" if compiled(False).fused else "unfused"
 
     def backward(kind):
         (dy, x), (scale, shift, _, _) = gradient_inputs(random, spec, kind), parameters(random, spec, kind)
         saved = saved_statistics(x)
         before = normalised(wide(x), *map(wide, saved)) * data_shaped(x, wide(scale)) + data_shaped(x, wide(shift))
-        for kink in KINKS.get(name, ()):  # beside one, rounding decides which slope applies
+        for kink in kinks:  # beside one, rounding decides which slope applies
             dy[((before - kink).abs() < 0.01).numpy() & (before != kink).numpy()] = 0
-        y = data.cast(ACTIVATIONS[name][1](before).numpy(), spec)
-        judge_gradients(compiled(True)(dy, x, scale, shift, *saved, y), dy, x, scale, shift, *saved, name)
+        y = data.cast(activate(before).numpy(), spec)
+        judge_gradients(compiled(True)(dy, x, scale, shift, *saved, y), dy, x, scale, shift, *saved, name, activate)
         return "fused" if compiled(True).fused else "unfused"
 
     for run in (forward, backward):
         for kind in KINDS:
-            yield f"training plan {run.__name__}; {spec}; {name}; {kind}", partial(run, kind), False
+            yield f"training plan {run.__name__}; {spec}; {name} {settings}; {kind}", partial(run, kind), False

@@ -18,11 +18,17 @@ FAMILIES = (
     layers.pooling_cases,
     layers.activation_cases,
     layers.softmax_cases,
-    convolutions.convolution_cases,
+    convolutions.tiled_convolution_cases,
     layers.bias_cases,
     convolutions.int8_cases,
     convolutions.split_cases,
 )
+
+
+def is_refusal(error):
+    """A solver that fails its check is no refusal: either the check is at fault, or the list of faults lacks it."""
+    unusable = isinstance(error, mi.NoSolverError) and "for this problem on the" not in str(error)
+    return unusable or "virtual device: cannot run" in str(error)
 
 
 def run_round(seed, number, log):
@@ -34,10 +40,13 @@ def run_round(seed, number, log):
         mi.empty_cache()  # so that no case finds an earlier one's answer in its memory
         try:
             with warnings.catch_warnings(action="ignore"):
+                warnings.simplefilter("error", mi.SolverWarning)
                 outcome, detail = "right", run()
-        except (AssertionError, mi.Error) as error:
-            refused = may_refuse and (isinstance(error, mi.NoSolverError) or "virtual device: cannot run" in str(error))
-            outcome, detail = "refused" if refused else "wrong", f"{type(error).__name__}: {error}"
+        except (AssertionError, mi.Error, mi.SolverWarning) as error:
+            outcome, detail = (
+                "refused" if may_refuse and is_refusal(error) else "wrong",
+                f"{type(error).__name__}: {error}",
+            )
         log(round=number, case=name, family=family.__name__, outcome=outcome, detail=detail)
 
 

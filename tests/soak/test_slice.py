@@ -63,4 +63,12 @@ def test_a_crash_is_put_down_to_its_case_and_the_soak_goes_on(tmp_path):
     variables = host_environment(PYTHONPATH=f"{tmp_path}:{ROOT / 'tests'}")
     done = run(host_python(), "-m", "soak", "--journal", tmp_path, "--jobs", 1, "--cases", 1, env=variables, status=1)
     assert "crashed on gfx90a, round 8: bias gradient" in done.stdout
-    assert "1 crashed, 24 right" in done.stdout
+    assert "1 crashed, 28 right" in done.stdout
+
+
+def test_the_judge_sees_a_lost_tail_beside_large_values():
+    x = torch.tensor([-20.0, 30.1], dtype=torch.float64)
+    exact, own = (torch.nn.functional.softplus(each) for each in (x, x.float()))
+    judge("y", own.numpy(), exact, own, size=exact, by_element=True)
+    with pytest.raises(AssertionError, match="1 of 2 are wrong"):
+        judge("y", torch.log(1 + x.float().exp()).numpy(), exact, own, size=exact, by_element=True)
