@@ -43,6 +43,7 @@ bench: .venv/ready
 	$(BIN)/pymiopen virtual run --skip-kernels -- python benchmarks/host_overhead.py
 	$(BIN)/pymiopen virtual run --skip-kernels -- python benchmarks/layer_overhead.py
 	$(BIN)/pymiopen virtual run --skip-kernels -- python benchmarks/torch_overhead.py
+	$(BIN)/pymiopen virtual run -- python benchmarks/solver_check.py
 	$(BIN)/python benchmarks/import_time.py
 	$(BIN)/python benchmarks/explorer.py
 	$(BIN)/python benchmarks/logs.py
