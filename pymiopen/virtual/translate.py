@@ -105,7 +105,7 @@ def _isolate(code_object: bytes, name: str, machine: Any) -> Any:
     section = ELFFile(io.BytesIO(code_object)).get_section_by_name(".llvmbc")
     if section is None:
         raise UntranslatableError("it is assembly or precompiled code, with no LLVM IR")
-    if name.startswith("MIOpenConvFFT"):
+    if name.startswith(("MIOpenConvFFT", "MIOpenCvBwdWrW_16x16")):
         raise UntranslatableError("it shares memory between lanes with no barrier, and needs them to run in lockstep")
     module = llvm.parse_bitcode(section.data())
     for function in module.functions:

@@ -37,6 +37,15 @@ def image(random, most, ranks=(1, 2, 2, 2, 2, 3)):
     return mi.TensorSpec((batch, channels, *spatial), pick(random, FLOATS), layout)
 
 
+def gelu(v, approximate):
+    """PyTorch's formulas cancel in the negative tail, even in float64."""
+    if v.dtype != torch.float64:
+        return F.gelu(v, approximate=approximate)
+    if approximate == "none":
+        return v * torch.erfc(-v / math.sqrt(2)) / 2
+    return v * torch.sigmoid(math.sqrt(8 / math.pi) * (v + 0.044715 * v**3))
+
+
 def activation(random, name):
     """Its parameters, PyTorch's function, and its kinks. Most often no type holds the parameters exactly."""
     low, high = -pick(random, (0.1, 0.25, 0.7, 1 / 3)), pick(random, (0.1, 0.3, 0.7, 0.75, 1.1, 6.3))
@@ -47,6 +56,8 @@ def activation(random, name):
         "elu": ({"alpha": min(high, 1.1)}, partial(F.elu, alpha=min(high, 1.1)), [0]),
         "clamp": ({"min": low, "max": high}, partial(torch.clamp, min=low, max=high), [low, high]),
         "hardswish": ({}, F.hardswish, [-3, 3]),
+        "gelu": ({}, partial(gelu, approximate="none"), []),
+        "gelu_tanh": ({}, partial(gelu, approximate="tanh"), []),
     }.get(name, (*ACTIVATIONS[name], [0] if name in ("relu", "abs") else []))
 
 

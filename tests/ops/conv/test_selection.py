@@ -308,3 +308,11 @@ def test_gemm_solvers_of_one_handle_take_turns_across_streams():
             plan(x, w, out=out, stream=stream)
         streams[1].synchronize()
         assert (first[0] != 1e9) == waits
+
+
+@pytest.mark.virtual
+def test_the_kernel_for_wide_1x1_layers_needs_lockstep_too():
+    x, w = sample((1, 1024, 7, 7)), sample((64, 1024, 1, 1))
+    conv = mi.Convolution(x, w, solver={"backward_weights": "ConvOclBwdWrW1x1"})
+    with pytest.raises(mi.MIOpenError, match="lockstep"):
+        conv.backward_weights(sample_like(conv.y), x)
