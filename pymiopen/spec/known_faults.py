@@ -117,6 +117,12 @@ FAULTS = (
         f"{_SEEN}: 4,608 ones add up to 5,460",
     ),
     SolverFault(
+        (13,),
+        lambda problem: problem.x.dtype == "float16",
+        "float16, as two of its three kernels accumulate in float16",
+        "MIOpenConv1x1J1.cl and MIOpenConv1x1J1_stride.cl",
+    ),
+    SolverFault(
         (26,),
         lambda problem: _half(problem) and _odd_taps(problem) and _takes_wide_tiles(problem),
         "half precision, an odd number of taps and a multiple of 64 filters",

@@ -149,3 +149,11 @@ def test_winograd_is_kept_from_the_weight_gradient_that_faults_the_gpu():
     for width, faults in ((1023, False), (1024, True)):
         command = f"conv -n 2 -c 256 -H 1024 -W {width} -k 128 -p 1 -q 1 -F 4"
         assert bool(mi.explore(command, target="gfx1100")["ConvBinWinogradRxSf3x2"].known_wrong) == faults
+
+
+@pytest.mark.virtual
+def test_the_opencl_1x1_solver_is_refused_in_float16():
+    x, w = sample((16, 32, 4, 8), "float16"), sample((128, 32, 1, 1), "float16")
+    with pytest.raises(mi.NoSolverError, match="accumulate in float16"):
+        mi.conv(x, w, stride=(1, 2), solver="ConvOclDirectFwd1x1")
+    agree(mi.conv(x, w, stride=(1, 2)), torch_conv(x, w, stride=(1, 2)))
