@@ -2,8 +2,7 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from functools import cache, lru_cache
-from pathlib import Path
+from functools import lru_cache
 from typing import Any, NoReturn
 
 import numpy as np
@@ -11,17 +10,16 @@ from numpy.typing import DTypeLike
 
 from pymiopen._closing import Closing
 from pymiopen.device import dlpack
-from pymiopen.device.kernels import blocks_for, kernel
+from pymiopen.device.kernels import launch
 from pymiopen.device.memory import Lease, Memory
 from pymiopen.device.pool import allocate
 from pymiopen.device.runtime import api, call
 from pymiopen.device.streams import Stream, as_stream, null_stream, side_stream, synchronize
 from pymiopen.device.typing import HostArray
 from pymiopen.errors import ArgumentError, StateError
+from pymiopen.kernels import copying
 from pymiopen.native.library import lock, pointer
 from pymiopen.spec.tensor import TensorSpec, axis_order, seen
-
-_INTEGERS = {1: "char", 2: "short", 4: "int", 8: "long long"}
 
 
 def array_key(spec: TensorSpec, device: int) -> str:
@@ -160,15 +158,8 @@ class DeviceArray(Closing):
 
     def _copy_from(self, source: "DeviceArray", stream: Stream) -> None:
         """Both must be ready on `stream`, with the same type and, but for axes of length 1, the same shape."""
-        to, given = (
-            [(n, s) for n, s in zip(each.shape, each.strides, strict=True) if n != 1] for each in (self, source)
-        )
-        axes = sorted(
-            ((n, read, step) for (n, step), (_, read) in zip(to, given, strict=True)), key=lambda a: -abs(a[2])
-        )
-        columns = zip(*[(1, 0, 0)] * (5 - len(axes)), *axes, strict=True)
-        copy = kernel(_copy_source(self.dtype.itemsize), "copy", "PPq15q", stream.device)
-        copy(stream, blocks_for(self.size), source._address, self._address, self.size, *sum(columns, ()))
+        if self.size:
+            launch(copying.copy(source._spec, self._spec), stream, source=source._address, target=self._address)
 
     def _packed(self, spec: TensorSpec, stream: Stream) -> "DeviceArray":
         """This ready array in `spec`'s layout: itself if it already is, or else a copy."""
@@ -248,11 +239,6 @@ class DeviceArray(Closing):
 @lru_cache(maxsize=1024)
 def on_device(spec: TensorSpec, layout: str | None) -> TensorSpec:
     return TensorSpec(spec.shape, spec.dtype, layout, origin="device")
-
-
-@cache
-def _copy_source(itemsize: int) -> str:
-    return f"#define ELEMENT {_INTEGERS[itemsize]}\n" + Path(__file__).with_name("copy.hip").read_text()
 
 
 def wrong_device(name: str, found: int, needed: int) -> ArgumentError:

@@ -14,15 +14,8 @@ from pymiopen._interrupts import uninterrupted
 from pymiopen.device.runtime import Current, api, call, device_info, failure
 from pymiopen.device.streams import Stream
 from pymiopen.errors import HipError
+from pymiopen.kernels.calls import BLOCK, KernelCall
 from pymiopen.native.library import load, lock
-
-BLOCK = 256
-MAX_BLOCKS = 1 << 16
-
-
-def blocks_for(count: int) -> int:
-    """The grid for a kernel that strides over `count` elements."""
-    return min(-(-count // BLOCK), MAX_BLOCKS)
 
 
 class Kernel:
@@ -63,6 +56,16 @@ class Arguments:
 
 # Sizes are arguments and not part of the source, so there are few kernels, and they stay loaded.
 kernel = cache(Kernel)
+
+
+def kernel_of(work: KernelCall, device: int) -> Kernel:
+    return kernel(work.source, work.name, work.declaration.signature, device)
+
+
+def launch(work: KernelCall, stream: Stream, **addresses: int) -> None:
+    """Launches on `stream`, which must be active. A pointer that is not named is null."""
+    pointers = [addresses.get(name, 0) for name in work.declaration.pointers]
+    kernel_of(work, stream.device)(stream, work.blocks, *pointers, *work.constants)
 
 
 _modules: dict[tuple[str, int], object] = {}

@@ -126,3 +126,7 @@ def device_info(device: int) -> DeviceInfo:
 def free_memory(device: int) -> int:
     with Current(device):
         return int(call("hipMemGetInfo")[0])
+
+
+def compute_units(device: int) -> int:
+    return device_info(device).units

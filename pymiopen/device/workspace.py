@@ -170,6 +170,13 @@ class Workspace(Closing):
         held._memory.write(stream)
         return held if held._spec is spec else held._view(spec)
 
+    def _scratch(self, purpose: str, nbytes: int, stream: Stream) -> int:
+        """The address of such room, for what one of pymiopen's kernels leaves for the next."""
+        held = self._copies.get(purpose)
+        if held is None or held._end - held._start < nbytes or held._memory.sole is not stream:
+            held = self._copy(purpose, TensorSpec((nbytes,), "uint8"), stream)
+        return held._start
+
     def __repr__(self) -> str:
         limit = "no limit" if self._limit is None else f"limit {format_bytes(self._limit)}"
         state = ", closed" if self._closed else ""

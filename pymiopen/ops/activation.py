@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from pymiopen.device.exchange import describe, first_device
 from pymiopen.device.typing import Array, ArrayOrSpec, StreamLike
 from pymiopen.device.workspace import Workspace
+from pymiopen.kernels.calls import KernelCall
+from pymiopen.kernels.epilogue import Epilogue
 from pymiopen.native import primitives
 from pymiopen.native.calls import At
 from pymiopen.native.objects import Owned
 from pymiopen.ops.checking import Draw
-from pymiopen.ops.epilogue import Epilogue
 from pymiopen.ops.primitive import Fault, Primitive, planned_spec
 from pymiopen.runtime.binding import bind
 from pymiopen.runtime.cache import run
@@ -87,9 +88,12 @@ class Activate(Primitive):
             copies={"forward result": self.x},
         )
 
-    def own_launch(self, device: int) -> Launch:
-        positions = {"dy": 0, "source": 1, "target": 2} if self.backward else {"source": 0, "target": 1}
-        return Epilogue(self.x, activation=self.activation).launch(device, positions)
+    def own_calls(self, units: int) -> list[KernelCall]:
+        return Epilogue(self.x, activation=self.activation).calls(units, backward=self.backward)
+
+    @property
+    def aliases(self) -> dict[str, str]:
+        return {"source": "x", "target": "dx" if self.backward else "y"}
 
     def __str__(self) -> str:
         return f"the gradient of {self.activation}" if self.backward else str(self.activation)

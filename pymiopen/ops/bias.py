@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 from pymiopen.device.exchange import describe, first_device
 from pymiopen.device.typing import Array, ArrayOrSpec, StreamLike
+from pymiopen.kernels.calls import KernelCall
+from pymiopen.kernels.reductions import channel_sums
 from pymiopen.native import primitives
 from pymiopen.native.calls import At
 from pymiopen.native.objects import Owned
-from pymiopen.ops import channels
 from pymiopen.ops.primitive import Fault, Primitive, planned_spec
 from pymiopen.runtime.binding import bind
 from pymiopen.runtime.cache import run
@@ -52,8 +53,12 @@ class SumChannels(Primitive):
     def miopen_launch(self, handle: Owned, device: int) -> Launch:
         return bind(primitives.bias_gradient(handle, self._as_channels_first, At(0), At(1)))
 
-    def own_launch(self, device: int) -> Launch:
-        return bind(channels.sums(self.dy, device, At(0), At(1)))
+    def own_calls(self, units: int) -> list[KernelCall]:
+        return channel_sums(self.dy, units)
+
+    @property
+    def aliases(self) -> dict[str, str]:
+        return {"x": "dy", "y": "grad_bias"}
 
     def __str__(self) -> str:
         return "the bias gradient"

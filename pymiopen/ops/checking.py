@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from pymiopen.device.array import DeviceArray
-from pymiopen.device.kernels import blocks_for
+from pymiopen.device.kernels import launch as launch_kernel
 from pymiopen.device.streams import Stream, elapsed_ms
 from pymiopen.device.typing import HostArray
 from pymiopen.device.workspace import Workspace
 from pymiopen.errors import HipError
+from pymiopen.kernels.calls import over_elements
 from pymiopen.native.status import explained
-from pymiopen.ops.kernels import own_kernel
 from pymiopen.runtime.handle import Context
 from pymiopen.runtime.operation import Access, Launch, Operand
 from pymiopen.spec.tensor import TensorSpec
@@ -86,17 +86,17 @@ class Bench:
                     signs = _SAME_SIGN
                 elif name == "x":
                     signs = _UNEVEN_SIGNS
-                channels = (1, 1) if through_w else _channels(array.spec)
-                special = draw.turn if name == draw.carrier else -1
-                values = (
-                    draw.seed * 16 + number,
-                    size * draw.factors.get(name, 1),
-                    signs,
-                    special,
-                    draw.tails and name == "x",
-                )
-                fill = own_kernel("checking.hip", "fill", "P4qf3i", array.spec, stream.device)
-                fill(stream, blocks_for(array.size), array._start, array.size, *channels, *values)
+                channels, run = (1, 1) if through_w else _channels(array.spec)
+                values = {
+                    "seed": draw.seed * 16 + number,
+                    "size": size * draw.factors.get(name, 1),
+                    "signs": signs,
+                    "special": draw.turn if name == draw.carrier else -1,
+                    "tails": draw.tails and name == "x",
+                }
+                sizes = {"count": array.size, "channels": channels, "run": run}
+                fill = over_elements("checking.hip", "fill", array.spec, array.size, **sizes, **values)
+                launch_kernel(fill, stream, to=array._start)
             if derive:
                 derive(list(self.inputs.values()), stream, self._workspace)
 
@@ -137,9 +137,16 @@ class Bench:
                     relative = _TOLERANCE[self._first.dtype.name]
                     absolute = relative * typical * math.sqrt(self._first.size / one.size)
                 ran = self._flags._end - self._flags.dtype.itemsize
-                arguments = (one._start, other._start, self._flags._start, ran, one.size, *_channels(one.spec))
-                flag = own_kernel("checking.hip", "flag_differences", "4P3q2f", one.spec, stream.device)
-                flag(stream, blocks_for(one.size), *arguments, relative, absolute)
+                channels, run = _channels(one.spec)
+                values = {
+                    "count": one.size,
+                    "channels": channels,
+                    "run": run,
+                    "relative": relative,
+                    "absolute": absolute,
+                }
+                flag = over_elements("checking.hip", "flag_differences", one.spec, one.size, **values)
+                launch_kernel(flag, stream, got=one._start, wanted=other._start, flags=self._flags._start, ran=ran)
         flags = self._flags.numpy().astype(bool)
         if not flags[-1]:
             raise no_kernel_ran()

@@ -1,16 +1,25 @@
 """Primitive: an operation for which MIOpen has one call, and pymiopen a kernel of its own."""
 
 from abc import abstractmethod
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import ClassVar, NamedTuple
 
+from pymiopen.device.array import DeviceArray
+from pymiopen.device.runtime import compute_units
+from pymiopen.device.streams import Stream
+from pymiopen.device.workspace import Workspace
 from pymiopen.errors import MIOpenError, NoSolverError, WorkspaceError
+from pymiopen.kernels.calls import KernelCall
 from pymiopen.native.objects import Owned
 from pymiopen.ops.checking import Bench, Draw
+from pymiopen.runtime.binding import Pointers, bind
 from pymiopen.runtime.handle import Handle
 from pymiopen.runtime.operation import Account, Launch, Operation, Policy, Settled
 from pymiopen.spec import advice
 from pymiopen.spec.sizes import INT_MAX, exact_bytes
 from pymiopen.spec.tensor import TensorSpec
+
+COMPILES_FOR_EACH_SHAPE = "MIOpen compiles its kernel anew for each shape"
 
 
 class Fault(NamedTuple):
@@ -23,6 +32,7 @@ class Fault(NamedTuple):
 
 class Primitive(Operation):
     miopen_runs_as = "MIOpen's kernel"
+    why_slower: ClassVar[str | None] = None  # if functions should take our kernel even where MIOpen's is right
 
     @abstractmethod
     def faults(self) -> list[Fault]: ...
@@ -31,7 +41,27 @@ class Primitive(Operation):
     def miopen_launch(self, handle: Owned, device: int) -> Launch: ...
 
     @abstractmethod
-    def own_launch(self, device: int) -> Launch: ...
+    def own_calls(self, units: int) -> list[KernelCall]:
+        """For a GPU with this many compute units. No operand is empty."""
+
+    @property
+    def aliases(self) -> Mapping[str, str]:
+        """The operand for each pointer of our kernels that has another name."""
+        return {}
+
+    def pointers(self, device: int) -> Pointers:
+        at = self.positions
+        return Pointers(device, at | {pointer: at[name] for pointer, name in self.aliases.items() if name in at})
+
+    def own_launch(self, device: int) -> Launch:
+        if not all(operand.spec.size for operand in self.operands):
+            return self._fill_with_zeros
+        return bind(*self.own_calls(compute_units(device)), pointers=self.pointers(device))
+
+    def _fill_with_zeros(self, arrays: Sequence[DeviceArray], stream: Stream, _: Workspace) -> None:
+        """What is not empty itself is a sum of nothing."""
+        for result in arrays[len(self.inputs) :]:
+            result._fill(0, stream)
 
     @property
     def workspace_size(self) -> int:
@@ -63,6 +93,8 @@ class Primitive(Operation):
         if max(operand.spec.nbytes for operand in self.operands) > INT_MAX:
             return Fault(True, "MIOpen's kernels index with 32 bits, too few at this size")
         holding = [fault for fault in self.faults() if fault.holds]
+        if policy.fastest and self.why_slower:
+            holding.append(Fault(True, self.why_slower))
         if self._over_limit(policy):
             holding.append(Fault(True, f"it needs {exact_bytes(self.workspace_size)} of workspace, over the limit"))
         holding.sort(key=lambda fault: fault.only_if_not_finite)

@@ -4,16 +4,16 @@ import math
 from dataclasses import dataclass, replace
 
 from pymiopen.device.exchange import describe, first_device
-from pymiopen.device.kernels import BLOCK, MAX_BLOCKS, blocks_for
 from pymiopen.device.typing import Array, ArrayOrSpec, StreamLike
 from pymiopen.errors import ShapeError
+from pymiopen.kernels import reductions
+from pymiopen.kernels.calls import KernelCall
 from pymiopen.native import primitives
 from pymiopen.native.calls import At
 from pymiopen.native.objects import Owned
 from pymiopen.ops.checking import Draw
-from pymiopen.ops.kernels import own_kernel
 from pymiopen.ops.primitive import Fault, Primitive, planned_spec
-from pymiopen.runtime.binding import KernelCall, bind
+from pymiopen.runtime.binding import bind
 from pymiopen.runtime.cache import run
 from pymiopen.runtime.handle import Handle
 from pymiopen.runtime.operation import Launch, Operand
@@ -75,14 +75,8 @@ class SoftmaxOperation(Primitive):
             return bind(primitives.softmax_backward(handle, spec, self.log, At(1), At(0), At(2)))
         return bind(primitives.softmax_forward(handle, spec, self.log, At(0), At(1)))
 
-    def own_launch(self, device: int) -> Launch:
-        outer, length, run = self._rows
-        rows, pointers = outer * run, len(self.operands)
-        wide = length >= BLOCK // 4 and (run == 1 or rows < length)
-        name = f"{'backward' if self.backward else 'forward'}_{'wide' if wide else 'narrow'}"
-        kernel = own_kernel("softmax.hip", name, f"{pointers}P3qi", self.x, device)
-        blocks = min(rows, MAX_BLOCKS) if wide else blocks_for(rows)
-        return bind(KernelCall(kernel, blocks, [*map(At, range(pointers))], (rows, length, run, self.log)))
+    def own_calls(self, units: int) -> list[KernelCall]:
+        return reductions.softmax(self.x, units, self.axis, log=self.log, backward=self.backward)
 
     def __str__(self) -> str:
         name = f"{'log_softmax' if self.log else 'softmax'}(axis={self.axis})"

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from pymiopen.device.array import DeviceArray
 from pymiopen.device.exchange import choose_stream, device_of, first_device, on_host
-from pymiopen.device.kernels import blocks_for
 from pymiopen.device.runtime import as_device, device_info, has_gpu_in_use
 from pymiopen.device.typing import Array, StreamLike
 from pymiopen.errors import ArgumentError, HipError, ShapeError
+from pymiopen.kernels.calls import blocks_for
 from pymiopen.reference import gpu
 from pymiopen.reference.convolution import checked_spec, on_device
 from pymiopen.reference.tolerance import PRECISION, Tolerance, tolerance

@@ -2,15 +2,16 @@
 
 import struct
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 from pymiopen.device.array import DeviceArray
-from pymiopen.device.kernels import BLOCK, Kernel
+from pymiopen.device.kernels import Kernel, kernel_of
 from pymiopen.device.runtime import api, failure
 from pymiopen.device.streams import Stream
 from pymiopen.device.workspace import Workspace
 from pymiopen.errors import MIOpenError
+from pymiopen.kernels.calls import BLOCK, KernelCall
 from pymiopen.native.calls import SCRATCH, At, Call
 from pymiopen.native.library import NULL, load
 from pymiopen.native.objects import Owned
@@ -19,17 +20,19 @@ from pymiopen.runtime.unrolling import Unrolled
 from pymiopen.spec.tensor import TensorSpec
 
 
-@dataclass(frozen=True)
-class KernelCall:
-    """A launch of one of our kernels, whose arguments are some arrays, None for a null pointer, and then constants."""
+class Pointers(NamedTuple):
+    """For our kernels: their GPU, and the position of the array for each pointer. Any other is scratch or null."""
 
-    kernel: Kernel
-    blocks: int
-    arrays: Sequence[At | None]
-    constants: Sequence[float]
+    device: int
+    positions: Mapping[str, int]
 
 
-def bind(*calls: Call | KernelCall, workspace_size: int = 0, copies: Mapping[str, TensorSpec] | None = None) -> Launch:
+def bind(
+    *calls: Call | KernelCall,
+    pointers: Pointers | None = None,
+    workspace_size: int = 0,
+    copies: Mapping[str, TensorSpec] | None = None,
+) -> Launch:
     """A launch that fills in the blanks, and makes the calls in order.
 
     `copies` are intermediate tensors, by purpose. Their positions follow the operands'.
@@ -38,9 +41,16 @@ def bind(*calls: Call | KernelCall, workspace_size: int = 0, copies: Mapping[str
     for purpose, spec in (copies or {}).items():
         code.add(f"arrays = (*arrays, workspace._copy({code.name(purpose)}, {code.name(spec)}, stream))")
     scratch = f"workspace._take({code.name(workspace_size)}, stream)" if workspace_size else code.name(NULL)
+    rooms: dict[str, int] = {}
+    for call in calls:
+        for name, nbytes in call.scratch.items() if isinstance(call, KernelCall) else ():
+            rooms[name] = max(rooms.get(name, 0), nbytes)
+    for name, nbytes in rooms.items():
+        code.add(f"{name} = workspace._scratch({name!r}, {code.name(nbytes)}, stream)")
     for call in calls:
         if isinstance(call, KernelCall):
-            _add_kernel(code, call)
+            assert pointers
+            _add_kernel(code, call, kernel_of(call, pointers.device), pointers.positions)
         else:
             _add_call(code, call, scratch)
     return code.function()
@@ -62,16 +72,16 @@ def _add_call(code: Unrolled, call: Call, scratch: str) -> None:
     code.add(f"if status := {function}({', '.join(arguments)}): raise {fail}(status)")
 
 
-def _add_kernel(code: Unrolled, call: KernelCall) -> None:
-    if not call.blocks:
-        return
-    packed = call.kernel.packed(*[0] * len(call.arrays), *call.constants)
-    addresses = ", ".join(f"arrays[{at.position}]._start" if at else "0" for at in call.arrays)
-    fill, launch = (
-        code.name(struct.Struct(f"@{len(call.arrays)}P").pack_into),
-        code.name(load().hip.hipModuleLaunchKernel),
-    )
-    grid = f"{code.name(call.kernel.function)}, {code.name(call.blocks)}, 1, 1, {BLOCK}, 1, 1, 0"
+def _add_kernel(code: Unrolled, call: KernelCall, kernel: Kernel, at: Mapping[str, int]) -> None:
+    def address(pointer: str) -> str:
+        if pointer in call.scratch:
+            return pointer
+        return f"arrays[{at[pointer]}]._start" if pointer in at else "0"
+
+    pointers = call.declaration.pointers
+    packed, addresses = kernel.packed(*[0] * len(pointers), *call.constants), ", ".join(map(address, pointers))
+    fill, launch = code.name(struct.Struct(f"@{len(pointers)}P").pack_into), code.name(load().hip.hipModuleLaunchKernel)
+    grid = f"{code.name(kernel.function)}, {code.name(call.blocks)}, 1, 1, {BLOCK}, 1, 1, 0"
     code.add(
         f"{fill}({code.name(packed.view)}, 0, {addresses})",
         f"if status := {launch}({grid}, stream.ptr, 0, {code.name(packed)}.extra):",

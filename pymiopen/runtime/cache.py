@@ -117,7 +117,7 @@ def _hashable(call: tuple[object, ...]) -> tuple[Hashable, ...] | None:
 
 
 def function_policy(assume_finite: bool, workspace_limit: int | None) -> Policy:
-    return Policy(True, flag("assume_finite", assume_finite), workspace_limit, fuse_only_if_faster=True)
+    return Policy(True, flag("assume_finite", assume_finite), workspace_limit, fastest=True)
 
 
 def plan_for(

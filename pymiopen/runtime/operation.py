@@ -56,7 +56,7 @@ class Policy:
     fallback: bool = True
     assume_finite: bool = False
     workspace_limit: int | None = None
-    fuse_only_if_faster: bool = False
+    fastest: bool = False  # whether MIOpen's way must also pay, as for a function
 
 
 @dataclass(frozen=True)
@@ -125,6 +125,10 @@ class Operation(ABC):
     @cached_property
     def results(self) -> tuple[Operand, ...]:
         return self.operands[len(self.inputs) :]
+
+    @property
+    def positions(self) -> dict[str, int]:
+        return {operand.name: index for index, operand in enumerate(self.operands)}
 
     def require_fit(self, operand: Operand, given: TensorSpec, *, any_strides: bool, name: str | None = None) -> None:
         require_like(name or operand.name, given, operand.spec, operand.channels_of, any_strides, self.function)

@@ -9,6 +9,7 @@ import re
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -200,7 +201,7 @@ def _string(name: str, text: str) -> str:
 
 def _entry(text: str, kernel: Any) -> str:
     """The entry point, which unpacks the argument buffer by natural alignment, and the struct that describes it."""
-    fields, loads, values, table = [], [], [], []
+    fields, loads, values, table, nested = [], [], [], [], []
     signature = text.partition(f"void @{kernel.name}(")[2].partition("\n")[0]
     for index, (argument, declaration) in enumerate(zip(kernel.arguments, _split(signature), strict=True)):
         inline = re.search(r"byref\((.*?)\) ", declaration)
@@ -212,8 +213,9 @@ def _entry(text: str, kernel: Any) -> str:
         else:
             loads.append(f"%v{index} = load {kind}, ptr %p{index}, align 1")
             values.append(f"{kind} %v{index}")
-        offset = f"i64 ptrtoint (ptr getelementptr (%vd.Arguments, ptr null, i32 0, i32 {index}) to i64)"
-        table.append(f"[3 x i64] [{offset}, {_size(kind)}, i64 {int(kind == 'ptr')}]")
+        table.append(f"[3 x i64] [{_offset([index])}, {_size(kind)}, i64 {int(kind == 'ptr')}]")
+        nested += [f"[3 x i64] [{_offset([index, *path])}, i64 0, i64 1]" for path in _pointers_within(text, kind)]
+    table += nested
     has_barrier = bool(re.search(r"@(gpu\.s\.barrier|vd\.barrier|vd\.wave_sum)", text))
     rows = f"[{len(table)} x [3 x i64]]"
     return "\n".join(
@@ -228,6 +230,20 @@ def _entry(text: str, kernel: Any) -> str:
             f"i64 {int(has_barrier)}, {_size('%vd.Arguments')}, i64 {len(table)}, {rows} [{', '.join(table)}] }}",
         ]
     )
+
+
+def _pointers_within(text: str, kind: str) -> Iterator[list[int]]:
+    """The indices that lead to each pointer in a struct."""
+    found = re.search(rf"^{re.escape(kind)} = type <?{{(.*)}}", text, re.MULTILINE) if kind.startswith("%") else None
+    for index, member in enumerate(_split(found[1]) if found else ()):
+        if member == "ptr":
+            yield [index]
+        yield from ([index, *path] for path in _pointers_within(text, member))
+
+
+def _offset(path: list[int]) -> str:
+    indices = "".join(f", i32 {index}" for index in path)
+    return f"i64 ptrtoint (ptr getelementptr (%vd.Arguments, ptr null, i32 0{indices}) to i64)"
 
 
 def _size(kind: str) -> str:

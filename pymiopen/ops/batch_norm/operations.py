@@ -4,14 +4,16 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from pymiopen.device.runtime import compute_units
 from pymiopen.errors import ShapeError
+from pymiopen.kernels import norms
+from pymiopen.kernels.calls import KernelCall
+from pymiopen.kernels.epilogue import Epilogue, Stage
 from pymiopen.native import primitives
 from pymiopen.native.calls import At
 from pymiopen.native.objects import Owned
-from pymiopen.ops import channels
-from pymiopen.ops.epilogue import Epilogue, Stage
-from pymiopen.ops.primitive import Fault, Primitive
-from pymiopen.runtime.binding import KernelCall, bind
+from pymiopen.ops.primitive import COMPILES_FOR_EACH_SHAPE, Fault, Primitive
+from pymiopen.runtime.binding import bind
 from pymiopen.runtime.operation import Access, Launch, Operand
 from pymiopen.runtime.typing import Result
 from pymiopen.spec.activations import IDENTITY, Nonlinearity
@@ -91,11 +93,14 @@ class Inference(_Norm):
     def miopen_launch(self, handle: Owned, device: int) -> Launch:
         x, *parameters, y = map(At, range(6))
         call = primitives.batch_norm_inference(handle, self._as_image, x, y, parameters, self.epsilon)
-        return bind(call, channels.spoil_negative(self.x, device, parameters[-1], y, self.epsilon))
+        return bind(call, norms.spoil_negative_variances(self.x, self.epsilon), pointers=self.pointers(device))
 
-    def own_launch(self, device: int) -> Launch:
-        positions = {"source": 0, "scale": 1, "shift": 2, "mean": 3, "spread": 4, "target": 5}
-        return Epilogue(self.x, (Stage.NORMALISE,), epsilon=self.epsilon).launch(device, positions)
+    def own_calls(self, units: int) -> list[KernelCall]:
+        return Epilogue(self.x, (Stage.NORMALISE,), epsilon=self.epsilon).calls(units)
+
+    @property
+    def aliases(self) -> dict[str, str]:
+        return {"source": "x", "spread": "variance", "target": "y"}
 
     def __str__(self) -> str:
         return f"batch_norm(epsilon={self.epsilon:g})"
@@ -110,6 +115,7 @@ class Training(_Norm):
     in_place: bool = True
 
     function = "batch_norm_training"
+    why_slower = COMPILES_FOR_EACH_SHAPE
     miopen_runs_as = "MIOpen's kernel, then pymiopen's for the channels whose variance has cancelled"
 
     def __post_init__(self) -> None:
@@ -132,18 +138,18 @@ class Training(_Norm):
         x, scale, shift = map(At, range(3))
         y, *saved = map(At, range(len(self.inputs), len(self.inputs) + 3))
         call = primitives.batch_norm_training(handle, self._as_image, x, y, scale, shift, self.epsilon, saved)
-        return bind(call, self.own_call(device, after_miopen=True))
+        return bind(call, *self.own_calls(compute_units(device), after_miopen=True), pointers=self.pointers(device))
 
-    def own_launch(self, device: int) -> Launch:
-        return bind(self.own_call(device, after_miopen=False))
-
-    def own_call(self, device: int, activation: Nonlinearity = IDENTITY, *, after_miopen: bool) -> KernelCall:
+    def own_calls(
+        self, units: int, activation: Nonlinearity = IDENTITY, *, after_miopen: bool = False
+    ) -> list[KernelCall]:
         """For everything, or for whatever MIOpen's kernel has left wrong or undone."""
-        at = {operand.name: At(index) for index, operand in enumerate(self.operands)}
-        new = RUNNING if self.in_place else _NEW
-        arrays = [at.get(name) for name in ("x", "scale", "shift", "y", *SAVED, *RUNNING, *new)]
         momentum = self.momentum or 0
-        return channels.train(self.x, device, arrays, self.epsilon, momentum, activation, after_miopen=after_miopen)
+        return norms.batch_norm_training(self.x, units, self.epsilon, momentum, activation, after_miopen=after_miopen)
+
+    @property
+    def aliases(self) -> dict[str, str]:
+        return dict(zip(_NEW, RUNNING, strict=True)) if self.in_place else {}
 
     def __str__(self) -> str:
         return f"batch_norm_training(epsilon={self.epsilon:g})"
@@ -156,6 +162,7 @@ class Gradients(_Norm):
     frozen_epsilon: float | None = None
 
     function = "batch_norm_backward"
+    why_slower = COMPILES_FOR_EACH_SHAPE
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -177,9 +184,16 @@ class Gradients(_Norm):
         dy, x, scale, mean, inverse, *gradients = map(At, range(8))
         return bind(primitives.batch_norm_backward(handle, self._as_image, x, dy, scale, (mean, inverse), gradients))
 
-    def own_launch(self, device: int) -> Launch:
-        arrays, frozen = [*map(At, range(3)), None, *map(At, range(3, 8))], self.frozen_epsilon
-        return bind(channels.gradients(self.x, device, arrays, IDENTITY, frozen_epsilon=frozen, after_miopen=False))
+    def own_calls(self, units: int) -> list[KernelCall]:
+        return norms.batch_norm_backward(
+            self.x, units, IDENTITY, frozen_epsilon=self.frozen_epsilon, after_miopen=False
+        )
+
+    @property
+    def aliases(self) -> dict[str, str]:
+        return (
+            dict(zip(("mean", "spread"), SAVED, strict=True)) if self.frozen_epsilon is None else {"spread": "variance"}
+        )
 
     def __str__(self) -> str:
         return f"the gradients of {'batch_norm_training' if self.frozen_epsilon is None else 'batch_norm'}"

@@ -4,18 +4,17 @@ from collections.abc import Mapping, Sequence
 
 from pymiopen.device.array import DeviceArray
 from pymiopen.device.capture import is_capturing
-from pymiopen.device.kernels import blocks_for
+from pymiopen.device.kernels import launch as launch_kernel
 from pymiopen.device.streams import Stream
 from pymiopen.device.workspace import Workspace
-from pymiopen.native.calls import At
+from pymiopen.kernels.convolution import add_part
 from pymiopen.native.convolution import plain_roles
-from pymiopen.ops.kernels import own_kernel
-from pymiopen.runtime.binding import KernelCall
+from pymiopen.runtime.binding import Pointers
 from pymiopen.runtime.handle import Context
 from pymiopen.runtime.operation import Launch
 from pymiopen.spec.pieces import Piece, Split
 from pymiopen.spec.problem import Problem
-from pymiopen.spec.tensor import CHANNELS_LAST, TensorSpec
+from pymiopen.spec.tensor import TensorSpec
 
 
 def padded_unevenly(problem: Problem, solve: Launch) -> Launch:
@@ -38,20 +37,11 @@ def padded_unevenly(problem: Problem, solve: Launch) -> Launch:
     return launch
 
 
-def kernel_sizes(plain: Problem) -> tuple[int, ...]:
-    """The Sizes of geometry.hip."""
-    columns = (*(plain.tensor(role).shape[2:] for role in "xyw"), plain.stride, plain.padding, plain.dilation)
-    axes = [(1, 1, 1, 1, 0, 1)] * (5 - plain.x.ndim) + list(zip(*columns, strict=True))
-    counts = (plain.groups, plain.w.shape[1], plain.w.shape[0] // plain.groups, plain.x.shape[0])
-    return (*counts, plain.layout in CHANNELS_LAST, *(number for axis in axes for number in axis))
-
-
-def redo(problem: Problem, device: int) -> KernelCall:
-    """Follows a gradient's solver, and computes anew whatever it has made infinite, NaN or the largest number."""
-    plain, dy = problem.plain, plain_roles(problem).index("y")
-    kernel = own_kernel("convolution.hip", f"redo_{plain.direction}", "3P24q", plain.x, device)
-    constants = (plain.output.size, *kernel_sizes(plain))
-    return KernelCall(kernel, blocks_for(plain.output.size), (At(dy), At(1 - dy), At(2)), constants)
+def redo_pointers(problem: Problem, device: int) -> Pointers:
+    """For the kernels that follow a gradient's solver."""
+    dy = plain_roles(problem).index("y")
+    a = dy if problem.plain.direction == "backward_weights" else 1 - dy
+    return Pointers(device, {"a": a, "b": 1 - a, "result": 2})
 
 
 def one_stream_at_a_time(context: Context, solve: Launch) -> Launch:
@@ -73,13 +63,12 @@ def one_stream_at_a_time(context: Context, solve: Launch) -> Launch:
 class InPieces:
     """A launch for `problem`, given one for the problem of each piece."""
 
-    def __init__(self, problem: Problem, split: Split, solve: Mapping[Problem, Launch], device: int) -> None:
+    def __init__(self, problem: Problem, split: Split, solve: Mapping[Problem, Launch]) -> None:
         self._split, self._roles, self._piece_roles = split, plain_roles(problem), plain_roles(split.whole)
         self._work = [(piece, solve[piece.problem]) for piece in split.pieces]
         w = split.whole.w
         self._sums = w.like(dtype="float32")
-        if split.whole.direction == "backward_weights":
-            self._add = own_kernel("convolution.hip", "add_part", "3Pqi", w, device)
+        self._start_sum, self._add = add_part(w, first=True), add_part(w, first=False)
         self._purpose = f"pieces of {split.length} along {split.axis}: "  # a piece may be in pieces itself
 
     def __call__(self, arrays: Sequence[DeviceArray], stream: Stream, workspace: Workspace) -> None:
@@ -94,7 +83,8 @@ class InPieces:
             if written == "w":
                 total = workspace._copy(self._purpose + "total", self._sums, stream)
                 out = tensors["w"]._start if number == len(self._work) - 1 else 0
-                self._add(stream, blocks_for(total.size), parts["w"]._start, total._start, out, total.size, not number)
+                add = self._add if number else self._start_sum
+                launch_kernel(add, stream, part=parts["w"]._start, total=total._start, out=out)
             elif self._split.axis:
                 rows = piece.x_rows_owned if written == "x" else None
                 in_whole, in_part = self._shared(written, tensors[written], parts[written], piece, rows)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pymiopen._bounded import Bounded
 from pymiopen.device.array import DeviceArray
+from pymiopen.device.runtime import compute_units
 from pymiopen.device.streams import Stream
 from pymiopen.device.workspace import Workspace, WorkspaceOutOfMemoryError
 from pymiopen.errors import (
@@ -19,6 +20,7 @@ from pymiopen.errors import (
     SolverWarning,
     WorkspaceError,
 )
+from pymiopen.kernels.convolution import redo
 from pymiopen.native.convolution import plain_roles
 from pymiopen.native.library import lock
 from pymiopen.native.status import explained
@@ -79,21 +81,24 @@ class Convolver(Settling):
     def _mended(self, ranking: Ranking, choice: Choice) -> tuple[Launch, list[Mend]]:
         problem, device = ranking.problem, self.context.device
         mends = [fault.mend for fault in faults_of(choice.id, problem, ranking.arch) if fault.mend]
-        redo = [adapting.redo(problem, device)] if Mend.REDO in mends else []
+        redoing = redo(problem.plain, compute_units(device)) if Mend.REDO in mends else []
+        pointers = adapting.redo_pointers(problem, device)
         if Mend.SUM_IMAGES in mends:
             split: Split | None = Split(problem.plain, axis=0, length=1)
         elif Mend.SPLIT_LAUNCH in mends:
             split = split_for_launch(problem.plain)
         else:
             size = choice.workspace_size
-            return bind(ranking.native.immediate(choice.id, size), *redo, workspace_size=size), mends
+            return bind(
+                ranking.native.immediate(choice.id, size), *redoing, pointers=pointers, workspace_size=size
+            ), mends
         if split is None:
             raise NoSolverError(f"{choice.name} cannot run {problem}: no piece has fewer than 2^32 work-items.")
         launches = {}
         for part in split.problems:
             of_part = Ranking(self.context, part)
             launches[part], _ = self._mended(of_part, Chooser(of_part, self._limit, choice.solver).next())
-        return in_turn(adapting.InPieces(problem, split, launches, device), bind(*redo)), mends
+        return in_turn(adapting.InPieces(problem, split, launches), bind(*redoing, pointers=pointers)), mends
 
     def launch(self, arrays: Sequence[DeviceArray], stream: Stream, workspace: Workspace) -> None:
         if self.routine is not None:

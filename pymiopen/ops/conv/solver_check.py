@@ -14,16 +14,16 @@ import numpy as np
 
 from pymiopen.device.array import DeviceArray
 from pymiopen.device.capture import refuse_during_capture
-from pymiopen.device.kernels import blocks_for
+from pymiopen.device.kernels import launch
 from pymiopen.device.pool import allocate_on_host, trim_cache
 from pymiopen.device.streams import Stream
 from pymiopen.device.typing import HostArray
 from pymiopen.device.workspace import Workspace
 from pymiopen.errors import OutOfMemoryError
+from pymiopen.kernels.calls import over_elements
+from pymiopen.kernels.convolution import axes_of
 from pymiopen.native.convolution import plain_roles
 from pymiopen.ops.checking import MARGIN, fenced, no_kernel_ran, with_margins
-from pymiopen.ops.conv.adapting import kernel_sizes
-from pymiopen.ops.kernels import own_kernel
 from pymiopen.runtime.operation import Launch
 from pymiopen.spec.directions import DIRECTIONS
 from pymiopen.spec.problem import Problem
@@ -31,6 +31,7 @@ from pymiopen.spec.tensor import CHANNELS_LAST, TensorSpec, axis_order
 
 # Sums of this many terms stay eight deviations within the whole numbers that the type holds exactly.
 _EXACT_TERMS = {"bfloat16": 1 << 10, "float16": 1 << 16}
+_FILE = "solver_check.hip"
 _SHORTEST_THAT_STALLS = 256
 _TERMS_IN_ALL, _TERMS_A_THREAD = 1 << 26, 512
 _REPORT = np.dtype(  # as in solver_check.hip
@@ -94,6 +95,12 @@ def _loops(plain: Problem) -> tuple[int, int]:
 
 def _most_terms(plain: Problem) -> int:
     return math.prod(_loops(plain))
+
+
+def _sizes(plain: Problem) -> dict[str, object]:
+    """As in geometry.hip."""
+    counts = {"groups": plain.groups, "channels": plain.w.shape[1], "filters": plain.w.shape[0] // plain.groups}
+    return {**counts, "images": plain.x.shape[0], "last": plain.layout in CHANNELS_LAST, **axes_of(plain)}
 
 
 def _samples(plain: Problem) -> Samples:
@@ -160,20 +167,24 @@ class SolverCheck:
         return fenced(DeviceArray(room, stream.device, memory.address, memory, lease), spec, stream)
 
     def _fill(self, array: DeviceArray, pattern: Pattern) -> None:
-        fill = own_kernel("solver_check.hip", "fill", "P4q3qd", array.spec, self._stream.device)
-        packed = (*array.shape[:2], math.prod(array.shape[2:]), self._plain.layout in CHANNELS_LAST)
-        fill(self._stream, blocks_for(array.size), array._start, *packed, *pattern)
+        images, channels, *spatial = array.shape
+        last = self._plain.layout in CHANNELS_LAST
+        tensor = {"images": images, "channels": channels, "positions": math.prod(spatial), "last": last}
+        fill = over_elements(_FILE, "fill", array.spec, array.size, tensor=tensor, pattern=pattern)
+        launch(fill, self._stream, to=array._start)
 
     def _compare(self, run: Run, result: DeviceArray, margin: int, parts: DeviceArray, report: int) -> None:
-        stream, spec, samples, sizes = self._stream, result.spec, self._samples, kernel_sizes(self._plain)
-        patterns = [value for role in "xwy" for value in run.patterns.get(role, Pattern(0))]
-        add = own_kernel("solver_check.hip", "sum_samples", "P4q23q" + "3qd" * 3, spec, stream.device)
-        add(stream, blocks_for(parts.size), parts._start, *samples, *sizes, *patterns)
-        compare = own_kernel("solver_check.hip", "compare_samples", "3P4q23q2d", spec, stream.device)
-        addresses = (result._start, parts._start, report)
-        compare(stream, blocks_for(samples.size), *addresses, *samples, *sizes, run.absolute, run.relative)
-        scan = own_kernel("solver_check.hip", "scan", "2P2qd", spec, stream.device)
-        scan(stream, blocks_for(spec.size), result._start, report, spec.size, margin, 2 * _most_terms(self._plain))
+        spec, samples = result.spec, self._samples
+        shared = {"samples": samples, "s": _sizes(self._plain)}
+        patterns = {role: run.patterns.get(role, Pattern(0)) for role in "xwy"}
+        bounds = {"absolute": run.absolute, "relative": run.relative}
+        largest = 2 * _most_terms(self._plain)
+        for call in (
+            over_elements(_FILE, "sum_samples", spec, parts.size, **shared, **patterns),
+            over_elements(_FILE, "compare_samples", spec, samples.size, **shared, **bounds),
+            over_elements(_FILE, "scan", spec, spec.size, count=spec.size, margin=margin, largest_sum=largest),
+        ):
+            launch(call, self._stream, result=result._start, parts=parts._start, report=report)
 
     def _fault_in(self, report: np.void) -> str | None:
         spec = self._plain.output

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+from pymiopen.device.runtime import compute_units
+from pymiopen.kernels.convolution import redo
 from pymiopen.ops.conv import adapting
 from pymiopen.ops.conv.choosing import Choice
 from pymiopen.ops.conv.convolver import Convolver
@@ -43,9 +45,10 @@ class SplitConvolver:
         self.context, self.native = handle._context(problem.deterministic), ranking.native
         self._parts = {part: Convolver(Ranking(self.context, part), None, handle, limit) for part in split.problems}
         launches = {part: convolver.launch for part, convolver in self._parts.items()}
-        in_pieces: Launch = adapting.InPieces(problem, split, launches, handle.device)
+        in_pieces: Launch = adapting.InPieces(problem, split, launches)
         if problem.direction == "backward_weights":  # where a piece's part may overflow, though the sum does not
-            in_pieces = in_turn(in_pieces, bind(adapting.redo(problem, handle.device)))
+            calls = redo(problem.plain, compute_units(handle.device))
+            in_pieces = in_turn(in_pieces, bind(*calls, pointers=adapting.redo_pointers(problem, handle.device)))
         self.launch: Launch = adapting.padded_unevenly(problem, in_pieces)
         self.quiet = False  # as a Convolver has it; pieces are never on the naive solver by choice
 

@@ -23,7 +23,7 @@ from pymiopen.spec.solvers import find_solver
 
 # The variables that change what a solver's kernels compute, and not only which solvers are offered.
 _CHANGES_KERNELS = re.compile(r"MIOPEN_\w*(PERF_VALS|ATTRIB|TF32|GEMM_ENFORCE|DISABLE_USER_DB)\w*|NVIDIA_TF32_OVERRIDE")
-_CHECK = ("conv/solver_check.py", "kernels/solver_check.hip")
+_CHECK = ("ops/conv/solver_check.py", "kernels/solver_check.hip")
 
 
 class Verdict(NamedTuple):
@@ -55,7 +55,7 @@ def folder_of(device: int) -> Path:
     info, system = device_info(device), build.system_db_folder()
     tuning = sorted(system.glob(f"{info.arch}*[._]db*")) if system else []
     variables = sorted(entry for entry in os.environ.items() if _CHANGES_KERNELS.fullmatch(entry[0]))
-    check = [(Path(__file__).parents[1] / name).read_bytes() for name in _CHECK]
+    check = [(Path(__file__).parents[2] / name).read_bytes() for name in _CHECK]
     facts = (_stamps(build.kernel_libraries() + tuning), info.name, info.target_id, info.units, variables, check)
     return build.kernel_cache_folder() / "pymiopen-verdicts" / _digest(*facts)
 

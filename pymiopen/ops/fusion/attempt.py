@@ -13,6 +13,7 @@ from pymiopen.ops.fusion.known_faults import faults_of, poor_prospects
 from pymiopen.ops.fusion.recipe import Recipe
 from pymiopen.ops.fusion.self_check import SelfCheck, Verdict
 from pymiopen.ops.fusion.unfused import Unfused
+from pymiopen.ops.primitive import COMPILES_FOR_EACH_SHAPE
 from pymiopen.runtime.handle import Handle
 from pymiopen.runtime.operation import Policy
 from pymiopen.spec.activations import IDENTITY, Nonlinearity
@@ -40,10 +41,12 @@ class Attempt:
 
     @property
     def _must_pay(self) -> bool:
-        return self.policy.fuse_only_if_faster and self.recipe.problem is not None
+        return self.policy.fastest
 
     def fuse(self) -> Fused:
         """Or raises NotFusedError."""
+        if self._must_pay and self.recipe.problem is None:
+            raise NotFusedError(COMPILES_FOR_EACH_SHAPE)
         arch = self.handle.arch
         faults = faults_of(self.recipe, arch) + (poor_prospects(self.recipe, arch) if self._must_pay else [])
         for fault in sorted(faults, key=lambda fault: fault.only_if_not_finite):

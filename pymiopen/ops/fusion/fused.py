@@ -1,11 +1,12 @@
 """A recipe as one of MIOpen's own fusion plans."""
 
-from pymiopen.device.runtime import Current
+from pymiopen.device.runtime import Current, compute_units
+from pymiopen.kernels import norms
 from pymiopen.native.calls import At
 from pymiopen.native.fusion import NativePlan
-from pymiopen.ops import channels
 from pymiopen.ops.fusion.recipe import Recipe
 from pymiopen.ops.fusion.steps import SPARE, Normalise, TrainBackward
+from pymiopen.ops.fusion.unfused import kernel_pointers
 from pymiopen.runtime.binding import bind
 from pymiopen.runtime.handle import Context
 from pymiopen.runtime.operation import Account, Launch
@@ -32,17 +33,15 @@ class Fused:
         recipe, device = self.recipe, self.context.device
         result = self._at["grad_input" if recipe.has(TrainBackward) else "y"]
         calls, size = self.native.calls(At(0), result, activation), self.native.workspace_size
+        units, copies, repair = compute_units(device), {}, []
         if recipe.training:
-            finish = recipe.training.own_call(device, activation or IDENTITY, after_miopen=True)
-            return bind(*calls, finish, workspace_size=size, copies={"spare": TensorSpec(recipe.x.shape[1:2])})
-        if recipe.has(TrainBackward):
-            arrays = [At(index) for name, index in recipe.positions.items() if name != "y"]
-            finish = channels.gradients(recipe.x, device, arrays, activation or IDENTITY, after_miopen=True)
-            return bind(*calls, finish, workspace_size=size)
-        if recipe.has(Normalise):
-            finish = channels.spoil_negative(recipe.y, device, self._at["variance"], result, recipe.epilogue.epsilon)
-            return bind(*calls, finish, workspace_size=size)
-        return bind(*calls, workspace_size=size)
+            repair = recipe.training.own_calls(units, activation or IDENTITY, after_miopen=True)
+            copies["spare"] = TensorSpec(recipe.x.shape[1:2])
+        elif recipe.has(TrainBackward):
+            repair = norms.batch_norm_backward(recipe.x, units, activation or IDENTITY, after_miopen=True)
+        elif recipe.has(Normalise):
+            repair = [norms.spoil_negative_variances(recipe.y, recipe.epilogue.epsilon)]
+        return bind(*calls, *repair, pointers=kernel_pointers(recipe, device), workspace_size=size, copies=copies)
 
     def account(self) -> Account:
         runs_as = "one MIOpen fusion plan"

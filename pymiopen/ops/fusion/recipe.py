@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from pymiopen.errors import ArgumentError
+from pymiopen.kernels.epilogue import Epilogue
 from pymiopen.ops.batch_norm.operations import Training, gradients_of, require_batch
-from pymiopen.ops.epilogue import Epilogue
 from pymiopen.ops.fusion.steps import Activate, Conv, Step, Train, TrainBackward
 from pymiopen.runtime.operation import Operand
 from pymiopen.spec.activations import Nonlinearity

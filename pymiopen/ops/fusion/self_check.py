@@ -17,7 +17,7 @@ from pymiopen.ops.checking import POSITIVE, Bench, Draw, checks_are_on
 from pymiopen.ops.fusion.fused import Fused
 from pymiopen.ops.fusion.recipe import Recipe
 from pymiopen.ops.fusion.steps import TrainBackward
-from pymiopen.ops.fusion.unfused import Unfused, epilogue_positions
+from pymiopen.ops.fusion.unfused import Unfused, epilogue_launch
 from pymiopen.runtime.operation import Access
 from pymiopen.spec.activations import Nonlinearity
 
@@ -82,10 +82,8 @@ class SelfCheck:
         self._run_unfused = self._unfused.launch_with(activation)
         self._make_y = None
         if "y" in self._bench.inputs:  # a gradient's, which must be what the forward plan would have given
-            at = epilogue_positions(recipe)
-            at |= {"source": at["x"], "target": at["y"]}
-            del at["dy"]
-            self._make_y = recipe.with_activation(activation).epilogue.launch(self._device, at)
+            at = recipe.positions
+            self._make_y = epilogue_launch(recipe.with_activation(activation), self._device, at["x"], at["y"])
 
     def _agree(self, draw: Draw) -> bool:
         return self._bench.agree(self._run_fused, self._run_unfused, draw, self._make_y)

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
+from pymiopen.kernels.epilogue import Epilogue, Stage
 from pymiopen.native.calls import At
 from pymiopen.native.fusion import NativePlan
 from pymiopen.ops.batch_norm.operations import RUNNING, SAVED, per_channel
-from pymiopen.ops.epilogue import Epilogue, Stage
 from pymiopen.runtime.operation import Operand
 from pymiopen.spec.activations import Nonlinearity
 from pymiopen.spec.problem import Problem

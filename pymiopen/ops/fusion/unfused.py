@@ -7,25 +7,31 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from pymiopen.device.array import DeviceArray
+from pymiopen.device.runtime import compute_units
 from pymiopen.device.streams import Stream
 from pymiopen.device.workspace import Workspace
 from pymiopen.ops.batch_norm.operations import Gradients
 from pymiopen.ops.conv.operation import Convolve
 from pymiopen.ops.fusion.recipe import Recipe
 from pymiopen.ops.fusion.steps import Conv, TrainBackward
+from pymiopen.runtime.binding import Pointers, bind
 from pymiopen.runtime.handle import Handle
 from pymiopen.runtime.operation import Account, Launch, Launcher, Operation, Policy
 from pymiopen.spec.activations import IDENTITY, Nonlinearity
 from pymiopen.spec.solvers import Solver
 
-_SPREAD = ("variance", "saved_inverse_deviation")
 
-
-def epilogue_positions(recipe: Recipe) -> dict[str, int]:
-    """The recipe's inputs, under the names that the epilogue has for them."""
+def kernel_pointers(recipe: Recipe, device: int, **more: int) -> Pointers:
+    """The recipe's operands, also under the names that our kernels have for them."""
     at = recipe.positions
-    renamed = {"saved_mean": "mean", **dict.fromkeys(_SPREAD, "spread")}
-    return {renamed.get(name, name): index for name, index in at.items()}
+    renamed = {"saved_mean": "mean", "variance": "spread", "saved_inverse_deviation": "spread"}
+    return Pointers(device, at | {new: at[old] for old, new in renamed.items() if old in at} | more)
+
+
+def epilogue_launch(recipe: Recipe, device: int, source: int, target: int, *, backward: bool = False) -> Launch:
+    """The recipe's element-wise steps, between the arrays at two positions."""
+    calls = recipe.epilogue.calls(compute_units(device), backward=backward)
+    return bind(*calls, pointers=kernel_pointers(recipe, device, source=source, target=target))
 
 
 class Unfused:
@@ -47,15 +53,15 @@ class Unfused:
 
     def launch_with(self, activation: Nonlinearity | None) -> Launch:
         recipe = self._recipe.with_activation(activation)
-        at = epilogue_positions(recipe)
+        at = recipe.positions
         if self.core is None:
-            return recipe.epilogue.launch(self._device, at | {"source": 0, "target": at["y"]})
+            return epilogue_launch(recipe, self._device, 0, at["y"])
         core, with_pass = self.core.launch, self._needs_pass(activation)
         if recipe.has(TrainBackward):
             return self._backward(recipe, core, with_pass)
         if not with_pass:
             return core
-        rest = recipe.epilogue.launch(self._device, at | {"source": at["y"], "target": at["y"]})
+        rest = epilogue_launch(recipe, self._device, at["y"], at["y"])
         convolves = recipe.problem is not None
 
         def launch(arrays: Sequence[DeviceArray], stream: Stream, workspace: Workspace) -> None:
@@ -65,8 +71,7 @@ class Unfused:
         return launch
 
     def _backward(self, recipe: Recipe, core: Launch, with_pass: bool) -> Launch:
-        at = epilogue_positions(recipe)
-        through = recipe.epilogue.launch(self._device, at | {"source": at["x"], "target": -1}) if with_pass else None
+        through = epilogue_launch(recipe, self._device, recipe.positions["x"], -1, backward=True) if with_pass else None
 
         def launch(arrays: Sequence[DeviceArray], stream: Stream, workspace: Workspace) -> None:
             dy, x, scale, _, mean, inverse = arrays[:6]

@@ -1,16 +1,15 @@
 """The pooling operations."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pymiopen.device.kernels import blocks_for
+from pymiopen.kernels import pooling
+from pymiopen.kernels.calls import KernelCall
 from pymiopen.native.calls import At
 from pymiopen.native.objects import Owned
 from pymiopen.native.primitives import NativePooling
-from pymiopen.ops.kernels import own_kernel
-from pymiopen.ops.primitive import Fault, Primitive
-from pymiopen.runtime.binding import KernelCall, bind
+from pymiopen.ops.primitive import COMPILES_FOR_EACH_SHAPE, Fault, Primitive
+from pymiopen.runtime.binding import bind
 from pymiopen.runtime.operation import Launch, Operand
 from pymiopen.spec.sizes import INT_MAX, flag, whole
 from pymiopen.spec.tensor import TensorSpec
@@ -38,21 +37,6 @@ class _Pool(Primitive):
         one, zero = ((1,), (0,)) if windows.x.ndim == 3 else ((), ())
         x, y = (TensorSpec(each.shape[:2] + one + each.shape[2:], each.dtype) for each in (windows.x, windows.y))
         return NativePooling(handle, mode, x, y, one + windows.size, zero + windows.padding, one + windows.stride)
-
-    def _call(
-        self,
-        name: str,
-        arrays: Sequence[At | None],
-        result: TensorSpec,
-        device: int,
-        counting: tuple[int, int] = (0, 0),
-    ) -> KernelCall:
-        windows, x = self.windows, self.windows.x
-        columns = (x.shape[2:], windows.y.shape[2:], windows.size, windows.stride, windows.padding, windows.dilation)
-        axes = [(1, 1, 1, 1, 0, 1)] * (5 - x.ndim) + list(zip(*columns, strict=True))
-        geometry = (*(number for axis in axes for number in axis), x.strides[-1], *counting)
-        kernel = own_kernel("pooling.hip", name, f"{len(arrays)}P22q", x, device)
-        return KernelCall(kernel, blocks_for(result.size), arrays, (result.size, *geometry))
 
 
 @dataclass(frozen=True)
@@ -85,15 +69,8 @@ class MaxPooling(_Pool):
         calls = native.forward(At(1), At(3), keep_indices=True), native.backward(At(0), At(2))
         return bind(*calls, workspace_size=self.workspace_size, copies={"forward result": self.windows.y})
 
-    def own_launch(self, device: int) -> Launch:
-        x, y = self.windows.x, self.windows.y
-        if not self.backward:
-            return bind(self._call("maximum", (At(0), At(1), None), y, device))
-        return bind(
-            self._call("maximum", (At(1), None, At(3)), y, device),
-            self._call("maximum_backward", (At(0), At(3), At(2)), x, device),
-            copies={"indices": TensorSpec((y.size,), "int64")},
-        )
+    def own_calls(self, units: int) -> list[KernelCall]:
+        return pooling.max_pool(self.windows, units, backward=self.backward)
 
     def __str__(self) -> str:
         return f"the gradient of max_pool({self.windows})" if self.backward else f"max_pool({self.windows})"
@@ -105,6 +82,7 @@ class AveragePooling(_Pool):
     divisor: int | None
 
     function = "avg_pool"
+    why_slower = COMPILES_FOR_EACH_SHAPE
 
     @classmethod
     def of(cls, windows: Windows, backward: bool, count_include_pad: bool, divisor: int | None) -> "AveragePooling":
@@ -128,10 +106,8 @@ class AveragePooling(_Pool):
         native = self._native(handle, "miopenPoolingAverageInclusive" if self.count_padding else "miopenPoolingAverage")
         return bind(native.backward(At(0), At(1)) if self.backward else native.forward(At(0), At(1)))
 
-    def own_launch(self, device: int) -> Launch:
-        name = "average_backward" if self.backward else "average"
-        counting = (self.count_padding, self.divisor or 0)
-        return bind(self._call(name, (At(0), At(1)), self.results[0].spec, device, counting))
+    def own_calls(self, units: int) -> list[KernelCall]:
+        return pooling.avg_pool(self.windows, units, self.count_padding, self.divisor, backward=self.backward)
 
     def __str__(self) -> str:
         return f"the gradient of avg_pool({self.windows})" if self.backward else f"avg_pool({self.windows})"

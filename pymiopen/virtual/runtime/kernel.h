@@ -13,7 +13,7 @@ typedef struct {
     const char *name, *refusal;
     void (*entry)(const void *arguments, Item *item);
     uint64_t has_barrier, argument_bytes, argument_count;
-    struct { uint64_t offset, bytes, is_pointer; } arguments[];
+    struct { uint64_t offset, bytes, is_pointer; } arguments[]; /* then, with 0 bytes, the pointers inside structs */
 } Kernel;
 
 typedef struct {

@@ -131,7 +131,7 @@ static hipError_t launch(Function *function, const uint64_t global[3], const uin
         size_t given = *(size_t *)extra[3];
         memcpy(task->arguments, extra[1], given < kernel->argument_bytes ? given : kernel->argument_bytes);
     } else if (parameters) {
-        for (uint64_t i = 0; i < kernel->argument_count; i++)
+        for (uint64_t i = 0; i < kernel->argument_count && kernel->arguments[i].bytes; i++)
             memcpy(task->arguments + kernel->arguments[i].offset, parameters[i], kernel->arguments[i].bytes);
     }
     for (uint64_t i = 0; i < kernel->argument_count && task->work.span_count < MAX_POINTERS; i++) {

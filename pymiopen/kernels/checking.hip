@@ -1,4 +1,5 @@
 // Making and comparing the data with which MIOpen's kernels are checked. `run` is how many elements of one channel lie side by side.
+#include "indices.hip"
 #include "random.hip"
 
 // Values from 4/8 to 8/8 of `size`, never 0 and exact in every type. With `signs` 1 they have random signs. With 2 the
@@ -12,7 +13,7 @@ KERNEL fill(Element *to, int64 count, int64 channels, int64 run, int64 seed, flo
         if (signs && bits & 1) v *= signs == 2 && channel & 1 ? -0.5f : -1;
         if (tails) v = ldexpf(v, (int)(bits >> 8 & 31) - 26);
         int64 turn = (channel + special) % 3;
-        float other = turn == 0 ? __builtin_nanf("") : turn == 1 ? __builtin_inff() : -__builtin_inff();
+        float other = turn == 0 ? not_a_number() : turn == 1 ? infinity() : -infinity();
         to[i] = rounded(special < 0 ? v * size : other);
     }
 }
@@ -22,7 +23,7 @@ KERNEL flag_differences(const Element *got, const Element *wanted, int *flags, i
                         int64 run, float relative, float absolute) {
     FOR_EACH(i, count) {
         if (i == 0) *ran = 1;
-        float a = load(got[i]), b = load(wanted[i]);
+        float a = widen(got[i]), b = widen(wanted[i]);
         if (is_finite(b) ? fabsf(a - b) <= relative * fabsf(b) + absolute : a == b || (a != a && b != b)) continue;
         int64 rest = quotient(i, run);
         flags[take(rest, channels)] = 1;

@@ -1,4 +1,6 @@
 // A convolution's sizes, and which elements meet in its products. Axes that a tensor lacks have length 1.
+#include "indices.hip"
+
 struct Axis { int64 x, y, taps, stride, padding, dilation; };
 
 // The row of y that reaches this row of x through a tap; -1 if there is none.

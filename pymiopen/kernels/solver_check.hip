@@ -25,7 +25,7 @@ KERNEL fill(Element *to, Packed tensor, Pattern pattern) {
 }
 
 // Each sum is shared among outer * inner threads, as it is two nested loops.
-struct Samples { int64 direction, count, outer, inner; };
+struct Samples { int64 direction, size, outer, inner; };
 struct Place { int64 image, channel, d, h, w; };
 
 // A quarter of the samples are at each end of an axis.
@@ -40,8 +40,8 @@ __device__ Place place_of(int64 sample, Samples samples, const Sizes &s, int64 &
     Packed result = samples.direction == FORWARD ? s.of_y() : samples.direction == BACKWARD_DATA ? s.of_x() : s.of_w();
     auto length = [&](Axis a) { return samples.direction == FORWARD ? a.y : samples.direction == BACKWARD_DATA ? a.x : a.taps; };
     Place at;
-    if (samples.count == result.size() || sample < 2) {
-        at.image = index = samples.count == result.size() ? sample : sample * (result.size() - 1);
+    if (samples.size == result.size() || sample < 2) {
+        at.image = index = samples.size == result.size() ? sample : sample * (result.size() - 1);
         result.locate(at.image, at.channel, at.d);
         at.w = take(at.d, length(s.w)), at.h = take(at.d, length(s.h));
         return at;
@@ -56,7 +56,7 @@ __device__ Place place_of(int64 sample, Samples samples, const Sizes &s, int64 &
 
 // It reads no tensor, as the inputs follow from their patterns.
 KERNEL sum_samples(double *parts, Samples samples, Sizes s, Pattern x, Pattern w, Pattern y) {
-    FOR_EACH(i, samples.count * samples.outer * samples.inner) {
+    FOR_EACH(i, samples.size * samples.outer * samples.inner) {
         int64 sample = i, inner = take(sample, samples.inner), outer = take(sample, samples.outer), index;
         Place at = place_of(sample, samples, s, index);
         double sum = 0;
@@ -95,14 +95,14 @@ struct Report { unsigned long long compared, wrong, scanned, unwritten, outside;
 
 KERNEL compare_samples(const Element *result, const double *parts, Report *report, Samples samples, Sizes s,
                        double absolute, double relative) {
-    FOR_EACH(sample, samples.count) {
+    FOR_EACH(sample, samples.size) {
         int64 index, count = samples.outer * samples.inner;
         place_of(sample, samples, s, index);
-        double wanted = 0, got = load(result[index]);
+        double wanted = 0, got = widen(result[index]);
         for (int64 part = 0; part < count; part++) wanted += parts[sample * count + part];
         bool right = fabs(got - wanted) <= absolute + relative * fabs(wanted);
         if (!right && atomicAdd(&report->wrong, 1ULL) == 0) report->index = index, report->got = got, report->wanted = wanted;
-        if (sample == 0) report->compared = samples.count;
+        if (sample == 0) report->compared = samples.size;
     }
 }
 
@@ -111,7 +111,7 @@ KERNEL scan(const Element *result, Report *report, int64 count, int64 margin, do
     unsigned long long unwritten = 0, outside = 0;
     float largest = largest_sum;
     FOR_EACH(i, count + 2 * margin) {
-        bool written = fabsf(load(result[i - margin])) <= largest, inside = i >= margin && i < margin + count;
+        bool written = fabsf(widen(result[i - margin])) <= largest, inside = i >= margin && i < margin + count;
         unwritten += inside && !written, outside += written && !inside;
         if (i == 0) report->scanned = count;
     }

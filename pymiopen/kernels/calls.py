@@ -1,0 +1,123 @@
+"""KernelCall: one launch, with its arguments by the names that the kernel's source gives them."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pymiopen.spec.tensor import TensorSpec
+
+BLOCK = 256
+MAX_BLOCKS = 1 << 23
+_FORMATS = {"int64": "q", "int": "i", "unsigned": "I", "float": "f", "double": "d"}  # the struct module's
+
+
+def ceil_div(count: int, size: int) -> int:
+    return -(-count // size)
+
+
+def blocks_for(count: int) -> int:
+    """The grid for a kernel that strides over `count` elements."""
+    return min(ceil_div(count, BLOCK), 1 << 16)
+
+
+class Divisor(NamedTuple):
+    """A number with the constants that turn a division by it into a multiplication, as in indices.hip."""
+
+    value: int
+    multiplier: int
+    shift: int
+
+    @classmethod
+    def of(cls, value: int) -> "Divisor":
+        shift = (value - 1).bit_length()
+        return cls(value, ((1 << 32) * ((1 << shift) - value) // value + 1) % (1 << 32), shift)
+
+
+@cache
+def source(file: str, **defines: object) -> str:
+    """The text of a file here, with these macros before it. Each file that it includes comes once."""
+    included = set()
+
+    def expanded(name: str) -> str:
+        if name in included:
+            return ""
+        included.add(name)
+        return re.sub(r'#include "(.+)"', lambda found: expanded(found[1]), Path(__file__).with_name(name).read_text())
+
+    return "".join(f"#define {name} {value}\n" for name, value in defines.items()) + expanded(file)
+
+
+class Declaration(NamedTuple):
+    """A kernel's parameters, with each struct taken apart. Its pointers come first."""
+
+    signature: str  # as the struct module describes them
+    pointers: tuple[str, ...]
+    constants: tuple[tuple[str, ...], ...]  # the path to each of the others, such as ("tiling", "length")
+
+
+@cache
+def declaration(text: str, kernel: str) -> Declaration:
+    text = re.sub(r"//.*", "", text)
+    parameters = re.findall(rf"(?:KERNEL|__global__ void) {kernel}\((.*?)\)", text, re.DOTALL)[0]
+    fields = [each for parameter in parameters.split(",") for each in _fields(text, parameter, ())]
+    pointers = tuple(path[-1] for code, path in fields if code == "P")
+    constants = tuple(path for code, path in fields if path and code != "P")
+    signature = "".join(code for code, _ in fields)
+    if not signature.replace("0q", "").startswith("P" * len(pointers)):
+        raise TypeError(f"The pointers of {kernel} must come first.")
+    return Declaration(signature, pointers, constants)
+
+
+def _fields(text: str, statement: str, path: tuple[str, ...]) -> Iterator[tuple[str, tuple[str, ...]]]:
+    """The code and path of each plain value in a statement such as `const float *a, *b`. Padding has no path."""
+    kind, *names = re.findall(r"\*?\w+", re.sub(r"\b(const|volatile|__restrict__)\b\s*", "", statement))
+    for name in names:
+        if name.startswith("*"):
+            yield "P", (*path, name[1:])
+        elif kind in _FORMATS:
+            yield _FORMATS[kind], (*path, name)
+        else:  # a struct, whose data comes before anything else
+            body = re.findall(
+                rf"struct {kind}(?: : \w+)? {{(.*?)(?:}}|__device__|DEVICE|static|using|struct)", text, re.DOTALL
+            )[0]
+            members = [each for member in body.split(";")[:-1] for each in _fields(text, member, (*path, name))]
+            padding = [("0q", ())] if any(code in ("P", "q", "d") for code, _ in members) else []
+            yield from padding + members + padding
+
+
+@dataclass(frozen=True)
+class KernelCall:
+    """`arguments` has a mapping or a named tuple for each struct, and a number for each Divisor.
+
+    Pointers are given at each launch, by name.
+    """
+
+    source: str
+    name: str
+    blocks: int
+    arguments: Mapping[str, Any]
+    scratch: Mapping[str, int] = field(default_factory=dict)  # the bytes for each pointer that is no operand
+
+    @property
+    def declaration(self) -> Declaration:
+        return declaration(self.source, self.name)
+
+    @cached_property
+    def constants(self) -> list[float]:
+        values = []
+        for path in self.declaration.constants:
+            value: Any = self.arguments
+            for name in path:
+                if isinstance(value, int):
+                    value = Divisor.of(value)
+                value = getattr(value, name) if isinstance(value, tuple) else value[name]
+            values.append(value)
+        return values
+
+
+def over_elements(file: str, name: str, spec: TensorSpec, elements: int, /, **arguments: object) -> KernelCall:
+    """A call of a kernel that strides over this many elements, compiled for `spec`'s type."""
+    return KernelCall(source(file, TYPE=spec.dtype.name), name, blocks_for(elements), arguments)

@@ -1,0 +1,17 @@
+// The gradient of global average pooling: each plane gets one value.
+#include "passes.hip"
+
+struct Op : Defaults {
+    const Element *dy;
+    Element *dx;
+    float divisor;
+
+    static constexpr int INPUTS = 0;
+    DEVICE const Element *input(int) const { return nullptr; }
+    DEVICE Element *output() const { return dx; }
+    using Local = float;
+    DEVICE float local(Place place) const { return widen(dy[place.set]) / divisor; }
+    DEVICE float apply(Nothing, float share, const Point &) const { return share; }
+};
+
+KERNEL elementwise(Op op, Tiling tiling) { write_elements(op, tiling, (const Nothing *)nullptr); }

@@ -1,0 +1,36 @@
+// Global max pooling or, with BACKWARD, its gradient. As in PyTorch, the first of equals wins, and the last NaN.
+#include "passes.hip"
+
+struct Winner {
+    float value;
+    int64 pixel;
+
+    static DEVICE Winner empty() { return {-infinity(), 1LL << 62}; }
+    DEVICE void merge(Winner other) {
+        bool later = other.pixel > pixel, is_nan = value != value;
+        if (!BACKWARD) value = maximum(value, other.value);
+        else if (other.value != other.value ? later || !is_nan : other.value > value || (other.value == value && !later)) *this = other;
+    }
+};
+
+struct Op : Defaults {
+    const Element *x, *dy;
+    Element *y, *dx;
+
+    static constexpr int INPUTS = 1;
+    DEVICE const Element *input(int) const { return x; }
+    DEVICE Element *output() const { return BACKWARD ? dx : nullptr; }
+
+    using State = Winner;
+    DEVICE void add(Winner &winner, Nothing, const Point &point) const { winner.merge({point.value[0], point.pixel}); }
+
+    using Result = Winner;  // with the gradient as its value
+    DEVICE Winner finish(Winner winner, unsigned plane) const {
+        if (BACKWARD) winner.value = widen(dy[plane]);
+        else y[plane] = rounded(winner.value);
+        return winner;
+    }
+    DEVICE float apply(Winner winner, Nothing, const Point &point) const { return point.pixel == winner.pixel ? winner.value : 0; }
+};
+
+#include "reduction.hip"

@@ -1,0 +1,36 @@
+// Group norm and an activation. Either y or `statistics` may be null. After MIOpen, whose mean and inverse
+// deviation are then given, it redoes only the groups that went wrong.
+#include "norms.hip"
+
+struct Op : Normalising {
+    const Element *x, *miopen_mean, *miopen_inverse;
+    const Parameter *scale, *shift;
+    Element *y;
+    Statistics *statistics;
+    float epsilon;
+    Activation activation;
+
+    DEVICE const Element *input(int) const { return x; }
+    DEVICE Element *output() const { return y; }
+    static constexpr bool LOCAL_VARIES = !COLUMNS;  // a cell may be all of a group's channels
+    static constexpr bool SPANS_RUNS = true;
+    using Local = Affine;
+    DEVICE Affine local(Place place) const { return Affine::of(scale, shift, place.channel); }
+
+    DEVICE bool repairs() const { return miopen_mean; }
+    DEVICE bool wanted(unsigned group) const {
+        return !miopen_mean || !trustworthy(widen(miopen_mean[group]), widen(miopen_inverse[group]), epsilon);
+    }
+
+    DEVICE Outcome finish(const Moments &moments, unsigned group) const {
+        Outcome outcome = {moments.statistics(epsilon), wanted(group)};
+        if (statistics) statistics[group] = outcome.statistics;
+        return outcome;
+    }
+
+    DEVICE float apply(const Outcome &outcome, Affine affine, const Point &point) const {
+        return activate(activation, outcome.statistics.normalised(point.value[0], affine.scale, affine.shift));
+    }
+};
+
+#include "reduction.hip"

@@ -1,0 +1,60 @@
+// The gradients of group norm and its activation, given each group's statistics.
+// Sums are taken for each image and channel, and then merged in two ways.
+#include "norms.hip"
+
+struct Op : Defaults {
+    const Element *dy, *x;
+    const Parameter *scale, *shift;
+    const Statistics *statistics;
+    GradientSums *parts;
+    Element *grad_input;
+    Parameter *grad_scale, *grad_shift;
+    float count;  // of a group's elements
+    unsigned channels;
+    Activation activation;
+
+    static constexpr int INPUTS = 2;
+    DEVICE const Element *input(int i) const { return i == 0 ? x : dy; }
+    DEVICE Element *output() const { return grad_input; }
+
+    struct Local { Statistics statistics; Affine affine; };
+    DEVICE Local local(Place place) const { return {statistics[place.set], Affine::of(scale, shift, place.channel)}; }
+
+    using State = GradientSums;
+    DEVICE void add(GradientSums &sums, const Local &local, const Point &point) const {
+        float normal = local.statistics.normalised(point.value[0]);
+        sums.add(through(activation, local.affine(normal), point.value[1]), normal);
+    }
+
+    // Where a group is one channel, one launch can take its sums and use them.
+    using Result = Centring;
+    DEVICE Centring finish(const GradientSums &sums, unsigned plane) const {
+        parts[plane] = sums;
+        return Centring::of(sums.times(scale ? widen(scale[plane % channels]) : 1), count);
+    }
+
+    DEVICE float apply(const Centring &centring, const Local &local, const Point &point) const {
+        float normal = local.statistics.normalised(point.value[0]);
+        float gradient = through(activation, local.affine(normal), point.value[1]);
+        return centring(gradient * local.affine.scale, normal) * local.statistics.inverse;
+    }
+};
+
+KERNEL whole(Op op, Tiling tiling) { reduce_and_write(op, tiling); }
+
+KERNEL in_parts(Op op, Tiling tiling) { reduce_parts(op, tiling, op.parts); }
+
+// The first blocks merge each group's channels, by their scales. The others merge each channel's images.
+KERNEL merge(Centring *results, Op op, Merging groups, Merging channels, unsigned group_blocks) {
+    bool by_group = blockIdx.x < group_blocks;
+    auto weigh = [&](const GradientSums &sums, unsigned index) {
+        return sums.times(by_group && op.scale ? widen(op.scale[index % op.channels]) : 1);
+    };
+    merge_parts(op.parts, by_group ? groups : channels, blockIdx.x - (by_group ? 0 : group_blocks), weigh,
+                [&](const GradientSums &sums, unsigned set) {
+        if (by_group) results[set] = Centring::of(sums, op.count);
+        else op.grad_shift[set] = rounded<Parameter>(sums.plain.value()), op.grad_scale[set] = rounded<Parameter>(sums.product.value());
+    });
+}
+
+KERNEL elementwise(const Centring *results, Op op, Tiling tiling) { write_elements(op, tiling, results); }

@@ -1,0 +1,11 @@
+// Follows MIOpen's batch norm for inference, which takes the root of a negative variance's size, and makes NaN of that
+// channel. A channel has `length` values, of which `run` lie side by side.
+#include "indices.hip"
+
+KERNEL spoil(const float *variance, Element *y, int64 channels, int64 length, int64 run, float epsilon) {
+    for (int64 c = blockIdx.x; c < channels; c += gridDim.x)
+        for (int64 i = threadIdx.x; variance[c] + epsilon < 0 && i < length; i += BLOCK) {
+            int64 outer = i, within = take(outer, run);
+            y[(outer * channels + c) * run + within] = rounded(not_a_number());
+        }
+}

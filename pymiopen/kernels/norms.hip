@@ -1,0 +1,54 @@
+// What the norms share. PARAMETER is the type of scale and shift, either of which may be null.
+#include "activations.hip"
+#include "passes.hip"
+#include "states.hip"
+
+typedef PARAMETER Parameter;
+
+struct Affine {
+    float scale, shift;
+
+    static DEVICE Affine of(const Parameter *scale, const Parameter *shift, unsigned channel) {
+        return {scale ? widen(scale[channel]) : 1, shift ? widen(shift[channel]) : 0};
+    }
+    DEVICE float operator()(float normal) const { return normal * scale + shift; }
+};
+
+// What stands for a scale or shift that varies along a row, if there is none.
+DEVICE Vector<Parameter, LANES> all_lanes(float value) {
+    Vector<Parameter, LANES> vector = {};
+    UNROLL for (int lane = 0; lane < LANES; lane++) vector.set(lane, rounded<Parameter>(value));
+    return vector;
+}
+
+// Whether the statistics that MIOpen has saved are good. It takes the variance as E[x²] - E[x]², whose error grows with the
+// square of the mean over the deviation. And a variance that epsilon hides cannot be had back. A NaN fails each comparison.
+DEVICE bool trustworthy(float mean, float inverse, float epsilon) {
+    return inverse > 0 && fabsf(mean) * inverse <= 2 && inverse * inverse * epsilon <= 0.5f;
+}
+
+// What a forward pass makes of a set. It is not `redone` if MIOpen's result stands.
+struct Outcome { Statistics statistics; int redone; };
+
+// The parts of an Op that all forward passes have.
+struct Normalising : Defaults {
+    static constexpr int INPUTS = 1;
+    using State = Moments;
+    using Result = Outcome;
+    template <class Local> DEVICE void add(Moments &moments, const Local &, const Point &point) const { moments.add(point.value[0]); }
+    DEVICE void start(Moments &moments, float sample) const { moments.start(sample); }
+    DEVICE void tally(Moments &moments, int added) const { moments.count = added; }
+    DEVICE bool retries(Moments (&states)[SLOTS]) const { return start_again_if_too_large(states); }
+    DEVICE bool changes(const Outcome &outcome) const { return outcome.redone; }
+};
+
+// The means of GradientSums, which every element's gradient takes off.
+struct Centring {
+    float plain, product;
+    int redone;
+
+    static DEVICE Centring of(const GradientSums &sums, float count) {
+        return {sums.plain.value() / count, sums.product.value() / count, true};
+    }
+    DEVICE float operator()(float gradient, float normal) const { return gradient - plain - normal * product; }
+};

@@ -1,0 +1,197 @@
+// Follows a gradient's solver, and computes anew each element that is not below the largest finite number: solvers clamp
+// to that, overflow in partial sums, and make NaN of an infinity that they leave out.
+//
+// Either gradient is a batch of matrix products, of `a`, rows by terms, and `b`, terms by columns. LAST is the layout.
+//
+// With WEIGHTS, a is dy and b is x. There is a product for each group; rows are filters, columns are channels and taps, and
+// terms are y's pixels in all images. Otherwise a is w and b is dy. There is a product for each group and each remainder of
+// x's pixels by the stride; rows are channels, columns are those pixels in all images, and terms are taps and filters.
+#include "indices.hip"
+
+typedef INDEX Index;  // wide enough for any offset
+
+struct Axis { Divisor x, y, taps, stride, phases; int64 padding, dilation; };  // `phases` is x over the stride, rounded up
+struct Steps { int64 image, channel, pixel; };                                  // of a packed tensor; for w, an image is a filter
+struct Gradient {
+    Axis d, h, w;
+    Divisor channels, filters, padded_filters;  // of a group; the last makes every tap's terms whole steps
+    Steps of_x, of_y, of_w;
+    int64 rows, columns, terms, terms_a_split;
+    Divisor splits;
+};
+
+// Where a row, column or term is in a, in b and in the result, each by its own share. In b, the shares of the three
+// coordinates must add up to a pixel of the tensor.
+struct Site { bool exists; Index a, b, result, d, h, w; };
+
+struct Product {
+    const Gradient &g;
+    Index group, d, h, w;  // the last three are the remainders
+
+    DEVICE Product(const Gradient &gradient, Index batch) : g(gradient) {
+        if (!WEIGHTS) w = take(batch, g.w.stride), h = take(batch, g.h.stride), d = take(batch, g.d.stride);
+        group = batch;
+    }
+
+    static DEVICE Index pixel(const Divisor &height, const Divisor &width, Index d, Index h, Index w) {
+        return (d * (Index)height.value + h) * (Index)width.value + w;
+    }
+
+    DEVICE Site row(Index i) const {
+        Site site = {i < (Index)g.rows};
+        Index filter = group * (Index)g.filters.value, channel = group * (Index)g.channels.value;
+        if (WEIGHTS) site.a = (filter + i) * (Index)g.of_y.channel, site.result = (filter + i) * (Index)g.of_w.image;
+        else site.a = filter * (Index)g.of_w.image + i * (Index)g.of_w.channel, site.result = (channel + i) * (Index)g.of_x.channel;
+        return site;
+    }
+
+    DEVICE Site column(Index i) const {
+        Site site = {i < (Index)g.columns};
+        if (WEIGHTS) {
+            site.result = i;  // in the order of dw's memory
+            Index channel = LAST ? take(i, g.channels) : 0;
+            site.w = take(i, g.w.taps) * (Index)g.w.dilation, site.h = take(i, g.h.taps) * (Index)g.h.dilation;
+            site.d = take(i, g.d.taps) * (Index)g.d.dilation;
+            site.b = (group * (Index)g.channels.value + channel + i) * (Index)g.of_x.channel + pixel(g.h.x, g.w.x, site.d, site.h, site.w) * (Index)g.of_x.pixel;
+            return site;
+        }
+        site.w = take(i, g.w.phases), site.h = take(i, g.h.phases), site.d = take(i, g.d.phases);
+        Index x_d = site.d * (Index)g.d.stride.value + d, x_h = site.h * (Index)g.h.stride.value + h, x_w = site.w * (Index)g.w.stride.value + w;
+        site.exists &= x_d < (Index)g.d.x.value && x_h < (Index)g.h.x.value && x_w < (Index)g.w.x.value;
+        site.result = i * (Index)g.of_x.image + pixel(g.h.x, g.w.x, x_d, x_h, x_w) * (Index)g.of_x.pixel;
+        site.b = i * (Index)g.of_y.image + group * (Index)g.filters.value * (Index)g.of_y.channel + pixel(g.h.y, g.w.y, site.d, site.h, site.w) * (Index)g.of_y.pixel;
+        return site;
+    }
+
+    // How far y's pixel is from a column's, through a tap. The tap must reach pixels of this remainder.
+    static DEVICE Index shift(const Axis &a, Index remainder, Index tap, bool &reaches) {
+        Index extra = (Index)a.taps.value * (Index)a.dilation, distance = remainder + (Index)a.padding - tap * (Index)a.dilation + extra * (Index)a.stride.value;
+        reaches &= take(distance, a.stride) == 0;
+        return distance - extra;
+    }
+
+    DEVICE Site term(Index i, Index end) const {
+        Site site = {i < end};
+        if (WEIGHTS) {
+            Index y_w = take(i, g.w.y), y_h = take(i, g.h.y), y_d = take(i, g.d.y);
+            site.d = y_d * (Index)g.d.stride.value - (Index)g.d.padding, site.h = y_h * (Index)g.h.stride.value - (Index)g.h.padding;
+            site.w = y_w * (Index)g.w.stride.value - (Index)g.w.padding;
+            site.a = i * (Index)g.of_y.image + pixel(g.h.y, g.w.y, y_d, y_h, y_w) * (Index)g.of_y.pixel;
+            site.b = i * (Index)g.of_x.image + pixel(g.h.x, g.w.x, site.d, site.h, site.w) * (Index)g.of_x.pixel;
+            return site;
+        }
+        Index filter = take(i, g.padded_filters);
+        site.exists &= filter < (Index)g.filters.value;
+        site.a = filter * (Index)g.of_w.image + i * (Index)g.of_w.pixel;
+        site.w = shift(g.w, w, take(i, g.w.taps), site.exists), site.h = shift(g.h, h, take(i, g.h.taps), site.exists);
+        site.d = shift(g.d, d, i, site.exists);
+        site.b = filter * (Index)g.of_y.channel + pixel(g.h.y, g.w.y, site.d, site.h, site.w) * (Index)g.of_y.pixel;
+        return site;
+    }
+
+    DEVICE bool meet(const Site &column, const Site &term) const {
+        auto within = [](Index at, const Axis &a) { return (unsigned INDEX)at < (unsigned INDEX)(WEIGHTS ? a.x : a.y).value; };
+        return column.exists & term.exists & within(column.d + term.d, g.d) & within(column.h + term.h, g.h) & within(column.w + term.w, g.w);
+    }
+};
+
+DEVICE bool is_suspect(Element value) { return !(fabsf(widen(value)) < LARGEST<Element>); }
+
+// A long sum is split. Each split's part then goes to `parts`, and add_splits follows.
+DEVICE void deliver(float sum, Index at, Index split, const Gradient &g, float *parts, Element *result) {
+    if (g.splits.value == 1) result[at] = rounded(sum);
+    else parts[at * g.splits.value + split] = sum;
+}
+
+template <class Visit> DEVICE void for_each_of_16(const Product &product, Index first_row, Index first_column, Visit visit) {
+    UNROLL for (int j = 0; j < 4; j++) {
+        Site column = product.column(first_column + j);
+        UNROLL for (int i = 0; i < 4; i++)
+            if (Site row = product.row(first_row + i); row.exists && column.exists) visit(i, j, row.result + column.result);
+    }
+}
+
+constexpr int TILE = 64, STEP = 16;
+
+// A block has a tile, and each thread 4x4 of its elements. A block that finds none suspect ends at once.
+KERNEL redo_tiles(const Element *__restrict__ a, const Element *__restrict__ b, Element *result, float *parts,
+                  const int *any_suspect, Gradient g, Divisor row_tiles, Divisor column_tiles, int64 blocks) {
+    struct alignas(16) Four { float value[4]; };
+    __shared__ Four of_a[STEP][TILE / 4 + 1], of_b[STEP][TILE / 4 + 1];
+    __shared__ bool in_tile;
+    if (any_suspect && !*any_suspect) return;
+    const int low = threadIdx.x % 16, high = threadIdx.x / 16;
+    const bool by_rows = LAST && !WEIGHTS, terms_adjoin = LAST != WEIGHTS;  // which way the result and b are contiguous
+    const int down = by_rows ? low : high, across = by_rows ? high : low, own_term = terms_adjoin ? low : high, other = terms_adjoin ? high : low;
+    for (int64 block = blockIdx.x; block < blocks; block += gridDim.x) {
+        Index batch = block, first_row = take(batch, row_tiles) * TILE, first_column = take(batch, column_tiles) * TILE;
+        Index split = take(batch, g.splits);
+        Product product(g, batch);
+        unsigned suspects = 0;
+        for_each_of_16(product, first_row + down * 4, first_column + across * 4, [&](int i, int j, Index at) { suspects |= is_suspect(result[at]) << (i * 4 + j); });
+        __syncthreads();
+        if (threadIdx.x == 0) in_tile = false;
+        __syncthreads();
+        if (suspects) in_tile = true;
+        __syncthreads();
+        if (!in_tile) continue;
+
+        Site rows[4], columns[4];
+        UNROLL for (int i = 0; i < 4; i++) rows[i] = product.row(first_row + other + 16 * i), columns[i] = product.column(first_column + other + 16 * i);
+        float sums[4][4] = {};
+        Index end = smaller(g.terms, (split + 1) * g.terms_a_split);
+        Element from_a[4], from_b[4];
+        auto fetch = [&](Index &first) {  // the next step whose tap reaches these columns
+            while (!WEIGHTS && first < end && !product.term(first, end).exists) first += STEP;
+            Site term = product.term(first + own_term, end);
+            UNROLL for (int i = 0; i < 4; i++) {
+                from_a[i] = from_b[i] = {};
+                if (rows[i].exists & term.exists) from_a[i] = a[rows[i].a + term.a];
+                if (product.meet(columns[i], term)) from_b[i] = b[columns[i].b + term.b];
+            }
+        };
+        Index first = split * g.terms_a_split;
+        for (fetch(first); first < end;) {
+            __syncthreads();
+            UNROLL for (int i = 0; i < 4; i++) {
+                of_a[own_term][other / 4 + 4 * i].value[other % 4] = widen(from_a[i]);
+                of_b[own_term][other / 4 + 4 * i].value[other % 4] = widen(from_b[i]);
+            }
+            fetch(first += STEP);
+            __syncthreads();
+            UNROLL for (int k = 0; k < STEP; k++) {
+                Four left = of_a[k][down], right = of_b[k][across];
+                UNROLL for (int i = 0; i < 16; i++) sums[i / 4][i % 4] += left.value[i / 4] * right.value[i % 4];
+            }
+        }
+        for_each_of_16(product, first_row + down * 4, first_column + across * 4, [&](int i, int j, Index at) {
+            if (suspects >> (i * 4 + j) & 1) deliver(sums[i][j], at, split, g, parts, result);
+        });
+    }
+}
+
+// For groups too narrow to fill a tile, a thread has one element. Neighbours take turns at the terms.
+KERNEL redo_elements(const Element *__restrict__ a, const Element *__restrict__ b, Element *result, float *parts,
+                     const int *any_suspect, Gradient g, Divisor rows, Divisor columns, int64 threads) {
+    if (any_suspect && !*any_suspect) return;
+    FOR_EACH(i, threads) {
+        Index batch = i, split = take(batch, g.splits), across = take(batch, columns), down = take(batch, rows);
+        Product product(g, batch);
+        Site row = product.row(down), column = product.column(across);
+        if (!column.exists || !is_suspect(result[row.result + column.result])) continue;
+        float sum = 0;
+        _Pragma("unroll 4") for (Index index = split; index < g.terms; index += g.splits.value)
+            if (Site term = product.term(index, g.terms); product.meet(column, term))
+                sum += widen(a[row.a + term.a]) * widen(b[column.b + term.b]);
+        deliver(sum, row.result + column.result, split, g, parts, result);
+    }
+}
+
+KERNEL add_splits(const float *parts, Element *result, int64 count, int64 splits) {
+    FOR_EACH(i, count) {
+        if (!is_suspect(result[i])) continue;
+        float sum = 0;
+        for (int64 split = 0; split < splits; split++) sum += parts[i * splits + split];
+        result[i] = rounded(sum);
+    }
+}
