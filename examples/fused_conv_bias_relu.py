@@ -48,3 +48,15 @@ except mi.LayoutError as error:
     print(f"LayoutError: {error}")
 else:
     raise SystemExit("The mixed layout was not refused.")
+
+print("\nWhere MIOpen has no right kernel, pymiopen runs its own. A U-Net block, channels-last in float16:")
+operands, options = (mi.to_device(x, "NHWC"), w_last, bias), {"activation": "relu", "padding": 1}
+hidden = mi.conv(*operands, **options)
+mi.testing.assert_close(hidden.numpy(), R.conv(x, w, padding=1, then=[R.bias(bias), R.relu()]))
+(how,) = (line for line in mi.explain(*operands, **options).splitlines() if line.startswith("runs as"))
+print(f"  OK  {how.removeprefix('runs as').strip()}")
+y = mi.group_norm(hidden, 32, activation="silu")
+groups = hidden.numpy().astype(np.float64).reshape(2, 32, -1)
+normal = (groups - groups.mean(2, keepdims=True)) / np.sqrt(groups.var(2, keepdims=True) + 1e-5)
+mi.testing.assert_close(y.numpy(), (normal / (1 + np.exp(-normal))).reshape(y.shape))
+print("  OK  group norm + SiLU, in pymiopen's kernel")

@@ -67,6 +67,15 @@ from .ops.conv.plan import Convolution as Convolution
 from .ops.conv_functions import conv as conv, conv_transpose as conv_transpose
 from .ops.explaining import explain as explain
 from .ops.fusion.plan import FusionPlan as FusionPlan
+from .ops.norms.functions import (
+    group_norm as group_norm,
+    group_norm_backward as group_norm_backward,
+    instance_norm as instance_norm,
+    instance_norm_backward as instance_norm_backward,
+    layer_norm as layer_norm,
+    layer_norm_backward as layer_norm_backward,
+)
+from .ops.norms.plans import GroupNorm as GroupNorm, LayerNorm as LayerNorm
 from .ops.pooling.functions import (
     avg_pool as avg_pool,
     avg_pool_backward as avg_pool_backward,

@@ -1,5 +1,6 @@
 """MIOpen's operations other than convolution, as calls. Everything given here must have been validated."""
 
+import math
 from collections.abc import Sequence
 
 from pymiopen.native.calls import ONE, SCRATCH, ZERO, At, Call
@@ -119,3 +120,27 @@ class NativePooling:
         """MIOpen reads neither y nor x, so the gradients stand in for them."""
         tensors = (self._y, dy, self._y, dy, self._x, dx, ZERO, self._x, dx)
         return Call("miopenPoolingBackward", *self._head, *tensors, SCRATCH)
+
+
+def _norm_arguments(x: TensorSpec, parameters: int, sets: tuple[int, ...], arrays: Sequence[At | None]) -> list[object]:
+    """The mode, and then a descriptor and a pointer for each of x, scale, shift, y, the mean and the inverse deviation."""
+    lib = load().lib
+    vector, saved = TensorSpec((parameters,), x.dtype), TensorSpec(sets, x.dtype)
+    arguments: list[object] = [lib.MIOPEN_WEIGHT_BIAS if arrays[1] else lib.MIOPEN_ELEMENTWISE_AFFINE]
+    for spec, array in zip((x, vector, vector, x, saved, saved), arrays, strict=True):
+        arguments += [tensor_descriptor(spec), array or NULL]
+    return arguments
+
+
+def group_norm(handle: Owned, x: TensorSpec, groups: int, epsilon: float, arrays: Sequence[At | None]) -> Call:
+    """Of a channels-first tensor. The arrays are x, scale, shift, y and the two saved statistics, all of x's type."""
+    image = TensorSpec((*x.shape[:2], 1, math.prod(x.shape[2:])), x.dtype)
+    arguments = _norm_arguments(image, x.shape[1], (x.shape[0], groups), arrays)
+    return Call("miopenGroupNormForward", handle, *arguments[:7], groups, epsilon, *arguments[7:])
+
+
+def layer_norm(handle: Owned, rows: TensorSpec, epsilon: float, arrays: Sequence[At | None]) -> Call:
+    """Of each row of a matrix. The arrays are as for `group_norm`."""
+    count, length = rows.shape
+    arguments = _norm_arguments(rows.like((count, 1, 1, length)), length, (count, 1, 1), arrays)  # it warns of 2 axes
+    return Call("miopenLayerNormForward", handle, *arguments[:7], epsilon, 3, *arguments[7:])

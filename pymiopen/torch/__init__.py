@@ -4,6 +4,7 @@ from pymiopen.torch.activations import activation, softmax
 from pymiopen.torch.conversion import convert, unsupported
 from pymiopen.torch.convolution import conv, conv_transpose
 from pymiopen.torch.normalisation import batch_norm, batch_norm_training
+from pymiopen.torch.norms import group_norm, instance_norm, layer_norm
 from pymiopen.torch.pooling import avg_pool, global_avg_pool, global_max_pool, max_pool
 
 __all__ = [
@@ -16,6 +17,9 @@ __all__ = [
     "convert",
     "global_avg_pool",
     "global_max_pool",
+    "group_norm",
+    "instance_norm",
+    "layer_norm",
     "max_pool",
     "softmax",
     "unsupported",

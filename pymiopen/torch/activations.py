@@ -20,7 +20,7 @@ _FOLLOW_FROM_RESULT = ("relu", "relu6", "identity")
 _EXACT_IN_EVERY_TYPE = 256
 
 
-def _encoded(given: ActivationLike, /, **parameters: float) -> Encoded:
+def encoded(given: ActivationLike, /, **parameters: float) -> Encoded:
     if isinstance(given, str) and not parameters:
         return given, ()
     known = Nonlinearity.of(given, **parameters)
@@ -43,7 +43,7 @@ def ending_in(
     given: ActivationLike, operator: Callable[..., Tensor], arguments: Sequence[object], assume_finite: bool
 ) -> Tensor:
     """Calls an operator whose last arguments are an activation's. Where a gradient needs its input, it runs apart."""
-    name, values = _encoded(given)
+    name, values = encoded(given)
     needs_grad = torch.is_grad_enabled() and any(isinstance(each, Tensor) and each.requires_grad for each in arguments)
     if _follows_from_result(name, values) or not needs_grad:
         return operator(*arguments, name, values, assume_finite)
@@ -108,7 +108,7 @@ def activation(x: Tensor, name: ActivationLike, /, *, assume_finite: bool = Fals
         parameters: the activation's own, such as `slope=0.1`.
     """
     require_tensors(x)
-    y: Tensor = _activation(x, *_encoded(name, **parameters), assume_finite)
+    y: Tensor = _activation(x, *encoded(name, **parameters), assume_finite)
     return y
 
 

@@ -46,6 +46,9 @@ class _Scratch(Workspace):
         except torch.OutOfMemoryError as error:
             raise WorkspaceOutOfMemoryError(f"PyTorch cannot allocate the workspace. {error}") from None
 
+    def _scratch(self, purpose: str, nbytes: int, stream: Stream) -> int:
+        return self._address(purpose, nbytes)
+
     def _copy(self, purpose: str, spec: TensorSpec, stream: Stream) -> DeviceArray:
         return unordered_view(spec, stream.device, self._address(purpose, spec.nbytes))
 

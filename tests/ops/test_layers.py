@@ -250,6 +250,9 @@ CALLS = [
     (mi.activation, X, "relu"),
     (mi.batch_norm, X, V, V, V, V, 1e-5, None),
     (mi.batch_norm_training, X, V, V, None, None, 0.1, 1e-5),
+    (mi.group_norm, X, 2, V, V, 1e-5, None),
+    (mi.instance_norm_backward, X, X, V, V, 1e-5, None),
+    (mi.layer_norm, X, X.shape[-1], None, None, 1e-5),
 ]
 
 

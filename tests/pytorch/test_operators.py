@@ -77,6 +77,14 @@ LAYERS = {
         lambda x, scale, shift: mi.torch.batch_norm(x, scale, shift, MEAN, VARIANCE, 1e-3, "relu"),
         lambda x, scale, shift: F.batch_norm(x, MEAN.double(), VARIANCE.double(), scale, shift, eps=1e-3).relu(),
     ),
+    "group_norm": (
+        lambda x, scale, shift: mi.torch.group_norm(x, 2, scale, shift, activation="silu"),
+        lambda x, scale, shift: F.silu(F.group_norm(x, 2, scale, shift)),
+    ),
+    "instance_norm": (
+        lambda x, scale, shift: mi.torch.instance_norm(x, scale, shift, 1e-3),
+        lambda x, scale, shift: F.instance_norm(x, weight=scale, bias=shift, eps=1e-3),
+    ),
     "batch_norm_training": (
         lambda x, scale, shift: mi.torch.batch_norm_training(x, scale, shift),
         lambda x, scale, shift: F.batch_norm(x, None, None, scale, shift, training=True),
@@ -93,11 +101,24 @@ def test_the_other_layers(name, dtype, last):
     assert y.is_contiguous(memory_format=LAST if last else torch.contiguous_format)
 
 
+@pytest.mark.parametrize("given", ["", "scale", "shift", "scale shift"])
+def test_layer_norm_of_a_permuted_tensor_with_any_of_its_parameters(given):
+    def ours(x, *parameters):
+        return mi.torch.layer_norm(x.permute(0, 2, 3, 1), (6, 4), **dict(zip(given.split(), parameters, strict=True)))
+
+    def theirs(x, *parameters):
+        named = dict(zip(given.split(), parameters, strict=True))
+        return F.layer_norm(x.permute(0, 2, 3, 1), (6, 4), named.get("scale"), named.get("shift"))
+
+    same_with_gradients(ours, theirs, leaf(2, 4, 5, 6), *(leaf(6, 4) for _ in given.split()))
+
+
 def block(x, w, bias):
     y = mi.torch.conv(x, w, bias, activation=("leaky_relu", {"slope": 0.2}), padding="same", solver={"forward": 85})
     y = mi.torch.batch_norm_training(y, bias, bias, MEAN.clone(), VARIANCE.clone())
     y = mi.torch.avg_pool(mi.torch.max_pool(y, 2), 3, 1, 1)
     y = mi.torch.batch_norm(y, bias, bias, MEAN, VARIANCE, activation="silu")
+    y = mi.torch.layer_norm(mi.torch.group_norm(y, 2, bias, bias, activation="silu"), (3, 3))
     return mi.torch.softmax(mi.torch.conv_transpose(y, w, stride=2, activation="gelu"))
 
 
@@ -105,6 +126,7 @@ def block_in_pytorch(x, w, bias):
     y = F.leaky_relu(F.conv2d(x, w, bias, padding="same"), 0.2)
     y = F.avg_pool2d(F.max_pool2d(F.batch_norm(y, None, None, bias, bias, training=True), 2), 3, 1, 1)
     y = F.silu(F.batch_norm(y, MEAN.to(y.dtype), VARIANCE.to(y.dtype), bias, bias))
+    y = F.layer_norm(F.silu(F.group_norm(y, 2, bias, bias)), (3, 3))
     return F.gelu(F.conv_transpose2d(y, w, stride=2)).softmax(1)
 
 

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 TARGETS = ("gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1201")
-ROUNDS_A_PROCESS = 22  # many, as MIOpen may confuse one problem with an earlier one
+ROUNDS_A_PROCESS = 24  # many, as MIOpen may confuse one problem with an earlier one
 
 
 def entries(journal):

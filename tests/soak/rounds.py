@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 import pymiopen as mi
-from soak import convolutions, layers, norms
+from soak import convolutions, group_norms, layers, norms
 
 FAMILIES = (
     convolutions.convolution_cases,
@@ -22,6 +22,7 @@ FAMILIES = (
     layers.bias_cases,
     convolutions.int8_cases,
     convolutions.split_cases,
+    group_norms.group_norm_cases,
 )
 
 

@@ -27,7 +27,7 @@ def test_two_rounds_of_each_family(family):
 
 @pytest.mark.virtual
 @pytest.mark.slow
-@pytest.mark.parametrize("target, first", [("gfx942", 22), ("gfx1201", 88)])
+@pytest.mark.parametrize("target, first", [("gfx942", 24), ("gfx1201", 96)])
 def test_another_target(target, first):
     python(
         f"from soak.test_slice import *; assert not (f := failures(range({first}, {first} + 7))), f", "--target", target
@@ -57,7 +57,7 @@ def test_a_crash_is_put_down_to_its_case_and_the_soak_goes_on(tmp_path):
     """All rounds but two are marked as finished, and a test double aborts in one of those."""
     journal = tmp_path / "seed-0-batch-0-gfx90a.jsonl"
     journal.write_text(
-        "".join(json.dumps({"round": n, "finished": True}) + "\n" for n in range(22) if n not in (8, 16))
+        "".join(json.dumps({"round": n, "finished": True}) + "\n" for n in range(24) if n not in (8, 17))
     )
     (tmp_path / "sitecustomize.py").write_text("import os, pymiopen\npymiopen.bias_backward = lambda *_: os.abort()\n")
     variables = host_environment(PYTHONPATH=f"{tmp_path}:{ROOT / 'tests'}")

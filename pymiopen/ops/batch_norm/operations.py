@@ -36,7 +36,7 @@ class TrainingResult(NamedTuple):
 
 
 class TrainingGradients(NamedTuple):
-    """The gradients of batch norm's x, scale and shift."""
+    """The gradients of a norm's x, scale and shift."""
 
     grad_input: Result
     grad_scale: Result
