@@ -12,12 +12,14 @@ import statistics
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import torch
 from kernel_cases import OF_IMAGES, OF_ROWS, laid_out, sample, spec_of
 from nvidia_gpu import compiled, launcher, microseconds
 
 from pymiopen.kernels.convolution import redo
+from pymiopen.kernels.tiling import Passes
 from pymiopen.spec.problem import Problem
 
 MB = 1_000_000
@@ -76,7 +78,10 @@ def settings(shapes, both_layouts):
 
 def make(name, shape, dtype, last):
     unaligned = shape[-1] == "+1"
-    return (OF_IMAGES | OF_ROWS)[name](sample(shape[: -1 if unaligned else None], dtype, last, int(unaligned), "cuda"))
+    case = (OF_IMAGES | OF_ROWS)[name](sample(shape[: -1 if unaligned else None], dtype, last, int(unaligned), "cuda"))
+    if unaligned:  # the kernels for even tensors take any alignment on AMD's GPUs, but not here
+        case.calls = mock.patch.object(Passes, "is_even", False)(case.calls)
+    return case
 
 
 def size_of(setting):
@@ -155,6 +160,20 @@ def measure_redo(layer, direction, last, units, timed):
     return row
 
 
+def measure_repair(last, units):
+    """After MIOpen's batch norm in training, of which one channel has a large mean."""
+    x = sample(SHAPES["tuned"][0][0], torch.bfloat16, last, 0, "cuda")
+    x[:, 5] += 9
+    case = OF_IMAGES["batch norm training"](x)
+    exact = case.exact()
+    tensors = case.pointers(exact)
+    tensors["y"].copy_(exact[0])[:, 5] = torch.nan
+    repair = microseconds([launcher(case.calls(units, after_miopen=True), tensors)] * 3)
+    error, whole = case.error(tensors, exact), microseconds([launcher(case.calls(units), tensors)] * 3)
+    print(f"Repairing one channel of {spec_of(x)} takes {repair:.0f} us; all of batch norm takes {whole:.0f}")
+    return {"case": f"repair of {spec_of(x)}", "error": error}
+
+
 def summarise(rows):
     wrong = [row["case"] for row in rows if not (row["error"] <= 1 and row.get("repeats", True))]
     print(f"{len(rows)} cases; wrong, or not the same twice: {wrong or 'none'}")
@@ -165,6 +184,13 @@ def summarise(rows):
             print(
                 f"{peer} over ours, {len(ratios)} cases from 16 MB: {statistics.geometric_mean(ratios):.2f} ({target})"
             )
+    for name in dict.fromkeys(row["name"] for row in large):
+        own = [row for row in large if row["name"] == name]
+        ratio, shares = (
+            statistics.geometric_mean(row["eager"] / row["ours"] for row in own),
+            [row["of a copy"] for row in own if "of a copy" in row],
+        )
+        print(f"  {name:32} {ratio:5.1f} times eager's speed; {statistics.median(shares):4.0%} of a copy's")
     slower = [row for row in timed if row["ours"] > max(1.1 * row["eager"], row["eager"] + 2)]
     print(f"{len(slower)} of {len(timed)} take over 1.1 times eager's time, and over 2 us more")
     for row in sorted(slower, key=lambda row: row["eager"] / row["ours"])[:12]:
@@ -210,6 +236,8 @@ def main():
         for layer in REDONE[options.shapes] if re.search(options.only, "redo") else ():
             for direction, last in itertools.product(("backward_data", "backward_weights"), (False, True)):
                 rows.append(measure_redo(layer, direction, last, units, timed))
+        if timed and re.search(options.only, "repair"):
+            rows += [measure_repair(last, units) for last in (False, True)]
     finally:
         if options.json:
             options.json.write_text(json.dumps(rows))

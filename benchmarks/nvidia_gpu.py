@@ -1,6 +1,7 @@
 """Running pymiopen's KernelCalls on an NVIDIA GPU, from the same sources, and timing work there."""
 
 import ctypes
+import re
 import statistics
 import struct
 from functools import cache
@@ -32,13 +33,13 @@ def compiled(source):
 
 
 @cache
-def kernel(source, name, count):
-    """The function, and the offset of each of its `count` parameters."""
+def kernel(source, name):
+    """The function, and the offset of each of its parameters."""
     module, function, offsets = ctypes.c_void_p(), ctypes.c_void_p(), []
     drive("cuModuleLoadData", ctypes.byref(module), compiled(source))
     drive("cuModuleGetFunction", ctypes.byref(function), module, name.encode())
     offset, size = ctypes.c_size_t(), ctypes.c_size_t()
-    for index in range(count):
+    for index in range(re.search(rf"KERNEL\S* {name}\((.*?)\)", source, re.DOTALL)[1].count(",") + 1):
         drive("cuFuncGetParamInfo", function, ctypes.c_size_t(index), ctypes.byref(offset), ctypes.byref(size))
         offsets.append(offset.value)
     return function, offsets
@@ -54,9 +55,8 @@ def launcher(calls, tensors):
             given = tensors | {name: scratch[name] for name in call.scratch}
             pointers = [given[name].data_ptr() if name in given else 0 for name in call.declaration.pointers]
             packed = ctypes.create_string_buffer(struct.pack(call.declaration.signature, *pointers, *call.constants))
-            count = call.source.partition(f"KERNEL {call.name}(")[2].partition(")")[0].count(",") + 1
-            function, offsets = kernel(call.source, call.name, count)
-            parameters = (ctypes.c_void_p * count)(*(ctypes.addressof(packed) + offset for offset in offsets))
+            function, offsets = kernel(call.source, call.name)
+            parameters = (ctypes.c_void_p * len(offsets))(*(ctypes.addressof(packed) + offset for offset in offsets))
             stream = ctypes.c_void_p(torch.cuda.current_stream().cuda_stream)
             drive("cuLaunchKernel", function, call.blocks, 1, 1, BLOCK, 1, 1, 0, stream, parameters, None)
 

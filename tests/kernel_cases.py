@@ -9,6 +9,7 @@ import torch
 import torch.nn.functional as F
 
 from pymiopen.kernels import copying, norms, pooling, reductions
+from pymiopen.kernels.convolution import add_part
 from pymiopen.kernels.epilogue import Epilogue, Stage
 from pymiopen.spec.activations import IDENTITY, Nonlinearity
 from pymiopen.spec.tensor import TensorSpec
@@ -247,6 +248,18 @@ def change_layout(x):
     return Case(lambda _: [call], lambda x: laid_out(x, last), {"source": x}, ("target",), 2, reverses_layout=True)
 
 
+def pack_a_view(x):
+    view = x[:, : max(x.shape[1] - 1, 1)]
+    given = TensorSpec(tuple(view.shape), spec_of(x).dtype, strides=view.stride())
+    call = copying.copy(given, TensorSpec(given.shape, given.dtype))
+    return Case(lambda _: [call], lambda x: x[:, : view.shape[1]].contiguous(), {"source": x}, ("target",), 2)
+
+
+def add_last_part(x):
+    call, inputs = add_part(spec_of(x), first=False), {"part": x, "total": torch.randn_like(x, dtype=torch.float32)}
+    return Case(lambda _: [call], lambda x, total: (x + total).to(x.dtype), inputs, ("out",), 2 + 4 / x.element_size())
+
+
 def both_ways(name, build, *settings):
     return {name: partial(build, *settings, False), f"{name} backward": partial(build, *settings, True)}
 
@@ -273,4 +286,6 @@ OF_ROWS = {
     **both_ways("layer norm", layer_norm),
     **both_ways("softmax", softmax, -1, False),
     **both_ways("log softmax", softmax, -1, True),
+    "packing a view": pack_a_view,
+    "adding a part": add_last_part,
 }

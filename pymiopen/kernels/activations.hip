@@ -20,12 +20,11 @@ DEVICE float logistic_slope(float v) { float value; return logistic_slope(v, val
 
 DEVICE float bell(float v) { return exponential(-0.5f * v * v); }
 
-// The normal distribution function. For half precision, its tail over the bell is a polynomial, fitted to 5e-6.
+// The normal distribution function. Its tail over the bell is a polynomial in t, fitted to a relative error of 1e-7.
 DEVICE float normal_below(float v) {
-    if (!HALF) return 0.5f * erfcf(-v * 0.70710678f);
-    float t = reciprocal(1 + 0.31f * fabsf(v));
-    float tail = bell(v) * t *
-                 (0.123861096f + t * (0.120435066f + t * (0.133460749f + t * (0.0156777876f + t * (0.18051574f - t * 0.073952823f)))));
+    float t = quick_reciprocal(1 + 0.305f * fabsf(v));
+    float high = -0.0376653782f + t * (0.185365466f + t * (-0.15277663f + t * 0.0366465f));
+    float tail = bell(v) * t * (0.121640179f + t * (0.122459701f + t * (0.103467071f + t * (0.120863128f + t * high))));
     return v < 0 ? tail : 1 - tail;
 }
 

@@ -61,7 +61,7 @@ class Declaration(NamedTuple):
 @cache
 def declaration(text: str, kernel: str) -> Declaration:
     text = re.sub(r"//.*", "", text)
-    parameters = re.findall(rf"(?:KERNEL|__global__ void) {kernel}\((.*?)\)", text, re.DOTALL)[0]
+    parameters = re.findall(rf"(?:KERNEL\S*|__global__ void) {kernel}\((.*?)\)", text, re.DOTALL)[0]
     fields = [each for parameter in parameters.split(",") for each in _fields(text, parameter, ())]
     pointers = tuple(path[-1] for code, path in fields if code == "P")
     constants = tuple(path for code, path in fields if path and code != "P")

@@ -13,6 +13,7 @@ template <typename T> constexpr float LARGEST = FLOAT_MAX;
 template <> constexpr float LARGEST<float16> = 65504;
 template <> constexpr float LARGEST<bfloat16> = 0x1.fep127f;
 #define KERNEL extern "C" __global__ void __launch_bounds__(BLOCK)
+#define KERNEL_FOR(resident) extern "C" __global__ void __launch_bounds__(BLOCK, resident)  // blocks a compute unit
 #define DEVICE __device__ __forceinline__
 #define UNROLL _Pragma("unroll")
 #define FOR_EACH(i, count) for (int64 i = (int64)blockIdx.x * BLOCK + threadIdx.x; i < (count); i += (int64)gridDim.x * BLOCK)

@@ -40,4 +40,5 @@ struct Op : Defaults {
     }
 };
 
-KERNEL elementwise(Op op, Tiling tiling) { write_elements(op, tiling, (const Nothing *)nullptr); }
+KERNEL elementwise_even(Op op, Tiling tiling) { write_elements<true>(op, tiling, (const Nothing *)nullptr); }
+KERNEL elementwise_ragged(Op op, Tiling tiling) { write_elements<false>(op, tiling, (const Nothing *)nullptr); }

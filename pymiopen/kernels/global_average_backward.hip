@@ -14,4 +14,5 @@ struct Op : Defaults {
     DEVICE float apply(Nothing, float share, const Point &) const { return share; }
 };
 
-KERNEL elementwise(Op op, Tiling tiling) { write_elements(op, tiling, (const Nothing *)nullptr); }
+KERNEL elementwise_even(Op op, Tiling tiling) { write_elements<true>(op, tiling, (const Nothing *)nullptr); }
+KERNEL elementwise_ragged(Op op, Tiling tiling) { write_elements<false>(op, tiling, (const Nothing *)nullptr); }

@@ -3,9 +3,9 @@
 
 struct Winner {
     float value;
-    int64 pixel;
+    int pixel;
 
-    static DEVICE Winner empty() { return {-infinity(), 1LL << 62}; }
+    static DEVICE Winner empty() { return {-infinity(), 0x7fffffff}; }
     DEVICE void merge(Winner other) {
         bool later = other.pixel > pixel, is_nan = value != value;
         if (!BACKWARD) value = maximum(value, other.value);
@@ -22,7 +22,11 @@ struct Op : Defaults {
     DEVICE Element *output() const { return BACKWARD ? dx : nullptr; }
 
     using State = Winner;
-    DEVICE void add(Winner &winner, Nothing, const Point &point) const { winner.merge({point.value[0], point.pixel}); }
+    DEVICE void add(Winner &winner, Nothing, const Point &point) const {  // a thread meets its pixels in order
+        float value = point.value[0];
+        if (!BACKWARD) winner.value = maximum(winner.value, value);
+        else if (value > winner.value || value != value || winner.pixel > (int)point.pixel) winner = {value, (int)point.pixel};
+    }
 
     using Result = Winner;  // with the gradient as its value
     DEVICE Winner finish(Winner winner, unsigned plane) const {
@@ -30,7 +34,7 @@ struct Op : Defaults {
         else y[plane] = rounded(winner.value);
         return winner;
     }
-    DEVICE float apply(Winner winner, Nothing, const Point &point) const { return point.pixel == winner.pixel ? winner.value : 0; }
+    DEVICE float apply(Winner winner, Nothing, const Point &point) const { return (int)point.pixel == winner.pixel ? winner.value : 0; }
 };
 
 #include "reduction.hip"

@@ -40,9 +40,11 @@ struct Op : Defaults {
     }
 };
 
-KERNEL whole(Op op, Tiling tiling) { reduce_and_write(op, tiling); }
+KERNEL_FOR(RESIDENT) whole_even(Op op, Tiling tiling) { reduce_and_write<true>(op, tiling); }
+KERNEL_FOR(RESIDENT) whole_ragged(Op op, Tiling tiling) { reduce_and_write<false>(op, tiling); }
 
-KERNEL in_parts(Op op, Tiling tiling) { reduce_parts(op, tiling, op.parts); }
+KERNEL in_parts_even(Op op, Tiling tiling) { reduce_parts<true>(op, tiling, op.parts); }
+KERNEL in_parts_ragged(Op op, Tiling tiling) { reduce_parts<false>(op, tiling, op.parts); }
 
 // The first blocks merge each group's channels, by their scales. The others merge each channel's images.
 KERNEL merge(Centring *results, Op op, Merging groups, Merging channels, unsigned group_blocks) {
@@ -57,4 +59,5 @@ KERNEL merge(Centring *results, Op op, Merging groups, Merging channels, unsigne
     });
 }
 
-KERNEL elementwise(const Centring *results, Op op, Tiling tiling) { write_elements(op, tiling, results); }
+KERNEL elementwise_even(const Centring *results, Op op, Tiling tiling) { write_elements<true>(op, tiling, results); }
+KERNEL elementwise_ragged(const Centring *results, Op op, Tiling tiling) { write_elements<false>(op, tiling, results); }

@@ -1,6 +1,7 @@
 // The gradients of layer norm, given each row's statistics.
 #include "norms.hip"
 
+// As GradientSums, in half the registers.
 struct Pair {
     float plain, product;
 
@@ -51,10 +52,10 @@ struct WithColumns : Op {
 };
 
 // Each block leaves its sums of all the columns in `parts`, which merge_columns adds up.
-KERNEL whole_with_columns(Pair *parts, Op op, Tiling tiling) {
+KERNEL with_columns_even(Pair *parts, Op op, Tiling tiling) {
     __shared__ Pair shared[BLOCK * LANES];
     WithColumns both = {op, {}};
-    reduce_and_write(both, tiling);
+    reduce_and_write<true>(both, tiling);
     Share share(tiling, 0, false);
     UNROLL for (int depth = 0; depth < DEPTH; depth++) {
         if (share.team < share.teams)

@@ -9,7 +9,6 @@ from pymiopen.spec.activations import IDENTITY, Nonlinearity
 from pymiopen.spec.tensor import TensorSpec
 
 _MOST_ROWS_A_THREAD = 256  # that it adds up in float32
-_LN_DEPTH, _LN_BLOCKS = 3, 2
 
 
 def _defines(parameters: str, activation: Nonlinearity = IDENTITY) -> dict[str, str]:
@@ -99,16 +98,16 @@ def layer_norm(
 
 
 def layer_norm_backward(x: TensorSpec, units: int, length: int, parameters: str) -> list[KernelCall]:
-    rows, depth = Sets(1, x.size // length, length), 4 if x.dtype.itemsize == 4 else _LN_DEPTH
+    rows, depth = Sets(1, x.size // length, length), 4 if x.dtype.itemsize == 4 else 3
     passes = Passes(
         "layer_norm_backward.hip", x, rows, units, {"length": length}, _defines(parameters), 2, fixed_depth=depth
     )
     tiling = passes.whole()
-    if tiling and tiling.even and tiling.items <= tiling.team_size * depth:
-        blocks = min(tiling.blocks, max(_LN_BLOCKS * units, tiling.blocks // _MOST_ROWS_A_THREAD))
+    if tiling and passes.is_even and tiling.items <= tiling.team_size * depth:
+        blocks = min(tiling.blocks, max(2 * units, tiling.blocks // _MOST_ROWS_A_THREAD))
         parts, merging = {"parts": blocks * length * 8}, Merging.of(1, blocks, length, 1)
         merge = passes.call("merge_columns", merging.blocks, parts, merging=merging)
-        return [passes.call("whole_with_columns", blocks, parts, tiling=tiling), merge]
+        return [passes.call("with_columns", blocks, parts, tiling=tiling), merge]
     columns = Sets(1, length, rows.count, channels_last=True, whole_batch=True)
     by_columns = replace(passes, file="layer_norm_parameters.hip", sets=columns, fixed_depth=None)
     return [*passes.reduction(), *by_columns.reduction(writes=False)]

@@ -14,6 +14,8 @@ struct Point { float value[4]; int64 pixel; int index; };  // `index` counts a t
 
 struct Nothing {};
 
+constexpr int RESIDENT = COLUMNS ? 2 : 4;  // blocks on a compute unit, so that some load while others merge
+
 struct Defaults {
     static constexpr int ROWS = 0;               // parameters that vary along a run, as layer norm's do
     static constexpr bool LOCAL_VARIES = false;  // whether local() differs among a thread's vectors
@@ -28,13 +30,6 @@ struct Defaults {
     template <class S> DEVICE void tally(S &state, int added) const {}     // once a thread has added its values
     template <class S> DEVICE bool retries(S &states) const { return false; }  // whether it starts again, from these
 };
-
-template <class Op> DEVICE bool is_even(const Op &op, const Tiling &t) {
-    bool even = t.even && is_aligned<LANES>(op.output());
-    UNROLL for (int input = 0; input < Op::INPUTS; input++) even &= is_aligned<LANES>(op.input(input));
-    if constexpr (Op::ROWS > 0) UNROLL for (int row = 0; row < Op::ROWS; row++) even &= is_aligned<LANES>(op.row(row));
-    return even;
-}
 
 // One thread's work on its share.
 template <class Op, bool EVEN> struct Worker {
@@ -156,7 +151,8 @@ DEVICE int64 reduce_in_teams(Worker<Op, EVEN> &worker, typename Op::State *share
 }
 
 // All in one, where each team has whole sets. The second pass goes backwards, from what is in registers to what is cached.
-template <bool EVEN, class Op> DEVICE void reduce_and_write(Op &op, const Tiling &t, typename Op::State *shared) {
+template <bool EVEN, class Op> DEVICE void reduce_and_write(Op &op, const Tiling &t) {
+    __shared__ typename Op::State shared[BLOCK * SLOTS];
     using Result = typename Op::Result;
     static_assert(sizeof(Result) <= sizeof(*shared), "a result takes its state's place");
     for (int block = blockIdx.x; block < t.blocks; block += gridDim.x) {
@@ -179,24 +175,15 @@ template <bool EVEN, class Op> DEVICE void reduce_and_write(Op &op, const Tiling
     }
 }
 
-template <class Op> DEVICE void reduce_and_write(Op &op, const Tiling &t) {
-    __shared__ typename Op::State shared[BLOCK * SLOTS];
-    is_even(op, t) ? reduce_and_write<true>(op, t, shared) : reduce_and_write<false>(op, t, shared);
-}
-
 // Otherwise in three launches. The first leaves a state for each part.
-template <bool EVEN, class Op> DEVICE void reduce_parts(Op &op, const Tiling &t, typename Op::State *shared, typename Op::State *parts) {
+template <bool EVEN, class Op> DEVICE void reduce_parts(Op &op, const Tiling &t, typename Op::State *parts) {
+    __shared__ typename Op::State shared[BLOCK * SLOTS];
     for (int block = blockIdx.x; block < t.blocks; block += gridDim.x) {
         Worker<Op, EVEN> worker = {op, Share(t, block, Op::SPANS_RUNS)};
         reduce_in_teams(worker, shared, worker.any_wanted(), [&](const typename Op::State &state, int slot) {
             parts[worker.share.partial(slot)] = state;
         });
     }
-}
-
-template <class Op> DEVICE void reduce_parts(Op &op, const Tiling &t, typename Op::State *parts) {
-    __shared__ typename Op::State shared[BLOCK * SLOTS];
-    is_even(op, t) ? reduce_parts<true>(op, t, shared, parts) : reduce_parts<false>(op, t, shared, parts);
 }
 
 // The parts' states are an array (matrices, outer, sets, run), and the second merges them over `outer` and `run`.
@@ -240,8 +227,4 @@ template <bool EVEN, class Op> DEVICE void write_elements(Op &op, const Tiling &
         worker.fetch_locals();
         for (int64 step = share.first_step(); share.has(step); step = share.next_step(step)) worker.read(step), worker.write_held(own);
     }
-}
-
-template <class Op> DEVICE void write_elements(Op &op, const Tiling &t, const typename Op::Result *results) {
-    is_even(op, t) ? write_elements<true>(op, t, results) : write_elements<false>(op, t, results);
 }

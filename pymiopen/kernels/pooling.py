@@ -5,16 +5,16 @@ from collections.abc import Mapping
 
 from pymiopen.kernels.calls import BLOCK, MAX_BLOCKS, KernelCall, ceil_div, source
 from pymiopen.kernels.tiling import Passes, Sets
+from pymiopen.spec.sizes import INT_MAX
 from pymiopen.spec.tensor import TensorSpec
 from pymiopen.spec.windows import Windows
 
 _MOST_TERMS_OF_A_SHORT_SUM = 64
-_LANES, _VECTORS = (8, 16), (1, 2)
 _AXIS = ("x", "y", "stride", "size", "padding", "dilation", "reach")
 
 
 def max_pool(windows: Windows, units: int, *, backward: bool) -> list[KernelCall]:
-    if _is_global(windows):
+    if _is_global(windows) and math.prod(windows.size) < INT_MAX:
         passes = Passes("global_maximum.hip", windows.x, _planes(windows), units, {}, {"BACKWARD": int(backward)})
         return passes.reduction(writes=backward)
     calls = _Calls(windows, backward=backward)
@@ -63,10 +63,11 @@ class _Calls:
         self._planes, width = sets.count // self._run, 16 // x.dtype.itemsize
         if self._run % width == 0:
             self._width, self._planes_a_thread = width, 1
-            self.lanes = width * (_VECTORS[backward] if self._run % (2 * width) == 0 and self._run >= 4 * width else 1)
+            twice = backward and self._run % (2 * width) == 0 and self._run >= 4 * width
+            self.lanes = 2 * width if twice else width
         else:
             self._width = 1
-            self.lanes = self._planes_a_thread = _LANES[backward] if self._planes >= 32 else 1
+            self.lanes = self._planes_a_thread = 1 if self._planes < 32 else 16 if backward else 8
         self._threads_a_pixel = self._run * self._planes_a_thread // self.lanes
         self.tap_bytes = 1 if self.taps < 256 else 4
 

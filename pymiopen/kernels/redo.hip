@@ -114,7 +114,7 @@ template <class Visit> DEVICE void for_each_of_16(const Product &product, Index 
 constexpr int TILE = 64, STEP = 16;
 
 // A block has a tile, and each thread 4x4 of its elements. A block that finds none suspect ends at once.
-KERNEL redo_tiles(const Element *__restrict__ a, const Element *__restrict__ b, Element *result, float *parts,
+KERNEL_FOR(2) redo_tiles(const Element *__restrict__ a, const Element *__restrict__ b, Element *result, float *parts,
                   const int *any_suspect, Gradient g, Divisor row_tiles, Divisor column_tiles, int64 blocks) {
     struct alignas(16) Four { float value[4]; };
     __shared__ Four of_a[STEP][TILE / 4 + 1], of_b[STEP][TILE / 4 + 1];
@@ -170,13 +170,16 @@ KERNEL redo_tiles(const Element *__restrict__ a, const Element *__restrict__ b, 
     }
 }
 
-// For groups too narrow to fill a tile, a thread has one element. Neighbours take turns at the terms.
+// For groups too narrow to fill a tile, a thread has one element. Neighbours take turns at the terms, or
+// if channels-last at the groups.
 KERNEL redo_elements(const Element *__restrict__ a, const Element *__restrict__ b, Element *result, float *parts,
-                     const int *any_suspect, Gradient g, Divisor rows, Divisor columns, int64 threads) {
+                     const int *any_suspect, Gradient g, Divisor groups, Divisor rows, Divisor columns, int64 threads) {
     if (any_suspect && !*any_suspect) return;
     FOR_EACH(i, threads) {
-        Index batch = i, split = take(batch, g.splits), across = take(batch, columns), down = take(batch, rows);
+        Index batch = i, group = LAST ? take(batch, groups) : 0, split = take(batch, g.splits);
+        Index across = take(batch, columns), down = take(batch, rows);
         Product product(g, batch);
+        product.group += group;
         Site row = product.row(down), column = product.column(across);
         if (!column.exists || !is_suspect(result[row.result + column.result])) continue;
         float sum = 0;

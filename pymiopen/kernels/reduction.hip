@@ -1,9 +1,11 @@
 // The kernels of a reduction, for the `Op` above. Its pointers come first, so the scratch memory comes before it.
 static_assert(sizeof(Op::State) <= 32 && sizeof(Op::Result) <= 32, "tiling.py allows 32 bytes for each");
 
-KERNEL whole(Op op, Tiling tiling) { reduce_and_write(op, tiling); }
+KERNEL_FOR(RESIDENT) whole_even(Op op, Tiling tiling) { reduce_and_write<true>(op, tiling); }
+KERNEL_FOR(RESIDENT) whole_ragged(Op op, Tiling tiling) { reduce_and_write<false>(op, tiling); }
 
-KERNEL in_parts(void *parts, Op op, Tiling tiling) { reduce_parts(op, tiling, (Op::State *)parts); }
+KERNEL in_parts_even(void *parts, Op op, Tiling tiling) { reduce_parts<true>(op, tiling, (Op::State *)parts); }
+KERNEL in_parts_ragged(void *parts, Op op, Tiling tiling) { reduce_parts<false>(op, tiling, (Op::State *)parts); }
 
 KERNEL merge(const void *parts, void *results, Op op, Merging merging) {
     auto unchanged = [](const Op::State &state, unsigned) { return state; };
@@ -12,4 +14,5 @@ KERNEL merge(const void *parts, void *results, Op op, Merging merging) {
     });
 }
 
-KERNEL elementwise(const void *results, Op op, Tiling tiling) { write_elements(op, tiling, (const Op::Result *)results); }
+KERNEL elementwise_even(const void *results, Op op, Tiling tiling) { write_elements<true>(op, tiling, (const Op::Result *)results); }
+KERNEL elementwise_ragged(const void *results, Op op, Tiling tiling) { write_elements<false>(op, tiling, (const Op::Result *)results); }

@@ -15,7 +15,8 @@ def softmax(x: TensorSpec, units: int, axis: int, *, log: bool, backward: bool) 
         Sets(1, outer, length) if run == 1 and length >= _SHORTEST_ROW else Sets(outer, run, length, channels_last=True)
     )
     file, inputs = ("softmax_backward.hip", 2) if backward else ("softmax.hip", 1)
-    return Passes(file, x, sets, units, {}, {"LOGARITHM": int(log)}, inputs).reduction()
+    depth = 4 if sets.channels_last and length <= 4 else None
+    return Passes(file, x, sets, units, {}, {"LOGARITHM": int(log)}, inputs, fixed_depth=depth).reduction()
 
 
 def channel_sums(x: TensorSpec, units: int) -> list[KernelCall]:

@@ -6,9 +6,9 @@ struct Sum {
     float rounded, lost;
 
     static DEVICE Sum empty() { return {}; }
-    DEVICE void add(float value, bool always = false) {
+    DEVICE void add(float value, bool one_of_many = false) {
         float next = rounded + value;
-        if (!HALF || always) lost += value - (next - rounded);
+        if (!HALF || one_of_many) lost += value - (next - rounded);
         rounded = next;
     }
     DEVICE void merge(Sum other) {

@@ -11,7 +11,6 @@ struct Tiling {
     int64 length;  // of a run, or of a matrix's row
     int64 items;   // the vectors of a cell or strip
     int cells, blocks;
-    int even;  // whether every vector is wholly in or wholly out
     Divisor parts, teams, team_size;
     Divisor channels, per_set;  // a set is the elements that are reduced together: so many channels of one image
     int sets_per_image;         // or 0, if it is one channel of every image
@@ -59,7 +58,7 @@ struct Share {
     DEVICE int64 next_step(int64 step) const { return step + t.parts.value * (team_size * DEPTH); }
     DEVICE bool has(int64 step) const { return step < t.items + (lead != 0); }
 
-    // An even tensor that is aligned, as most are, takes a fraction of the instructions.
+    // In an even tensor, as most are, each vector is wholly in or wholly out. That takes far fewer instructions and registers.
     template <bool EVEN> DEVICE Item item(int64 step, int depth) const { return EVEN ? even_item(step, depth) : ragged_item(step, depth); }
 
     DEVICE Item even_item(int64 step, int depth) const {

@@ -15,14 +15,9 @@ from pymiopen.kernels.calls import BLOCK, MAX_BLOCKS, KernelCall, ceil_div, sour
 from pymiopen.spec.tensor import TensorSpec
 
 STATE_BYTES = 32  # the most that a state or a result takes
-_BLOCKS_A_UNIT = 8  # that a reduction in parts aims for
 _MOST_STEPS = 16  # of one thread in a part, which keeps its float32 sums short
-_FILL = 4
-_LEAST_TEAM = 4  # threads that read side by side
-_STRIPS = 16
-_WRITE_BLOCKS = 12
-_IN_FLIGHT = (0, 64, 64)
 _FEW_STEPS = 4  # which take one team no longer than two more launches would
+_MOST_COUNTED = 2**31 - 2**16  # in an int, with room for a block's threads past the end
 
 
 @dataclass(frozen=True)
@@ -68,7 +63,6 @@ class Tiling(NamedTuple):
     channels: int
     per_set: int
     sets_per_image: int
-    even: bool
     parts: int = 1
     teams: int = 1
     team_size: int = BLOCK
@@ -104,10 +98,6 @@ class Merging(NamedTuple):
         return ceil_div(self.total, self.teams)
 
 
-def _round_up(count: int, unit: int) -> int:
-    return ceil_div(count, unit) * unit
-
-
 def _power_of_two(at_least: int) -> int:
     return 1 << (at_least - 1).bit_length()
 
@@ -127,9 +117,15 @@ class Passes:
     fixed_depth: int | None = None
 
     def __post_init__(self) -> None:
-        if max(self.sets.images * self.sets.channels, self.sets.size >> 8) >= 1 << 31:
+        sets = self.sets
+        planes, in_a_set = (
+            sets.images * sets.channels,
+            sets.size // sets.count if self.reduces and sets.count < sets.images * sets.channels else 0,
+        )
+        if max(planes, in_a_set // 2, self._period if self.by_columns else 0) > _MOST_COUNTED:
             raise ShapeError(
-                f"pymiopen's kernels take fewer than 2^31 planes or rows, and {self.x} has more. Split it."
+                f"{self.x} is too large for pymiopen's kernels, which take up to 2^31 planes or rows, "
+                "and 2^32 elements of one channel or group. Split it."
             )
 
     @cached_property
@@ -158,19 +154,30 @@ class Passes:
 
     @cached_property
     def depth(self) -> int:
-        return self.fixed_depth or min(
-            max(_IN_FLIGHT[self.inputs] // (self.lanes * self.x.dtype.itemsize * self.inputs), 2), 16
-        )
+        """How many vectors of each input a thread has in flight."""
+        if self.fixed_depth:
+            return self.fixed_depth
+        if self.lanes * self.x.dtype.itemsize < 16:
+            return 8
+        return 4 if self.inputs == 1 else 3
+
+    @property
+    def is_even(self) -> bool:
+        """Whether each vector is wholly within a run or a matrix."""
+        return (self.sets.size // self._matrices if self.by_columns else self.sets.pixels) % self.lanes == 0
 
     def call(self, name: str, blocks: int, scratch: Mapping[str, int] | None = None, **arguments: object) -> KernelCall:
+        if "tiling" in arguments:
+            name += "_even" if self.is_even else "_ragged"
         shape = {"COLUMNS": int(self.by_columns), "LANES": self.lanes, "DEPTH": self.depth}
         text = source(self.file, TYPE=self.x.dtype.name, **shape, **self.defines)
         return KernelCall(text, name, min(blocks, MAX_BLOCKS), {"op": self.op, **arguments}, scratch or {})
 
     def elementwise(self) -> KernelCall:
+        """Short blocks go through memory in order. But by columns, a thread first fetches each lane's parameters."""
         tiling = self._teams(self._cells(whole_sets=False), one_step=not self.by_columns)
-        steps = min(max(self._blocks(tiling, self._steps(tiling)) // (self.units * _WRITE_BLOCKS), 1), 16)
-        tiling = self._in_parts(tiling, ceil_div(self._steps(tiling), steps if self.by_columns else 1))
+        most = 1 if not self.by_columns else _MOST_STEPS if self.reduces else 2
+        tiling = self._split(tiling, 8 * self.units, most)
         return self.call("elementwise", tiling.blocks, self.results if self.reduces else {}, tiling=tiling)
 
     def reduction(self, *, writes: bool = True) -> list[KernelCall]:
@@ -201,9 +208,7 @@ class Passes:
     def partial_states(self, *, whole_sets: bool) -> tuple[KernelCall, Tiling]:
         """The first of three launches. By rows, a part is of a set or else of one image's channel."""
         tiling = self._teams(self._cells(whole_sets=whole_sets))
-        steps = self._steps(tiling)
-        to_fill = max(self.units * _BLOCKS_A_UNIT // self._blocks(tiling, 1), 1)
-        tiling = self._in_parts(tiling, ceil_div(steps, min(ceil_div(steps, to_fill), _MOST_STEPS)))
+        tiling = self._split(tiling, (4 if self.by_columns else 8) * self.units, _MOST_STEPS)
         states = tiling.parts * tiling.cells * (self.lanes if self.by_columns else 1)
         return self.call("in_parts", tiling.blocks, {"parts": states * STATE_BYTES}, tiling=tiling), tiling
 
@@ -220,40 +225,39 @@ class Passes:
         if self.by_columns:
             size, length = sets.size // self._matrices, math.lcm(self._period, lanes)
             strips, run = length // lanes, self._period // sets.channels
-            return Tiling(
-                size,
-                length,
-                ceil_div(size, length),
-                self._matrices * strips,
-                *naming,
-                size % lanes == 0,
-                strips=strips,
-                run=run,
-            )
+            cells = self._matrices * strips
+            return Tiling(size, length, ceil_div(size, length), cells, *naming, strips=strips, run=run)
         vectors = ceil_div(sets.pixels + lanes - math.gcd(sets.pixels, lanes), lanes)  # from the worst alignment
-        planes = Tiling(sets.size, sets.pixels, vectors, sets.images * sets.channels, *naming, sets.pixels % lanes == 0)
+        planes = Tiling(sets.size, sets.pixels, vectors, sets.images * sets.channels, *naming)
         if not whole_sets or sets.count == planes.cells:
             return planes
         runs = planes.cells // sets.count
-        cells = planes._replace(items=runs * vectors, cells=sets.count, runs=runs, vectors=vectors)
-        return (
-            cells._replace(run_step=sets.channels) if sets.whole_batch else cells._replace(cell_step=runs, run_step=1)
-        )
+        cell_step, run_step = (1, sets.channels) if sets.whole_batch else (runs, 1)
+        joined = planes._replace(items=runs * vectors, cells=sets.count, runs=runs, vectors=vectors)
+        return joined._replace(cell_step=cell_step, run_step=run_step)
 
-    def _teams(self, tiling: Tiling, strips: int = 0, *, one_step: bool = False) -> Tiling:
-        """A small tensor is spread over more threads, each with fewer loads.
+    def _teams(self, tiling: Tiling, strips: int = 16, *, one_step: bool = False) -> Tiling:
+        """Teams as small as still fill the GPU, as those have the least to merge.
 
-        A large one has small teams, which have less to merge, unless what it reads is to stay in registers.
+        With `one_step` they are large enough, if they can be, to hold their share in registers. By columns, a block has
+        at least so many `strips` side by side.
         """
-        each = max(tiling.cells * tiling.items // (2 * self.units * BLOCK), 1)
-        most = self.depth * (1 if one_step else max(min(each // (self.depth * _FILL), _MOST_STEPS), 1))
-        wanted = min(ceil_div(tiling.items, min(each, most)), BLOCK)
-        if not self.by_columns:
-            teams = BLOCK // _round_up(max(wanted, min(tiling.items, _LEAST_TEAM)), min(tiling.items, 2))
-            return tiling._replace(teams=teams, team_size=BLOCK // teams // 2 * 2 or 1)
-        teams = max(BLOCK // wanted // 4 * 4, min((strips or _STRIPS) * max(4 // self.lanes, 1), tiling.strips))
-        teams = ceil_div(tiling.cells, ceil_div(tiling.cells, teams))
-        return tiling._replace(teams=teams, team_size=min(BLOCK // teams, wanted))
+        to_fill = max(tiling.cells * tiling.items // (2 * self.units * BLOCK), 1)
+        steps = 1 if one_step else min(max(to_fill // self.depth, 1), _MOST_STEPS)
+        team_size = min(ceil_div(tiling.items, min(to_fill, steps * self.depth)), BLOCK)
+        if self.by_columns:
+            teams = max(BLOCK // team_size // 4 * 4, min(strips * max(4 // self.lanes, 1), tiling.strips))
+            teams = ceil_div(tiling.cells, ceil_div(tiling.cells, teams))
+            return tiling._replace(teams=teams, team_size=min(BLOCK // teams, team_size))
+        if tiling.items > 1:  # pairs of threads read whole 32-byte sectors
+            team_size = 2 * ceil_div(max(team_size, min(tiling.items, 4 if one_step else 2)), 2)
+        teams = BLOCK // team_size
+        return tiling._replace(teams=teams, team_size=max(BLOCK // teams // 2 * 2, 1))
+
+    def _split(self, tiling: Tiling, blocks: int, most_steps: int) -> Tiling:
+        """Into as many parts as make about so many blocks, or more if a part would have too many steps."""
+        steps, to_fill = self._steps(tiling), max(blocks // self._blocks(tiling, 1), 1)
+        return self._in_parts(tiling, ceil_div(steps, min(ceil_div(steps, to_fill), most_steps)))
 
     def _steps(self, tiling: Tiling) -> int:
         return ceil_div(tiling.items, tiling.team_size * self.depth)

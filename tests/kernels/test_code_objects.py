@@ -69,7 +69,8 @@ def check(name, dtype, target):
         wide = (last or not re.match("(max|avg) pool", name)) and name != "global avg pool backward"
         case = (OF_IMAGES | OF_ROWS)[name](sample(shape, dtype, last))
         for call in case.calls(1) + case.calls(304):
-            assert not faults(call.source, call.name, target, wide=wide and "merge" not in call.name), (call.name, last)
+            for kernel in {call.name, call.name.replace("even", "ragged")} & {*kernels_in(call.source, target)}:
+                assert not faults(call.source, kernel, target, wide=wide and "merge" not in kernel), (kernel, last)
 
 
 @TARGETS
@@ -90,7 +91,9 @@ def test_every_kernel(name, target):
 def test_the_kernels_that_follow_a_solver(target):
     for problem in mi.Problem.parse("convfp16 -n 64 -c 64 -H 56 -W 56 -k 64 -F 6"):
         for call in [*redo(problem.plain, 304), add_part(problem.w, first=False)]:
-            assert not faults(call.source, call.name, target, wide=call.name in ("in_parts", "add_part")), call.name
+            assert not faults(call.source, call.name, target, wide=call.name in ("in_parts_even", "add_part")), (
+                call.name
+            )
 
 
 @TARGETS
