@@ -11,11 +11,17 @@ from pymiopen.spec.tensor import TensorSpec
 
 BLOCK = 256
 MAX_BLOCKS = 1 << 23
+MOST_IN_AN_INT = 1 << 29
 _FORMATS = {"int64": "q", "int": "i", "unsigned": "I", "float": "f", "double": "d"}  # the struct module's
 
 
 def ceil_div(count: int, size: int) -> int:
     return -(-count // size)
+
+
+def index_type(largest: int) -> str:
+    """For a kernel whose indices go up to about `largest`, and may be added a few at a time."""
+    return "int" if largest < MOST_IN_AN_INT else "long long"
 
 
 def blocks_for(count: int) -> int:
@@ -77,6 +83,8 @@ def _fields(text: str, statement: str, path: tuple[str, ...]) -> Iterator[tuple[
     for name in names:
         if name.startswith("*"):
             yield "P", (*path, name[1:])
+        elif kind == "Index":
+            yield "q" if "#define INDEX long long" in text else "i", (*path, name)
         elif kind in _FORMATS:
             yield _FORMATS[kind], (*path, name)
         else:  # a struct, whose data comes before anything else

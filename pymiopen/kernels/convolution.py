@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from pymiopen.kernels.calls import BLOCK, KernelCall, blocks_for, ceil_div, over_elements, source
+from pymiopen.kernels.calls import BLOCK, KernelCall, blocks_for, ceil_div, index_type, over_elements, source
 from pymiopen.kernels.tiling import Passes, Sets
 from pymiopen.spec.problem import Problem
 from pymiopen.spec.tensor import CHANNELS_LAST, TensorSpec
@@ -57,7 +57,7 @@ def redo(plain: Problem, units: int) -> list[KernelCall]:
         "terms_a_split": ceil_div(terms, splits * _STEP) * _STEP,
     }
     reach = max((axis["x"] + axis["taps"] * axis["dilation"]) * axis["stride"] for axis in axes.values())
-    index = "int" if max(plain.largest_tensor, threads * splits, terms, reach) < 1 << 28 else "long long"
+    index = index_type(max(plain.largest_tensor, threads * splits, terms, reach, *plain.padding))
     text = source("redo.hip", TYPE=plain.x.dtype.name, WEIGHTS=int(weights), LAST=int(last), INDEX=index)
     blocks, size = ceil_div(threads * splits, BLOCK), plain.output.size
     scratch = {"parts": 4 * size * splits} if splits > 1 else {}

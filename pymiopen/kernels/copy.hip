@@ -2,7 +2,6 @@
 #include "indices.hip"
 #include "vectors.hip"
 
-typedef INDEX Index;  // wide enough to count the threads
 constexpr int LANES = 16 / sizeof(Element), DEPTH = 4;
 
 // A length, with the stride in the source and in the target.
@@ -13,7 +12,7 @@ struct Outer { Axis a, b, c, d, e; };  // innermost first
 struct Extent { int64 lowest, end; };
 
 DEVICE void move_along(const Axis &axis, Index &index, int64 &from, int64 &to) {
-    if (axis.length.value == 1) return;
+    if (axis.length == 1) return;
     Index steps = take(index, axis.length);
     from += steps * axis.from, to += steps * axis.to;
 }
@@ -32,7 +31,7 @@ KERNEL copy_runs(const Element *__restrict__ source, Element *__restrict__ targe
         move_along(outer, index, from, to);
         if (inner.to == 1) position -= misalignment<LANES>(target + to);
         from += position * inner.from, to += position * inner.to;
-        unsigned lanes = lanes_within<LANES>(position, inner.length.value);
+        unsigned lanes = lanes_within<LANES, int64>(position, inner.length);
         bool readable = inner.from == 1 && from >= extent.lowest && from + LANES <= extent.end;
         store(target + to, load<LANES>(source + from, lanes, readable, inner.from), lanes, inner.to);
     }
@@ -61,7 +60,7 @@ struct Piece {
 
     // Calls `visit(lane, index)` for each of its lanes. `pitch` is the side's.
     template <class Visit> DEVICE void for_each(const Side &side, const Side &other, int pitch, Visit visit) {
-        int tile = side.tile.value, wrap = other.pitch - tile * pitch;
+        int tile = side.tile, wrap = other.pitch - tile * pitch;
         if (lanes == Vector<Element, LANES>::ALL && (along + LANES <= tile || !wrap)) {
             UNROLL for (int lane = 0; lane < LANES; lane++) visit(lane, index + lane * pitch);
             return;
@@ -79,10 +78,11 @@ KERNEL transpose(const Element *__restrict__ source, Element *__restrict__ targe
     __shared__ Element tile[SHARED];
     for (int64 number = blockIdx.x; number < tiles; number += gridDim.x) {
         Index index = number;
-        int64 down = take(index, writing.tiles) * writing.tile.value, across = take(index, reading.tiles) * reading.tile.value;
+        int64 down = take(index, writing.tiles) * writing.tile, across = take(index, reading.tiles) * reading.tile;
         int64 from = across + down * reading.stride, to = down + across * writing.stride;
         move_along(outer, index, from, to);
-        int width = smaller(reading.tile.value, reading.length - across), height = smaller(writing.tile.value, writing.length - down);
+        int width = smaller<int64>(reading.tile, reading.length - across);
+        int height = smaller<int64>(writing.tile, writing.length - down);
         for (int first = threadIdx.x; first < read_vectors; first += DEPTH * BLOCK) {
             Vector<Element, LANES> vectors[DEPTH];
             Piece pieces[DEPTH];
@@ -93,7 +93,8 @@ KERNEL transpose(const Element *__restrict__ source, Element *__restrict__ targe
                 vectors[depth] = load<LANES>(source + piece.at, piece.lanes, readable);
             }
             UNROLL for (int depth = 0; depth < DEPTH; depth++)
-                if (pieces[depth].lanes) pieces[depth].for_each(reading, writing, 1, [&](int lane, int at) { tile[at] = vectors[depth][lane]; });
+                if (pieces[depth].lanes)
+                    pieces[depth].for_each(reading, writing, 1, [&](int lane, int at) { tile[at] = vectors[depth][lane]; });
         }
         __syncthreads();
         for (int i = threadIdx.x; i < written_vectors; i += BLOCK) {

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from pymiopen.kernels.calls import BLOCK, MAX_BLOCKS, KernelCall, ceil_div, source
+from pymiopen.kernels.calls import BLOCK, MAX_BLOCKS, KernelCall, ceil_div, index_type, source
 from pymiopen.spec.tensor import TensorSpec
 
 _INTEGERS = {1: "unsigned char", 2: "unsigned short", 4: "unsigned"}
@@ -33,7 +33,7 @@ def copy(given: TensorSpec, target: TensorSpec) -> KernelCall:
     text = source(
         "copy.hip",
         TYPE=_INTEGERS[itemsize],
-        INDEX="int" if target.nbytes < 1 << 30 else "int64",
+        INDEX=index_type(target.nbytes // itemsize),
         SHARED=_TILE_BYTES // itemsize * 5 // 4,
     )
     across = next((axis for axis in outer if axis.read == 1), None)

@@ -13,14 +13,27 @@ DEVICE int64 take(int64 &flat, int64 length) {
     return index;
 }
 
-// The same for a length that the host has prepared. Neither number may be negative.
-struct Divisor { int64 value; unsigned multiplier, shift; };
+// Where int may be too narrow for a kernel's indices, the host says which type they have.
+#ifndef INDEX
+#define INDEX int
+#endif
+typedef INDEX Index;
+
+DEVICE bool is_below(Index index, Index length) { return (unsigned INDEX)index < (unsigned INDEX)length; }  // and not negative
+
+// A length that the host has prepared for division. What it divides may not be negative.
+struct Divisor {
+    Index value;
+    unsigned multiplier, shift;
+
+    DEVICE operator Index() const { return value; }
+};
 
 DEVICE int quotient(int a, Divisor b) { return (__umulhi(a, b.multiplier) + a) >> b.shift; }
-DEVICE int64 quotient(int64 a, Divisor b) { return quotient(a, b.value); }
+DEVICE int64 quotient(int64 a, Divisor b) { return quotient(a, (int64)b.value); }
 
 template <typename T> DEVICE T take(T &flat, Divisor length) {
-    T rest = quotient(flat, length), index = flat - rest * (T)length.value;
+    T rest = quotient(flat, length), index = flat - rest * length;
     flat = rest;
     return index;
 }

@@ -71,7 +71,8 @@ template <class Op, bool EVEN> struct Worker {
             UNROLL for (int lane = 0; lane < LANES; lane++) {
                 if (Op::LOCAL_VARIES && lane < SLOTS) locals[lane] = op.local(share.place(lane, item));
                 points[lane].pixel = share.place(lane, item).pixel, points[lane].index = depth * LANES + lane;
-                UNROLL for (int input = 0; input < Op::INPUTS; input++) points[lane].value[input] = widen(vectors[depth][input][lane]);
+                UNROLL for (int input = 0; input < Op::INPUTS; input++)
+                    points[lane].value[input] = widen(vectors[depth][input][lane]);
             }
             if constexpr (Op::ROWS > 0) {
                 UNROLL for (int row = 0; row < Op::ROWS; row++) {
@@ -109,7 +110,8 @@ template <class Op, bool EVEN> struct Worker {
     DEVICE void write_held(const Result (&results)[SLOTS]) {
         for_each([&](int64 at, unsigned lanes, const Point (&points)[LANES]) {
             float values[LANES];
-            UNROLL for (int lane = 0; lane < LANES; lane++) values[lane] = op.apply(results[slot_of(lane)], locals[slot_of(lane)], points[lane]);
+            UNROLL for (int lane = 0; lane < LANES; lane++)
+                values[lane] = op.apply(results[slot_of(lane)], locals[slot_of(lane)], points[lane]);
             if (EVEN) store_whole(op.output() + at, rounded_lanes(values));
             else store(op.output() + at, rounded_lanes(values), lanes);
         });
@@ -165,7 +167,8 @@ template <bool EVEN, class Op> DEVICE void reduce_and_write(Op &op, const Tiling
         });
         if (wanted && op.output()) {
             Result results[SLOTS];
-            UNROLL for (int slot = 0; slot < SLOTS; slot++) memcpy(results + slot, shared + slot * share.teams + share.team, sizeof(Result));
+            UNROLL for (int slot = 0; slot < SLOTS; slot++)
+                memcpy(results + slot, shared + slot * share.teams + share.team, sizeof(Result));
             for (int64 step = last; step >= 0; step -= share.team_size * DEPTH) {
                 if (step != last) worker.read(step);
                 worker.write_held(results);

@@ -6,8 +6,7 @@
 #include "states.hip"
 #include "vectors.hip"
 
-typedef INDEX Index;  // wide enough for any index within a plane, and for the number of threads
-typedef TAP Tap;      // wide enough to count a window's elements
+typedef TAP Tap;  // wide enough to count a window's elements
 constexpr int VECTORS = LANES / WIDTH, TAPS_AT_ONCE = 3;
 
 struct Values {
@@ -16,13 +15,13 @@ struct Values {
 };
 
 // `reach` is the distance from a window's first tap to its last.
-struct Axis { Divisor x, y, stride; int64 size, padding, dilation, reach; };
+struct Axis { Divisor x, y, stride; Index size, padding, dilation, reach; };
 
 // Of x or of y: the elements of a plane, and between a thread's vectors. A channels-last image counts as one plane.
-struct Steps { int64 plane, vector; };
+struct Steps { Index plane, vector; };
 
 // `run` is the elements of a pixel. A thread's vectors are in so many `planes_a_thread`, or else in one pixel.
-struct Pooling { Axis d, h, w; Divisor threads_a_pixel; Steps x, y; int64 threads, planes, planes_a_thread, run; };
+struct Pooling { Axis d, h, w; Divisor threads_a_pixel; Steps x, y; Index threads, planes, planes_a_thread, run; };
 
 // If the planes do not come out even, the last threads overlap their neighbours, and write the same values again.
 struct Thread {
@@ -32,15 +31,15 @@ struct Thread {
     DEVICE Thread(const Pooling &p, Index index, bool in_x) {
         inner = take(index, p.threads_a_pixel), w = take(index, in_x ? p.w.x : p.w.y), h = take(index, in_x ? p.h.x : p.h.y);
         d = FLAT ? 0 : take(index, in_x ? p.d.x : p.d.y);
-        group = index, plane = smaller<Index>(index * (Index)p.planes_a_thread, p.planes - p.planes_a_thread);
+        group = index, plane = smaller<Index>(index * p.planes_a_thread, p.planes - p.planes_a_thread);
     }
 
-    DEVICE int64 start(Steps steps) const { return (int64)plane * (Index)steps.plane + inner * WIDTH; }
+    DEVICE int64 start(Steps steps) const { return (int64)plane * steps.plane + inner * WIDTH; }
 
     DEVICE Values read(const Element *tensor, Steps steps, Index offset) const {
         Values values;
         UNROLL for (int i = 0; i < VECTORS; i++) {
-            const Element *from = tensor + start(steps) + (offset + i * (Index)steps.vector);
+            const Element *from = tensor + start(steps) + (offset + i * steps.vector);
             values.vectors[i] = is_aligned<WIDTH>(tensor) ? load_whole<WIDTH>(from) : load<WIDTH>(from, Vector<Element, WIDTH>::ALL, false);
         }
         return values;
@@ -50,33 +49,33 @@ struct Thread {
         UNROLL for (int i = 0; i < VECTORS; i++) {
             float values[WIDTH];
             UNROLL for (int lane = 0; lane < WIDTH; lane++) values[lane] = value(i * WIDTH + lane);
-            store(tensor + start(steps) + (offset + i * (Index)steps.vector), rounded_lanes(values), Vector<Element, WIDTH>::ALL);
+            store(tensor + start(steps) + (offset + i * steps.vector), rounded_lanes(values), Vector<Element, WIDTH>::ALL);
         }
     }
 };
 
-DEVICE Index in_x(const Pooling &p, Index d, Index h, Index w) { return ((d * (Index)p.h.x.value + h) * (Index)p.w.x.value + w) * (Index)p.run; }
-DEVICE Index in_y(const Pooling &p, Index d, Index h, Index w) { return ((d * (Index)p.h.y.value + h) * (Index)p.w.y.value + w) * (Index)p.run; }
+DEVICE Index in_x(const Pooling &p, Index d, Index h, Index w) { return ((d * p.h.x + h) * p.w.x + w) * p.run; }
+DEVICE Index in_y(const Pooling &p, Index d, Index h, Index w) { return ((d * p.h.y + h) * p.w.y + w) * p.run; }
 
-DEVICE Index reached(const Axis &a, Index y, Index tap) { return y * (Index)a.stride.value - (Index)a.padding + tap * (DILATED ? (Index)a.dilation : 1); }
-DEVICE bool inside(const Axis &a, Index x) { return (unsigned INDEX)x < (unsigned INDEX)a.x.value; }
+DEVICE Index reached(const Axis &a, Index y, Index tap) { return y * a.stride - a.padding + tap * (DILATED ? a.dilation : 1); }
+DEVICE bool inside(const Axis &a, Index x) { return is_below(x, a.x); }
 
 // Calls `visit(values, tap)` for each element of a thread's window that is not padding.
 template <typename Visit> DEVICE void for_each_tap(const Pooling &p, const Thread &at, const Element *x, Visit visit) {
-    for (Index tap_d = 0; tap_d < (FLAT ? 1 : (Index)p.d.size); tap_d++)
-        for (Index tap_h = 0; tap_h < (Index)p.h.size; tap_h++) {
+    for (Index tap_d = 0; tap_d < (FLAT ? 1 : p.d.size); tap_d++)
+        for (Index tap_h = 0; tap_h < p.h.size; tap_h++) {
             Index d = FLAT ? 0 : reached(p.d, at.d, tap_d), h = reached(p.h, at.h, tap_h);
             if ((!FLAT && !inside(p.d, d)) || !inside(p.h, h)) continue;
-            for (Index first = 0; first < (Index)p.w.size; first += TAPS_AT_ONCE) {
+            for (Index first = 0; first < p.w.size; first += TAPS_AT_ONCE) {
                 Values values[TAPS_AT_ONCE];
                 bool counts[TAPS_AT_ONCE];
                 UNROLL for (int i = 0; i < TAPS_AT_ONCE; i++) {
                     Index w = reached(p.w, at.w, first + i);
-                    counts[i] = first + i < (Index)p.w.size && inside(p.w, w);
+                    counts[i] = first + i < p.w.size && inside(p.w, w);
                     if (counts[i]) values[i] = at.read(x, p.x, in_x(p, d, h, w));
                 }
                 UNROLL for (int i = 0; i < TAPS_AT_ONCE; i++)
-                    if (counts[i]) visit(values[i], (tap_d * (Index)p.h.size + tap_h) * (Index)p.w.size + first + i);
+                    if (counts[i]) visit(values[i], (tap_d * p.h.size + tap_h) * p.w.size + first + i);
             }
         }
 }
@@ -85,8 +84,8 @@ template <typename Visit> DEVICE void for_each_tap(const Pooling &p, const Threa
 struct Range { Index first, end; };
 
 DEVICE Range windows_over(const Axis &a, Index x) {
-    Index before = x + (Index)a.padding - (Index)a.reach + (Index)a.stride.value - 1;
-    return {quotient(larger<Index>(before, 0), a.stride), smaller<Index>(quotient(x + (Index)a.padding, a.stride) + 1, a.y.value)};
+    Index before = x + a.padding - a.reach + a.stride - 1;
+    return {quotient(larger<Index>(before, 0), a.stride), smaller<Index>(quotient(x + a.padding, a.stride) + 1, a.y)};
 }
 
 // Calls `visit(fetch(offset), d, h, w)` for each window over a thread's pixel of x, with two fetches in flight.
@@ -149,22 +148,23 @@ KERNEL find_winners(const Element *__restrict__ x, Tap *__restrict__ winners, Po
 
 // Appends to `tap` the one by which a window reaches x along an axis. False if x falls between dilated taps.
 DEVICE bool tap_reaching(const Axis &a, Index y, Index x, Index &tap) {
-    Index distance = x - reached(a, y, 0), along = DILATED ? distance / (Index)a.dilation : distance;
-    tap = tap * (Index)a.size + along;
-    return along * (Index)a.dilation == distance || !DILATED;
+    Index distance = x - reached(a, y, 0), along = DILATED ? distance / a.dilation : distance;
+    tap = tap * a.size + along;
+    return along * a.dilation == distance || !DILATED;
 }
 
 KERNEL maxima_backward(const Element *__restrict__ dy, const Tap *__restrict__ winners, Element *__restrict__ dx, Pooling p) {
     FOR_EACH(i, p.threads) {
         Thread at(p, i, true);
         struct Fetched { Values dy; Vector<Tap, LANES> winners; };
-        const Tap *own = winners + at.group * p.y.plane * p.planes_a_thread + at.inner * LANES;
+        const Tap *own = winners + (int64)at.group * p.y.plane * p.planes_a_thread + at.inner * LANES;
         WindowSum sums[LANES] = {};
         for_each_window(p, at, [&](Index offset) {
-            return Fetched{at.read(dy, p.y, offset), load_whole<LANES>(own + offset * (Index)p.planes_a_thread)};
+            return Fetched{at.read(dy, p.y, offset), load_whole<LANES>(own + offset * p.planes_a_thread)};
         }, [&](const Fetched &fetched, Index d, Index h, Index w) {
             Index tap = 0;
-            if ((!FLAT && !tap_reaching(p.d, d, at.d, tap)) || !tap_reaching(p.h, h, at.h, tap) || !tap_reaching(p.w, w, at.w, tap)) return;
+            if (!FLAT && !tap_reaching(p.d, d, at.d, tap)) return;
+            if (!tap_reaching(p.h, h, at.h, tap) || !tap_reaching(p.w, w, at.w, tap)) return;
             UNROLL for (int lane = 0; lane < LANES; lane++)
                 if (fetched.winners[lane] == (Tap)tap) sums[lane].add(fetched.dy[lane]);
         });
@@ -177,7 +177,7 @@ struct Averaging { float fixed, unit; int count_padding; };
 
 DEVICE float counted(const Axis &a, Index y, bool padding) {
     Index first = reached(a, y, 0), margin = padding ? a.padding : 0;
-    return smaller<Index>(first + a.size, a.x.value + margin) - larger<Index>(first, -margin);
+    return smaller<Index>(first + a.size, a.x + margin) - larger<Index>(first, -margin);
 }
 
 DEVICE float divisor(const Pooling &p, Averaging a, Index d, Index h, Index w) {

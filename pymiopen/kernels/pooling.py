@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 
-from pymiopen.kernels.calls import BLOCK, MAX_BLOCKS, KernelCall, ceil_div, source
+from pymiopen.kernels.calls import BLOCK, MAX_BLOCKS, KernelCall, ceil_div, index_type, source
 from pymiopen.kernels.tiling import Passes, Sets
 from pymiopen.spec.sizes import INT_MAX
 from pymiopen.spec.tensor import TensorSpec
@@ -106,7 +106,7 @@ class _Calls:
             WIDTH=self._width,
             FLAT=int(x.ndim < 5),
             DILATED=int(max(windows.dilation) > 1),
-            INDEX="int" if largest < 1 << 29 else "long long",
+            INDEX=index_type(largest),
             TAP="unsigned char" if self.tap_bytes == 1 else "unsigned",
             SUM="ShortSum" if self.taps <= _MOST_TERMS_OF_A_SHORT_SUM else "LongSum",
         )

@@ -8,15 +8,13 @@
 // x's pixels by the stride; rows are channels, columns are those pixels in all images, and terms are taps and filters.
 #include "indices.hip"
 
-typedef INDEX Index;  // wide enough for any offset
-
-struct Axis { Divisor x, y, taps, stride, phases; int64 padding, dilation; };  // `phases` is x over the stride, rounded up
-struct Steps { int64 image, channel, pixel; };                                  // of a packed tensor; for w, an image is a filter
+struct Axis { Divisor x, y, taps, stride, phases; Index padding, dilation; };  // `phases` is x over the stride, rounded up
+struct Steps { Index image, channel, pixel; };  // of a packed tensor; for w, an image is a filter
 struct Gradient {
     Axis d, h, w;
     Divisor channels, filters, padded_filters;  // of a group; the last makes every tap's terms whole steps
     Steps of_x, of_y, of_w;
-    int64 rows, columns, terms, terms_a_split;
+    Index rows, columns, terms, terms_a_split;
     Divisor splits;
 };
 
@@ -33,39 +31,39 @@ struct Product {
         group = batch;
     }
 
-    static DEVICE Index pixel(const Divisor &height, const Divisor &width, Index d, Index h, Index w) {
-        return (d * (Index)height.value + h) * (Index)width.value + w;
+    static DEVICE Index pixel(Index height, Index width, Index d, Index h, Index w) {
+        return (d * height + h) * width + w;
     }
 
     DEVICE Site row(Index i) const {
-        Site site = {i < (Index)g.rows};
-        Index filter = group * (Index)g.filters.value, channel = group * (Index)g.channels.value;
-        if (WEIGHTS) site.a = (filter + i) * (Index)g.of_y.channel, site.result = (filter + i) * (Index)g.of_w.image;
-        else site.a = filter * (Index)g.of_w.image + i * (Index)g.of_w.channel, site.result = (channel + i) * (Index)g.of_x.channel;
+        Site site = {i < g.rows};
+        Index filter = group * g.filters, channel = group * g.channels;
+        if (WEIGHTS) site.a = (filter + i) * g.of_y.channel, site.result = (filter + i) * g.of_w.image;
+        else site.a = filter * g.of_w.image + i * g.of_w.channel, site.result = (channel + i) * g.of_x.channel;
         return site;
     }
 
     DEVICE Site column(Index i) const {
-        Site site = {i < (Index)g.columns};
+        Site site = {i < g.columns};
         if (WEIGHTS) {
             site.result = i;  // in the order of dw's memory
             Index channel = LAST ? take(i, g.channels) : 0;
-            site.w = take(i, g.w.taps) * (Index)g.w.dilation, site.h = take(i, g.h.taps) * (Index)g.h.dilation;
-            site.d = take(i, g.d.taps) * (Index)g.d.dilation;
-            site.b = (group * (Index)g.channels.value + channel + i) * (Index)g.of_x.channel + pixel(g.h.x, g.w.x, site.d, site.h, site.w) * (Index)g.of_x.pixel;
+            site.w = take(i, g.w.taps) * g.w.dilation, site.h = take(i, g.h.taps) * g.h.dilation;
+            site.d = take(i, g.d.taps) * g.d.dilation;
+            site.b = (group * g.channels + channel + i) * g.of_x.channel + pixel(g.h.x, g.w.x, site.d, site.h, site.w) * g.of_x.pixel;
             return site;
         }
         site.w = take(i, g.w.phases), site.h = take(i, g.h.phases), site.d = take(i, g.d.phases);
-        Index x_d = site.d * (Index)g.d.stride.value + d, x_h = site.h * (Index)g.h.stride.value + h, x_w = site.w * (Index)g.w.stride.value + w;
-        site.exists &= x_d < (Index)g.d.x.value && x_h < (Index)g.h.x.value && x_w < (Index)g.w.x.value;
-        site.result = i * (Index)g.of_x.image + pixel(g.h.x, g.w.x, x_d, x_h, x_w) * (Index)g.of_x.pixel;
-        site.b = i * (Index)g.of_y.image + group * (Index)g.filters.value * (Index)g.of_y.channel + pixel(g.h.y, g.w.y, site.d, site.h, site.w) * (Index)g.of_y.pixel;
+        Index x_d = site.d * g.d.stride + d, x_h = site.h * g.h.stride + h, x_w = site.w * g.w.stride + w;
+        site.exists &= x_d < g.d.x && x_h < g.h.x && x_w < g.w.x;
+        site.result = i * g.of_x.image + pixel(g.h.x, g.w.x, x_d, x_h, x_w) * g.of_x.pixel;
+        site.b = i * g.of_y.image + group * g.filters * g.of_y.channel + pixel(g.h.y, g.w.y, site.d, site.h, site.w) * g.of_y.pixel;
         return site;
     }
 
     // How far y's pixel is from a column's, through a tap. The tap must reach pixels of this remainder.
     static DEVICE Index shift(const Axis &a, Index remainder, Index tap, bool &reaches) {
-        Index extra = (Index)a.taps.value * (Index)a.dilation, distance = remainder + (Index)a.padding - tap * (Index)a.dilation + extra * (Index)a.stride.value;
+        Index extra = a.taps * a.dilation, distance = remainder + a.padding - tap * a.dilation + extra * a.stride;
         reaches &= take(distance, a.stride) == 0;
         return distance - extra;
     }
@@ -74,24 +72,25 @@ struct Product {
         Site site = {i < end};
         if (WEIGHTS) {
             Index y_w = take(i, g.w.y), y_h = take(i, g.h.y), y_d = take(i, g.d.y);
-            site.d = y_d * (Index)g.d.stride.value - (Index)g.d.padding, site.h = y_h * (Index)g.h.stride.value - (Index)g.h.padding;
-            site.w = y_w * (Index)g.w.stride.value - (Index)g.w.padding;
-            site.a = i * (Index)g.of_y.image + pixel(g.h.y, g.w.y, y_d, y_h, y_w) * (Index)g.of_y.pixel;
-            site.b = i * (Index)g.of_x.image + pixel(g.h.x, g.w.x, site.d, site.h, site.w) * (Index)g.of_x.pixel;
+            site.d = y_d * g.d.stride - g.d.padding, site.h = y_h * g.h.stride - g.h.padding;
+            site.w = y_w * g.w.stride - g.w.padding;
+            site.a = i * g.of_y.image + pixel(g.h.y, g.w.y, y_d, y_h, y_w) * g.of_y.pixel;
+            site.b = i * g.of_x.image + pixel(g.h.x, g.w.x, site.d, site.h, site.w) * g.of_x.pixel;
             return site;
         }
         Index filter = take(i, g.padded_filters);
-        site.exists &= filter < (Index)g.filters.value;
-        site.a = filter * (Index)g.of_w.image + i * (Index)g.of_w.pixel;
+        site.exists &= filter < g.filters;
+        site.a = filter * g.of_w.image + i * g.of_w.pixel;
         site.w = shift(g.w, w, take(i, g.w.taps), site.exists), site.h = shift(g.h, h, take(i, g.h.taps), site.exists);
         site.d = shift(g.d, d, i, site.exists);
-        site.b = filter * (Index)g.of_y.channel + pixel(g.h.y, g.w.y, site.d, site.h, site.w) * (Index)g.of_y.pixel;
+        site.b = filter * g.of_y.channel + pixel(g.h.y, g.w.y, site.d, site.h, site.w) * g.of_y.pixel;
         return site;
     }
 
     DEVICE bool meet(const Site &column, const Site &term) const {
-        auto within = [](Index at, const Axis &a) { return (unsigned INDEX)at < (unsigned INDEX)(WEIGHTS ? a.x : a.y).value; };
-        return column.exists & term.exists & within(column.d + term.d, g.d) & within(column.h + term.h, g.h) & within(column.w + term.w, g.w);
+        auto within = [](Index at, const Axis &a) { return is_below(at, WEIGHTS ? a.x : a.y); };
+        return column.exists & term.exists & within(column.d + term.d, g.d) &
+               within(column.h + term.h, g.h) & within(column.w + term.w, g.w);
     }
 };
 
@@ -99,8 +98,8 @@ DEVICE bool is_suspect(Element value) { return !(fabsf(widen(value)) < LARGEST<E
 
 // A long sum is split. Each split's part then goes to `parts`, and add_splits follows.
 DEVICE void deliver(float sum, Index at, Index split, const Gradient &g, float *parts, Element *result) {
-    if (g.splits.value == 1) result[at] = rounded(sum);
-    else parts[at * g.splits.value + split] = sum;
+    if (g.splits == 1) result[at] = rounded(sum);
+    else parts[(int64)at * g.splits + split] = sum;
 }
 
 template <class Visit> DEVICE void for_each_of_16(const Product &product, Index first_row, Index first_column, Visit visit) {
@@ -115,20 +114,23 @@ constexpr int TILE = 64, STEP = 16;
 
 // A block has a tile, and each thread 4x4 of its elements. A block that finds none suspect ends at once.
 KERNEL_FOR(2) redo_tiles(const Element *__restrict__ a, const Element *__restrict__ b, Element *result, float *parts,
-                  const int *any_suspect, Gradient g, Divisor row_tiles, Divisor column_tiles, int64 blocks) {
+                         const int *any_suspect, Gradient g, Divisor row_tiles, Divisor column_tiles, int64 blocks) {
     struct alignas(16) Four { float value[4]; };
     __shared__ Four of_a[STEP][TILE / 4 + 1], of_b[STEP][TILE / 4 + 1];
     __shared__ bool in_tile;
     if (any_suspect && !*any_suspect) return;
     const int low = threadIdx.x % 16, high = threadIdx.x / 16;
     const bool by_rows = LAST && !WEIGHTS, terms_adjoin = LAST != WEIGHTS;  // which way the result and b are contiguous
-    const int down = by_rows ? low : high, across = by_rows ? high : low, own_term = terms_adjoin ? low : high, other = terms_adjoin ? high : low;
+    const int down = by_rows ? low : high, across = by_rows ? high : low;                 // a thread's sums
+    const int own_term = terms_adjoin ? low : high, other = terms_adjoin ? high : low;  // and its loads
     for (int64 block = blockIdx.x; block < blocks; block += gridDim.x) {
         Index batch = block, first_row = take(batch, row_tiles) * TILE, first_column = take(batch, column_tiles) * TILE;
         Index split = take(batch, g.splits);
         Product product(g, batch);
         unsigned suspects = 0;
-        for_each_of_16(product, first_row + down * 4, first_column + across * 4, [&](int i, int j, Index at) { suspects |= is_suspect(result[at]) << (i * 4 + j); });
+        for_each_of_16(product, first_row + down * 4, first_column + across * 4, [&](int i, int j, Index at) {
+            suspects |= is_suspect(result[at]) << (i * 4 + j);
+        });
         __syncthreads();
         if (threadIdx.x == 0) in_tile = false;
         __syncthreads();
@@ -137,7 +139,10 @@ KERNEL_FOR(2) redo_tiles(const Element *__restrict__ a, const Element *__restric
         if (!in_tile) continue;
 
         Site rows[4], columns[4];
-        UNROLL for (int i = 0; i < 4; i++) rows[i] = product.row(first_row + other + 16 * i), columns[i] = product.column(first_column + other + 16 * i);
+        UNROLL for (int i = 0; i < 4; i++) {
+            rows[i] = product.row(first_row + other + 16 * i);
+            columns[i] = product.column(first_column + other + 16 * i);
+        }
         float sums[4][4] = {};
         Index end = smaller(g.terms, (split + 1) * g.terms_a_split);
         Element from_a[4], from_b[4];
@@ -183,7 +188,7 @@ KERNEL redo_elements(const Element *__restrict__ a, const Element *__restrict__ 
         Site row = product.row(down), column = product.column(across);
         if (!column.exists || !is_suspect(result[row.result + column.result])) continue;
         float sum = 0;
-        _Pragma("unroll 4") for (Index index = split; index < g.terms; index += g.splits.value)
+        _Pragma("unroll 4") for (Index index = split; index < g.terms; index += g.splits)
             if (Site term = product.term(index, g.terms); product.meet(column, term))
                 sum += widen(a[row.a + term.a]) * widen(b[column.b + term.b]);
         deliver(sum, row.result + column.result, split, g, parts, result);

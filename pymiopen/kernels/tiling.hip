@@ -38,7 +38,7 @@ struct Share {
     int lead = 0;  // by how many elements the vectors start early
     bool idle, several_runs;
 
-    DEVICE Share(const Tiling &tiling, int block, bool may_have_runs) : t(tiling), teams(t.teams.value), team_size(t.team_size.value) {
+    DEVICE Share(const Tiling &tiling, int block, bool may_have_runs) : t(tiling), teams(t.teams), team_size(t.team_size) {
         if (COLUMNS) {
             member = threadIdx.x, team = take(member, t.teams);
             part = block, cell = take(part, t.blocks_a_part) * teams + team;
@@ -55,7 +55,7 @@ struct Share {
 
     // A step is DEPTH items for each of the team, and is known by its first.
     DEVICE int64 first_step() const { return (int64)part * (team_size * DEPTH); }
-    DEVICE int64 next_step(int64 step) const { return step + t.parts.value * (team_size * DEPTH); }
+    DEVICE int64 next_step(int64 step) const { return step + (int64)t.parts * (team_size * DEPTH); }
     DEVICE bool has(int64 step) const { return step < t.items + (lead != 0); }
 
     // In an even tensor, as most are, each vector is wholly in or wholly out. That takes far fewer instructions and registers.
@@ -129,6 +129,6 @@ struct Share {
 
     // Where this team's partial result for a slot goes.
     DEVICE int64 partial(int slot) const {
-        return COLUMNS ? (matrix * t.parts.value + part) * t.length + column + slot : (int64)part * t.cells + cell;
+        return COLUMNS ? ((int64)matrix * t.parts + part) * t.length + column + slot : (int64)part * t.cells + cell;
     }
 };

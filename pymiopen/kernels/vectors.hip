@@ -75,11 +75,13 @@ template <int N, typename T> DEVICE void store(T *to, Vector<T, N> vector, unsig
 }
 
 // The first `count` lanes, which may be any number.
-template <int N, typename Index> DEVICE unsigned lanes_before(Index count) { return (1u << (count > N ? N : count < 0 ? 0 : (int)count)) - 1; }
+template <int N, typename T> DEVICE unsigned lanes_before(T count) {
+    return (1u << (count > N ? N : count < 0 ? 0 : (int)count)) - 1;
+}
 
 // Of a vector whose first lane is at `position`, above -N: those at 0 or beyond, and those before `length` too.
-template <int N, typename Index> DEVICE unsigned lanes_from(Index position) { return ~0u << (position < 0 ? -(int)position : 0); }
-template <int N, typename Index> DEVICE unsigned lanes_within(Index position, Index length) {
+template <int N, typename T> DEVICE unsigned lanes_from(T position) { return ~0u << (position < 0 ? -(int)position : 0); }
+template <int N, typename T> DEVICE unsigned lanes_within(T position, T length) {
     return lanes_before<N>(length - position) & lanes_from<N>(position);
 }
 

@@ -24,8 +24,12 @@ LAYERS = {
 @pytest.mark.parametrize("layout", ["channels_first", "channels_last"])
 @pytest.mark.parametrize("direction", ["backward_data", "backward_weights"])
 @pytest.mark.parametrize("layer", LAYERS)
-def test_the_spoilt_elements_are_redone_and_no_others(layer, direction, layout):
+def test_the_spoilt_elements_are_redone_and_no_others(layer, direction, layout, monkeypatch):
     *shapes, geometry = LAYERS[layer]
+    if layer == "3-D":  # as in a huge tensor
+        monkeypatch.setattr("pymiopen.kernels.calls.MOST_IN_AN_INT", 0)
+    if layer == "strides":
+        monkeypatch.setattr("pymiopen.kernels.convolution._LEAST_TO_LOOK_FIRST", 0)
     x, w = (sample(shape, "float16") for shape in shapes)
     problem = mi.Problem(x, w, direction=direction, **geometry).replace(layout=layout)
     dy = sample_like(problem.y)

@@ -10,6 +10,7 @@ from kernel_cases import OF_IMAGES, OF_ROWS, sample
 import pymiopen as mi
 from pymiopen.device.kernels import launch
 from pymiopen.device.streams import null_stream
+from pymiopen.kernels import copying, pooling, tiling
 
 FENCE = 64  # bytes of NaN on either side of each tensor
 
@@ -64,6 +65,23 @@ def test_the_other_types(name, dtype):
     for shape in IMAGES[:4] if name in OF_IMAGES else ROWS[:4]:
         for last in (False, True):
             assert run((OF_IMAGES | OF_ROWS)[name](sample(shape, dtype, last, 1)), 2, 3)[0] <= 1, (shape, last)
+
+
+@pytest.mark.parametrize("name", ["max pool 3/2 backward", "change of layout", "packing a view", "batch norm training"])
+def test_the_wide_indices_and_few_blocks_of_a_huge_tensor(name, monkeypatch):
+    monkeypatch.setattr("pymiopen.kernels.calls.MOST_IN_AN_INT", 0)
+    for module in (copying, pooling, tiling):
+        monkeypatch.setattr(module, "MAX_BLOCKS", 3)
+    monkeypatch.setattr(copying, "copy", copying.copy.__wrapped__)
+    x = sample((3, 40, 37, 29) if name in OF_IMAGES else (300, 197), torch.bfloat16)
+    case = (OF_IMAGES | OF_ROWS)[name](x)
+    assert {call.blocks for call in case.calls(1)} == {3}
+    assert run(case, 1)[0] <= 1
+
+
+def test_more_planes_than_an_int_counts_are_refused():
+    with pytest.raises(mi.ShapeError, match=r"2\^31 planes or rows"):
+        mi.explain(mi.layer_norm, mi.TensorSpec((1 << 31, 2), "float16"), 2)
 
 
 def test_a_wrong_or_unwritten_element_is_seen():

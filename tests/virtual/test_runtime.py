@@ -20,6 +20,9 @@ pytestmark = pytest.mark.virtual
 SOURCE = """
 extern "C" __global__ void poke(int *to, long long index) { if (!threadIdx.x) to[index] = 7; }
 extern "C" __global__ void poke_together(int *to, long long index) { __syncthreads(); to[index] = 7; }
+struct Inner { int *to; };
+struct Outer { Inner inner; long long index; };
+extern "C" __global__ void poke_by_struct(Outer at) { if (!threadIdx.x) at.inner.to[at.index] = 7; }
 extern "C" __global__ void reverse(int *data) {
     __shared__ int seen[256];
     seen[threadIdx.x] = blockIdx.x * 256 + threadIdx.x;
@@ -78,6 +81,13 @@ def test_an_overrun_is_reported_by_the_next_wait(index):
         mi.synchronize()
     launch("poke", array.ptr, 3)
     assert array.numpy().tolist() == [0, 0, 0, 7]
+
+
+def test_a_pointer_within_a_struct_is_watched_too():
+    array = integers()
+    launch("poke_by_struct", array.ptr, 4)
+    with pytest.raises(mi.HipError, match="poke_by_struct .*outside"):
+        mi.synchronize()
 
 
 def test_an_overrun_is_reported_under_a_compiler_that_fortifies_as_ubuntus_does(tmp_path):
