@@ -65,7 +65,7 @@ def launcher(calls, tensors):
 
 @cache
 def graph_memory():
-    """A graph that keeps one pool alive for all the others: giving memory back to the driver disturbs the next timing."""
+    """A graph that keeps one pool alive for all, as giving memory back to the driver disturbs the next timing."""
     graph = torch.cuda.CUDAGraph()
     graph.capture_begin()
     torch.zeros(1, device="cuda")
@@ -74,7 +74,7 @@ def graph_memory():
 
 
 def microseconds(works):
-    """The median time of one of `works`, which are replayed in turn from a graph, so that the host's time does not count."""
+    """The median time of one of `works`. They are replayed from a graph, so the host's time does not count."""
     works[0]()
     pool = graph_memory().pool()
     graph, stream = torch.cuda.CUDAGraph(), torch.cuda.current_stream()

@@ -1,4 +1,4 @@
-"""Each of pymiopen's kernels beside the PyTorch that does the same. The tests and the benchmark on NVIDIA share them."""
+"""Each of pymiopen's kernels beside the PyTorch that does the same, for the tests and the benchmark on NVIDIA."""
 
 import math
 from collections.abc import Callable
@@ -22,7 +22,7 @@ TOLERANCE = {torch.float32: 1e-5, torch.float16: 2.0**-10, torch.bfloat16: 2.0**
 
 @dataclass
 class Case:
-    """`function` takes the `inputs`. With `dy`, the case is its gradient for as many of those as there are `outputs`."""
+    """`function` takes the `inputs`. With `dy`, the case is its gradient for as many as there are `outputs`."""
 
     calls: Callable  # of the GPU's compute units
     function: Callable

@@ -123,7 +123,7 @@ class NativePooling:
 
 
 def _norm_arguments(x: TensorSpec, parameters: int, sets: tuple[int, ...], arrays: Sequence[At | None]) -> list[object]:
-    """The mode, and then a descriptor and a pointer for each of x, scale, shift, y, the mean and the inverse deviation."""
+    """The mode, then a descriptor and a pointer for each of x, scale, shift, y and the two saved statistics."""
     lib = load().lib
     vector, saved = TensorSpec((parameters,), x.dtype), TensorSpec(sets, x.dtype)
     arguments: list[object] = [lib.MIOPEN_WEIGHT_BIAS if arrays[1] else lib.MIOPEN_ELEMENTWISE_AFFINE]
