@@ -35,7 +35,7 @@ def test_an_installed_package_runs_on_the_virtual_device(source, tmp_path):
     demo = run(
         "env/bin/pymiopen", "virtual", "run", "--", "python", ROOT / "examples/fused_conv_bias_relu.py", **options
     )
-    assert demo.stdout.count("OK  ") == 5
+    assert demo.stdout.count("OK  ") == 7
     log = ROOT / "examples/small_model.log"
     run("env/bin/pymiopen", "sweep", log, "--target", "gfx942", "--html", "report.html", **options)
     assert "install matplotlib" in (tmp_path / "report.html").read_text()

@@ -84,7 +84,9 @@ def consume(array: Any, name: str, stream: int, origin: str) -> Imported:
         raise ArgumentError(
             f"{name} says it is on a ROCm device, but its capsule has device type {tensor.device_type}."
         )
-    strides = tuple(tensor.strides[: tensor.ndim]) if tensor.strides else None
+    strides, size = None, tensor.bits // 8 or 1
+    if tensor.strides:  # CuPy divides a negative step in bytes as if it had no sign
+        strides = tuple(ctypes.c_int64(step * size).value // size for step in tensor.strides[: tensor.ndim])
     spec = seen(tuple(tensor.shape[: tensor.ndim]), f"{kind}{tensor.bits}", strides, origin)
     # JAX's arrays are immutable, but their capsules cannot say so.
     writable = not flags & _READ_ONLY_OR_COPIED and not is_jax(array)

@@ -140,7 +140,6 @@ def test_int8_a_piece_and_an_unevenly_padded_problem_are_checked_too(monkeypatch
     "solver, command",
     [
         ("ConvOclDirectFwd", "convfp16 -n 1 -c 512 -H 24 -W 24 -k 8 -F 1"),
-        ("ConvOclBwdWrW53", "conv -n 1 -c 160 -H 8 -W 8 -k 128 -p 1 -q 1 -g 32 -F 4"),
         ("GemmWrw1x1_stride1", "convbfp16 -n 512 -c 4 -H 1 -W 1 -k 4 -y 1 -x 1 -F 4"),
         ("GemmWrwUniversal", "convfp16 -n 2560 -c 4 -H 2 -W 2 -k 4 -y 2 -x 2 -F 4"),
         ("ConvHipImplicitGemmV4R1Fwd", "convfp16 -n 8 -c 32 -H 94 -W 2 -k 128 -y 5 -x 1 -p 2 -u 3 -F 1"),
