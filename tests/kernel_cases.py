@@ -252,7 +252,7 @@ def pack_a_view(x):
     view = x[:, : max(x.shape[1] - 1, 1)]
     given = TensorSpec(tuple(view.shape), spec_of(x).dtype, strides=view.stride())
     call = copying.copy(given, TensorSpec(given.shape, given.dtype))
-    return Case(lambda _: [call], lambda x: x[:, : view.shape[1]].contiguous(), {"source": x}, ("target",), 2)
+    return Case(lambda _: [call], lambda x: x[:, : view.shape[1]].clone(), {"source": x}, ("target",), 2)
 
 
 def add_last_part(x):

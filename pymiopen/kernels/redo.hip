@@ -188,9 +188,13 @@ KERNEL redo_elements(const Element *__restrict__ a, const Element *__restrict__ 
         Site row = product.row(down), column = product.column(across);
         if (!column.exists || !is_suspect(result[row.result + column.result])) continue;
         float sum = 0;
-        _Pragma("unroll 4") for (Index index = split; index < g.terms; index += g.splits)
-            if (Site term = product.term(index, g.terms); product.meet(column, term))
-                sum += widen(a[row.a + term.a]) * widen(b[column.b + term.b]);
+        Index together = WEIGHTS ? 1 : g.filters;  // a tap's terms, which meet the column or not as one
+        _Pragma("unroll 2") for (Index index = split * together; index < g.terms; index += g.splits * together) {
+            Site term = product.term(index, g.terms);
+            if (!product.meet(column, term)) continue;
+            const Element *from_a = a + (row.a + term.a), *from_b = b + (column.b + term.b);
+            for (Index k = 0; k < together; k++) sum += widen(from_a[k * g.of_w.image]) * widen(from_b[k * g.of_y.channel]);
+        }
         deliver(sum, row.result + column.result, split, g, parts, result);
     }
 }

@@ -158,7 +158,7 @@ class Passes:
         if self.fixed_depth:
             return self.fixed_depth
         if self.lanes * self.x.dtype.itemsize < 16:
-            return 8
+            return 16 if self.lanes == 1 else 8
         return 4 if self.inputs == 1 else 3
 
     @property

@@ -17,6 +17,7 @@ LAYERS = {
     "a long sum": ((9, 6, 20, 19), (7, 6, 3, 3), {"padding": 1}),
     "many filters": ((1, 6, 5, 5), (130, 6, 3, 3), {}),
     "depthwise": ((9, 6, 20, 19), (12, 1, 3, 3), {"stride": (1, 2), "padding": 1, "groups": 6}),
+    "three channels": ((1, 3, 9, 9), (70, 3, 5, 5), {"stride": 2, "padding": 2}),
     "3-D": ((2, 5, 6, 7, 5), (6, 5, 2, 3, 1), {"stride": (2, 1, 2), "padding": (1, 1, 0)}),
 }
 
