@@ -36,6 +36,10 @@ class Split:
         return f"{count:,} overlapping pieces along {self.axis_name}, {each}"
 
     @property
+    def in_brief(self) -> str:
+        return f"{self.count:,} pieces along {self.axis_name if self.axis else 'the batch'}"
+
+    @property
     def axis_name(self) -> str:
         return "DHW"[self.axis - self.whole.x.ndim]
 

@@ -171,6 +171,12 @@ class Problem:
         return self.x.layout if self.x.layout == self.w.layout == self.y.layout else None
 
     @property
+    def other_layout(self) -> str:
+        """The layout that it has not. For a mixed problem that is channels-last, which some tensor shows was meant."""
+        first, last = LAYOUTS[self.x.ndim]
+        return first if self.layout == last else last
+
+    @property
     def mixed(self) -> bool:
         """Whether x, w and y differ in layout, so that MIOpen cannot run the problem."""
         return self.layout is None

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 import pymiopen as mi
-from pymiopen.ops.conv import splitting
+from pymiopen.solvers import routes
 from pymiopen.virtual.targets import current_target
 from soak import data
 from soak.data import KINDS, pick
@@ -129,7 +129,7 @@ def split_cases(random):
         problem, seed = forward.replace(direction=direction), random.integers(1 << 32)
         plan = mi.Convolution(problem)
         with mock.patch.multiple(
-            splitting, MOST_BYTES=most, _runs_fast=lambda ranking, _: ranking.problem.largest_nbytes <= most
+            routes, MOST_BYTES=most, fast_solution=lambda ranking, _: ranking.problem.largest_nbytes <= most
         ):
             split = plan.solution(direction).split
 

@@ -132,8 +132,8 @@ def test_int8_a_piece_and_an_unevenly_padded_problem_are_checked_too(monkeypatch
     monkeypatch.setattr(convolver.Convolver, "choice", lambda _: pytest.fail("the first call must do it"))
     with pytest.raises(mi.NoSolverError, match="known to be wrong"):
         mi.Convolution(spec(*x.shape, dtype="int8"), spec(*w.shape, dtype="int8"), solver=91)(*map(np.int8, (x, w)))
-    monkeypatch.setattr("pymiopen.ops.conv.splitting.MOST_BYTES", 3000)
-    monkeypatch.setattr("pymiopen.ops.conv.splitting._runs_fast", lambda ranking, _: ranking.problem.x.shape[0] < 5)
+    monkeypatch.setattr("pymiopen.solvers.routes.MOST_BYTES", 3000)
+    monkeypatch.setattr("pymiopen.solvers.routes.fast_solution", lambda ranking, _: ranking.problem.x.shape[0] < 5)
     with pytest.warns(mi.SolverWarning, match="[12]x4x10x10"):
         agree(mi.Convolution(x, w, padding="same")(x, w), torch_conv(x, w, padding="same"))
 

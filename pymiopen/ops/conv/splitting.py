@@ -1,9 +1,9 @@
 """Running a convolution in pieces, where only its size keeps it from a fast solver."""
 
 from dataclasses import replace
+from functools import cache, partial
 
-from pymiopen.descriptors.pieces import Split, splits, unfolded_bytes
-from pymiopen.descriptors.sizes import INT_MAX
+from pymiopen.descriptors.pieces import Split
 from pymiopen.device.runtime import compute_units
 from pymiopen.kernels.convolution import redo
 from pymiopen.ops.conv import adapting
@@ -12,9 +12,8 @@ from pymiopen.runtime.binding import bind, in_turn
 from pymiopen.runtime.handle import Handle
 from pymiopen.runtime.operation import Launch, LaunchInfo
 from pymiopen.solvers.ranking import Ranking
+from pymiopen.solvers.routes import helpful_split
 from pymiopen.solvers.solution import Solution
-
-MOST_BYTES = INT_MAX  # in a tensor, or in GEMM's im2col buffer: up to here, no solver minds the size
 
 
 class SplitConvolver:
@@ -46,21 +45,7 @@ class SplitConvolver:
 
 
 def split_if_it_helps(whole: Ranking, handle: Handle, limit: int | None) -> SplitConvolver | None:
-    """Splits into the fewest pieces that have a fast solver, if the whole has none."""
-    plain = whole.problem.plain
-    if unfolded_bytes(plain) <= MOST_BYTES or _runs_fast(whole, limit):
+    rank = cache(partial(Ranking, whole.context))
+    if (split := helpful_split(whole, rank, limit)) is None:
         return None
-    for split in map(Split.evened, splits(plain, MOST_BYTES)):
-        parts = [Ranking(whole.context, part) for part in split.problems]
-        if all(_runs_fast(part, limit) for part in parts):
-            return SplitConvolver(whole, split, parts, handle, limit)
-    return None
-
-
-def _runs_fast(ranking: Ranking, limit: int | None) -> bool:
-    for solution in ranking.solutions():
-        if solution.objection(limit) is None:
-            return not solution.naive
-        if solution.in_build and ranking.too_large_for(solution.solver):
-            return False
-    return False
+    return SplitConvolver(whole, split, [rank(part) for part in split.problems], handle, limit)

@@ -6,8 +6,7 @@ import pytest
 from hypothesis import assume, given, settings, strategies as st
 
 import pymiopen as mi
-from pymiopen.ops.conv import splitting
-from pymiopen.solvers import known_faults
+from pymiopen.solvers import known_faults, routes
 from pymiopen.solvers.table import solver_table
 from support import DIRECTIONS, agree, convolutions, python, sample, sample_like, spec, torch_all, torch_conv
 
@@ -19,7 +18,7 @@ def lower_threshold(patch, most):
         fast, lambda problem: problem.largest_nbytes > most, "size", "planted", by_size=True
     )
     patch.setattr(known_faults, "FAULTS", (*known_faults.FAULTS, fault))
-    patch.setattr(splitting, "MOST_BYTES", most)
+    patch.setattr(routes, "MOST_BYTES", most)
 
 
 def check_all_directions(x, w, **geometry):
@@ -62,8 +61,8 @@ def test_any_geometry_and_layout_in_pieces(case, parts):
     most = mi.Problem(x, w, **geometry).largest_nbytes // parts
     assume(w.nbytes <= most)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(splitting, "MOST_BYTES", most)
-        patch.setattr(splitting, "_runs_fast", lambda ranking, limit: ranking.problem.largest_nbytes <= most)
+        patch.setattr(routes, "MOST_BYTES", most)
+        patch.setattr(routes, "fast_solution", lambda ranking, limit: ranking.problem.largest_nbytes <= most)
         assume(check_all_directions(x, w, **geometry).solution().split)
 
 
@@ -77,8 +76,8 @@ def test_weight_gradients_add_up_in_float32(monkeypatch):
 
 @pytest.mark.parametrize("last", [False, True])
 def test_pieces_that_overflow_may_cancel(monkeypatch, last):
-    monkeypatch.setattr(splitting, "MOST_BYTES", 384)
-    monkeypatch.setattr(splitting, "_runs_fast", lambda ranking, limit: ranking.problem.largest_nbytes <= 384)
+    monkeypatch.setattr(routes, "MOST_BYTES", 384)
+    monkeypatch.setattr(routes, "fast_solution", lambda ranking, limit: ranking.problem.largest_nbytes <= 384)
     x, dy = sample((2, 3, 8, 8), "float16", last), sample((2, 4, 7, 6), "float16", last)
     x[:] = x[:1] * 100 + 1000
     dy[0], dy[1], dy[1, :, 0, 0] = 10, -10, [-9, -8, -7, -6]
