@@ -30,7 +30,7 @@ lint: .venv/ready
 test: setup lint
 	$(PARALLEL_PYTEST)
 
-test-slow: setup
+test-slow: setup .venv/timm
 	$(if $(GPU),,$(BIN)/pymiopen virtual install --suite unstable)
 	$(PARALLEL_PYTEST) -m slow
 
@@ -47,6 +47,7 @@ bench: .venv/ready
 	$(BIN)/pymiopen virtual run --skip-kernels -- python benchmarks/host_overhead.py
 	$(BIN)/pymiopen virtual run --skip-kernels -- python benchmarks/layer_overhead.py
 	$(BIN)/pymiopen virtual run --skip-kernels -- python benchmarks/torch_overhead.py
+	$(BIN)/pymiopen virtual run -- python benchmarks/enable_overhead.py
 	$(BIN)/pymiopen virtual run -- python benchmarks/solver_check.py
 	$(BIN)/python benchmarks/import_time.py
 	$(BIN)/python benchmarks/explorer.py
@@ -60,6 +61,10 @@ bench: .venv/ready
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --no-compile --editable ".[dev]"
 	@touch $@
+
+# Apart from the rest, as transformers would import its torchvision, which fails beside PyTorch's CPU build.
+.venv/timm: | .venv/ready
+	$(BIN)/pip install --quiet --no-compile --no-deps --target $@ timm torchvision==0.28.0
 
 .venv-demo/ready: $(PACKAGE)
 	$(PYTHON) -m venv .venv-demo

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import torch
@@ -13,12 +14,20 @@ from pymiopen.errors import LibraryNotFoundError
 try:
     from torch._C import (
         DisableTorchFunction as DisableTorchFunction,
+        DispatchKey,
+        DispatchKeySet,
+        _are_functorch_transforms_active as in_function_transform,
+        _conv_determine_backend_memory_format,
         _current_autograd_node,
+        _get_cudnn_benchmark as cudnn_benchmark,
         _get_cudnn_deterministic as cudnn_deterministic,
+        _get_cudnn_enabled as cudnn_enabled,
         _get_deterministic_algorithms as deterministic_algorithms,
         _is_any_autocast_enabled as is_any_autocast_enabled,
+        _select_conv_backend,
     )
     from torch._C._autograd import _get_sequence_nr
+    from torch._C._dynamo.eval_frame import _FrameAction, _FrameExecStrategy, set_code_exec_strategy
     from torch._prims_common import suggest_memory_format as suggest_memory_format
     from torch._subclasses.fake_tensor import (
         DataDependentOutputException as DataDependentOutputException,
@@ -30,7 +39,8 @@ try:
     from torch.autograd.graph import _engine_run_backward
     from torch.cuda.amp import common as amp_common
     from torch.nn.modules.batchnorm import _BatchNorm as BatchNormBase
-    from torch.nn.modules.conv import _ConvNd as ConvBase, _ConvTransposeNd as ConvTransposeBase
+    from torch.nn.modules.conv import _ConvNd as ConvBase
+    from torch.nn.modules.instancenorm import _InstanceNorm as InstanceNormBase
     from torch.utils._python_dispatch import (
         TorchDispatchMode as TorchDispatchMode,
         _disable_current_modes as disable_current_modes,
@@ -40,8 +50,8 @@ try:
     for _owner, _name in (
         (forward_ad, "_current_level"),
         (amp_common, "amp_definitely_not_available"),
-        (BatchNormBase, "_check_input_dim"),
-        (ConvTransposeBase, "_output_padding"),
+        (torch, "_convolution"),
+        (torch.library.Library, "_destroy"),
     ):
         getattr(_owner, _name)
 except (ImportError, AttributeError) as error:
@@ -53,12 +63,18 @@ except (ImportError, AttributeError) as error:
 __all__ = [
     "BatchNormBase",
     "ConvBase",
-    "ConvTransposeBase",
+    "InstanceNormBase",
+    "cudnn_benchmark",
     "cudnn_deterministic",
+    "cudnn_enabled",
     "deterministic_algorithms",
     "disable_current_modes",
+    "in_function_transform",
     "is_any_autocast_enabled",
 ]
+
+# What aten::convolution calls, with PyTorch's switches as four more arguments. No way back to PyTorch is quicker.
+convolution_with_switches = torch._convolution
 
 _overriding = threading.RLock()
 
@@ -89,20 +105,27 @@ def tensor_tables(module: nn.Module) -> list[Any]:
     return [module._parameters, module._buffers]
 
 
-def padding_for_pad(layer: ConvBase) -> list[int]:
-    """A convolution's padding, in the order that torch.nn.functional.pad takes."""
-    return layer._reversed_padding_repeated_twice
+def result_format(x: torch.Tensor, w: torch.Tensor, *geometry: Any) -> torch.memory_format:
+    """That in which PyTorch's own convolution works, and gives its result and gradients."""
+    if x.dim() == 3:
+        return torch.contiguous_format
+    return _conv_determine_backend_memory_format(x, w, _select_conv_backend(x, w, None, *geometry))
 
 
-def output_padding_for(layer: ConvTransposeBase, x: torch.Tensor, output_size: list[int] | None) -> list[int]:
-    """The output padding with which a transposed convolution gives this size; by default the layer's own."""
-    assert not isinstance(layer.padding, str)
-    stride, padding, size, dilation = map(list, (layer.stride, layer.padding, layer.kernel_size, layer.dilation))
-    return layer._output_padding(x, output_size, stride, padding, size, len(size), dilation)
+def current_kernel(operator: str, device: str) -> Callable[..., Any]:
+    """What the dispatcher now calls for an aten operator on "CPU" or "CUDA" tensors. It stays callable if replaced."""
+    kernel = torch.library.get_kernel(f"aten::{operator}", device)
+    return partial(kernel.call_boxed, DispatchKeySet(getattr(DispatchKey, device)))
 
 
-def require_rank(layer: BatchNormBase, x: torch.Tensor) -> None:
-    layer._check_input_dim(x)  # type: ignore[no-untyped-call]
+def withdraw(library: torch.library.Library) -> None:
+    """Takes back all that the library has registered."""
+    library._destroy()  # type: ignore[no-untyped-call]
+
+
+def hide_from_compiler(function: Callable[..., Any]) -> None:
+    """Keeps torch.compile from tracing a function and all that it calls, at no cost for each call."""
+    set_code_exec_strategy(function.__code__, _FrameExecStrategy(_FrameAction.SKIP, _FrameAction.SKIP))
 
 
 @contextmanager

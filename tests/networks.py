@@ -58,3 +58,12 @@ def resnet50():
 def small_resnet():
     torch.manual_seed(0)
     return ResNet((1, 1), width=4, classes=3)
+
+
+def hifi_gan():
+    """The generator of transformers' vocoder, narrow, with weight norm on each of its 78 convolutions."""
+    from transformers import SpeechT5HifiGan, SpeechT5HifiGanConfig
+
+    model = SpeechT5HifiGan(SpeechT5HifiGanConfig(model_in_dim=8, upsample_initial_channel=32, initializer_range=0.1))
+    model.apply_weight_norm()
+    return model

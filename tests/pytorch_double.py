@@ -12,6 +12,16 @@ from collections import defaultdict
 import torch
 
 import pymiopen as mi
+from pymiopen.torch.catching import enabling
+
+# PyTorch's CPU build has no kernels for MIOpen's batch norm. Its own batch norm stands in for them.
+_aten = torch.library.Library("aten", "IMPL")
+_aten.impl("miopen_batch_norm", torch.native_batch_norm, "CPU")
+_aten.impl(
+    "miopen_batch_norm_backward",
+    lambda x, dy, *rest: torch.ops.aten.native_batch_norm_backward(dy, x, *rest[:-1], True, rest[-1], [True] * 3),
+    "CPU",
+)
 
 
 class Gpu:
@@ -20,6 +30,7 @@ class Gpu:
         self.blocks, self.current = [], types.SimpleNamespace(cuda_stream=self.streams[0].ptr)
         setattr(torch.version, "hip", "7.0")
         setattr(torch.cuda, "current_stream", lambda device: self.current)
+        setattr(enabling, "GPU", "CPU")
         GpuTensor.gpu = self
 
     def switch_stream(self):

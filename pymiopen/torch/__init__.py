@@ -1,26 +1,14 @@
-"""MIOpen as PyTorch operators: tensors in and out, with autograd, autocast and `torch.compile`."""
+"""MIOpen for PyTorch: `enable` for a whole program, `convert` for a model's layers, and each layer as an operator."""
 
-from pymiopen.torch.activations import activation, softmax
-from pymiopen.torch.conversion import convert, unsupported
-from pymiopen.torch.convolution import conv, conv_transpose
-from pymiopen.torch.normalisation import batch_norm, batch_norm_training
-from pymiopen.torch.norms import group_norm, instance_norm, layer_norm
-from pymiopen.torch.pooling import avg_pool, global_avg_pool, global_max_pool, max_pool
+import importlib
+import sys
 
-__all__ = [
-    "activation",
-    "avg_pool",
-    "batch_norm",
-    "batch_norm_training",
-    "conv",
-    "conv_transpose",
-    "convert",
-    "global_avg_pool",
-    "global_max_pool",
-    "group_norm",
-    "instance_norm",
-    "layer_norm",
-    "max_pool",
-    "softmax",
-    "unsupported",
-]
+import lazy_loader
+
+# The public names are listed in __init__.pyi.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+# Importing this registers the operators. But a program that `python -m pymiopen.torch` runs must be the first to import
+# PyTorch, which reads some variables only then.
+if not (sys.argv[:1] == ["-m"] and any(word.removeprefix("-m") == __name__ for word in sys.orig_argv)):
+    importlib.import_module("pymiopen.torch.conversion")

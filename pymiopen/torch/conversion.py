@@ -1,20 +1,23 @@
 """mi.torch.convert."""
 
 import operator
+import re
 from collections.abc import Mapping
 from typing import TypeVar
 
 import torch
 from torch import nn
-from torch.nn.modules import pooling
+from torch.nn.modules import normalization, pooling
+from torch.nn.modules.lazy import LazyModuleMixin
 
-from pymiopen._torch_private import BatchNormBase, ConvBase
+from pymiopen._torch_private import BatchNormBase, ConvBase, InstanceNormBase
 from pymiopen.descriptors.directions import DIRECTIONS
 from pymiopen.descriptors.sizes import flag
 from pymiopen.errors import ArgumentError, suggestion
 from pymiopen.solvers.table import find_solver
 from pymiopen.torch.convolution import Solvers, by_direction
-from pymiopen.torch.layers import CLASSES, Converted, ConvertedConv
+from pymiopen.torch.functional import is_global
+from pymiopen.torch.layers import COVERED, Converted, convert_layer
 
 Model = TypeVar("Model", bound=nn.Module)
 
@@ -22,16 +25,19 @@ _FLOATS = (torch.float32, torch.float16, torch.bfloat16)
 _KINDS: tuple[type[nn.Module], ...] = (
     ConvBase,
     BatchNormBase,
+    InstanceNormBase,
+    *(getattr(normalization, name) for name in normalization.__all__),
     *(getattr(pooling, name) for name in pooling.__all__),
 )
+_NAMES = re.compile(r"Conv(Transpose)?\dd|(?<!Weight)(?<!Spectral)(Norm|_norm)|Pool(ing)?\dd")
 
 
 def _obstacle(layer: nn.Module) -> str | None:
     if isinstance(layer, Converted):
         return None
-    if type(layer) not in CLASSES:
-        if isinstance(layer, tuple(CLASSES)):
-            return f"{type(layer).__name__} is a subclass, which may do other work"
+    if isinstance(layer, LazyModuleMixin):
+        return "it is lazy, and changes its class when it first runs; convert the model after that"
+    if not isinstance(layer, COVERED):
         return f"pymiopen has no {type(layer).__name__}"
     if "forward" in vars(layer):
         return "its forward has been replaced"
@@ -40,8 +46,9 @@ def _obstacle(layer: nn.Module) -> str | None:
             return f"MIOpen has no {tensor.dtype}"
     if getattr(layer, "return_indices", False):
         return "it returns indices"
-    size = getattr(layer, "output_size", 1)
-    if any(length != 1 for length in (size if isinstance(size, tuple | list) else [size])):
+    if isinstance(layer, InstanceNormBase) and layer.track_running_stats:
+        return "it keeps running statistics"
+    if not is_global(size := getattr(layer, "output_size", 1)):
         return f"it pools to a size of {size}, and only 1 is supported"
     if isinstance(layer, ConvBase) and any(map(operator.ge, layer.output_padding, layer.stride)):
         return "its output_padding is not below its stride"
@@ -53,11 +60,16 @@ def _layers(model: nn.Module) -> dict[str, nn.Module]:
         raise ArgumentError(f"model must be a torch.nn.Module, not a {type(model).__name__}.")
     if any(isinstance(module, torch.jit.ScriptModule) for module in model.modules()):
         raise ArgumentError("The layers of a TorchScript module cannot be changed. Give the model as it was before.")
-    return {name: module for name, module in model.named_modules() if isinstance(module, _KINDS)}
+    return {name: module for name, module in model.named_modules() if _is_of_interest(module)}
+
+
+def _is_of_interest(module: nn.Module) -> bool:
+    """Only its name shows that a layer written from scratch, such as a FrozenBatchNorm2d, is one of these kinds."""
+    return isinstance(module, _KINDS) or (not any(module.children()) and bool(_NAMES.search(type(module).__name__)))
 
 
 def unsupported(model: nn.Module) -> dict[str, str]:
-    """The convolution, batch norm and pooling layers that `convert` leaves alone: why, by name.
+    """The convolution, norm and pooling layers that `convert` leaves alone: why, by name.
 
     Args:
         model: converted or not.
@@ -66,9 +78,10 @@ def unsupported(model: nn.Module) -> dict[str, str]:
 
 
 def convert(model: Model, *, solvers: Mapping[str, Solvers] | None = None, assume_finite: bool = False) -> Model:
-    """Has a model's convolution, batch norm and pooling layers run through pymiopen, and returns the same model.
+    """Has a model's convolution, norm and pooling layers run through pymiopen, and returns the same model.
 
-    Each layer keeps its identity, parameters, buffers and hooks. `unsupported` lists those that are left alone.
+    Each layer keeps its identity, parameters, buffers and hooks, and a subclass its own `forward`. `unsupported` lists
+    those that are left alone.
 
     Args:
         model: it is changed in place. Converting it again replaces the options.
@@ -89,12 +102,10 @@ def convert(model: Model, *, solvers: Mapping[str, Solvers] | None = None, assum
         raise ArgumentError(f'solvers is a dict by layer, such as {{"conv1": "GemmFwdRest"}}, not {solvers!r:.60}.')
     pinned = {name: _pinned(layers, name, solver) for name, solver in (solvers or {}).items()}
     for name, layer in layers.items():
-        if _obstacle(layer) is None:
-            layer.__class__ = CLASSES.get(type(layer), type(layer))
+        if not isinstance(layer, Converted) and _obstacle(layer) is None:
+            convert_layer(layer)
         if isinstance(layer, Converted):
-            layer.assume_finite = assume_finite
-        if isinstance(layer, ConvertedConv):
-            layer.solvers = pinned.get(name)
+            layer.assume_finite, layer.solvers = assume_finite, pinned.get(name)
     return model
 
 

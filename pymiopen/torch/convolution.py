@@ -56,7 +56,7 @@ def _geometry(
     )
 
 
-def _forward(
+def describe_forward(
     tensors: Sequence[Tensor], geometry: ConvGeometry, solver: str | None, name: str | None, values: Sequence[float]
 ) -> Fusion:
     wanted = memory_format(*tensors[:2])
@@ -68,7 +68,7 @@ def _forward(
 
 def _backward(tensors: Sequence[Tensor], direction: str, geometry: ConvGeometry, solver: str | None) -> Convolve:
     x, w = tensors[:0:-1] if direction == "backward_data" else tensors[1:]
-    problem = _forward((x, w), geometry, None, None, ()).recipe.problem
+    problem = describe_forward((x, w), geometry, None, None, ()).recipe.problem
     assert problem is not None
     return Convolve(problem.replace(direction=direction), None if solver is None else find_solver(solver))
 
@@ -94,7 +94,7 @@ def _conv(
 ) -> Tensor:
     geometry = _geometry(stride, padding, dilation, transposed, output_padding, groups, deterministic)
     tensors = (x, w) if bias is None else (x, w, bias)
-    return run(_forward, tensors, assume_finite, geometry, solver, activation, tuple(values))[0]
+    return run(describe_forward, tensors, assume_finite, geometry, solver, activation, tuple(values))[0]
 
 
 @torch.library.custom_op("pymiopen::conv_backward", mutates_args=())

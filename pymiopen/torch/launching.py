@@ -17,7 +17,7 @@ from pymiopen.device.workspace import Workspace, WorkspaceOutOfMemoryError
 from pymiopen.errors import ArgumentError
 from pymiopen.native.library import CData, lock, pointer
 from pymiopen.runtime.cache import function_policy, known_plan, plan_for
-from pymiopen.runtime.operation import Operation
+from pymiopen.runtime.operation import Operation, Policy
 from pymiopen.runtime.plan import Plan
 from pymiopen.torch.operands import refuse_forward_mode
 
@@ -60,8 +60,8 @@ _current_stream = framework_named("torch").current_stream
 class _Call:
     """All that follows from the tensors' shapes, strides, types and devices, and the settings."""
 
-    def __init__(self, operation: Operation, tensors: Sequence[Tensor], assume_finite: bool) -> None:
-        self.operation, self.policy = operation, function_policy(assume_finite, None)
+    def __init__(self, operation: Operation, tensors: Sequence[Tensor], policy: Policy) -> None:
+        self.operation, self.policy = operation, policy
         self.count, self.device = len(operation.inputs), _one_device(tensors)
         self.repacked: list[tuple[int, TensorSpec]] = []
         for at, (operand, tensor) in enumerate(zip(operation.inputs, tensors, strict=False)):
@@ -115,17 +115,33 @@ def _one_device(tensors: Sequence[Tensor]) -> int | None:
     return first.device.index
 
 
+def stream_for(tensors: Sequence[Tensor]) -> Stream:
+    device = _one_device(tensors)
+    return choose_stream((), None) if device is None else _current_stream(device)
+
+
 _calls: Bounded[Hashable, _Call] = Bounded(2048)
 
 
 def run(describe: Describe, tensors: Sequence[Tensor], assume_finite: bool, *settings: Hashable) -> list[Tensor]:
-    """The results, on the tensors' device."""
+    """The results of one of pymiopen's operators, on the tensors' device."""
     refuse_forward_mode()
-    facts: tuple[Hashable, ...] = (describe, assume_finite, settings)
+    return launch(describe, tensors, settings, assume_finite)
+
+
+def launch(
+    describe: Describe,
+    tensors: Sequence[Tensor],
+    settings: tuple[Hashable, ...],
+    assume_finite: bool = False,
+    workspace_limit: int | None = None,
+) -> list[Tensor]:
+    """The results, on the tensors' device. Autograd knows nothing of it."""
+    facts: tuple[Hashable, ...] = (describe, assume_finite, workspace_limit, settings)
     for tensor in tensors:
         facts += (tensor.shape, tensor.stride(), tensor.dtype, tensor.device)
     if (call := _calls.get(facts)) is None:
-        call = _Call(describe(tensors, *settings), tensors, assume_finite)
+        call = _Call(describe(tensors, *settings), tensors, function_policy(assume_finite, workspace_limit))
         with lock:
             _calls.remember(facts, call)
     operands = list(tensors[: call.count])

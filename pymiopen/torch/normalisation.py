@@ -19,18 +19,20 @@ from pymiopen.torch.launching import run
 from pymiopen.torch.operands import autocast_to, packed, require_tensors, result_like
 
 
-def _inference(tensors: Sequence[Tensor], epsilon: float, name: str | None, values: Sequence[float]) -> Operation:
+def describe_inference(
+    tensors: Sequence[Tensor], epsilon: float, name: str | None, values: Sequence[float]
+) -> Operation:
     activation = None if name is None else activations.decoded(name, values)
     return inference_operation(packed(tensors[0], "x"), epsilon=epsilon, activation=activation)
 
 
-def _training(tensors: Sequence[Tensor], momentum: float, epsilon: float) -> Operation:
+def describe_training(tensors: Sequence[Tensor], momentum: float, epsilon: float) -> Operation:
     """The new running statistics are results, as an operator that changes its inputs can have no gradient."""
     weight = between("momentum", momentum, 0, 1) if len(tensors) == 5 else None
     return operations.Training(packed(tensors[0], "x"), between("epsilon", epsilon, 0), weight, in_place=False)
 
 
-def _gradients(tensors: Sequence[Tensor], frozen_epsilon: float | None) -> Operation:
+def describe_gradients(tensors: Sequence[Tensor], frozen_epsilon: float | None) -> Operation:
     return operations.Gradients(packed(tensors[1], "x"), frozen_epsilon)
 
 
@@ -46,7 +48,9 @@ def _batch_norm(
     values: Sequence[float],
     assume_finite: bool,
 ) -> Tensor:
-    return run(_inference, (x, scale, shift, mean, variance), assume_finite, epsilon, activation, tuple(values))[0]
+    return run(
+        describe_inference, (x, scale, shift, mean, variance), assume_finite, epsilon, activation, tuple(values)
+    )[0]
 
 
 @torch.library.custom_op("pymiopen::batch_norm_training", mutates_args=())
@@ -60,14 +64,14 @@ def _batch_norm_training(
     epsilon: float,
 ) -> list[Tensor]:
     running = () if mean is None or variance is None else (mean, variance)
-    return run(_training, (x, scale, shift, *running), False, momentum, epsilon)
+    return run(describe_training, (x, scale, shift, *running), False, momentum, epsilon)
 
 
 @torch.library.custom_op("pymiopen::batch_norm_backward", mutates_args=())
 def _batch_norm_backward(
     dy: Tensor, x: Tensor, scale: Tensor, mean: Tensor, spread: Tensor, frozen_epsilon: float | None
 ) -> list[Tensor]:
-    return run(_gradients, (dy, x, scale, mean, spread), False, frozen_epsilon)
+    return run(describe_gradients, (dy, x, scale, mean, spread), False, frozen_epsilon)
 
 
 def _with_per_channel(x: Tensor, count: int) -> list[Tensor]:
@@ -87,7 +91,8 @@ def _require_constant_statistics(ctx: Context) -> None:
 def _keep_inference(ctx: Context, inputs: tuple[Any, ...], output: Tensor) -> None:
     _require_constant_statistics(ctx)
     ctx.settings = inputs[5:]
-    ctx.save_for_backward(*inputs[:5], None if inputs[6] is None else output)
+    statistics = (statistic.clone() for statistic in inputs[3:5])  # a pass in training may change them before backward
+    ctx.save_for_backward(*inputs[:3], *statistics, None if inputs[6] is None else output)
 
 
 def _inference_gradients(ctx: Context, dy: Tensor) -> Gradients:
@@ -116,6 +121,11 @@ def _training_gradients(ctx: Context, given: list[Tensor | None]) -> Gradients:
 
 _batch_norm.register_autograd(_inference_gradients, setup_context=_keep_inference)
 _batch_norm_training.register_autograd(_training_gradients, setup_context=_keep_training)
+
+
+def or_constant(parameter: Tensor | None, value: float, x: Tensor) -> Tensor:
+    """A scale or a shift, for a layer that may have none."""
+    return x.new_full(x.shape[1:2], value, dtype=torch.float32) if parameter is None else parameter
 
 
 def _in_float32(*parameters: Tensor) -> list[Tensor]:

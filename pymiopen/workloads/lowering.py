@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from pymiopen.descriptors.problem import Problem
 from pymiopen.descriptors.sizes import INT_MAX
@@ -17,6 +18,9 @@ NEEDS_VARIABLE = (
 )
 # Past INT_MAX elements a batch is run in pieces of this many, by the direction that MIOpen is asked for.
 _PIECE = {"forward": 1 << 28, "backward_data": 1 << 27, "backward_weights": 1 << 29}
+
+# Each mi.torch.enable() that is in force. A traced model launches nothing, so this is how a trace knows of them.
+enabled: list[Any] = []
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,15 @@ class Call:
     output_padding: Sequence[int]
     groups: int
     deterministic: bool = False
+
+    @classmethod
+    def of(cls, x: Any, w: Any, *geometry: Any, deterministic: bool) -> "Call":
+        """The call on two tensors, with aten's six settings in their order."""
+        stride, padding, dilation, transposed, output_padding, groups = geometry
+        dtype = str(x.dtype).removeprefix("torch.")
+        return cls(
+            x.shape, w.shape, dtype, stride, padding, dilation, transposed, output_padding, groups, deterministic
+        )
 
     def problem(self, direction: str, last: bool, batch: int | None = None) -> Problem:
         layout = LAYOUTS[len(self.x)][last]

@@ -105,3 +105,52 @@ def test_a_converted_model_under_autocast_and_compile():
     agree(y.cpu(), wanted, "bfloat16")
     agree(ours.fc.weight.grad.cpu(), theirs.fc.weight.grad, "bfloat16")
     agree(ours.bn1.running_var.cpu(), theirs.bn1.running_var, "float16")
+
+
+def _step(model, x):
+    model.zero_grad()
+    y = model(x)
+    y.float().sin().sum().backward()
+    return [y, *(parameter.grad for parameter in model.parameters())]
+
+
+@pytest.mark.parametrize("everything", [False, True])
+def test_enable_gives_pytorchs_results_and_takes_the_norms(everything):
+    layers = (
+        torch.nn.Conv1d(8, 16, 3),
+        torch.nn.BatchNorm1d(16),
+        torch.nn.Tanh(),
+        torch.nn.InstanceNorm1d(16, affine=True),
+    )
+    model, x = torch.nn.Sequential(*layers), torch.randn(4, 8, 333)
+    wanted = [tensor.clone() for tensor in _step(model, x)]
+    with mi.torch.enable(everything) as enabled:
+        got = _step(model.cuda(), x.cuda())
+    assert {entry.layer for entry in enabled.taken} >= {"Sequential.1", "Sequential.3", *["Sequential.0"] * everything}
+    torch.testing.assert_close(got, wanted, rtol=1e-3, atol=1e-3, check_device=False)
+
+
+def test_enable_runs_the_wan_vaes_largest_layer_rightly_in_little_memory():
+    x, w = torch.randn(1, 96, 6, 482, 834, device="cuda"), torch.randn(96, 96, 3, 3, 3, device="cuda")
+    torch.cuda.reset_peak_memory_stats()
+    with mi.torch.enable():
+        y = torch.nn.functional.conv3d(x, w)
+    assert torch.cuda.max_memory_allocated() < 7 << 30
+    wanted = torch.nn.functional.conv3d(x[..., -5:].cpu().double(), w.cpu().double())
+    torch.testing.assert_close(y[..., -3:].cpu().double(), wanted, rtol=1e-3, atol=0.1)
+
+
+@pytest.mark.parametrize("warm", [False, True])
+def test_enable_is_right_in_a_graph_capture(warm):
+    (x, w), graph = operands(), torch.cuda.CUDAGraph()
+    x = x[: 3 + warm]  # a shape that has not been decided
+    wanted = torch.nn.functional.conv2d(2 * x, w)
+    with mi.torch.enable(everything=True) as enabled:
+        if warm:
+            torch.nn.functional.conv2d(x, w)
+        with torch.cuda.graph(graph):
+            y = torch.nn.functional.conv2d(x, w)
+    x.mul_(2)
+    graph.replay()
+    assert sum(entry.calls for entry in enabled.taken) == 2 * warm
+    torch.testing.assert_close(y, wanted, rtol=1e-3, atol=1e-3)

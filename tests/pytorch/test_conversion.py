@@ -64,6 +64,9 @@ def test_twenty_steps_follow_pytorchs_losses_gradients_and_statistics():
         (nn.BatchNorm1d(3), (0, 3)),
         (nn.BatchNorm2d(3, affine=False), (2, 3, 4, 4)),
         (nn.BatchNorm3d(3, track_running_stats=False), (2, 3, 2, 4, 4)),
+        (nn.GroupNorm(2, 4), (2, 4, 3, 3)),
+        (nn.InstanceNorm2d(3, affine=True), (3, 4, 4)),
+        (nn.LayerNorm((3, 4), bias=False), (2, 3, 4)),
         (nn.MaxPool1d(2, dilation=2), (3, 9)),
         (nn.AvgPool1d(3, 2, 1, count_include_pad=False), (2, 3, 9)),
         (nn.AvgPool3d(2, divisor_override=3, ceil_mode=True), (3, 5, 4, 4)),
@@ -106,27 +109,108 @@ def test_a_model_in_half_precision_and_under_autocast_and_compile():
     assert model.conv1.weight.grad.dtype == torch.float32
 
 
+class Causal(nn.Conv1d):
+    def forward(self, x, extra=2):
+        return super().forward(F.pad(x, (extra, 0)))
+
+
+class Functional(nn.ConvTranspose1d):
+    """As ComfyUI's layers do, it prepares the weights and calls PyTorch's function itself."""
+
+    def forward(self, x):
+        return F.conv_transpose1d(
+            x, 2 * self.weight, self.bias, self.stride, self.padding, 0, self.groups, self.dilation
+        )
+
+
+class NormOverChannels(nn.LayerNorm):
+    def forward(self, x):
+        return super().forward(x.mT).mT
+
+
+def test_subclasses_and_parametrised_layers_keep_their_own_work():
+    weight_norm = nn.utils.parametrizations.weight_norm
+    model = nn.Sequential(Causal(3, 4, 3), Functional(4, 4, 2, 2), NormOverChannels(4), weight_norm(nn.Conv1d(4, 2, 1)))
+    theirs, x, results = copy.deepcopy(model).double(), torch.randn(2, 3, 9), []
+    assert not mi.torch.unsupported(mi.torch.convert(model))
+    assert not ran_pytorchs_layers(lambda: results.append(model(x))) - {
+        "aten::_weight_norm",
+        "aten::_weight_norm_interface",
+    }
+    assert "aten::convolution" in ran_pytorchs_layers(lambda: results.append(theirs(x.double())))
+    agree(*results)
+    agree(
+        *(torch.autograd.grad(y.sin().sum(), net[0].weight)[0] for y, net in zip(results, (model, theirs), strict=True))
+    )
+    assert model[0](x, extra=0).shape == (2, 4, 7)
+    agree(copy.deepcopy(model)(x), results[1])
+    agree(torch.compile(model, fullgraph=True, backend="aot_eager")(x), results[1])
+    nn.utils.parametrize.remove_parametrizations(model[3], "weight")
+    assert type(model[3]).__name__ == "MIOpenConv1d"
+    assert not ran_pytorchs_layers(lambda: agree(copy.deepcopy(model)(x), results[1]))
+
+
+@pytest.mark.parametrize("prepare", ["compile", "export"])
+def test_a_graph_of_a_converted_model_has_pymiopens_operators(prepare):
+    layers = nn.Conv2d(2, 4, 3), nn.BatchNorm2d(4), nn.MaxPool2d(2), nn.GroupNorm(2, 4), nn.InstanceNorm2d(4)
+    model = mi.torch.convert(nn.Sequential(*layers, nn.LayerNorm(3), nn.AvgPool2d(1), nn.AdaptiveMaxPool2d(1)).eval())
+    x = torch.randn(2, 2, 8, 8)
+    if prepare == "compile":
+        prepared = torch.compile(model, fullgraph=True, backend="eager")
+    else:
+        prepared = torch.export.export(model, (x,)).module()
+    agree(prepared(x), model(x))
+    assert not ran_pytorchs_layers(lambda: prepared(x))
+
+
+def test_an_evaluation_and_a_training_pass_before_one_backward():
+    """PyTorch's CPU kernel would take the first pass's gradient by the statistics that the second has left."""
+    ours, x = mi.torch.convert(nn.BatchNorm1d(3)), torch.randn(5, 3, requires_grad=True)
+    separate = nn.BatchNorm1d(3).double().eval(), nn.BatchNorm1d(3).double()
+    losses = (
+        (ours.eval()(x) * ours.train()(3 * x)).sin().sum(),
+        (separate[0](x.double()) * separate[1](3 * x.double())).sin().sum(),
+    )
+    agree(*(torch.autograd.grad(loss, x)[0] for loss in losses))
+
+
+@pytest.mark.parametrize(
+    "limit, attempt",
+    [
+        ("torch.func", lambda model, x: torch.func.grad(lambda x: model(x).sum())(x)),
+        ("torch.func", lambda model, x: torch.func.vmap(model)(x)),
+        ("torch.jit.script", lambda model, x: torch.jit.script(model)),
+        ("torch.fx.symbolic_trace", lambda model, x: torch.fx.symbolic_trace(model)),
+    ],
+)
+def test_what_cannot_work_names_the_limit(limit, attempt):
+    model = mi.torch.convert(nn.Sequential(nn.Conv2d(2, 3, 3)))
+    with pytest.raises(mi.ArgumentError, match=f"{limit} cannot work on a model that mi.torch.convert"):
+        attempt(model, torch.randn(1, 2, 4, 4))
+
+
 def test_what_is_left_alone_is_listed():
-    class Causal(nn.Conv1d):
-        def forward(self, x):
-            return super().forward(F.pad(x, (2, 0)))
+    class FrozenBatchNorm2d(nn.Module):
+        pass
 
     layers = {
         "plain": nn.Conv2d(1, 1, 1),
-        "causal": Causal(1, 1, 3),
         "wide": nn.Conv2d(1, 1, 1).double(),
         "indices": nn.MaxPool2d(2, return_indices=True),
         "seven": nn.AdaptiveAvgPool2d(7),
         "power": nn.LPPool2d(2, 2),
         "synchronised": nn.SyncBatchNorm(1),
         "padded": nn.ConvTranspose1d(1, 1, 3, dilation=2, output_padding=1),
+        "lazy": nn.LazyConv2d(1, 1),
+        "tracking": nn.InstanceNorm1d(1, track_running_stats=True),
+        "rms": nn.RMSNorm(1),
+        "own": FrozenBatchNorm2d(),
         "dense": nn.Linear(1, 1),
     }
     kinds, model = {name: type(layer) for name, layer in layers.items()}, nn.ModuleDict(layers)
     before = mi.torch.unsupported(model)
     assert mi.torch.unsupported(mi.torch.convert(model)) == before
     assert list(before) == list(layers)[1:-1]
-    assert "subclass" in before["causal"]
     assert [name for name, layer in model.items() if type(layer) is not kinds[name]] == ["plain"]
 
 
@@ -173,3 +257,28 @@ def test_a_pytorch_that_lacks_a_private_api_is_named(monkeypatch):
     monkeypatch.delattr(torch._prims_common, "suggest_memory_format")
     with pytest.raises(mi.LibraryNotFoundError, match=r"PyTorch \S+ lacks a private API.*suggest_memory_format"):
         runpy.run_path(ROOT / "pymiopen/_torch_private.py")
+
+
+def test_a_sweep_shows_what_miopen_gets_after_convert_and_under_enable():
+    model = nn.Sequential(nn.Conv3d(96, 96, 3, device="meta"), nn.Conv3d(96, 8, 1, device="meta"))
+
+    def swept():
+        report = mi.sweep(model, inputs=mi.TensorSpec((1, 96, 6, 482, 834)), target="RX9070XT")
+        return [(layer.names, layer.calls, layer.naive) for layer in report.layers], len(report.notes)
+
+    assert swept() == ([(["0"], 1, True), (["1"], 1, False)], 0)
+    with mi.torch.enable():
+        assert swept() == ([(["0"], 8, False), (["1"], 1, False)], 1)
+    mi.torch.convert(model)
+    assert swept() == ([(["0"], 8, False), (["1"], 1, False)], 1)
+
+
+def test_a_sweep_gives_no_action_for_a_wrong_solver_that_pymiopen_avoids():
+    layer, x = nn.Conv2d(32, 64, 3, padding=1).half(), mi.TensorSpec((8, 32, 24, 24), "float16")
+
+    def avoids_a_wrong_result():
+        return [action.code for action in mi.sweep(layer, inputs=x, target="gfx1030").actions if action.urgency == 0]
+
+    assert avoids_a_wrong_result() == ["import pymiopen as mi; mi.torch.enable()"]
+    with mi.torch.enable():
+        assert not avoids_a_wrong_result()

@@ -1,0 +1,153 @@
+"""mi.torch.enable."""
+
+import atexit
+import sys
+import warnings
+from collections import deque
+from collections.abc import Callable
+from functools import cache
+from typing import Self
+
+import torch
+
+from pymiopen._interrupts import Lock, uninterrupted
+from pymiopen._torch_private import current_kernel, hide_from_compiler, withdraw
+from pymiopen.descriptors.sizes import flag
+from pymiopen.torch.catching.catcher import Kernel
+from pymiopen.torch.catching.convolutions import Convolutions
+from pymiopen.torch.catching.norms import Norms
+from pymiopen.torch.catching.record import Caught, Tally, summary
+from pymiopen.workloads.lowering import enabled as _in_force
+
+GPU = "CUDA"  # the dispatcher's name for it, under ROCm too
+
+_changing, _counting = Lock(), Lock()
+_libraries: list[torch.library.Library] = []
+_kept_alive: deque[Kernel] = deque(maxlen=4096)  # another thread may be about to enter one when it is withdrawn
+
+
+class Enabled:
+    """What `enable` returns. It prints as a summary, and as a context manager it calls `disable` at the end.
+
+    Args:
+        everything: as given to `enable`.
+    """
+
+    def __init__(self, everything: bool) -> None:
+        self.everything = everything
+        self._taken, self._left = Tally(), Tally()
+
+    @property
+    def taken(self) -> list[Caught]:
+        """The calls that ran through pymiopen, and why, in the order in which each first came."""
+        return self._taken.entries()
+
+    @property
+    def left(self) -> list[Caught]:
+        """The calls that pymiopen wanted, could not run, and left to PyTorch."""
+        return self._left.entries()
+
+    def disable(self) -> None:
+        """Gives PyTorch its own kernels back, unless another `enable` is still in force."""
+        with uninterrupted, _changing:
+            if self in _in_force:
+                _in_force.remove(self)
+                _register()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.disable()
+
+    def __str__(self) -> str:
+        return summary(self.taken, self.left)
+
+    def __repr__(self) -> str:
+        return f"<Enabled; calls taken: {sum(entry.calls for entry in self.taken):,}>"
+
+
+whole_program = Enabled(False)
+
+
+def enable(everything: bool = False) -> Enabled:
+    """Has pymiopen run those of PyTorch's convolutions and norms that it runs better, in every model and thread.
+
+    It takes a layer that MIOpen would give to its naive solver, to a wrong one or to one with a huge workspace, and a
+    norm that MIOpen would compile for each length. Results keep PyTorch's types and layouts.
+
+    Args:
+        everything: take every convolution, batch norm and instance norm that pymiopen can run, on CPU tensors too. It
+            is for testing on the virtual device.
+
+    Returns:
+        An Enabled, whose `taken` says which calls were taken and why. Use it in `with`, or let it stay in force.
+
+    Raises:
+        ArgumentError: if `everything` is not True or False.
+
+    Examples:
+        >>> import torch
+        >>> with mi.torch.enable(everything=True) as enabled:
+        ...     y = torch.nn.Conv2d(2, 3, 3)(torch.ones(1, 2, 5, 5))
+        >>> print(*enabled.taken)
+        Conv2d (forward float32 NCHW 1x2x5x5 * 3x2x3x3; 1 call): everything=True
+    """
+    new = Enabled(flag("everything", everything))
+    with uninterrupted, _changing:
+        _in_force.append(new)
+        _register()
+    return new
+
+
+def _note(layer: str, what: str, why: str, *, taken: bool) -> None:
+    with _counting:
+        for enabled in (whole_program, *_in_force):
+            (enabled._taken if taken else enabled._left).add(layer, what, why)
+
+
+@atexit.register
+def _print_summary() -> None:
+    if whole_program.taken or whole_program.left:
+        print(whole_program, file=sys.stderr)
+
+
+@cache
+def _catchers(everything: bool) -> tuple[Convolutions, Norms]:
+    """They outlast an `enable`, so that the next has nothing to decide again."""
+    return Convolutions(everything, _note), Norms(everything, _note)
+
+
+def _register() -> None:
+    """Gives the dispatcher the kernels for what is now in force. Every other operator keeps its own."""
+    while _libraries:
+        withdraw(_libraries.pop())
+    if not _in_force:
+        return
+    everything = any(enabled.everything for enabled in _in_force)
+    convolutions, norms = _catchers(everything)
+    makers: dict[str, Callable[[Kernel], Kernel]] = {
+        "convolution": convolutions.forward_kernel,
+        "convolution_backward": convolutions.backward_kernel,
+    }
+    if everything:
+        makers |= {
+            "native_batch_norm": norms.forward_kernel,
+            "native_batch_norm_backward": norms.native_backward_kernel,
+        }
+    by_device = {"CPU": makers} if everything else {}
+    if torch.version.hip:
+        miopens = {
+            "miopen_batch_norm": norms.forward_kernel,
+            "miopen_batch_norm_backward": norms.miopen_backward_kernel,
+        }
+        by_device[GPU] = makers | miopens
+    _libraries.append(library := torch.library.Library("aten", "IMPL"))  # type: ignore[no-untyped-call]
+    for device, operators in by_device.items():
+        for operator, make in operators.items():
+            kernel = make(current_kernel(operator, device))
+            hide_from_compiler(kernel)
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
+                library.impl(operator, kernel, device, allow_override=True)  # type: ignore[no-untyped-call]
+            _kept_alive.append(current_kernel(operator, device))

@@ -1,0 +1,64 @@
+"""python -m pymiopen.torch."""
+
+import sys
+
+import pytest
+
+from support import run
+
+PROGRAM = """
+import atexit, os, pickle, sys
+import beside
+
+class Own:
+    pass
+
+print(__name__, sys.argv[1:], "torch" in sys.modules, os.path.basename(__file__), os.path.basename(sys.argv[0]))
+atexit.register(lambda: print(type(pickle.loads(pickle.dumps(Own()))).__name__))
+if "--convolve" in sys.argv:
+    import torch
+    print(torch.nn.Conv2d(1, 1, 3)(torch.ones(1, 1, 4, 4)).shape)
+sys.exit(3)
+"""
+
+
+@pytest.fixture
+def app(tmp_path):
+    (tmp_path / "beside.py").touch()
+    (tmp_path / "my app.py").write_text(PROGRAM)
+    return tmp_path / "my app.py"
+
+
+def launched(*words, status, **options):
+    return run(sys.executable, "-m", "pymiopen.torch", *words, status=status, **options)
+
+
+def test_a_program_keeps_its_arguments_output_and_status_and_is_the_first_to_import_pytorch(app):
+    words = ["--convolve", "--everything", "-h", "two words"]
+    plain, ours = run(sys.executable, app, *words, status=3), launched("--everything", app, *words, status=3)
+    assert ours.stdout == plain.stdout
+    assert " False " in ours.stdout
+    assert ours.stderr.endswith(
+        "pymiopen took 1 call of 1 layer:\n  Conv2d (forward float32 NCHW 1x1x4x4 * 1x1x3x3): everything=True\n"
+    )
+
+
+@pytest.mark.slow
+def test_it_says_when_it_took_nothing(app):
+    assert launched(app, "--convolve", status=3).stderr == "pymiopen took no call.\n"
+
+
+def test_a_module_and_a_program_that_fails(app):
+    (app.parent / "tool.py").write_text("import sys; print(__name__, sys.argv[1:]); 1 / 0")
+    result = launched("-m", "tool", "-x", status=1, cwd=app.parent)
+    assert (result.stdout, result.stderr.splitlines()[-1]) == (
+        "__main__ ['-x']\n",
+        "ZeroDivisionError: division by zero",
+    )
+
+
+@pytest.mark.parametrize(
+    "words, said", [((), "Usage"), (("--every",), "Usage"), (("absent.py",), "no file 'absent.py'")]
+)
+def test_a_mistake_is_named(words, said):
+    assert said in launched(*words, status=2).stderr
