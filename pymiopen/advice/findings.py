@@ -1,16 +1,18 @@
 """A problem's findings. A remedy is given only once the problem that it leads to has been explored, and is better."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pymiopen.advice import remedies
+from pymiopen.advice.enabling import ENABLE, takeover_of, time_with
 from pymiopen.advice.remedies import Remedy
 from pymiopen.advice.troubles import overriding, troubles
 from pymiopen.descriptors.advice import layout_words
 from pymiopen.descriptors.problem import Problem
-from pymiopen.descriptors.sizes import format_bytes
+from pymiopen.descriptors.sizes import format_bytes, roughly
 from pymiopen.descriptors.tensor import FLOATS, LAYOUTS
 from pymiopen.solvers.listing import Listing
+from pymiopen.solvers.routes import Cause, fair_workspace
 from pymiopen.solvers.solution import Solution, TimeSource
 
 CLEARLY_FASTER = 1.1
@@ -68,7 +70,7 @@ def _in_each_layout_and_type(problem: Problem) -> list[Problem]:
 
 def _with_one_change(problem: Problem) -> list[Problem]:
     other_types = (problem.replace(dtype=dtype) for dtype in _other_dtypes(problem))
-    return [problem.replace(layout=remedies.other_layout(problem)), *other_types]
+    return [problem.replace(layout=problem.other_layout), *other_types]
 
 
 def findings_of(listing: Listing) -> Iterator[Finding]:
@@ -85,13 +87,7 @@ def findings_of(listing: Listing) -> Iterator[Finding]:
         )
     yield from _stale(listing)
     found = troubles(listing)
-    for kind, text in found.items():
-        remedy = next((remedy for remedy in _cures(listing, kind) if _helps(listing, kind, remedy)), None)
-        if remedy is None:
-            yield Finding(kind, text, "")
-        else:
-            saving = _saving(listing.expected, _after(listing, remedy).expected, remedy.count)
-            yield Finding(kind, text, remedy.text, remedy.code, saving)
+    yield from _with_remedies(listing, found)
     yield from _failed_checks(listing, told=found.get("known_wrong", ""))
     if problem.runnable and not found:
         faster = list(_faster(listing))
@@ -106,6 +102,44 @@ def findings_of(listing: Listing) -> Iterator[Finding]:
     if problem.fusion:
         text = f"The command fuses the convolution with {problem.fusion}. These solvers are the convolution's alone."
         yield Finding("fusion", text, "the unfused layers run; mi.FusionPlan says whether MIOpen can fuse them.")
+
+
+def _with_remedies(listing: Listing, found: dict[str, str]) -> Iterator[Finding]:
+    """mi.torch.enable() comes first where it helps, and then what does without pymiopen."""
+    enabling = None if listing.through_pymiopen else _enabling(listing, found)
+    for kind, text in found.items():
+        if listing.through_pymiopen and kind in ("known_wrong", "launch_limit"):
+            yield Finding("taken", text, "nothing is needed, as pymiopen runs this layer and avoids that.")
+            continue
+        remedy = next((remedy for remedy in _cures(listing, kind) if _helps(listing, kind, remedy)), None)
+        if enabling:
+            otherwise = f" Without pymiopen: {remedy.text}" if remedy else ""
+            yield replace(enabling, kind=kind, text=text, remedy=enabling.remedy + otherwise)
+        elif remedy:
+            saving = _saving(listing.expected, _after(listing, remedy).expected, remedy.count)
+            yield Finding(kind, text, remedy.text, remedy.code, saving)
+        else:
+            yield Finding(kind, text, "")
+    if enabling and not found:
+        yield enabling
+
+
+def _enabling(listing: Listing, found: dict[str, str]) -> Finding | None:
+    """The finding that mi.torch.enable() mends what was found, or else a huge workspace."""
+    expected = listing.expected
+    if "tensor_memory" in found or not (found or (expected and expected.over(fair_workspace(listing.problem)))):
+        return None
+    if (better := takeover_of(listing, listing.what_if)) is None:
+        return None
+    before, after = expected and expected.time_ms, time_with(better, listing)
+    if better.cause is Cause.NAIVE and before and after and after >= before:
+        return None
+    remedy = f"call mi.torch.enable(), which runs it {better.how}"
+    if after:
+        remedy += f": about {roughly(after)} ms with {better.route.solution.name}"
+        remedy += f", in place of {roughly(before)} ms" if before else ""
+    saving = before - after if before and after else None
+    return Finding("huge_workspace", f"{better.trouble}.", f"{remedy}.", ENABLE, saving)
 
 
 def _after(listing: Listing, remedy: Remedy) -> Listing:
@@ -159,7 +193,7 @@ def _cures(listing: Listing, kind: str) -> Iterator[Remedy]:
             if solution.known_wrong:
                 yield from remedies.without(problem, solution.solver)
     if kind in ("only_naive", "no_solver", "known_wrong"):
-        yield remedies.to_layout(problem, remedies.other_layout(problem))
+        yield remedies.to_layout(problem, problem.other_layout)
         yield from (remedies.to_dtype(problem, dtype) for dtype in _other_dtypes(problem))
 
 

@@ -3,10 +3,9 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from pymiopen.descriptors.pieces import Split, split_for_launch, splits
+from pymiopen.descriptors.pieces import split_for_launch, splits
 from pymiopen.descriptors.problem import Problem
 from pymiopen.descriptors.sizes import INT_MAX, MOST_WORK_ITEMS
-from pymiopen.descriptors.tensor import LAYOUTS
 from pymiopen.solvers.table import Solver
 
 _SWITCHES = {
@@ -30,12 +29,6 @@ class Remedy:
     count: int = 1
     variables: Mapping[str, str] = field(default_factory=dict)
     code: str = ""  # the line to paste, if one does it
-
-
-def other_layout(problem: Problem) -> str:
-    """The layout that a problem has not. A mixed one gets channels-last, which some tensor shows was meant."""
-    first, last = LAYOUTS[problem.x.ndim]
-    return first if problem.layout == last else last
 
 
 def layout_text(layout: str) -> str:
@@ -114,12 +107,5 @@ def in_pieces(problem: Problem, memory: int) -> Iterator[Remedy]:
                 f"keep x and y in the host's memory, as the GPU cannot hold them. Run the layer on {along}, each "
                 f"{length:,} long, and move each to the GPU and its result back."
             )
-        yield Remedy(text, split.part(split.length), count, code=_in_pieces_code(problem, split) if fits else "")
-
-
-def _in_pieces_code(problem: Problem, split: Split) -> str:
-    """Slices that overlap are left to pymiopen's own operator."""
-    if not split.axis:
-        return f"y = torch.cat([layer(piece) for piece in x.split({split.length})])"
-    settings = "".join(f", {name}={value}" for name, value in problem.settings().items())
-    return f"y = mi.torch.conv(x, layer.weight, layer.bias{settings})"
+        code = f"y = torch.cat([layer(piece) for piece in x.split({split.length})])" if fits and not split.axis else ""
+        yield Remedy(text, split.part(split.length), count, code=code)

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from pymiopen.descriptors.sizes import INT_MAX, MOST_WORK_ITEMS, format_bytes
 from pymiopen.descriptors.tensor import CHANNELS_LAST
 from pymiopen.solvers.listing import Listing
-from pymiopen.solvers.solution import Solution, TimeSource
 
 _MUCH_FASTER = 2
 
@@ -14,10 +13,6 @@ _MUCH_FASTER = 2
 def troubles(listing: Listing) -> dict[str, str]:
     """Text by kind. A remedy must lead to a problem that has not the same kind."""
     return dict([*_choice(listing), *_size(listing)]) if listing.problem.runnable else {}
-
-
-def _was_timed(expected: Solution | None) -> bool:
-    return expected is not None and expected.time_source in (TimeSource.DATABASE, TimeSource.MEASURED)
 
 
 def _choice(listing: Listing) -> Iterator[tuple[str, str]]:
@@ -30,7 +25,7 @@ def _choice(listing: Listing) -> Iterator[tuple[str, str]]:
             yield "only_naive", "Only the naive solver is left, which is as a rule much the slowest."
     if expected and expected.known_wrong:
         yield "known_wrong", f"{expected.name}, which would run, is {expected.known_wrong}."
-    elif not _was_timed(expected):
+    elif not listing.is_timed:
         # MIOpen's usual search leaves out the OpenCL solvers, which must be compiled for each problem.
         faulty = (solution for solution in listing.applicable if solution.known_wrong)
         if first := next((solution for solution in faulty if not solution.name.startswith("ConvOcl")), None):
@@ -49,7 +44,7 @@ def overriding(listing: Listing) -> str | None:
 
 def _size(listing: Listing) -> Iterator[tuple[str, str]]:
     problem, memory, expected = listing.problem, listing.setup.memory, listing.expected
-    timed = _was_timed(expected)
+    timed = listing.is_timed
     role = max("xwy", key=lambda role: problem.tensor(role).size)
     largest = problem.tensor(role)
     if largest.size > INT_MAX and not (timed and expected and not expected.naive):

@@ -4,20 +4,22 @@ import os
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
-from pymiopen.advice.remedies import other_layout
+from pymiopen.descriptors.problem import Problem
 from pymiopen.descriptors.sizes import flag, seconds
 from pymiopen.descriptors.tensor import DType
 from pymiopen.errors import ArgumentError
 from pymiopen.explorer.explore import explore_all
 from pymiopen.explorer.layer_runs import Steps, run_layers
+from pymiopen.explorer.rerouting import rerouted
 from pymiopen.reports.display import count
 from pymiopen.reports.files import attempt_all
 from pymiopen.reports.layer import Layer
 from pymiopen.reports.report import Report
 from pymiopen.solvers.databases import Database
+from pymiopen.solvers.listing import Listing
 from pymiopen.solvers.query import Options, start_worker
 from pymiopen.solvers.solution import TIMEOUT
 from pymiopen.tuning import folders, storing
@@ -140,7 +142,10 @@ def _store(report: Report, folder: Path) -> None:
 
 
 def report_on(workload: Workload, options: Options, executor: Executor | None = None) -> Report:
-    others = {problem: problem.replace(layout=other_layout(problem)) for problem in as_problems(workload)}
+    if workload.enabled or workload.converted:
+        workload, ours = rerouted(workload, _explorer(workload, options, executor))
+        options = replace(options, through_pymiopen=ours)
+    others = {problem: problem.replace(layout=problem.other_layout) for problem in as_problems(workload)}
     problems = list(dict.fromkeys([*others, *others.values()]))
     explored = explore_all(problems, replace(options, pasted=workload.records), executor)
     found, names, ran = dict(zip(problems, explored, strict=True)), workload.names, workload.ran
@@ -157,3 +162,10 @@ def report_on(workload: Workload, options: Options, executor: Executor | None = 
         for problem, calls in workload.calls.items()
     ]
     return Report(**vars(workload), layers=layers)
+
+
+def _explorer(workload: Workload, options: Options, executor: Executor | None) -> Callable[[Problem], Listing]:
+    """Explores any problem. On this machine one query serves them all."""
+    if executor is None:
+        return explore_all(list(workload.calls), options)[0].what_if
+    return cache(lambda problem: explore_all([problem], options, executor)[0])

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from pymiopen.advice import remedies
+from pymiopen.advice.enabling import ENABLE
 from pymiopen.advice.findings import SEARCH_AGAIN, Finding
 from pymiopen.descriptors.sizes import milliseconds, roughly
 from pymiopen.descriptors.tensor import CHANNELS_LAST, LAYOUTS
@@ -22,7 +23,14 @@ _URGENCY = dict.fromkeys(("known_wrong", "failed_check", "launch_limit"), _WRONG
     ("query_failed", "impossible", "mixed_layout", "int8_backward", "no_solver", "tensor_memory", "workspace_memory"),
     _FAILS,
 )
-_NO_ACTION = ("faster_layout", "faster_dtype", "fusion", "tf32", "unpacked")  # the first two go by the whole model
+_NO_ACTION = (
+    "faster_layout",
+    "faster_dtype",
+    "fusion",
+    "taken",
+    "tf32",
+    "unpacked",
+)  # the first two go by the whole model
 _WORTH_A_TYPE = 0.1  # of the time
 _FAR_SLOWER, _NOISE_MS = 1.5, 0.02
 
@@ -87,9 +95,12 @@ def _for_findings(layers: Sequence[Layer]) -> Iterator[Action]:
                 key = (finding.code, "" if finding.code else finding.remedy or finding.kind)
                 groups.setdefault(key, {}).setdefault(number, (layer, []))[1].append(finding)
     for (code, _), members in groups.items():
-        savings = [layer.calls * found[0].saves_ms for layer, found in members.values() if found[0].saves_ms]
-        urgency = min(_URGENCY.get(finding.kind, _SLOW) for _, found in members.values() for finding in found)
-        if all(finding.kind == "less_workspace" for _, found in members.values() for finding in found):
+        savings = [
+            layer.calls * found[0].saves_ms for layer, found in members.values() if found[0].saves_ms is not None
+        ]
+        pairs = [(layer, finding) for layer, found in members.values() for finding in found]
+        urgent_layer, urgent = min(pairs, key=lambda pair: _URGENCY.get(pair[1].kind, _SLOW))
+        if all(finding.kind == "less_workspace" for _, finding in pairs):
             # The type is the whole model's, so it is worth changing only for the model's workspace or time.
             needs_most = workspace_for([layer for layer, _ in members.values()]) == workspace_for(layers)
             if not needs_most and sum(savings) < _WORTH_A_TYPE * (total_of(layers).time_ms or math.inf):
@@ -98,7 +109,14 @@ def _for_findings(layers: Sequence[Layer]) -> Iterator[Action]:
         text = " ".join(
             [f"{_named([layer for layer, _ in members.values()])}:", *(each.text for each in earlier), str(last)]
         )
-        yield Action(text, code, sum(savings) if savings else None, urgency)
+        before = total_of([layer for layer, _ in members.values()]).time_ms
+        if code == ENABLE and before and len(savings) == len(members):
+            text += (
+                f" Over all calls, expect {roughly(before)} ms before and {roughly(before - sum(savings))} ms after."
+            )
+        if urgent_layer is not pairs[0][0]:
+            text += f" It also mends {urgent_layer.label}: {urgent.text}"
+        yield Action(text, code, sum(savings) if savings else None, _URGENCY.get(urgent.kind, _SLOW))
 
 
 def _for_the_model(layers: Sequence[Layer]) -> Iterator[Action]:

@@ -61,6 +61,7 @@ class Report(Displayed, Workload):
         messages: each kind of warning or error in the logs, the worst first.
         profile: for a profiler's trace, its GPU and that GPU's times.
         other_multiply_adds: for a model, those of its matrix products and attention.
+        converted, enabled: how much of a model ran through pymiopen, as in its Workload. They are not saved.
     """
 
     layers: list[Layer]

@@ -154,6 +154,16 @@ class Listing:
         """What the user's ROCm will run: on a local GPU their own library, and for a target AMD's build."""
         return self.expected_within(self.workspace_limit)
 
+    @property
+    def is_timed(self) -> bool:
+        """Whether `expected` rests on a record or a measurement. Otherwise MIOpen's search may take another."""
+        return self.expected is not None and self.expected.time_source in (TimeSource.DATABASE, TimeSource.MEASURED)
+
+    @property
+    def through_pymiopen(self) -> bool:
+        """Whether a swept model runs this problem through pymiopen, as after `convert`."""
+        return self.problem in self._query.options.through_pymiopen
+
     def expected_within(self, limit: int | None) -> Solution | None:
         """What it would run under another workspace limit; None if nothing can run, or that cannot be told.
 

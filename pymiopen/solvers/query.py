@@ -44,6 +44,7 @@ class Options:
     databases: Named = field(default_factory=Named)
     asked_rocm: Release | None = None
     pasted: Mapping[str, Record] = field(default_factory=dict)  # records that came with the problems, by key
+    through_pymiopen: frozenset[Problem] = frozenset()  # those that a traced model runs through pymiopen
 
     @classmethod
     def checked(

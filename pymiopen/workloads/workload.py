@@ -129,6 +129,8 @@ class Workload:
         measured_ms: the mean GPU time of one call of each, in a profiler's trace.
         profile: what else such a trace shows.
         other_multiply_adds: those of a model's matrix products and attention, if they are known.
+        converted: those of the calls that a traced model makes through pymiopen's own operators.
+        enabled: whether a model was traced with `mi.torch.enable` in force.
     """
 
     sources: list[str] = field(default_factory=list)
@@ -145,6 +147,8 @@ class Workload:
     measured_ms: dict[Problem, float] = field(default_factory=dict)
     profile: Profile | None = None
     other_multiply_adds: int | None = None
+    converted: Counter[Problem] = field(default_factory=Counter)
+    enabled: bool = False
 
     def add(self, problem: Problem, calls: int, name: str) -> None:
         """Counts calls of a problem by the module of this name."""

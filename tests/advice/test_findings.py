@@ -5,6 +5,7 @@ import re
 import pytest
 
 import pymiopen as mi
+from support import spec
 
 pytestmark = pytest.mark.virtual
 
@@ -30,8 +31,8 @@ def test_a_video_is_split_along_its_depth_in_either_layout():
     )
     assert mi.explore(video + "3", target="gfx1100", rocm="7.2").expected.name == "GemmFwdRest"
     last = findings(video + "6 -I NDHWC -f NDHWC -O NDHWC", "gfx1100", "7.2")["only_naive"]
-    assert last.remedy == ""  # and not the other layout, which is as slow
-    assert "No other size, layout or type" in str(last)
+    assert "runs it channels-first (NCDHW) and in 4 pieces along D" in last.remedy
+    assert "Without pymiopen" not in last.remedy  # as the other layout alone is as slow
 
 
 @pytest.mark.parametrize("batch", [240, 140])
@@ -81,8 +82,29 @@ def test_slices_are_not_joined_on_a_gpu_that_cannot_hold_them():
 @pytest.mark.parametrize("rocm", ["7.2", None])
 def test_float16_is_advised_where_it_gets_winograd_and_needs_little_workspace(rocm):
     layer = " -n 1 -c 256 -H 1024 -W 1024 -k 256 -p 1 -q 1 -F 1"
-    (advice,) = findings("convbfp16" + layer, "RX7900XTX", rocm).values()
+    (advice,) = (
+        found for found in findings("convbfp16" + layer, "RX7900XTX", rocm).values() if "enable" not in found.code
+    )
     assert "torch.float16" in advice.remedy
     better = mi.explore("convfp16" + layer, target="RX7900XTX", rocm=rocm)
     assert (better.expected.name, better.findings) == ("ConvWinoFuryRxS<2-3>", [])
     assert better.expected.workspace_size < 1 << 20
+
+
+def test_enable_is_the_action_with_the_time_before_and_after():
+    layer = mi.Problem(spec(1, 96, 6, 482, 834, dtype="bfloat16"), spec(96, 96, 3, 3, 3, dtype="bfloat16"))
+    options = {"target": "RX9070XT", "rocm": "7.2"}
+    (action,) = [action for action in mi.sweep([layer] * 3, **options).actions if "enable" in action.code]
+    whole, piece = (
+        mi.explore(problem, **options).expected for problem in (layer, layer.replace(x_shape=(1, 96, 3, 482, 834)))
+    )
+    assert action.code == "import pymiopen as mi; mi.torch.enable()"
+    assert "in 4 pieces along D" in action.text
+    assert " ms before and " in action.text
+    assert 4 * piece.time_ms < whole.time_ms - action.saves_ms / 3 < 4 * piece.time_ms + 10  # with the copies
+
+
+def test_a_huge_workspace_that_fits_is_found_too():
+    layer = mi.Problem(spec(1, 96, 3, 482, 834), spec(96, 96, 3, 3, 3))
+    (finding,) = [finding for finding in mi.explore(layer, target="RX9070XT").findings if "enable" in finding.code]
+    assert (finding.kind, finding.text) == ("huge_workspace", "GemmFwdRest would take 3.9 GiB of workspace.")

@@ -243,13 +243,11 @@ def test_actions_are_ranked_and_their_lines_gain_what_they_say():
     image = "convbfp16 -n 1 -c 256 -H 1024 -W 1024 -k 256 -p 1 -q 1"
     options = {"target": "RX9070XT", "rocm": "7.2"}
     report = mi.sweep(logged(image) * 3 + logged(video) + wrong, **options)
-    first, second, *_, last = report.actions
-    assert (first.gain.startswith("Avoids a wrong result"), first.code.startswith("export MIOPEN_DEBUG")) == (
-        True,
-        True,
-    )
-    assert second.code == "y = mi.torch.conv(x, layer.weight, layer.bias)"
-    assert report.layers[1].time_ms / 2 < second.saves_ms < report.layers[1].time_ms
+    first, last = report.actions
+    assert (first.gain.startswith("Avoids a wrong result"), first.code.endswith("mi.torch.enable()")) == (True, True)
+    assert "It also mends forward float16 NCHW 1x32x14x28" in first.text
+    assert "MIOPEN_DEBUG_AMD_WINOGRAD_FURY_RXS_F2X3=0" in report.layers[2].solutions.findings[0].remedy
+    assert report.layers[1].time_ms / 2 < first.saves_ms < report.layers[1].time_ms
     halved = mi.sweep(logged(image.replace("bfp", "fp")) * 3, **options).total().time_ms
     assert (last.saves_ms, "torch.float16" in last.code) == (pytest.approx(report.layers[0].time_ms - halved), True)
     for shown in (str(report), report.to_html()):

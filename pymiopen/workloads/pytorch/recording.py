@@ -36,6 +36,7 @@ class Recording:
 
     calls: Counter[tuple[Problem, str]] = field(default_factory=Counter)
     left_out: Counter[tuple[str, str, str]] = field(default_factory=Counter)  # by operation and reason
+    converted: Counter[tuple[Problem, str]] = field(default_factory=Counter)  # the calls of our own operators
     ran: set[str] = field(default_factory=set)  # the modules
     other_multiply_adds: int = 0  # in matrix products and attention
     needs_variable: bool = False
@@ -44,6 +45,7 @@ class Recording:
     def __ior__(self, other: "Recording") -> "Recording":
         """Each call as often as in the run that has it most."""
         self.calls |= other.calls
+        self.converted |= other.converted
         self.left_out |= other.left_out
         self.ran |= other.ran
         self.other_multiply_adds = max(self.other_multiply_adds, other.other_multiply_adds)
@@ -126,7 +128,9 @@ class Recorder(TorchDispatchMode):
     def _of_pymiopen(self, tensors: Sequence[Tensor], settings: Sequence[Any], direction: str, result: Tensor) -> None:
         if tensors[0].numel():
             last = is_channels_last(tensors[0]) or is_channels_last(result)
-            self.recording.calls[_call(*tensors, *settings).problem(direction, last), self._name(direction)] += 1
+            call = _call(*tensors, *settings).problem(direction, last), self._name(direction)
+            self.recording.calls[call] += 1
+            self.recording.converted[call] += 1
 
 
 def _call(x: Tensor, w: Tensor, *settings: Any) -> Call:
@@ -134,9 +138,7 @@ def _call(x: Tensor, w: Tensor, *settings: Any) -> Call:
     deterministic = (
         any(settings[6:]) or torch.are_deterministic_algorithms_enabled() or torch.backends.cudnn.deterministic
     )
-    stride, padding, dilation, transposed, output_padding, groups = settings[:6]
-    dtype = str(x.dtype).removeprefix("torch.")
-    return Call(x.shape, w.shape, dtype, stride, padding, dilation, transposed, output_padding, groups, deterministic)
+    return Call.of(x, w, *settings[:6], deterministic=deterministic)
 
 
 def _multiply_adds(operator: str, arguments: Sequence[Any], result: Any) -> int:

@@ -25,7 +25,7 @@ from pymiopen._torch_private import (
 )
 from pymiopen.descriptors.tensor import DType
 from pymiopen.errors import ArgumentError, TraceError
-from pymiopen.workloads.lowering import NEEDS_VARIABLE, SUGGEST_NHWC
+from pymiopen.workloads.lowering import NEEDS_VARIABLE, SUGGEST_NHWC, enabled
 from pymiopen.workloads.pytorch import autocasting
 from pymiopen.workloads.pytorch.other_layers import reaching_miopen
 from pymiopen.workloads.pytorch.recording import Recorder, Recording, is_channels_last
@@ -85,9 +85,11 @@ def trace(given: object, inputs: object, training: bool, autocast: DType | bool 
         if runs == len(_COINS) + 1 and len(recording.calls) == reached:
             break
 
-    found = Workload([subject.name], other_multiply_adds=recording.other_multiply_adds)
+    found = Workload([subject.name], other_multiply_adds=recording.other_multiply_adds, enabled=bool(enabled))
     for (problem, name), calls in recording.calls.items():
         found.add(problem, calls, name)
+    for (problem, _), calls in recording.converted.items():
+        found.converted[problem] += calls
     for (what, reason, name), calls in recording.left_out.items():
         found.leave_out(what, reason, name, calls)
     if not found.calls:
