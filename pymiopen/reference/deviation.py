@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from pymiopen.descriptors.problem import Problem
 from pymiopen.descriptors.sizes import real
-from pymiopen.descriptors.tensor import TensorSpec
+from pymiopen.descriptors.tensor import TensorSpec, axis_order
 from pymiopen.device.array import memset, new_array
 from pymiopen.device.exchange import choose_stream, device_of, first_device, on_host
 from pymiopen.device.runtime import as_device, device_info, has_gpu_in_use
@@ -17,6 +17,7 @@ from pymiopen.errors import ArgumentError, HipError, ShapeError
 from pymiopen.kernels.calls import blocks_for
 from pymiopen.reference import gpu
 from pymiopen.reference.convolution import checked_spec, on_device
+from pymiopen.reference.pattern import PLACES, Axis, in_words, stretch_of
 from pymiopen.reference.tolerance import PRECISION, Tolerance, tolerance
 
 # As in elementwise.hip.
@@ -38,12 +39,14 @@ class Deviation:
     wanted: float
     relative_error: float  # the largest error over the root mean square of the reference
     tolerance: Tolerance
+    pattern: str = ""  # where the failures lie
 
     def __str__(self) -> str:
         return (
             f"{self.failures:,} of {self.size:,} elements differ. The worst is at {self.index}: got {self.got:.8g}, "
-            f"expected {self.wanted:.8g} (rtol {self.tolerance.rtol:.3g}, atol {self.tolerance.atol:.3g})."
-        )
+            f"expected {self.wanted:.8g} (rtol {self.tolerance.rtol:.3g}, atol {self.tolerance.atol:.3g}). "
+            f"{self.pattern}"
+        ).strip()
 
 
 def measure_deviation(
@@ -64,12 +67,9 @@ def measure_deviation(
     if not specs[0].size:
         return Deviation(0, 0, (), 0, 0, 0, Tolerance(0, 0))
 
-    def summarise(limits: Tolerance) -> NDArray[np.void]:
-        if device_of(got) is None and device_of(wanted) is None:
-            return _on_the_host(got, wanted, limits)
-        return _on_the_device(got, wanted, limits, stream)
-
-    first = summarise(Tolerance(0, 0))
+    both_on_host = device_of(got) is None and device_of(wanted) is None
+    pair = _OnTheHost(got, wanted) if both_on_host else _OnTheDevice(got, wanted, stream)
+    first = pair.summarise(Tolerance(0, 0))
     magnitude = math.sqrt(first["squares"].sum() / max(first["finite"].sum(), 1))
     # The coarsest type in play decides, so that a result converted to float64 is still judged by what made it.
     types = [spec.dtype for spec in (*specs, *([problem.output] if problem else []))]
@@ -81,13 +81,16 @@ def measure_deviation(
     )
     if min(limits) < 0:
         raise ArgumentError(f"Tolerances cannot be negative: {limits}.")
-    found = summarise(limits)
+    found = pair.summarise(limits)
     worst = found[np.lexsort((found["index"], -found["excess"]))[0]]
     index = tuple(map(int, np.unravel_index(worst["index"], specs[0].shape)))
     error = float(found["largest_error"].max()) / (magnitude or 1)
-    return Deviation(
-        specs[0].size, int(found["failures"].sum()), index, float(worst["got"]), float(worst["wanted"]), error, limits
-    )
+    failures, pattern = int(found["failures"].sum()), ""
+    if failures:
+        filters = problem is not None and problem.direction == "backward_weights"
+        pattern = in_words(Axis.of(specs[0].shape, pair.flags(limits), filters=filters), failures)
+    values = float(worst["got"]), float(worst["wanted"])
+    return Deviation(specs[0].size, failures, index, *values, error, limits, pattern)
 
 
 def _arch(*arrays: Array) -> str:
@@ -96,26 +99,58 @@ def _arch(*arrays: Array) -> str:
     return device_info(as_device(device)).arch if device is not None or has_gpu_in_use() else ""
 
 
-def _on_the_host(got: Array, wanted: Array, limits: Tolerance) -> NDArray[np.void]:
-    a, b = (on_host(array, name).astype(np.float64).ravel() for array, name in ((got, "actual"), (wanted, "expected")))
-    finite = np.isfinite(b)
-    with np.errstate(all="ignore"):
-        error = np.where(a == b, 0, np.where(finite & ~np.isnan(a), np.abs(a - b), np.inf))
-        excess = error - limits.atol - limits.rtol * np.where(finite, np.abs(b), 0)
-        at, squares = excess.argmax(), np.square(b[finite]).sum()
-    counts = ((excess > 0).sum(), finite.sum(), a.size)
-    return np.array([(excess[at], a[at], b[at], error.max(), squares, at, *counts)], _SUMMARY)
+class _OnTheHost:
+    def __init__(self, got: Array, wanted: Array) -> None:
+        self._got, self._wanted = (
+            on_host(got, "actual").astype(np.float64),
+            on_host(wanted, "expected").astype(np.float64),
+        )
+
+    def _errors(self, limits: Tolerance) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Each element's, and by how much that exceeds its tolerance."""
+        a, b = self._got, self._wanted
+        finite = np.isfinite(b)
+        with np.errstate(all="ignore"):
+            error = np.where(a == b, 0, np.where(finite & ~np.isnan(a), np.abs(a - b), np.inf))
+            return error, error - limits.atol - limits.rtol * np.where(finite, np.abs(b), 0)
+
+    def summarise(self, limits: Tolerance) -> NDArray[np.void]:
+        (error, excess), a, b = self._errors(limits), self._got, self._wanted
+        at, finite = excess.argmax(), np.isfinite(b)
+        with np.errstate(all="ignore"):
+            squares = np.square(b[finite]).sum()
+        counts = ((excess > 0).sum(), finite.sum(), a.size)
+        return np.array([(excess.flat[at], a.flat[at], b.flat[at], error.max(), squares, at, *counts)], _SUMMARY)
+
+    def flags(self, limits: Tolerance) -> list[NDArray[np.generic]]:
+        """For each axis, which stretches of it have a wrong element."""
+        wrong = self._errors(limits)[1] > 0
+        along = [wrong.any(tuple(other for other in range(wrong.ndim) if other != axis)) for axis in range(wrong.ndim)]
+        return [np.logical_or.reduceat(flags, range(0, flags.size, stretch_of(flags.size))) for flags in along]
 
 
-def _on_the_device(got: Array, wanted: Array, limits: Tolerance, stream: StreamLike | None) -> NDArray[np.void]:
-    chosen = choose_stream([got, wanted], stream)
-    with chosen.active():
-        tensors = [on_device(got, "actual", chosen), on_device(wanted, "expected", chosen)]
-        blocks = min(blocks_for(tensors[0].size), _BLOCKS)
-        summaries = new_array(TensorSpec((blocks * _SUMMARY.itemsize,), "uint8"), chosen)
-        memset(summaries, 0, chosen)
-        gpu.over_elements(tensors, limits, tensors[0].spec.like(), summaries, blocks, chosen)
-    found = summaries.numpy().view(_SUMMARY)
-    if found["count"].sum() != tensors[0].size:
-        raise HipError("Nothing was compared, as the comparison's kernel did not run.")
-    return found
+class _OnTheDevice:
+    def __init__(self, got: Array, wanted: Array, stream: StreamLike | None) -> None:
+        self._arrays, self._stream = (got, wanted), choose_stream([got, wanted], stream)
+
+    def _compare(self, limits: Tolerance, nbytes: int, **defines: str) -> tuple[NDArray[np.uint8], TensorSpec]:
+        """What the kernel has written, and the spec in whose order it went through the elements."""
+        stream = self._stream
+        with stream.active():
+            tensors = [on_device(self._arrays[0], "actual", stream), on_device(self._arrays[1], "expected", stream)]
+            spec, out = tensors[0].spec.like(), new_array(TensorSpec((nbytes,), "uint8"), stream)
+            memset(out, 0, stream)
+            gpu.over_elements(tensors, limits, spec, out, min(blocks_for(spec.size), _BLOCKS), stream, **defines)
+        return out.numpy(), spec
+
+    def summarise(self, limits: Tolerance) -> NDArray[np.void]:
+        written, spec = self._compare(limits, _BLOCKS * _SUMMARY.itemsize)
+        found = written.view(_SUMMARY)
+        if found["count"].sum() != spec.size:
+            raise HipError("Nothing was compared, as the comparison's kernel did not run.")
+        return found[found["count"] > 0]
+
+    def flags(self, limits: Tolerance) -> list[NDArray[np.generic]]:
+        written, spec = self._compare(limits, 5 * PLACES * 4, PLACES=str(PLACES))
+        in_memory_order = written.view(np.int32).reshape(5, PLACES)[5 - spec.ndim :]
+        return [in_memory_order[place] for place in np.argsort(axis_order(spec.ndim, spec.layout))]

@@ -41,7 +41,30 @@ extern "C" __global__ void __launch_bounds__(256) evaluate(PARAMETERS OUT *out, 
     }
 }
 #else
-// Compares t0 with t1, allowing c[0] * |t1| + c[1]. Each block writes one summary.
+// Compares t0 with t1, allowing c[0] * |t1| + c[1]. An element is wrong if its excess is above 0.
+#define COMPARE                                                                                     \
+    const double infinity = power_of_two(1024), got = at(0), wanted = at(1);                        \
+    const bool finite = fabs(wanted) < infinity;                                                    \
+    const double error = got == wanted ? 0 : finite && got == got ? fabs(got - wanted) : infinity;  \
+    const double excess = error - layout.c[1] - (finite ? layout.c[0] * fabs(wanted) : 0);
+
+#ifdef PLACES
+// Each axis has PLACES flags, for as many equal stretches of it. A wrong element sets one of each axis.
+extern "C" __global__ void __launch_bounds__(256) evaluate(PARAMETERS int *out, int64 size, Layout layout) {
+    for (int64 i = blockIdx.x * 256LL + threadIdx.x; i < size; i += gridDim.x * 256LL) {
+        LOCATE(i)
+        COMPARE
+        if (!(excess > 0)) continue;
+        rest = i;
+        for (int axis = 4; axis >= 0; axis--) {
+            const int64 length = layout.length[axis], stretch = (length + PLACES - 1) / PLACES;
+            out[axis * PLACES + rest % length / stretch] = 1;
+            rest /= length;
+        }
+    }
+}
+#else
+// Each block writes one summary.
 struct Summary { double excess, got, wanted, largest_error, squares; int64 index, failures, finite, count; };
 
 __device__ inline void merge(Summary &into, const Summary &other) {
@@ -56,14 +79,10 @@ __device__ inline void merge(Summary &into, const Summary &other) {
 
 extern "C" __global__ void __launch_bounds__(256) evaluate(PARAMETERS Summary *out, int64 size, Layout layout) {
     __shared__ Summary summaries[256];
-    const double infinity = power_of_two(1024);
-    Summary mine = {-infinity, 0, 0, 0, 0, size, 0, 0, 0};
+    Summary mine = {-power_of_two(1024), 0, 0, 0, 0, size, 0, 0, 0};
     for (int64 i = blockIdx.x * 256LL + threadIdx.x; i < size; i += gridDim.x * 256LL) {
         LOCATE(i)
-        const double got = at(0), wanted = at(1);
-        const bool finite = fabs(wanted) < infinity;
-        const double error = got == wanted ? 0 : finite && got == got ? fabs(got - wanted) : infinity;
-        const double excess = error - layout.c[1] - (finite ? layout.c[0] * fabs(wanted) : 0);
+        COMPARE
         merge(mine, {excess, got, wanted, error, finite ? wanted * wanted : 0, index, excess > 0, finite, 1});
     }
     summaries[threadIdx.x] = mine;
@@ -73,4 +92,5 @@ extern "C" __global__ void __launch_bounds__(256) evaluate(PARAMETERS Summary *o
         out[blockIdx.x] = mine;
     }
 }
+#endif
 #endif

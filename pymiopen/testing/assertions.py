@@ -29,7 +29,7 @@ def assert_close(
         stream: the stream to work on; by default the one that the arrays are on.
 
     Tolerances not given are derived from the dtype, the magnitude of `expected`, the `problem` and its `algorithm`. NaN
-    never passes. Device arrays are compared on the device.
+    never passes. Device arrays are compared on the device. The error says where the wrong elements lie along each axis.
     """
     __tracebackhide__ = True
     deviation = measure_deviation(actual, expected, problem, algorithm, rtol, atol, stream)
