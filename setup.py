@@ -1,5 +1,6 @@
 """Turns cdefs/ into plain Python modules when the package is built, so that importing it parses no C."""
 
+import re
 from pathlib import Path
 
 from cffi import FFI
@@ -16,6 +17,9 @@ class BuildWithDeclarations(build_py):
             ffi.cdef("\n".join(Path("cdefs", header).read_text() for header in headers))
             ffi.set_source(f"pymiopen.native.{module}", None)
             ffi.emit_python_code(f"pymiopen/native/{module}.py")
+        functions = re.finditer(r"^\w[^(;{}\n]*?(miopen\w+)\(.*\)(?=;$)", Path("cdefs/miopen.h").read_text(), re.M)
+        prototypes = {function[1]: function[0] for function in functions}
+        Path("pymiopen/native/_prototypes.py").write_text(f"PROTOTYPES = {prototypes!r}\n")
         super().run()
 
 
