@@ -36,13 +36,14 @@ def _package(name: str) -> Path | None:
     return Path(spec.origin).parent if spec and spec.origin else None
 
 
-def _rocm_sdk() -> list[Path]:
+def _rocm_sdk(*, preload: bool = True) -> list[Path]:
     """The library in AMD's ROCm wheels, whose parts find each other only once preloaded."""
     with contextlib.suppress(Exception):  # with a wheel missing, it fails in ways of its own
         import rocm_sdk
 
         found = [Path(path) for path in rocm_sdk.find_libraries("miopen")]
-        rocm_sdk.initialize_process(preload_shortnames=["amdhip64", "miopen"])
+        if preload:
+            rocm_sdk.initialize_process(preload_shortnames=["amdhip64", "miopen"])
         return found
     return []
 
@@ -50,6 +51,19 @@ def _rocm_sdk() -> list[Path]:
 def _of_torch() -> Iterator[Path]:
     if torch := _package("torch"):
         yield _in(torch / "lib")
+
+
+def library_at(given: str | os.PathLike[str]) -> Path:
+    """The file for the path of a library, of its folder or of a ROCm or build tree; or for "torch"."""
+    path = Path(given).expanduser().absolute()
+    if given == "torch":
+        places = [*_of_torch(), *_rocm_sdk(preload=False)]
+    else:
+        places = [path, *(_in(path / folder) for folder in ("", "lib", "lib64", "lib/x86_64-linux-gnu"))]
+    if found := next((place for place in places if place.is_file()), None):
+        return found
+    where = "in the installed PyTorch" if given == "torch" else f"at {path}"
+    raise LibraryNotFoundError(f"There is no {SONAME} {where}, which library= or PYMIOPEN_LIBRARY names.")
 
 
 def candidates() -> Iterator[tuple[str, Path]]:

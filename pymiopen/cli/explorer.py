@@ -1,45 +1,14 @@
 """pymiopen explore and verify."""
 
 import io
-import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 import pymiopen as mi
-from pymiopen.cli.options import Benchmark, Database, Limit, Rocm, Target, Timeout, log_sources
-from pymiopen.cli.output import AsJson, show, show_json
-
-if TYPE_CHECKING:
-    from pymiopen.workloads.workload import Workload
-
-Text = Annotated[
-    list[str] | None,
-    typer.Argument(
-        help="MIOpenDriver commands or find-db keys, or a file of them; - or nothing reads standard input.",
-        show_default=False,
-    ),
-]
-
-
-def _workload(words: list[str] | None) -> "Workload":
-    from pymiopen.workloads.log_sources import is_text
-    from pymiopen.workloads.logs import read_convolutions
-
-    words = words or ["-"]
-    flags = any(word.startswith("-") and word != "-" for word in words)  # one command in many words
-    for word in () if flags else words:
-        if word != "-" and not is_text(word) and not Path(word).exists():
-            raise mi.ArgumentError(f"There is no file {word}.")
-    found = read_convolutions(" ".join(words) + "\n" if flags else log_sources(words))
-    for bad in found.bad_lines[:1]:
-        place = "" if bad.source == "text" and bad.line == 1 else f"{bad.source}, line {bad.line}: "
-        raise mi.ParseError(f"{place}{bad.error} (`pymiopen sweep` goes on past bad lines.)")
-    others = [f"Left out: {left.what} ({left.calls:,}), as {left.reason}." for left in found.left_out]
-    for note in (*found.notes, *others):
-        print(note, file=sys.stderr)
-    return found
+from pymiopen.cli.options import Benchmark, Database, Library, Limit, Rocm, Solvers, Target, Text, Timeout, workload_of
+from pymiopen.cli.output import AsJson, show, show_json, show_text
 
 
 def explore(
@@ -50,6 +19,7 @@ def explore(
     workspace_limit: Limit = None,
     database: Database = None,
     rocm: Rocm = None,
+    library: Library = None,
     compile: Annotated[bool, typer.Option("--compile", help="Compile the applicable solvers.")] = False,
     benchmark: Benchmark = False,
     rejected: Annotated[bool, typer.Option("--rejected", help="List every rejected solver, with the reason.")] = False,
@@ -61,7 +31,7 @@ def explore(
     from pymiopen.reports.display import Table, as_rich
     from pymiopen.reports.files import require_distinct, require_replaceable, write_output
 
-    workload, targets = _workload(text), list[str | None](target or ()) or [None]
+    workload, targets = workload_of(text), list[str | None](target or ()) or [None]
     problems = workload.calls
     if plot and len(problems) > 1:
         raise mi.ArgumentError(f"--plot draws one problem, and there are {len(problems)}. Choose a direction with -F.")
@@ -70,7 +40,9 @@ def explore(
     if plot:
         require_distinct([plot], [*(text or ()), database])
         require_replaceable(plot, "plot")
-    found = mi.compare(workload, targets=targets, workspace_limit=workspace_limit, database=database, rocm=rocm)
+    found = mi.compare(
+        workload, targets=targets, workspace_limit=workspace_limit, database=database, rocm=rocm, library=library
+    )
     assert isinstance(found, mi.Comparison)
     for index, solutions in enumerate(found):
         if compile:
@@ -100,16 +72,30 @@ def verify(
     text: Text = None,
     target: Target = None,
     workspace_limit: Limit = None,
-    timeout: Timeout = 300,
+    library: Library = None,
+    solver: Solvers = None,
+    shrink: Annotated[
+        bool, typer.Option("--shrink", help="Reduce each failure to a small problem, and print a report for upstream.")
+    ] = False,
+    timeout: Annotated[float, typer.Option(help="Seconds for each solver, and for shrinking each.")] = 300,
     as_json: AsJson = False,
 ) -> None:
     """Run every applicable solver against the reference. Fails if one is wrong or crashes, or if none could run."""
-    found, passed = mi.explore(_workload(text), target=target, workspace_limit=workspace_limit), True
+    found = mi.explore(workload_of(text), target=target, workspace_limit=workspace_limit, library=library)
+    passed, shrunk = True, []
     for solutions in found:
-        results = solutions.verify(timeout=timeout)
+        named = [solutions[name] for name in solver or ()]
+        results = solutions.verify([each for each in named if each.applicable] if named else None, timeout=timeout)
         passed &= any(result.ok for result in results) and not any(result.failed for result in results)
         if not as_json:
             show(results)
+        for failed in (solutions[result.solver] for result in results if shrink and result.failed):
+            report = io.StringIO()
+            smaller = failed.shrink(timeout, file=report)
+            shrunk.append({"solver": failed.name, "problem": smaller.to_dict(), "report": report.getvalue()})
+            if not as_json:
+                show_text(f"\n{report.getvalue()}")
     if as_json:
-        show_json("verify", passed=passed, problems=[solutions.to_dict(brief=True) for solutions in found])
+        problems = [solutions.to_dict(brief=True) for solutions in found]
+        show_json("verify", passed=passed, problems=problems, **{"shrunk": shrunk} if shrink else {})
     raise typer.Exit(int(not passed))

@@ -1,10 +1,16 @@
 """The options and inputs that several commands have."""
 
+import re
 import sys
 from pathlib import Path
-from typing import Annotated, BinaryIO
+from typing import TYPE_CHECKING, Annotated, BinaryIO
 
 import typer
+
+import pymiopen as mi
+
+if TYPE_CHECKING:
+    from pymiopen.workloads.workload import Workload
 
 Target = Annotated[str | None, typer.Option(help="Such as gfx942 or MI300X; by default the local GPU.")]
 Limit = Annotated[str | None, typer.Option(help="Such as '1 GiB'.")]
@@ -14,7 +20,23 @@ Database = Annotated[
 Rocm = Annotated[
     str | None, typer.Option(help="For a target, the release to answer for, such as 7.2; by default the current one.")
 ]
+LIBRARY_HELP = (
+    "a libMIOpen, its folder or a ROCm; torch for PyTorch's; for a target, debian or a suite such as unstable."
+)
+Library = Annotated[str | None, typer.Option(help=f"The MIOpen to ask: {LIBRARY_HELP}")]
 Timeout = Annotated[float, typer.Option(help="Seconds for each solver.")]
+Text = Annotated[
+    list[str] | None,
+    typer.Argument(
+        help="MIOpenDriver commands or find-db keys, or a file of them; - or nothing reads standard input.",
+        show_default=False,
+    ),
+]
+Solvers = Annotated[list[str] | None, typer.Option(help="Only this solver, by name or id. It may be repeated.")]
+Inputs = Annotated[
+    list[str] | None,
+    typer.Option("--input", metavar="NAME=VALUE", help="An ONNX file's dynamic axis or input: batch=8, x=8x3x64x64."),
+]
 Benchmark = Annotated[bool, typer.Option("--benchmark", help="Time the solvers.")]
 
 
@@ -27,3 +49,40 @@ def standard_input() -> BinaryIO:
 def log_sources(words: list[str] | None) -> list[str | BinaryIO]:
     """Files, or text; - or nothing is standard input."""
     return [standard_input() if word == "-" else word for word in words or ["-"]]
+
+
+def is_one_command(words: list[str]) -> bool:
+    """Whether they are a command that was pasted with no quotes around it."""
+    return any(word.startswith("-") and word != "-" for word in words)
+
+
+def workload_of(words: list[str] | None) -> "Workload":
+    from pymiopen.workloads.log_sources import is_text
+    from pymiopen.workloads.logs import read_convolutions
+
+    words = words or ["-"]
+    flags = is_one_command(words)
+    for word in () if flags else words:
+        if word != "-" and not is_text(word) and not Path(word).exists():
+            raise mi.ArgumentError(f"There is no file {word}.")
+    found = read_convolutions(" ".join(words) + "\n" if flags else log_sources(words))
+    for bad in found.bad_lines[:1]:
+        place = "" if bad.source == "text" and bad.line == 1 else f"{bad.source}, line {bad.line}: "
+        raise mi.ParseError(f"{place}{bad.error} (`pymiopen sweep` goes on past bad lines.)")
+    others = [f"Left out: {left.what} ({left.calls:,}), as {left.reason}." for left in found.left_out]
+    for note in (*found.notes, *others):
+        print(note, file=sys.stderr)
+    return found
+
+
+def as_inputs(given: list[str]) -> dict[str, int | tuple[int, ...]]:
+    inputs: dict[str, int | tuple[int, ...]] = {}
+    for text in given:
+        name, _, value = text.rpartition("=")
+        if not (name and re.fullmatch(r"\d{1,18}([x,]\d{1,18})*", value)):
+            raise mi.ArgumentError(
+                f"--input takes a name with a length or a shape, as in x=8x3x64x64; not {text!r:.60}."
+            )
+        lengths = tuple(map(int, re.split("[x,]", value)))
+        inputs[name] = lengths if len(lengths) > 1 else lengths[0]
+    return inputs

@@ -1,7 +1,6 @@
 """pymiopen sweep and diff."""
 
 import contextlib
-import re
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -10,21 +9,8 @@ from typing import Annotated
 import typer
 
 import pymiopen as mi
-from pymiopen.cli.options import Benchmark, Database, Limit, Rocm, Timeout, log_sources
+from pymiopen.cli.options import Benchmark, Database, Inputs, Library, Limit, Rocm, Timeout, as_inputs, log_sources
 from pymiopen.cli.output import AsJson, show, show_json, show_text
-
-
-def _as_inputs(given: list[str]) -> dict[str, int | tuple[int, ...]]:
-    inputs: dict[str, int | tuple[int, ...]] = {}
-    for text in given:
-        name, _, value = text.rpartition("=")
-        if not (name and re.fullmatch(r"\d{1,18}([x,]\d{1,18})*", value)):
-            raise mi.ArgumentError(
-                f"--input takes a name with a length or a shape, as in x=8x3x64x64; not {text!r:.60}."
-            )
-        lengths = tuple(map(int, re.split("[x,]", value)))
-        inputs[name] = lengths if len(lengths) > 1 else lengths[0]
-    return inputs
 
 
 def sweep(
@@ -42,15 +28,11 @@ def sweep(
             help="Such as gfx942 or MI300X; by default a trace's GPU, or the local one. Repeat it to compare."
         ),
     ] = None,
-    given: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--input", metavar="NAME=VALUE", help="An ONNX file's dynamic axis or input: batch=8, x=8x3x64x64."
-        ),
-    ] = None,
+    given: Inputs = None,
     workspace_limit: Limit = None,
     database: Database = None,
     rocm: Rocm = None,
+    library: Library = None,
     compile: Annotated[
         bool, typer.Option("--compile", help="Compile each layer's pick, which warms the kernel cache.")
     ] = False,
@@ -90,11 +72,11 @@ def sweep(
             steps.append(partial(show, report))
         attempt_all(steps)
 
-    inputs = _as_inputs(given) if given else None
+    inputs = as_inputs(given) if given else None
     if target and len(target) > 1:
         if compile or verify or benchmark or tune or exhaustive or db or dask or journal:
             raise mi.ArgumentError("Several targets are only explored. To run kernels, sweep each on its own.")
-        options = Options.checked(None, workspace_limit, database, rocm)
+        options = Options.checked(None, workspace_limit, database, rocm, library)
         deliver(on_each_target(read_workload(log_sources(logs), inputs, False, None), [*target], options))
         return
     with contextlib.ExitStack() as stack:
@@ -113,6 +95,7 @@ def sweep(
             workspace_limit=workspace_limit,
             database=database,
             rocm=rocm,
+            library=library,
             compile=compile,
             verify=verify,
             benchmark=benchmark,

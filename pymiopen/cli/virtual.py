@@ -10,6 +10,7 @@ import typer
 from pymiopen.descriptors.sizes import parse_bytes
 from pymiopen.errors import ArgumentError
 from pymiopen.virtual import install as builds
+from pymiopen.virtual.choosing import build_for, in_the_environment
 from pymiopen.virtual.debian.versions import SUITES, caveat
 from pymiopen.virtual.launch import Launcher
 from pymiopen.virtual.targets import DEFAULT, find_target
@@ -73,7 +74,10 @@ def run(
     records = sorted(db.glob("*db.txt")) if db else []
     if db and not records:
         raise ArgumentError(f"{db} is not a folder with a user database.")
-    raise typer.Exit(Launcher(builds.install(_build_name(suite, rocm)), gpu, size, skip_kernels).run(command, records))
+    if (name := _build_name(suite, rocm)) and (library := in_the_environment()):
+        raise ArgumentError(f"--suite or --rocm names one MIOpen, and PYMIOPEN_LIBRARY={library} another. Unset that.")
+    build = builds.install(name) if name else build_for(in_the_environment())
+    raise typer.Exit(Launcher(build, gpu, size, skip_kernels).run(command, records))
 
 
 @app.command()

@@ -13,7 +13,7 @@ from pymiopen._files import replace_file
 from pymiopen._interrupts import uninterrupted
 from pymiopen.device.runtime import Current, api, call, device_info, failure
 from pymiopen.device.streams import Stream
-from pymiopen.errors import HipError
+from pymiopen.errors import HipError, LibraryNotFoundError
 from pymiopen.kernels.calls import BLOCK, KernelCall
 from pymiopen.native.library import load, lock
 
@@ -107,7 +107,9 @@ def _compile(source: str, target_id: str) -> bytes:
     try:
         status, program = hiprtc.hiprtcCreateProgram(source.encode(), b"pymiopen.hip", 0, [], [])
     except RuntimeError as error:
-        raise HipError(f"hipRTC, which compiles pymiopen's own kernels, cannot be loaded: {error}") from None
+        raise LibraryNotFoundError(
+            f"hipRTC, which compiles pymiopen's own kernels, cannot be loaded: {error}"
+        ) from None
     try:
         options = [f"--offload-arch={target_id}".encode(), b"-O3", b"-std=c++17"]
         (status,) = hiprtc.hiprtcCompileProgram(program, len(options), options)

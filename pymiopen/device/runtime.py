@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
+from pymiopen._discovery import NO_GPU_ADVICE
 from pymiopen._interrupts import uninterrupted
 from pymiopen.descriptors.sizes import whole
 from pymiopen.errors import ArgumentError, HipError, LibraryNotFoundError, OutOfMemoryError
-from pymiopen.native.discovery import NO_GPU_ADVICE
 from pymiopen.native.library import ffi, load, process
 
 _OUT_OF_MEMORY = 2

@@ -22,6 +22,7 @@ from pymiopen.reports.tables import summary
 from pymiopen.solvers.databases import Database
 from pymiopen.solvers.query import Options, start_worker
 from pymiopen.solvers.solution import Solution
+from pymiopen.virtual.choosing import Library
 from pymiopen.workers.targets import find_place
 from pymiopen.workloads.inputs import Source, is_a_whole_model, read_workload
 from pymiopen.workloads.problems import as_problems, records_among
@@ -117,7 +118,7 @@ def _names(given: str | Iterable[str | None] | None) -> list[str | None]:
 def on_each_target(workload: Workload, targets: list[str | None], options: Options) -> ModelComparison:
     if not targets:
         raise ArgumentError("targets is empty.")
-    for place in [find_place(target) for target in targets]:
+    for place in [find_place(target, options.library) for target in targets]:
         start_worker(place)
     return ModelComparison(report_on(workload, replace(options, target=target)) for target in targets)
 
@@ -139,6 +140,7 @@ def compare(
     workspace_limit: int | str | None = None,
     database: Database = None,
     rocm: str | None = None,
+    library: Library = None,
 ) -> Comparison | ModelComparison:
     """Compares a problem over targets, layouts, types and sizes; or a whole model over targets.
 
@@ -161,6 +163,8 @@ def compare(
         database: a find-db, plain or compressed, to read in place of the installed one; or ROCm's or PyTorch's folder.
             A user find-db counts as your own measurements.
         rocm: for a target, the release to answer for, such as "7.2"; by default the current one.
+        library: the MIOpen to ask: the path of a libMIOpen, of its folder or of a ROCm; "torch" for PyTorch's; or for
+            a target "debian" or a Debian suite such as "unstable". By default PYMIOPEN_LIBRARY, or else the usual one.
 
     Returns:
         A Comparison: a list with the Solutions of each combination. For a whole model, a ModelComparison.
@@ -181,19 +185,18 @@ def compare(
     if is_a_whole_model(problem) or inputs is not None or training or autocast is not None:
         if benchmark or any(values is not None for values in (layouts, dtypes, *wanted.values())):
             raise ArgumentError("A whole model is compared over targets alone. Its report has other layouts and types.")
-        options = Options.checked(None, workspace_limit, database, rocm)
+        options = Options.checked(None, workspace_limit, database, rocm, library)
         return on_each_target(
             read_workload(cast("Source", problem), inputs, training, autocast), _names(targets), options
         )
-    lists = {name: ranges.listed(name, values) for name, values in wanted.items() if values is not None}
-    resized = [sized for given in as_problems(problem) for sized in ranges.over(given, lists)]
+    resized = ranges.over(as_problems(problem), wanted)
     types: list[object] = as_list(dtypes)
     combinations = itertools.product(resized, _names(layouts), types)
     problems = [sized.replace(layout=layout, dtype=dtype) for sized, layout, dtype in combinations]
-    options = replace(Options.checked(None, workspace_limit, database, rocm), pasted=records_among(problem))
+    options = replace(Options.checked(None, workspace_limit, database, rocm, library), pasted=records_among(problem))
     found = Comparison()
     for target in _names(targets):
-        start_worker(find_place(target))
+        start_worker(find_place(target, options.library))
         found += explore_all(problems, replace(options, target=target))
     for solutions in found if benchmark else ():
         if solutions.pick:

@@ -16,6 +16,7 @@ from pymiopen.reports.display import Block, Displayed, count
 from pymiopen.reports.solutions import Solutions
 from pymiopen.solvers.databases import Database
 from pymiopen.solvers.query import BATCH, Options, Query
+from pymiopen.virtual.choosing import Library
 from pymiopen.workers.pool import in_parallel
 from pymiopen.workers.targets import find_place
 from pymiopen.workloads.problems import Geometry, as_problems, records_among
@@ -52,6 +53,7 @@ def explore(
     workspace_limit: int | str | None = None,
     database: Database = None,
     rocm: str | None = None,
+    library: Library = None,
 ) -> Solutions: ...
 @overload
 def explore(  # type: ignore[overload-overlap]
@@ -62,6 +64,7 @@ def explore(  # type: ignore[overload-overlap]
     workspace_limit: int | str | None = None,
     database: Database = None,
     rocm: str | None = None,
+    library: Library = None,
 ) -> Solutions | Explorations: ...
 @overload
 def explore(
@@ -72,6 +75,7 @@ def explore(
     workspace_limit: int | str | None = None,
     database: Database = None,
     rocm: str | None = None,
+    library: Library = None,
 ) -> Explorations: ...
 @overload
 def explore(
@@ -83,6 +87,7 @@ def explore(
     workspace_limit: int | str | None = None,
     database: Database = None,
     rocm: str | None = None,
+    library: Library = None,
     **geometry: Unpack[Geometry],
 ) -> Solutions: ...
 def explore(
@@ -94,6 +99,7 @@ def explore(
     workspace_limit: int | str | None = None,
     database: Database = None,
     rocm: str | None = None,
+    library: Library = None,
     **geometry: Unpack[Geometry],
 ) -> Solutions | Explorations:
     """Lists every solver of a convolution, says which will run and how fast, and why the others will not.
@@ -110,6 +116,8 @@ def explore(
         database: a find-db, plain or compressed, to read in place of the installed one; or ROCm's or PyTorch's folder.
             A user find-db counts as your own measurements.
         rocm: for a target, the release to answer for, such as "7.2"; by default the current one.
+        library: the MIOpen to ask: the path of a libMIOpen, of its folder or of a ROCm; "torch" for PyTorch's; or for
+            a target "debian" or a Debian suite such as "unstable". By default PYMIOPEN_LIBRARY, or else the usual one.
         geometry: with x and w only, the keywords of Problem that follow.
         stride: the step between outputs: one number, or one for each spatial axis.
         padding: the zeros on both sides of each spatial axis: one number, one for each axis, "same" or "valid".
@@ -139,7 +147,7 @@ def explore(
     if isinstance(what, Iterator):
         what = list(what)
     problems = as_problems(what, w, **geometry)
-    options = replace(Options.checked(target, workspace_limit, database, rocm), pasted=records_among(what))
+    options = replace(Options.checked(target, workspace_limit, database, rocm, library), pasted=records_among(what))
     found = Explorations(explore_all(problems, options))
     if w is not None and not all(describe(array, "").layouts for array in (what, w)):
         found[0].findings.insert(0, UNPACKED)
@@ -149,7 +157,7 @@ def explore(
 def explore_all(problems: Sequence[Problem], options: Options, executor: Executor | None = None) -> list[Solutions]:
     """The Solutions of each problem. With an executor, this machine needs no MIOpen."""
     if executor is None:
-        return Solutions.of(problems, Query(problems, options, find_place(options.target)))
+        return Solutions.of(problems, Query(problems, options, find_place(options.target, options.library)))
     found: dict[Problem, Solutions] = {}
     batches = [problems[start : start + BATCH] for start in range(0, len(problems), BATCH)]
 

@@ -29,6 +29,7 @@ class Steps(NamedTuple):
     """What is done for each layer, and where."""
 
     target: str | None
+    library: str | None
     compile: bool
     verify: bool
     benchmark: bool
@@ -84,7 +85,7 @@ def run_layers(
 
 
 def _at_once(steps: Steps) -> int:
-    places = find_places(steps.target)
+    places = find_places(steps.target, steps.library)
     return len(places) if steps.run_kernels and not places[0].virtual else cores()
 
 
@@ -106,7 +107,7 @@ def _identity(library: str) -> str:
 
 
 def _run_layer(steps: Steps, task: Task) -> LayerRun:
-    (number, problem, pick, contenders), places, tuning = task, find_places(steps.target), None
+    (number, problem, pick, contenders), places, tuning = task, find_places(steps.target, steps.library), None
     with SolverRunner(places[number % len(places)], problem, steps.timeout) as runner:
         if pick and steps.compile:
             pick.compile_on(runner)

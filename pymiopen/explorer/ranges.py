@@ -18,7 +18,7 @@ def dimensions(problem: Problem) -> dict[str, Any]:
     return {"batch": x[0], "channels": x[1], "filters": y[1], "size": x[2:]}
 
 
-def listed(name: str, given: Iterable[PerAxis] | int) -> list[PerAxis]:
+def _listed(name: str, given: Iterable[PerAxis] | int) -> list[PerAxis]:
     if not isinstance(given, Iterable) or isinstance(given, str):
         return [given]
     if not (values := list(itertools.islice(given, MOST_COMBINATIONS + 1))):
@@ -26,15 +26,16 @@ def listed(name: str, given: Iterable[PerAxis] | int) -> list[PerAxis]:
     return values
 
 
-def over(problem: Problem, values: Mapping[str, Sequence[PerAxis]]) -> list[Problem]:
-    """The problem with each combination of values for its `dimensions`."""
+def over(problems: Iterable[Problem], wanted: Mapping[str, Iterable[PerAxis] | int | None]) -> list[Problem]:
+    """Each problem with each combination of values for its `dimensions`. None keeps a problem's own."""
+    values = {name: _listed(name, given) for name, given in wanted.items() if given is not None}
     if math.prod(map(len, values.values())) > MOST_COMBINATIONS:
         raise ArgumentError(f"The values of {', '.join(values)} make more than {MOST_COMBINATIONS:,} combinations.")
-    changes = (dict(zip(values, combination, strict=True)) for combination in itertools.product(*values.values()))
-    return [_resized(problem, change) if change else problem for change in changes]
+    changes = [dict(zip(values, combination, strict=True)) for combination in itertools.product(*values.values())]
+    return [resized(problem, change) if change else problem for problem in problems for change in changes]
 
 
-def _resized(problem: Problem, changes: Mapping[str, Any]) -> Problem:
+def resized(problem: Problem, changes: Mapping[str, Any]) -> Problem:
     wanted = dimensions(problem) | dict(changes)
     batch, channels, filters = (whole(name, wanted[name], 1, 2**63) for name in ("batch", "channels", "filters"))
     size, rank = wanted["size"], problem.x.ndim - 2

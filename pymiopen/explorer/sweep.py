@@ -23,6 +23,7 @@ from pymiopen.solvers.listing import Listing
 from pymiopen.solvers.query import Options, start_worker
 from pymiopen.solvers.solution import TIMEOUT
 from pymiopen.tuning import folders, storing
+from pymiopen.virtual.choosing import Library
 from pymiopen.workers.targets import find_place
 from pymiopen.workloads.inputs import Source, read_workload
 from pymiopen.workloads.problems import as_problems
@@ -39,6 +40,7 @@ def sweep(
     workspace_limit: int | str | None = None,
     database: Database = None,
     rocm: str | None = None,
+    library: Library = None,
     compile: bool = False,
     verify: bool = False,
     benchmark: bool = False,
@@ -67,6 +69,8 @@ def sweep(
         database: a find-db, plain or compressed, to read in place of the installed one; or ROCm's or PyTorch's folder.
             A user find-db counts as your own measurements.
         rocm: for a target, the release to answer for, such as "7.2"; by default the current one.
+        library: the MIOpen to ask: the path of a libMIOpen, of its folder or of a ROCm; "torch" for PyTorch's; or for
+            a target "debian" or a Debian suite such as "unstable". By default PYMIOPEN_LIBRARY, or else the usual one.
         compile: whether to compile each layer's pick, which on a local GPU warms the kernel cache.
         verify: whether to check each layer's pick against the reference.
         benchmark: whether to time each layer's usable solvers.
@@ -94,9 +98,12 @@ def sweep(
         (3, True)
     """
     switches = {"compile": compile, "verify": verify, "benchmark": benchmark, "tune": tune, "exhaustive": exhaustive}
-    options = Options.checked(target, workspace_limit, database, rocm)
+    options = Options.checked(target, workspace_limit, database, rocm, library)
     steps = Steps(
-        target, timeout=seconds("timeout", timeout), **{name: flag(name, on) for name, on in switches.items()}
+        target,
+        options.library,
+        timeout=seconds("timeout", timeout),
+        **{name: flag(name, on) for name, on in switches.items()},
     )
     if tune != (db is not None) or (exhaustive and not tune):
         raise ArgumentError("Tuning needs both tune and db, the folder for its results; exhaustive goes with those.")
@@ -106,7 +113,7 @@ def sweep(
         target = workload.profile.target
         options, steps = replace(options, target=target), steps._replace(target=target)
     if executor is None:
-        start_worker(find_place(target))
+        start_worker(find_place(target, options.library))
     report = report_on(workload, options, executor)
     if not (steps.compile or steps.run_kernels):
         _deliver(report)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from pymiopen import _discovery as discovery
 from pymiopen._interrupts import Lock
 from pymiopen.errors import LibraryNotFoundError, StateError
-from pymiopen.native import discovery
 from pymiopen.native._ffi import ffi as _ffi
 from pymiopen.native._hip_ffi import ffi as _hip_ffi
 

@@ -1,7 +1,7 @@
 """mi.diff: what changed between two sweeps."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pymiopen.descriptors.sizes import real
 from pymiopen.errors import ArgumentError
@@ -22,6 +22,8 @@ class Change:
         before: the expected solver, its workspace and its time in the first report.
         after: the same in the second.
         regression: why this is a regression, or empty if it is none.
+        gained: the solvers that apply only in the second report.
+        lost: those that apply only in the first.
     """
 
     problem: str
@@ -29,6 +31,8 @@ class Change:
     before: str
     after: str
     regression: str
+    gained: tuple[str, ...] = ()
+    lost: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, repr=False)
@@ -53,14 +57,17 @@ class Difference(Displayed):
         return [change for change in self.changes if change.regression]
 
     def blocks(self) -> list[Block]:
-        rows = [[change.problem, change.before, change.after, change.regression] for change in self.changes]
+        rows = [
+            [change.problem, change.before, change.after, ", ".join(change.gained), change.regression]
+            for change in self.changes
+        ]
         return [
             *(
                 Paragraph(f"{name}\n{context(setup)}", "context")
                 for name, setup in zip(("Before", "After"), self.setups, strict=True)
             ),
             Table(
-                ["layer", "before", "after", "regression"],
+                ["layer", "before", "after", "gained", "regression"],
                 rows,
                 ["bad" if change.regression else "" for change in self.changes],
             ),
@@ -86,6 +93,12 @@ def _state(layer: Layer | None) -> str:
     return ", ".join(facts)
 
 
+def _only_in(layer: Layer, other: Layer) -> tuple[str, ...]:
+    """The solvers that apply to the one and not to the other."""
+    others = {solution.id for solution in other.solutions.ranked}
+    return tuple(solution.name for solution in layer.solutions.ranked if solution.id not in others)
+
+
 def _regression(old: Layer, new: Layer, tolerance: float) -> str:
     if old.pick and not new.pick:
         return "lost its solver"
@@ -108,8 +121,8 @@ def diff(
         after: the one to compare with it, given likewise.
         tolerance: how much slower a layer may get, as a fraction.
 
-    A layer regresses if it gets slower by more than `tolerance`, loses its solver, newly fails a check or, with no
-    times to go by, falls to the naive solver. An estimate is slower only if its whole range is.
+    A layer regresses if any solver stops applying to it, if it gets slower by more than `tolerance` or newly fails a
+    check or, with no times to go by, if it falls to the naive solver. An estimate is slower only if its whole range is.
 
     Returns:
         A Difference, with `changes` and `regressions`.
@@ -132,12 +145,15 @@ def diff(
             "The two reports have no layer in common, so there is nothing to compare. Sweep the same log twice."
         )
     for problem in olds | news:
-        old, new, regression = olds.get(problem), news.get(problem), ""
+        old, new = olds.get(problem), news.get(problem)
+        change = Change(str(problem), problem.db_key, _state(old), _state(new), "")
         if old and new:
-            regression, untimed = _regression(old, new, tolerance), untimed + (not (old.time_ms and new.time_ms))
-        was, now = _state(old), _state(new)
-        if regression or was != now:
-            changes.append(Change(str(problem), problem.db_key, was, now, regression))
+            untimed += not (old.time_ms and new.time_ms)
+            lost = _only_in(old, new)
+            reasons = [_regression(old, new, tolerance), f"lost {', '.join(lost)}" if lost else ""]
+            change = replace(change, regression="; ".join(filter(None, reasons)), gained=_only_in(new, old), lost=lost)
+        if change.regression or change.gained or change.before != change.after:
+            changes.append(change)
     return Difference(
         (first.setup, second.setup), sorted(changes, key=lambda change: not change.regression), shared, untimed
     )

@@ -76,7 +76,9 @@ def restore(listing: Listing, data: Data) -> None:
 
 
 def _solution(listing: Listing, saved: Data) -> Solution:
-    ours = {"problem": listing.problem, "target": listing.target, "virtual": listing.setup.virtual, "results": saved}
+    setup = listing.setup
+    ours: Data = {"problem": listing.problem, "target": listing.target, "library": setup.library, "results": saved}
+    ours["virtual"] = setup.virtual
     time = {"listed_ms": saved["time_ms"], "listed_source": saved["time_source"]}
     return msgspec.convert(saved | time | ours, Solution)
 

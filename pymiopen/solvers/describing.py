@@ -39,6 +39,7 @@ def describe(query: Query, problem: Problem, solver: Solver, offer: Offer | None
     solution = Solution(
         problem=problem,
         target=query.options.target,
+        library=setup.library,
         virtual=setup.virtual,
         id=solver.id,
         name=solver.name,

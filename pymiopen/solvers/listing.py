@@ -133,11 +133,16 @@ class Listing:
         found = _with_id(self.ranked, wanted.id) or _with_id(self.inapplicable, wanted.id)
         return found or self.unlisted(wanted, None, "unknown to pymiopen, and not offered by MIOpen")
 
+    def described(self, solver: Solver) -> Solution:
+        """The Solution of any solver. Unlike indexing, it does not wait for MIOpen's own order."""
+        return _with_id(self.applicable, solver.id) or describe(self._query, self.problem, solver)
+
     def unlisted(self, solver: Solver, applicable: bool | None, reason: str) -> Solution:
         """The Solution of a solver about which only `applicable` and the reason are known."""
         return Solution(
             problem=self.problem,
             target=self.target,
+            library=self.setup.library,
             virtual=self.setup.virtual,
             id=solver.id,
             name=solver.name,

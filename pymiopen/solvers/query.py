@@ -23,6 +23,7 @@ from pymiopen.solvers.fetching import origin_of
 from pymiopen.solvers.query_tasks import Installation, WorkspaceSizes
 from pymiopen.solvers.releases import CURRENT, Release, as_release, name_of
 from pymiopen.solvers.verdicts import Verdict
+from pymiopen.virtual.choosing import Library, as_library
 from pymiopen.virtual.targets import current_target
 from pymiopen.workers.place import Place
 from pymiopen.workers.pool import shared_worker
@@ -43,12 +44,18 @@ class Options:
     workspace_limit: int | None = None
     databases: Named = field(default_factory=Named)
     asked_rocm: Release | None = None
+    library: str | None = None
     pasted: Mapping[str, Record] = field(default_factory=dict)  # records that came with the problems, by key
     through_pymiopen: frozenset[Problem] = frozenset()  # those that a traced model runs through pymiopen
 
     @classmethod
     def checked(
-        cls, target: str | None, workspace_limit: int | str | None, database: Database, rocm: str | None = None
+        cls,
+        target: str | None,
+        workspace_limit: int | str | None,
+        database: Database,
+        rocm: str | None = None,
+        library: Library = None,
     ) -> "Options":
         """The options for the arguments of a public function."""
         limit = None if workspace_limit is None else parse_bytes("workspace_limit", workspace_limit)
@@ -57,6 +64,7 @@ class Options:
             limit,
             Named() if database is None else as_named(database),
             None if rocm is None else as_release(rocm),
+            as_library(library),
         )
 
     @property

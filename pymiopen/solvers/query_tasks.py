@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from pymiopen.descriptors.directions import DIRECTIONS
 from pymiopen.descriptors.problem import Problem
-from pymiopen.device.runtime import device_info
+from pymiopen.device.runtime import call, device_info
 from pymiopen.formats.find_db import write_record
 from pymiopen.native import build
 from pymiopen.native.convolution import NativeConvolution, Offer, is_convolution_solver
@@ -53,6 +53,15 @@ def installation(package: str, virtual: bool) -> Installation:
         virtual=virtual,
     )
     return Installation(setup, build.system_db_folder(), user_find_db, _registered())
+
+
+def hip_version() -> str:
+    number = int(call("hipRuntimeGetVersion"))
+    return f"{number // 10_000_000}.{number // 100_000 % 100}.{number % 100_000}"
+
+
+def variables() -> set[str]:
+    return build.known_variables()
 
 
 @cache

@@ -13,7 +13,6 @@ from filelock import FileLock
 
 from pymiopen._closing import Closing
 from pymiopen.descriptors.problem import Problem
-from pymiopen.device.runtime import device_info
 from pymiopen.errors import Error, HipError, MIOpenError, OutOfMemoryError, SetupError, WorkerError
 from pymiopen.formats.user_db import FIND_DB
 from pymiopen.solvers import run_tasks
@@ -85,8 +84,7 @@ class SolverRunner(Closing):
     @contextlib.contextmanager
     def _turn(self) -> Iterator[None]:
         """Tasks and processes take turns at running kernels on a GPU, so that none disturbs another's timing."""
-        gpu = "virtual" if self.place.virtual else device_info(self.place.device).bus
-        lock = FileLock(platformdirs.user_cache_path("pymiopen") / f"timing-{platform.node()}-{gpu}.lock")
+        lock = FileLock(platformdirs.user_cache_path("pymiopen") / f"timing-{platform.node()}-{self.place.bus}.lock")
         try:
             lock.acquire()
         except OSError as error:

@@ -4,10 +4,11 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TextIO
 
 from pymiopen.descriptors.problem import Problem
 from pymiopen.descriptors.sizes import exact_bytes, format_bytes, milliseconds, roughly, seconds
+from pymiopen.errors import ArgumentError
 from pymiopen.solvers.results import Compilation, Results, Timing, Verification
 from pymiopen.solvers.table import PARTS, Solver, find_solver
 
@@ -51,6 +52,7 @@ class Solution:
     Args:
         problem: the convolution that it is for.
         target: the GPU that was asked about; None for the local one.
+        library: the path of the MIOpen that answered, in which it is compiled and run; empty for the usual one.
         virtual: whether the answer is from the virtual device.
         id: MIOpen's number for the solver; 0 for a name in a record that pymiopen does not know.
         name: its name, or "#" and the id if pymiopen does not know it.
@@ -76,6 +78,7 @@ class Solution:
 
     problem: Problem
     target: str | None = None
+    library: str = ""
     virtual: bool = False
     id: int
     name: str
@@ -208,11 +211,38 @@ class Solution:
         with self._new_runner(timeout) as runner:
             return self.verify_on(runner)
 
+    def shrink(self, timeout: float = TIMEOUT, *, file: TextIO | None = None) -> Problem:
+        """Reduces a problem on which the solver is wrong or crashes, and prints a report to paste upstream.
+
+        The report has the driver command, the versions, a short script and the variable that switches the solver off.
+
+        Args:
+            timeout: the seconds for all its runs. After that it gives the smallest that it has found.
+            file: where the report goes; by default standard output.
+
+        Returns:
+            The smallest Problem found on which the solver fails in the same way, untransposed as MIOpen is given it.
+
+        Raises:
+            ArgumentError: if the solver does not apply, is right, or cannot run here.
+        """
+        from pymiopen.solvers.fault_report import fault_report
+        from pymiopen.solvers.shrinking import shrink
+
+        if not self.applicable:
+            raise ArgumentError(f"There is nothing to shrink for {self.name} on {self.problem}: {self.reason}.")
+        with self._new_runner(timeout) as runner:
+            shrunk = shrink(runner, self.solver, runner.timeout)
+        print(fault_report(shrunk, self.solver, runner.place), file=file)
+        return shrunk.problem
+
     def _new_runner(self, timeout: float) -> "SolverRunner":
         from pymiopen.solvers.runner import SolverRunner
-        from pymiopen.workers.targets import find_place  # only now, as plans never need the virtual device
+        from pymiopen.workers.targets import find_place, still_there  # only now, as plans never need the virtual device
 
-        return SolverRunner(find_place(self.target), self.problem, seconds("timeout", timeout))
+        return SolverRunner(
+            find_place(self.target, still_there(self.library)), self.problem, seconds("timeout", timeout)
+        )
 
     def compile_on(self, runner: "SolverRunner") -> Compilation:
         """Compiles it in the worker of `runner`."""

@@ -34,9 +34,14 @@ class Solver:
         return self.algorithm == "GEMM" or "Multipass" in self.name or "MPBidirect" in self.name
 
     @property
+    def algorithm_variable(self) -> str:
+        """The variable that switches off every solver of its algorithm."""
+        return "MIOPEN_DEBUG_CONV_" + ("IMPLICIT_GEMM" if self.algorithm == "ImplicitGEMM" else self.algorithm.upper())
+
+    @property
     def switch(self) -> str | None:
         """The variable by which the user has switched its algorithm off, if there is one."""
-        name = "MIOPEN_DEBUG_CONV_" + ("IMPLICIT_GEMM" if self.algorithm == "ImplicitGEMM" else self.algorithm.upper())
+        name = self.algorithm_variable
         return name if os.environ.get(name, "").lower() in _OFF else None
 
     @property

@@ -39,7 +39,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
         _make_private(early_config)
     if not name:
         return
-    from pymiopen.virtual.install import install
+    from pymiopen.virtual.choosing import build_for, in_the_environment
     from pymiopen.virtual.launch import Launcher
     from pymiopen.virtual.targets import current_target, find_target
 
@@ -49,7 +49,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
             capture.suspend_global_capture(in_=True)
             safe_path = ["-P"] * (not sys.argv[0].endswith("__main__.py"))  # as `pytest` has, and `python -m` has not
             command = ["python", *safe_path, "-m", "pytest", *map(str, early_config.invocation_params.args)]
-            raise SystemExit(Launcher(install(), find_target(name)).run(command))
+            raise SystemExit(Launcher(build_for(in_the_environment()), find_target(name)).run(command))
     except mi.Error as error:
         raise pytest.UsageError(f"--miopen-target: {error}") from None
 

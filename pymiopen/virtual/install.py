@@ -31,6 +31,7 @@ class Build:
     version: str
     prefix: Path
     folder: Path
+    in_its_place: Path | None = None  # another libMIOpen, to load with this build's dependencies
 
     @property
     def library(self) -> Path:
@@ -88,7 +89,7 @@ def install(name: str | None = None, mirror: str | None = None) -> Build:
     if re.search("[:;]", str(home())):
         raise SetupError(f"The loader cannot search {home()}, as it has a ':' or ';'. Set XDG_CACHE_HOME.")
     require_compiler()
-    if name in (BY_VERSION, *SUITES):
+    if name in (BY_VERSION, *SUITES) or (name.startswith("debian-") and _installed(name)):
         folder = _installed(name) or _fetched(name, mirror)
         build = Build(name, _version_in(folder), folder / "usr", folder)
     else:

@@ -37,7 +37,8 @@ class Launcher:
         path = [self._wrapper(host_python()).parent, *build.programs, os.environ.get("PATH", os.defpath)]
         return {
             "PATH": os.pathsep.join(map(str, path)),
-            "PYMIOPEN_LIBRARY": str(build.library),
+            "PYMIOPEN_LIBRARY": str(build.in_its_place or build.library),
+            "PYMIOPEN_VIRTUAL_LIBRARY": str(build.in_its_place or build.library),
             "PYMIOPEN_VIRTUAL_BUILD": build.name,
             "PYMIOPEN_VIRTUAL_TARGET": target.product,
             "PYMIOPEN_VIRTUAL_NAME": f"Virtual {target.product} (runs on the CPU)",

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pymiopen.descriptors.problem import Problem
 from pymiopen.descriptors.tensor import TensorSpec
-from pymiopen.device.runtime import api, call
+from pymiopen.device.runtime import DeviceInfo, api, as_device, call, device_count, device_info
 from pymiopen.native.build import user_db_folder
 from pymiopen.native.convolution import NativeConvolution
 from pymiopen.native.objects import Owned, create_handle
@@ -19,6 +19,11 @@ from pymiopen.workers.place import DEVICE_VARIABLE, USER_DB_VARIABLE
 
 def device() -> int:
     return int(os.environ.get(DEVICE_VARIABLE, "0"))
+
+
+def devices() -> dict[int, DeviceInfo]:
+    """The GPUs that this process's MIOpen sees, the current one first."""
+    return {device: device_info(device) for device in dict.fromkeys([as_device(None), *range(device_count())])}
 
 
 def users_own_db() -> Path:

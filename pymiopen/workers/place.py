@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from pymiopen.device.runtime import device_info
 from pymiopen.native.build import user_db_folder
 from pymiopen.native.library import load
 
@@ -31,6 +32,7 @@ class Place:
     python: str = field(default_factory=lambda: sys.executable)
     variables: Mapping[str, str | None] = field(default_factory=dict)  # changes to the environment; None removes one
     device: int = 0
+    bus: str = "virtual"  # the GPU's address, by which processes take turns on it
     virtual: bool = False  # whether the interpreter runs on the virtual device
     package: str = ""  # the Debian package that the library is from
     user_db: Path = field(default_factory=lambda: user_db_folder().absolute())
@@ -56,4 +58,5 @@ class Place:
 
 def local_place(device: int = 0) -> Place:
     """This process's own MIOpen, on one of its GPUs."""
-    return Place(variables={"PYMIOPEN_LIBRARY": str(load().path), **dict.fromkeys(HIDE_RECORDS)}, device=device)
+    variables = {"PYMIOPEN_LIBRARY": str(load().path), **dict.fromkeys(HIDE_RECORDS)}
+    return Place(variables=variables, device=device, bus=device_info(device).bus)

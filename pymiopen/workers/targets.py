@@ -1,53 +1,106 @@
-"""Where questions are answered: on the local GPU with the caller's MIOpen, or on the virtual device."""
+"""Where questions are answered: on the local GPU or on the virtual device, and by which MIOpen."""
 
+import hashlib
 import os
+from dataclasses import replace
+from pathlib import Path
 
-from pymiopen.device.runtime import as_device, device_count, device_info
-from pymiopen.errors import ArgumentError, LibraryNotFoundError
-from pymiopen.virtual.install import install
+import platformdirs
+
+from pymiopen.device.runtime import DeviceInfo
+from pymiopen.errors import ArgumentError, Error, LibraryNotFoundError
+from pymiopen.native.library import process
+from pymiopen.virtual.choosing import build_for, debian_build, in_the_environment
 from pymiopen.virtual.launch import WITHOUT_ASSEMBLY, Launcher
 from pymiopen.virtual.targets import TARGETS, current_target, find_target
+from pymiopen.workers import miopen
 from pymiopen.workers.place import HIDE_RECORDS, Place, local_place
+from pymiopen.workers.pool import shared_worker
+from pymiopen.workers.process import QUERY_SECONDS
 
 
-def find_place(target: str | None) -> Place:
+def still_there(library: str) -> str | None:
+    """The library of an answer, for running its solvers. A report may name one that is on another machine."""
+    path = Path(library).expanduser()
+    return str(path) if path.is_file() else None
+
+
+def find_place(target: str | None, library: str | None = None) -> Place:
     """The local GPU if there is no target or it is the target; otherwise the virtual device, installed if need be."""
-    return find_places(target)[0]
+    return find_places(target, library)[0]
 
 
-def find_places(target: str | None) -> list[Place]:
-    """A place for each local GPU that is the target; or else the virtual device."""
+def find_places(target: str | None, library: str | None = None) -> list[Place]:
+    """A place for each local GPU that is the target; or else the virtual device. `library` is from `as_library`."""
     if target is not None and not isinstance(target, str):
         raise ArgumentError(f'target must be a name such as "gfx942" or "MI300X", not {target!r:.60}.')
     running_on = current_target()
     if running_on is None:
         try:
-            if devices := _local_devices(target):
-                return [local_place(device) for device in devices]
+            if places := _local_places(target, library):
+                return places
         except LibraryNotFoundError as error:
             if target is None:
                 hint = 'To explore without a GPU, name one: target="gfx942", or --target gfx942.'
                 raise LibraryNotFoundError(f"{error}\n{hint}") from None
     wanted = running_on if running_on and target in (None, running_on.arch) else find_target(str(target))
-    launcher = Launcher(install(), wanted, int(os.environ["PYMIOPEN_VIRTUAL_MEMORY"]) if wanted == running_on else None)
+    build = build_for(library or in_the_environment())
+    launcher = Launcher(build, wanted, int(os.environ["PYMIOPEN_VIRTUAL_MEMORY"]) if wanted == running_on else None)
     # Assembly solvers cannot run there, but AMD's own build would use them, so they are listed.
     cleared = dict.fromkeys([*WITHOUT_ASSEMBLY, *HIDE_RECORDS])
-    origin = f"Debian's libmiopen1 {launcher.build.version}" if launcher.build.version else ""
-    return [Place(launcher.command(["python"])[0], {**launcher.environment(), **cleared}, virtual=True, package=origin)]
+    origin = f"Debian's libmiopen1 {build.version}" if build.version else ""
+    variables = launcher.environment() | cleared
+    if build.in_its_place:
+        variables |= _own_kernel_cache(str(build.in_its_place))
+    place = Place(launcher.command(["python"])[0], variables, virtual=True, package=origin)
+    if not origin:
+        _require_on_virtual_device(place, wanted.product)
+    return [place]
 
 
-def _local_devices(target: str | None) -> tuple[int, ...]:
-    found = {device: device_info(device) for device in dict.fromkeys([as_device(None), *range(device_count())])}
+def _require_on_virtual_device(place: Place, product: str) -> None:
+    """A library that links to another HIP runtime would find no GPU there, or else a real one."""
+    try:
+        found = shared_worker(place).call(QUERY_SECONDS, miopen.devices)
+        why = "" if found[0].name.startswith("Virtual") else "It links to another HIP runtime."
+    except Error as error:
+        why = " ".join(line.strip() for line in str(error).splitlines()[:2])
+    if why:
+        raise LibraryNotFoundError(
+            f"{place.variables['PYMIOPEN_LIBRARY']} cannot run on the virtual device, as it must to answer for the "
+            f"{product}. {why}\n"
+            'For the tested MIOpen, give library="debian" (--library debian), or unset PYMIOPEN_LIBRARY.'
+        )
+
+
+def _local_places(target: str | None, library: str | None) -> list[Place]:
+    if library is None or (process.library and Path(library) == process.library.path):
+        return [local_place(device) for device in _matching(target, miopen.devices())]
+    if debian_build(library):
+        raise LibraryNotFoundError(f"Debian's MIOpen ({library}) runs only on the virtual device.")
+    place = Place(variables={"PYMIOPEN_LIBRARY": library, **_own_kernel_cache(library), **dict.fromkeys(HIDE_RECORDS)})
+    found = shared_worker(place).call(QUERY_SECONDS, miopen.devices)
+    return [replace(place, device=device, bus=found[device].bus) for device in _matching(target, found)]
+
+
+def _own_kernel_cache(library: str) -> dict[str, str]:
+    """MIOpen finds a compiled kernel by its name, so one build would run another's. A rebuild gets new workers too."""
+    found = Path(library).stat()
+    stamp = hashlib.sha256(repr((library, found.st_size, found.st_mtime_ns)).encode()).hexdigest()[:16]
+    return {"MIOPEN_CUSTOM_CACHE_DIR": str(platformdirs.user_cache_path("pymiopen") / "kernels-by-build" / stamp)}
+
+
+def _matching(target: str | None, found: dict[int, DeviceInfo]) -> list[int]:
     first = next(iter(found.values()))
     if target is None:
-        return tuple(device for device, info in found.items() if info == first)
+        return [device for device, info in found.items() if info == first]
     name = target.strip().lower().partition(":")[0]
     if name.startswith("gfx"):
-        return tuple(device for device, info in found.items() if info.arch == name)
+        return [device for device, info in found.items() if info.arch == name]
     product = find_target(target)
     twins = sum((other.arch, other.units) == (product.arch, product.units) for other in TARGETS) > 1
-    return tuple(
+    return [
         device
         for device, info in found.items()
         if (info.arch, info.units) == (product.arch, product.units) and (not twins or product.product in info.name)
-    )
+    ]
