@@ -1,43 +1,44 @@
-"""The six grouped CK solvers through CompileSolution, on shapes either side of INT_MAX. No tensor is allocated.
+"""Do the six grouped CK solvers apply and compile for strides past INT_MAX? No tensor is allocated.
 
-The shapes are those of MIOpen's large-stride tests. Exits with 1 if a solver that the build has refuses one.
+    python large_stride_sweep.py [--target gfx942] [--library PATH] [SOLVER ...]
 
-    python large_stride_sweep.py [TARGET]
+Exits with 1 unless every solver was compiled past INT_MAX, in every type. A build that lacks one fails too.
 """
 
-import itertools
+import argparse
 import sys
-from collections import Counter
 
 import pymiopen as mi
 
 INT_MAX = 2**31 - 1
-SIZES = (4096, 4608, 4736, 5120, 5632, 6144, 8192, 9216, 10240, 11264, 12288, 14336, 16384)
-SHAPES = [(1, 96, size, size) for size in SIZES] + [(2, 96, 4096, 4096), (1, 96, 8192, 4096), (1, 96, 4096, 8192)]
-SHAPES += [(1, 96, s, s, z) for s in (64, 128, 256, 512, 1024) for z in (16, 32, 64, 84, 86, 88, 128, 256, 512, 1024)]
-DIRECTIONS = {"forward": "Fwd", "backward_data": "Bwd", "backward_weights": "Wrw"}
+DIRECTIONS = {"Fwd": "forward", "Bwd": "backward_data", "Wrw": "backward_weights"}
+SIX = [f"ConvHipImplicitGemm{rank}Group{direction}Xdlops" for rank in ("", "3D") for direction in DIRECTIONS]
 
-problems = [
-    mi.Problem(
-        mi.TensorSpec(shape, dtype), mi.TensorSpec((32, 96, *[3] * (len(shape) - 2)), dtype), direction=direction
-    )
-    for shape, dtype, direction in itertools.product(SHAPES, ("float16", "float32", "bfloat16"), DIRECTIONS)
-]
-found = mi.explore(problems, target=sys.argv[1] if len(sys.argv) > 1 else None)
-print(found[0].setup, end="\n\n")
+parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+parser.add_argument("solvers", nargs="*", default=SIX)
+parser.add_argument("--target")
+parser.add_argument("--library")
+given = parser.parse_args()
 
-outcomes, refused = Counter(), []
-for solutions in found:
-    problem = solutions.problem
-    solution = solutions[f"ConvHipImplicitGemm{'3D' * (problem.x.ndim == 5)}Group{DIRECTIONS[problem.direction]}Xdlops"]
-    outcome = solution.reason
-    if solution.in_build:
-        compilation = solution.compile()
-        outcome = compilation.status if solution.applicable else f"{solution.reason}, and {compilation.status}"
-        refused += [f"{problem}: {outcome}. {compilation.message}"] * (not compilation.ok)
-    outcomes[solution.name, "past INT_MAX" if problem.x.strides[0] > INT_MAX else "within", outcome] += 1
 
-for (name, side, outcome), number in sorted(outcomes.items()):
-    print(f"{name:36} {side:12} {number:4} problems  {outcome}")
-print(*refused, sep="\n", end="")
-sys.exit(bool(refused))
+def passes(solver, dtype):
+    """The sizes are those of MIOpen's large-stride tests, which end at 1x96x16384x16384 and 1x96x1024x1024x1024."""
+    rank, (first, last) = (3, (256, 1024)) if "3D" in solver else (2, (1024, 16384))
+    direction = next((name for word, name in DIRECTIONS.items() if word in solver), "forward")
+    x, w = mi.TensorSpec((1, 96, *[first] * rank), dtype), mi.TensorSpec((32, 96, *[3] * rank), dtype)
+    options = {"check": "compiles", "up_to": last, "target": given.target, "library": given.library}
+    try:
+        limit = mi.find_limit(mi.Problem(x, w, direction=direction), solver, "size", **options)
+    except mi.NoSolverError as error:
+        print(f"NOT CHECKED  {error}")
+        return False
+    if limit.next is None and limit.last.x.strides[0] > INT_MAX:
+        print(f"OK  {solver} compiles for {limit.last}")
+        return True
+    print(f"FAILS  {limit}")
+    return False
+
+
+results = [passes(solver, dtype) for solver in given.solvers for dtype in ("float16", "bfloat16", "float32")]
+print(f"{sum(results)} of {len(results)} passed.")
+sys.exit(not all(results))

@@ -30,8 +30,10 @@ from .errors import (
     WorkerError as WorkerError,
     WorkspaceError as WorkspaceError,
 )
+from .explorer.builds import compare_builds as compare_builds
 from .explorer.comparison import Comparison as Comparison, compare as compare
 from .explorer.explore import Explorations as Explorations, explore as explore
+from .explorer.limits import find_limit as find_limit
 from .explorer.sweep import sweep as sweep
 from .ops.activation import (
     Activation as Activation,
@@ -70,10 +72,12 @@ from .ops.pooling.functions import (
 )
 from .ops.pooling.plans import AvgPool as AvgPool, MaxPool as MaxPool
 from .ops.softmax import Softmax as Softmax, softmax as softmax, softmax_backward as softmax_backward
+from .reports.across_builds import BuildComparison as BuildComparison, SolverChange as SolverChange
 from .reports.across_gpus import ModelComparison as ModelComparison
 from .reports.actions import Action as Action
 from .reports.difference import Change as Change, Difference as Difference, diff as diff
 from .reports.layer import Layer as Layer, Total as Total
+from .reports.limit import Limit as Limit, Quantity as Quantity
 from .reports.report import Report as Report
 from .reports.solutions import Outcomes as Outcomes, Solutions as Solutions
 from .runtime.cache import clear_cache as clear_cache

@@ -33,11 +33,26 @@ def test_resnet18_names_the_picture_with_pytorchs_logits():
 
 @pytest.mark.without_ck
 @pytest.mark.slow
-def test_the_large_stride_sweep_finds_ck_absent():
-    text = run(host_python(), ROOT / "examples/large_stride_sweep.py", "gfx942", env=host_environment()).stdout
-    rows = re.findall(r"^(\w+) +(within|past INT_MAX) +(\d+) problems +(.*)", text, re.M)
-    assert (len(rows), sum(int(row[2]) for row in rows)) == (12, 594)
-    assert {row[3] for row in rows} == {"absent from this build: it has no Composable Kernel (CK)"}
+@pytest.mark.parametrize(
+    "solvers, status, words",
+    [
+        ([], 1, "absent from this build: it has no Composable Kernel (CK).\n0 of 18 passed"),
+        (["ConvDirectNaiveConvFwd"], 0, "compiles for forward float32 NCHW 1x96x16384x16384"),
+        (["GemmFwdRest"], 1, "FAILS  GemmFwdRest compiles up to"),
+    ],
+)
+def test_the_large_stride_sweep_passes_only_if_it_compiled_past_int_max(solvers, status, words):
+    example = ROOT / "examples/large_stride_sweep.py"
+    assert (
+        words
+        in run(host_python(), example, "--target", "gfx942", *solvers, status=status, env=host_environment()).stdout
+    )
+
+
+@pytest.mark.parametrize("name", ["raw_find_2", "raw_lstm"])
+@pytest.mark.slow
+def test_an_example_of_the_c_api(name):
+    assert run(sys.executable, ROOT / f"examples/{name}.py").stdout.startswith("OK  ")
 
 
 @pytest.mark.virtual
