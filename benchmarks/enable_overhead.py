@@ -32,7 +32,6 @@ def main():
     torch.version.hip, enabling.GPU = "7.0", "CPU"
     aten = torch.library.Library("aten", "IMPL")
     aten.impl("miopen_batch_norm", torch.native_batch_norm, "CPU")
-    aten.impl("miopen_batch_norm_backward", print, "CPU")  # which is never called
     x, w, one = torch.ones(2, 1, 2, 2), torch.ones(1, 1, 1, 1), torch.ones(1)
     y = functional.conv2d(x, w.requires_grad_())
     calls = {
@@ -50,6 +49,10 @@ def main():
                 added.append(microseconds(call) - plain[-1])
             assert not enabled.taken and not enabled.left
         print(f"{name:28} {statistics.median(plain):6.2f} us, and {statistics.median(added):+5.2f} us with enable()")
+    lengths = iter([torch.ones(1, 32, length) for length in range(100, 101 + CALLS)])
+    with mi.torch.enable():
+        new_shape = microseconds(lambda: functional.conv1d(next(lengths), torch.ones(32, 32, 7)))
+    print(f"{'the first call of a shape':28} {new_shape / 1000:6.2f} ms with enable()")
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ try:
         _are_functorch_transforms_active as in_function_transform,
         _conv_determine_backend_memory_format,
         _current_autograd_node,
+        _dispatch_has_computed_kernel_for_dispatch_key,
         _get_cudnn_benchmark as cudnn_benchmark,
         _get_cudnn_deterministic as cudnn_deterministic,
         _get_cudnn_enabled as cudnn_enabled,
@@ -51,6 +52,7 @@ try:
         (forward_ad, "_current_level"),
         (amp_common, "amp_definitely_not_available"),
         (torch, "_convolution"),
+        (torch.library, "get_kernel"),
         (torch.library.Library, "_destroy"),
     ):
         getattr(_owner, _name)
@@ -112,8 +114,13 @@ def result_format(x: torch.Tensor, w: torch.Tensor, *geometry: Any) -> torch.mem
     return _conv_determine_backend_memory_format(x, w, _select_conv_backend(x, w, None, *geometry))
 
 
-def current_kernel(operator: str, device: str) -> Callable[..., Any]:
-    """What the dispatcher now calls for an aten operator on "CPU" or "CUDA" tensors. It stays callable if replaced."""
+def current_kernel(operator: str, device: str) -> Callable[..., Any] | None:
+    """What the dispatcher now calls for an aten operator on "CPU" or "CUDA" tensors. It stays callable if replaced.
+
+    None if this build of PyTorch has no such kernel.
+    """
+    if not _dispatch_has_computed_kernel_for_dispatch_key(f"aten::{operator}", device):
+        return None
     kernel = torch.library.get_kernel(f"aten::{operator}", device)
     return partial(kernel.call_boxed, DispatchKeySet(getattr(DispatchKey, device)))
 

@@ -26,6 +26,8 @@ class OnTheirRocm:
         others = [found for found in listing.applicable if all(found.id != known.id for known in timed)]
         return timed + others if self.well_founded else sorted(timed + others, key=lambda found: found.naive)
 
+    unordered = solutions
+
 
 def takeover_of(listing: Listing, explore: Callable[[Problem], Listing]) -> Takeover | None:
     """None also where it cannot be told what MIOpen would run."""

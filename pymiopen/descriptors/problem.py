@@ -133,6 +133,15 @@ class Problem:
         self.__dict__.update(deterministic=flag("deterministic", deterministic), end_padding=end_padding)
         self.__dict__.update(allow_tf32=flag("allow_tf32", allow_tf32) and x.dtype == "float32")
 
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        """Of numbers alone, as it is pickled with the problem, and each process hashes text in its own way."""
+        kind = (self.x.strides, len(self.x.dtype.name), len(self.direction), self.transposed)
+        return hash((self.x.shape, self.w.shape, self.stride, self.padding, self.dilation, self.groups, *kind))
+
     @staticmethod
     def parse(text: str) -> list["Problem"]:
         """The problems in MIOpenDriver commands, logs, API traces, or database keys and records, in order.

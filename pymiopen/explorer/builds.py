@@ -1,7 +1,9 @@
 """mi.compare_builds."""
 
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 
 from pymiopen.descriptors.problem import PerAxis
 from pymiopen.descriptors.sizes import as_list, flag, real, seconds
@@ -84,7 +86,9 @@ def compare_builds(
     sizes = {"batch": batch, "channels": channels, "filters": filters, "size": size}
     problems = list(dict.fromkeys(ranges.over(as_problems(workload), sizes)))
 
-    olds, news = (explore_all(problems, Options(target, library=library)) for library in libraries)
+    places = [find_place(target, library) for library in libraries]
+    with ThreadPoolExecutor(2) as threads:
+        olds, news = threads.map(partial(explore_all, problems), (Options(target, library=each) for each in libraries))
     setups = olds[0].setup, news[0].setup
     if setups[0].library == setups[1].library:
         raise ArgumentError(f"Both builds are {setups[0].library}, so there is nothing to compare.")
@@ -106,7 +110,6 @@ def compare_builds(
                     solution.time_on(runner)
 
     if compile or verify or benchmark:
-        places = [find_place(target, library) for library in libraries]
         tasks = [task for pair in pairs for task in zip(places, pair, strict=True) if task[1]]
         one_at_a_time = (verify or benchmark) and not places[0].virtual  # as each holds its tensors on the GPU
         in_parallel(run, tasks, 1 if one_at_a_time else cores(), "Running solvers", lambda *_: None)

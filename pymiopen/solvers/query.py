@@ -5,6 +5,7 @@ import itertools
 import math
 import threading
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -26,7 +27,7 @@ from pymiopen.solvers.verdicts import Verdict
 from pymiopen.virtual.choosing import Library, as_library
 from pymiopen.virtual.targets import current_target
 from pymiopen.workers.place import Place
-from pymiopen.workers.pool import shared_worker
+from pymiopen.workers.pool import cores, shared_worker
 from pymiopen.workers.process import QUERY_SECONDS, Result
 
 Vary = Callable[[Problem], list[Problem]]
@@ -34,6 +35,8 @@ Vary = Callable[[Problem], list[Problem]]
 
 BATCH = 1000  # problems in one call of a worker
 _LOOK_AHEAD = 500
+_MOST_WORKERS = 3
+_OFFERS_PER_WORKER, _LISTS_PER_WORKER = 200, 1000  # fewer take less time than another worker takes to start
 
 
 @dataclass(frozen=True)
@@ -147,7 +150,7 @@ class Query:
         """Reads the records of those that are new, and asks which solvers apply to them."""
         new = [problem for problem in dict.fromkeys(problems) if problem not in self.applicable]
         self._read_records(new)
-        for problem, answer in self._ask(query_tasks.applicable, new).items():
+        for problem, answer in self._ask_several(query_tasks.applicable, new, _LISTS_PER_WORKER).items():
             self.applicable[problem], self.failed_checks[problem] = answer or (None, {})
 
     def _read_records(self, problems: Iterable[Problem]) -> None:
@@ -186,7 +189,7 @@ class Query:
         """What GetSolution gives for a problem that has been added."""
         if problem not in self._offers and problem not in self.failures:
             due = self._next_without(self._offers.keys() | self.failures.keys(), problem)
-            self._offers |= self._ask(query_tasks.offered, due)
+            self._offers |= self._ask_several(query_tasks.offered, due, _OFFERS_PER_WORKER)
         return self._offers.get(problem) or []
 
     def variants(self, problem: Problem, vary: Vary, *, faster_only: bool) -> list[Problem]:
@@ -220,14 +223,31 @@ class Query:
             self._estimates |= zip(due, self.estimator.estimate_all(due), strict=True)
         return self._estimates[problem]
 
+    def _ask_several(
+        self, task: Callable[[Sequence[Problem]], list[Result]], problems: Sequence[Problem], per_worker: int
+    ) -> dict[Problem, Result | None]:
+        """Shares many problems out among workers. A variable that nothing reads tells their places apart."""
+        width = min(cores(), _MOST_WORKERS, len(problems) // per_worker)
+        if width < 2:
+            return self._ask(task, problems, self.place)
+        with ThreadPoolExecutor(width - 1) as threads:
+            others = [
+                threads.submit(self._ask, task, problems[at::width], self.place.with_variables(PYMIOPEN_WORKER=str(at)))
+                for at in range(1, width)
+            ]
+            answers = self._ask(task, problems[::width], self.place)
+        for other in others:
+            answers |= other.result()
+        return answers
+
     def _ask(
-        self, task: Callable[[Sequence[Problem]], list[Result]], problems: Sequence[Problem]
+        self, task: Callable[[Sequence[Problem]], list[Result]], problems: Sequence[Problem], place: Place
     ) -> dict[Problem, Result | None]:
         """Has the worker answer for each problem. One that crashes MIOpen is found by halving, and gets None."""
         if not problems:
             return {}
         if len(problems) <= BATCH:
-            worker = shared_worker(self.place)
+            worker = shared_worker(place)
             try:
                 return dict(zip(problems, worker.call(QUERY_SECONDS, task, problems), strict=True))
             except (WorkerError, MIOpenError) as error:
@@ -236,7 +256,7 @@ class Query:
                     self.failures[problems[0]] = str(error)
                     return {problems[0]: None}
         half = len(problems) // 2
-        return self._ask(task, problems[:half]) | self._ask(task, problems[half:])
+        return self._ask(task, problems[:half], place) | self._ask(task, problems[half:], place)
 
 
 def start_worker(place: Place) -> None:

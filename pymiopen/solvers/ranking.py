@@ -7,7 +7,7 @@ from pymiopen.descriptors.problem import Problem
 from pymiopen.device.runtime import Current, device_info
 from pymiopen.formats.find_db import read_record
 from pymiopen.native.build import missing_parts, system_find_db, user_db_folder, user_find_dbs
-from pymiopen.native.convolution import NativeConvolution
+from pymiopen.native.convolution import NativeConvolution, Offer
 from pymiopen.runtime.handle import Context
 from pymiopen.solvers import query_tasks
 from pymiopen.solvers.known_faults import faults_of, known_wrong
@@ -27,11 +27,14 @@ class Ranking:
         self.problem, self.device, self.arch = problem, context.device, device_info(context.device).arch
         self.context, self._verdicts = context, Verdicts(problem, self.device, user_db_folder())
         self.native = NativeConvolution(context.native, problem)
-        if problem.deterministic:
-            (self.offers,) = shared_worker(local_place(self.device)).call(QUERY_SECONDS, query_tasks.offered, [problem])
-        else:
-            with Current(self.device):
-                self.offers = self.native.solutions()
+
+    @cached_property
+    def offers(self) -> list[Offer]:
+        """What MIOpen's GetSolution gives. With no record, that takes several milliseconds."""
+        if self.problem.deterministic:
+            return shared_worker(local_place(self.device)).call(QUERY_SECONDS, query_tasks.offered, [self.problem])[0]
+        with Current(self.device):
+            return self.native.solutions()
 
     @cached_property
     def well_founded(self) -> bool:
@@ -53,6 +56,10 @@ class Ranking:
 
     def solutions(self) -> Iterator[Solution]:
         return map(self.solution, self.solvers())
+
+    def unordered(self) -> list[Solution]:
+        """The solutions that apply, without the cost of their order; none if MIOpen would not say."""
+        return [self.solution(find_solver(solver)) for solver in self._applicable]
 
     def solution(self, solver: Solver) -> Solution:
         """The Solution of a solver that applies. MIOpen is asked nothing about one that is known to be wrong."""

@@ -32,6 +32,9 @@ class Ranked(Protocol):
     def solutions(self) -> Iterable[Solution]:
         """Those that apply, best first."""
 
+    def unordered(self) -> Iterable[Solution]:
+        """The same in any order, which may be quicker to have."""
+
 
 Rank = Callable[[Problem], Ranked]
 
@@ -108,7 +111,7 @@ def fair_workspace(problem: Problem) -> int:
 def takeover(problem: Problem, rank: Rank) -> Takeover | None:
     """None if MIOpen's own choice is right and fast, or if pymiopen has nothing better."""
     ranked, limit = rank(problem), fair_workspace(problem)
-    if (found := _trouble(ranked, limit)) is None:
+    if _any_choice_is_good(ranked) or (found := _trouble(ranked, limit)) is None:
         return None
     cause, trouble = found
     route = fast_route(problem, rank, limit)
@@ -120,6 +123,15 @@ def takeover(problem: Problem, rank: Rank) -> Takeover | None:
         right = next((solution for solution in ranked.solutions() if solution.objection(limit) is None), None)
         route = Route(problem, None, right) if right else None
     return Takeover(problem, cause, trouble, route) if route else None
+
+
+def _any_choice_is_good(ranked: Ranked) -> bool:
+    """That is so for most layers, and spares a model whose lengths vary the cost of MIOpen's order for each."""
+    if unfolded_bytes(ranked.problem.plain) > MOST_BYTES:
+        return False
+    built = [solution for solution in ranked.unordered() if solution.in_build]
+    sound = not any(solution.over(MOST_BYTES) or _wrong(ranked, solution, surely_runs=True) for solution in built)
+    return sound and any(not solution.naive for solution in built)
 
 
 def _worth_copying(problem: Problem) -> bool:

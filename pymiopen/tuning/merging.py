@@ -18,17 +18,23 @@ from pymiopen.tuning.folders import Paths
 
 
 class _Merged:
-    def __init__(self) -> None:
+    def __init__(self, files: Iterable[Path]) -> None:
+        self._tuned = {_stem(file) for file in files if not file.name.endswith(FIND_DB)}
         self.files: defaultdict[str, dict[str, dict[str, str]]] = defaultdict(dict)  # by name, key and solver
         self._timed_in: dict[tuple[str, str, str], Path] = {}  # the folder, by GPU and build, perf-db key and solver
 
     def add_found(self, file: Path, line: Line) -> None:
         record = self.files[file.name].setdefault(line.key, {})
-        for solver, entry in line.entries.items():
-            if solver not in record or time_of(entry) < time_of(record[solver]):
-                record[solver] = entry
-                with contextlib.suppress(ParseError):
-                    self._timed_in[_stem(file), write_perf_key(read_key(line.key)), solver] = file.parent
+        better = {
+            solver: entry
+            for solver, entry in line.entries.items()
+            if solver not in record or time_of(entry) < time_of(record[solver])
+        }
+        record |= better
+        if better and _stem(file) in self._tuned:
+            with contextlib.suppress(ParseError):
+                stem, key = _stem(file), write_perf_key(read_key(line.key))
+                self._timed_in |= {(stem, key, solver): file.parent for solver in better}
         self.files[file.name][line.key] = dict(sorted(record.items(), key=lambda entry: time_of(entry[1])))
 
     def add_tuned(self, file: Path, line: Line) -> None:
@@ -60,7 +66,7 @@ def merge_db(paths: Paths, output: str | os.PathLike[str]) -> Inspection:
     try:
         _require_new(folder, given)
         folders.require_fit_for_times(folder, virtual=bool(virtual))
-        merged, flaws = _Merged(), list[Flaw]()
+        merged, flaws = _Merged(files), list[Flaw]()
         for file in sorted(files, key=lambda file: not file.name.endswith(FIND_DB)):
             add = merged.add_found if file.name.endswith(FIND_DB) else merged.add_tuned
             for line in read_lines(file):

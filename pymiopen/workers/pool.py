@@ -22,7 +22,7 @@ Result = TypeVar("Result")
 _jobs: "dict[str, weakref.WeakSet[Worker]]" = {}
 _current_job: ContextVar[str] = ContextVar("job", default="")
 _registering = Lock()
-_SHARED_PER_DEVICE = 4
+_SHARED_PER_DEVICE = 6
 
 
 def cores() -> int:

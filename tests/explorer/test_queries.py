@@ -231,3 +231,14 @@ def test_missing_extras_are_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "pandas", None)
     with pytest.raises(mi.LibraryNotFoundError, match="pip install pandas"):
         mi.explore(SMALL).to_pandas()
+
+
+def test_problems_that_are_shared_among_workers_get_the_same_answers(monkeypatch):
+    def answers():
+        found = mi.explore([f"conv -n {batch} -c 8 -k 8 -y {1 + batch % 2} -F 1" for batch in range(1, 10)])
+        return [[(solution.name, solution.workspace_size) for solution in solutions] for solutions in found]
+
+    alone = answers()
+    for name, value in {"_OFFERS_PER_WORKER": 2, "_LISTS_PER_WORKER": 2, "cores": lambda: 3}.items():
+        monkeypatch.setattr(f"pymiopen.solvers.query.{name}", value)
+    assert answers() == alone

@@ -23,7 +23,7 @@ GPU = "CUDA"  # the dispatcher's name for it, under ROCm too
 
 _changing, _counting = Lock(), Lock()
 _libraries: list[torch.library.Library] = []
-_kept_alive: deque[Kernel] = deque(maxlen=4096)  # another thread may be about to enter one when it is withdrawn
+_kept_alive: deque[object] = deque(maxlen=4096)  # another thread may be about to enter one when it is withdrawn
 
 
 class Enabled:
@@ -145,7 +145,9 @@ def _register() -> None:
     _libraries.append(library := torch.library.Library("aten", "IMPL"))  # type: ignore[no-untyped-call]
     for device, operators in by_device.items():
         for operator, make in operators.items():
-            kernel = make(current_kernel(operator, device))
+            if (theirs := current_kernel(operator, device)) is None:
+                continue
+            kernel = make(theirs)
             hide_from_compiler(kernel)
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
