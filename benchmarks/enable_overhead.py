@@ -34,14 +34,19 @@ def main():
     aten.impl("miopen_batch_norm", torch.native_batch_norm, "CPU")
     x, w, one = torch.ones(2, 1, 2, 2), torch.ones(1, 1, 1, 1), torch.ones(1)
     y = functional.conv2d(x, w.requires_grad_())
+
+    def gradients():
+        torch.autograd.grad(y, w, x, retain_graph=True)
+
     calls = {
         "a convolution": lambda: functional.conv2d(x, w),
-        "its gradients": lambda: torch.autograd.grad(y, w, x, retain_graph=True),
+        "its gradients": gradients,
         "a batch norm in inference": lambda: torch.miopen_batch_norm(x, one, one, one, one, False, 0.1, 1e-5),
         "a batch norm in training": lambda: torch.miopen_batch_norm(x, one, one, one, one, True, 0.1, 1e-5),
         "another operator": lambda: torch.relu(x),
     }
-    for name, call in calls.items():
+    for name, call in (calls | {"gradients, once one is taken": gradients}).items():
+        enabling._catchers(False)[0].takes_gradients = name not in calls
         plain, added = [], []
         for _ in range(ROUNDS):
             plain.append(microseconds(call))
@@ -50,7 +55,7 @@ def main():
             assert not enabled.taken and not enabled.left
         print(f"{name:28} {statistics.median(plain):6.2f} us, and {statistics.median(added):+5.2f} us with enable()")
     lengths = iter([torch.ones(1, 32, length) for length in range(100, 101 + CALLS)])
-    with mi.torch.enable():
+    with mi.torch.enable(), torch.no_grad():
         new_shape = microseconds(lambda: functional.conv1d(next(lengths), torch.ones(32, 32, 7)))
     print(f"{'the first call of a shape':28} {new_shape / 1000:6.2f} ms with enable()")
 

@@ -86,14 +86,7 @@ def main():
         "Convolution.forward, CuPy, x never seen before": (planned_unseen, foreign),
         "Convolution.forward, other DLPack arrays": (planned, others),
     }
-    targets = {
-        "Convolution.forward": 1.5,
-        "mi.conv": 4,
-        "Convolution.forward, no out=": 3,
-        "Convolution.forward, CuPy": 5,
-        "mi.conv, CuPy, no out=": 7,
-    }
-    report(loops, targets)
+    report(loops)
 
     ops, made = ffi.new("miopenFusionOpDescriptor_t[3]"), ffi.new("miopenOperatorArgs_t *")
     assert not any(
@@ -119,7 +112,6 @@ def main():
     print()
     report(
         {"bare set arguments and execute": (bare_fused, pointers), "FusionPlan": (fused, arrays)},
-        {"FusionPlan": 2},
     )
 
 

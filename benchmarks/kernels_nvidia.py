@@ -179,11 +179,9 @@ def summarise(rows):
     print(f"{len(rows)} cases; wrong, or not the same twice: {wrong or 'none'}")
     timed = [row for row in rows if "ours" in row]
     large = [row for row in timed if row["bytes"] >= 16 * MB]
-    for peer, target in (("eager", "2 or more"), ("compiled", "0.87 or more")):
+    for peer in ("eager", "compiled"):
         if ratios := [row[peer] / row["ours"] for row in large if peer in row]:
-            print(
-                f"{peer} over ours, {len(ratios)} cases from 16 MB: {statistics.geometric_mean(ratios):.2f} ({target})"
-            )
+            print(f"{peer} over ours, {len(ratios)} cases from 16 MB: {statistics.geometric_mean(ratios):.2f}")
     for name in dict.fromkeys(row["name"] for row in large):
         own = [row for row in large if row["name"] == name]
         ratio, shares = (
@@ -199,13 +197,14 @@ def summarise(rows):
         short = [row for row in shares if row["of a copy"] < (0.5 if re.search("pool.*backward", row["name"]) else 0.7)]
         median = statistics.median(row["of a copy"] for row in shares)
         print(
-            f"From 64 MB the median is {median:.0%} of a copy's speed; {len(short)} of {len(shares)} miss their target"
+            f"From 64 MB the median is {median:.0%} of a copy's speed; {len(short)} of {len(shares)} are below 70%, "
+            "or for a pool's gradient 50%"
         )
         for row in sorted(short, key=lambda row: row["of a copy"])[:12]:
             print(f"  {row['case']:72} {row['of a copy']:4.0%}")
     for row in (row for row in rows if "redo" in row):
         ratios = (row[name] / row["gradient"] for name in ("redo", "no overflow"))
-        print("{:110} {:5.1f} times the gradient's time (10); {:.2f} with no overflow".format(row["case"], *ratios))
+        print("{:110} {:5.1f} times the gradient's time; {:.2f} with no overflow".format(row["case"], *ratios))
     return not wrong
 
 

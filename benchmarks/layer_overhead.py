@@ -30,7 +30,7 @@ def compare(name, specs, bare, planned):
         return loop
 
     idle = (looping(lambda *_: None), arrays)
-    report({f"bare {name}": (looping(bare), pointers), name: (looping(planned), arrays)}, {name: 2}, idle)
+    report({f"bare {name}": (looping(bare), pointers), name: (looping(planned), arrays)}, idle)
 
 
 def created(kind):

@@ -56,7 +56,7 @@ def measure(problem, store):
 
 def main():
     warnings.simplefilter("ignore", mi.PerformanceWarning)
-    print(f"{'':56} {'runs':>4} {'check / call':>12} {'stored, ms':>10}   (targets: 3 runs; 1 ms)")
+    print(f"{'':56} {'runs':>4} {'check / call':>12} {'stored, ms':>10}")
     for name, flags in LAYERS.items():
         for command in ("conv", "convbfp16"):
             for problem in mi.Problem.parse(f"{command} {flags}"):

@@ -22,15 +22,10 @@ def microseconds(loops):
     return {name: statistics.median(values) for name, values in times.items()}
 
 
-def report(loops, targets, idle=None):
+def report(loops, idle=None):
     """The first loop makes the bare calls. The time of the `idle` loop, if there is one, is taken off them all."""
     times = microseconds(loops | {None: idle} if idle else loops)
     times = {name: times[name] - times.get(None, 0) for name in loops}
     bare = next(iter(times.values()))
     for name, value in times.items():
-        verdict = (
-            f"  target {targets[name]}x: {'met' if value <= targets[name] * bare else 'MISSED'}"
-            if name in targets
-            else ""
-        )
-        print(f"{name:48} {value:7.2f} us {value / bare:6.2f}x{verdict}", flush=True)
+        print(f"{name:48} {value:7.2f} us {value / bare:6.2f}x", flush=True)

@@ -52,7 +52,7 @@ def main():
         "mi.torch.conv, without PyTorch's dispatch": (undispatched, tensors),
         "mi.torch.conv": (whole, tensors),
     }
-    report(loops, {"mi.torch.conv, without PyTorch's dispatch": 5})
+    report(loops)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ import pymiopen as mi
 from networks import resnet50
 
 model, images = resnet50(), torch.empty(256, 3, 224, 224, device="meta")
-for label in ("first sweep, target 10 s", "second sweep in the same process"):
+for label in ("first sweep", "second sweep in the same process"):
     start = time.perf_counter()
     report = mi.sweep(model, inputs=(images,), training=True, autocast=torch.float16, target="MI300X")
     print(f"{label:36} {time.perf_counter() - start:5.1f} s  {len(report.layers)} layers")

@@ -19,15 +19,16 @@ Ask which solver will run and how fast, on your GPU or on one that you do not ow
     True
 
 `sweep` does that for a whole model or its log, `compare` for several GPUs and sizes, and `diagnose` explains MIOpen's
-warnings. `mi.torch` has the layers as PyTorch operators, `mi.reference` and `mi.testing` check results, and `mi.raw` is
-the C API with no guards. Every error derives from `mi.Error`.
+warnings. `mi.torch.enable()` takes over a PyTorch program's slow layers. `compare_builds` and `find_limit` are for
+people who change MIOpen. `mi.reference` and `mi.testing` check results, and `mi.raw` is the C API with no guards. Every
+error derives from `mi.Error`.
 
 With no AMD GPU, start Python as `pymiopen virtual run -- python`. Importing this package loads no ROCm library.
 """
 
 import lazy_loader
 
-__version__ = "0.1.0"
+__version__ = "0.4.0"
 
 # The public names are listed in __init__.pyi, and each is imported on first use.
 _import, _, _names = lazy_loader.attach_stub(__name__, __file__)

@@ -25,6 +25,7 @@ try:
         _get_cudnn_enabled as cudnn_enabled,
         _get_deterministic_algorithms as deterministic_algorithms,
         _is_any_autocast_enabled as is_any_autocast_enabled,
+        _is_fwd_grad_enabled as is_forward_grad_enabled,
         _select_conv_backend,
     )
     from torch._C._autograd import _get_sequence_nr
@@ -73,6 +74,7 @@ __all__ = [
     "disable_current_modes",
     "in_function_transform",
     "is_any_autocast_enabled",
+    "is_forward_grad_enabled",
 ]
 
 # What aten::convolution calls, with PyTorch's switches as four more arguments. No way back to PyTorch is quicker.

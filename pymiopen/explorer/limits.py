@@ -180,7 +180,7 @@ def find_limit(
     Examples:
         >>> limit = mi.find_limit("conv -n 1 -c 96 -H 64 -W 64 -k 32 -F 1", "GemmFwdRest", target="MI300X")
         >>> limit.last.x.shape, limit.next.x.shape
-        ((1, 96, 1, 1), (1, 96, 1, 1))
+        ((1, 96, 2055, 2055), (1, 96, 2056, 2056))
     """
     for name, given, known in (("along", along, _DIMENSIONS), ("check", check, _CHECKS)):
         if given not in known:

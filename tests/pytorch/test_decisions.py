@@ -103,10 +103,35 @@ def test_each_gradient_is_decided_by_itself(gpu):
     )
     geometry = ([2], [1] * 3, [0] * 3, [1] * 3, False, [0] * 3, 1, [True] * 3)
     with mi.torch.enable() as enabled:
+        F.conv3d(gpu.upload(x), gpu.upload(w))
         dx, dw, dbias = torch.ops.aten.convolution_backward(*map(gpu.upload, (dy, x, w)), *geometry)
     gpu.wait()
     assert [entry.what.split()[0] for entry in enabled.taken] == ["backward_weights"]
     assert [gradient.clone().unique().tolist() for gradient in (dx, dw, dbias)] == [[2], [512], [512]]
+
+
+class InAFunction(torch.autograd.Function):
+    """As a compiled model's forward pass is in training."""
+
+    @staticmethod
+    def forward(ctx, x, w):
+        return F.conv3d(x, w)
+
+
+def test_gradients_cost_nothing_until_one_is_to_be_taken(gpu):
+    def is_caught():
+        return any(operator == "convolution_backward" for _, _, operator in enabling._libraries)
+
+    x, w = (gpu.upload(tensor) for tensor in operands((3, 2, 1, 1, 1), (2, 2, 1, 1, 1), torch.bfloat16))
+    with mi.torch.enable():
+        F.conv3d(*map(gpu.upload, operands(x.shape, w.shape)))
+        for mode in (torch.no_grad, torch.inference_mode):
+            with mode():
+                F.conv3d(x, w)
+        assert not is_caught()
+        InAFunction.apply(x, w)
+        assert is_caught()
+    assert not is_caught()
 
 
 def test_a_new_shape_is_pytorchs_during_a_capture_and_is_decided_afterwards(gpu, monkeypatch):

@@ -21,12 +21,22 @@ class Note(Protocol):
 
 
 class Catcher:
-    """Remembers what has been decided for each shape. `everything` and `note` are those of mi.torch.enable."""
+    """Remembers what has been decided for each shape. `everything` and `note` are those of mi.torch.enable.
 
-    def __init__(self, everything: bool, note: Note) -> None:
-        self.everything, self.note = everything, note
+    Calling Python costs autograd's GPU threads tens of microseconds. So the kernel for gradients is registered only
+    once one is to be taken, which `register` is called for.
+    """
+
+    def __init__(self, everything: bool, note: Note, register: Callable[[], None]) -> None:
+        self.everything, self.note, self._register = everything, note, register
+        self.takes_gradients = everything
         self.layers: Bounded[Hashable, str] = Bounded(MOST_SHAPES)  # for gradients, which no module is seen to ask for
         self._writing = Lock()
+
+    def expect_gradients(self) -> None:
+        if not self.takes_gradients:
+            self.takes_gradients = True
+            self._register()
 
     def remember(self, table: Bounded[Hashable, Result], key: Hashable, value: Result) -> Result:
         with self._writing:

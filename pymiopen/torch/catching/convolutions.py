@@ -1,12 +1,12 @@
 """Kernels for aten::convolution and its gradients."""
 
 import sys
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cache, partial
 from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, is_grad_enabled, is_inference_mode_enabled
 
 from pymiopen._bounded import Bounded
 from pymiopen._torch_private import (
@@ -15,6 +15,7 @@ from pymiopen._torch_private import (
     cudnn_deterministic,
     cudnn_enabled,
     deterministic_algorithms,
+    is_forward_grad_enabled,
     result_format,
 )
 from pymiopen.descriptors.problem import Problem
@@ -53,6 +54,11 @@ def _key(x: Tensor, w: Tensor, facts: Facts) -> Hashable:
     return (x.shape, w.shape, *[tuple(fact) if type(fact) is list else fact for fact in facts])
 
 
+def _are_alike(tensors: Sequence[Tensor]) -> bool:
+    """If not, PyTorch has its own error, and nothing must be decided for the shape."""
+    return all(tensor.dtype == tensors[0].dtype and tensor.device == tensors[0].device for tensor in tensors)
+
+
 def _describe(tensors: Sequence[Tensor], problem: Problem) -> Operation:
     if len(tensors) == 2:
         return Convolve(problem)
@@ -70,8 +76,8 @@ class Convolutions(Catcher):
     They look a call up by its two shapes, and compare the rest: its `facts`, whose lists are costly to hash.
     """
 
-    def __init__(self, everything: bool, note: Note) -> None:
-        super().__init__(everything, note)
+    def __init__(self, everything: bool, note: Note, register: Callable[[], None]) -> None:
+        super().__init__(everything, note, register)
         self._left_alone: Bounded[Hashable, tuple[Facts, ...]] = Bounded(MOST_SHAPES)
         self._ways: Bounded[Hashable, _Way | None] = Bounded(MOST_SHAPES)
 
@@ -93,6 +99,8 @@ class Convolutions(Catcher):
             facts = (
                 stride, padding, dilation, transposed, extra, groups,
                 x.stride(), w.stride(), x.dtype, x.get_device(), deterministic, enabled,
+                # Whether it trains. A compiled model does so within an autograd.Function, where both modes are off.
+                is_grad_enabled() or not (is_forward_grad_enabled() or is_inference_mode_enabled()),
             )  # fmt: skip
             if facts not in left_alone((x.shape, w.shape), ()) and (y := self._forward(x, w, bias, facts)) is not None:
                 return y
@@ -116,10 +124,19 @@ class Convolutions(Catcher):
         return kernel
 
     def _forward(self, x: Tensor, w: Tensor, bias: Tensor | None, facts: Facts) -> Tensor | None:
-        key = _key(x, w, facts)
+        key, arguments, in_training = _key(x, w, facts[:-1]), (x, w, *facts[:_GEOMETRY]), facts[-1]
         layer = self.remember(self.layers, key, calling_layer(sys._getframe(1)))
-        y = self._take(key, "forward", layer, (x, w) if bias is None else (x, w, bias), (x, w, *facts[:_GEOMETRY]))
-        if y is None and self._is_left(key, "forward"):
+        tensors = (x, w) if bias is None else (x, w, bias)
+        if not _are_alike(tensors):
+            return None
+        y = self._take(key, "forward", layer, tensors, arguments)
+        if (
+            in_training
+            and not self.takes_gradients
+            and any(self._way(key, each, layer, arguments) for each in _GRADIENTS)
+        ):
+            self.expect_gradients()
+        if y is None and self._is_left(key, "forward") and not capture_under_way():
             self._leave_alone(x, w, facts)
         return y
 
@@ -128,6 +145,8 @@ class Convolutions(Catcher):
     ) -> tuple[Tensor | None, ...]:
         """`wanted` says which of those of x, w and the bias are due. `theirs` takes such a list."""
         key, arguments = _key(x, w, facts), (x, w, *facts[:_GEOMETRY])
+        if not _are_alike((dy, x, w)):
+            return tuple(theirs(wanted))
         layer = self.layers.get(key, "a gradient")
         dx = self._take(key, "backward_data", layer, (dy, w), arguments) if wanted[0] else None
         dw = self._take(key, "backward_weights", layer, (dy, x), arguments) if wanted[1] else None
@@ -152,16 +171,7 @@ class Convolutions(Catcher):
         self, key: Hashable, direction: str, layer: str, tensors: Sequence[Tensor], arguments: Sequence[Any]
     ) -> Tensor | None:
         """The result of one direction; None if PyTorch is to run it. `arguments` are x, w and the geometry."""
-        if any(tensor.dtype != tensors[0].dtype or tensor.device != tensors[0].device for tensor in tensors):
-            return None  # PyTorch has its own error for that, and the shape is not to blame
-        if (key, direction) in self._ways:
-            way = self._ways.get((key, direction))
-        elif capture_under_way():
-            return None
-        else:
-            call = Call.of(*arguments, deterministic=cudnn_deterministic() or deterministic_algorithms())
-            way, _ = self.attempt(partial(self._decide, call, direction, arguments), layer, call.describe(direction))
-            self.remember(self._ways, (key, direction), way)
+        way = self._way(key, direction, layer, arguments)
         if way is None or any(bias.shape != way.problem.y.shape[1:2] for bias in tensors[2:]):
             return None
         result, worth_retrying = self.attempt(partial(_run, way, tensors), layer, way.what)
@@ -170,6 +180,14 @@ class Convolutions(Catcher):
         elif not worth_retrying:
             self.remember(self._ways, (key, direction), None)
         return result
+
+    def _way(self, key: Hashable, direction: str, layer: str, arguments: Sequence[Any]) -> _Way | None:
+        """Nothing is decided during a graph capture."""
+        if (key, direction) not in self._ways and not capture_under_way():
+            call = Call.of(*arguments, deterministic=cudnn_deterministic() or deterministic_algorithms())
+            way, _ = self.attempt(partial(self._decide, call, direction, arguments), layer, call.describe(direction))
+            self.remember(self._ways, (key, direction), way)
+        return self._ways.get((key, direction))
 
     def _decide(self, call: Call, direction: str, arguments: Sequence[Any]) -> _Way | None:
         if not self.everything and (call.why_not_miopen() or not cudnn_enabled()):

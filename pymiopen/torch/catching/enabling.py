@@ -22,7 +22,7 @@ from pymiopen.workloads.lowering import enabled as _in_force
 GPU = "CUDA"  # the dispatcher's name for it, under ROCm too
 
 _changing, _counting = Lock(), Lock()
-_libraries: list[torch.library.Library] = []
+_libraries: dict[tuple[bool, str, str], torch.library.Library] = {}  # by `everything`, device and operator
 _kept_alive: deque[object] = deque(maxlen=4096)  # another thread may be about to enter one when it is withdrawn
 
 
@@ -115,41 +115,40 @@ def _print_summary() -> None:
 @cache
 def _catchers(everything: bool) -> tuple[Convolutions, Norms]:
     """They outlast an `enable`, so that the next has nothing to decide again."""
-    return Convolutions(everything, _note), Norms(everything, _note)
+    return Convolutions(everything, _note, _register), Norms(everything, _note, _register)
+
+
+def _wanted() -> dict[tuple[bool, str, str], Callable[[Kernel], Kernel]]:
+    """What makes each kernel that should now be registered, given PyTorch's own."""
+    if not _in_force:
+        return {}
+    everything = any(enabled.everything for enabled in _in_force)
+    convolutions, norms = _catchers(everything)
+    anywhere, on_gpu = {"convolution": convolutions.forward_kernel}, {"miopen_batch_norm": norms.forward_kernel}
+    if convolutions.takes_gradients:
+        anywhere["convolution_backward"] = convolutions.backward_kernel
+    if norms.takes_gradients:
+        on_gpu["miopen_batch_norm_backward"] = norms.miopen_backward_kernel
+    if everything:
+        anywhere["native_batch_norm"] = norms.forward_kernel
+        anywhere["native_batch_norm_backward"] = norms.native_backward_kernel
+    by_device = ({"CPU": anywhere} if everything else {}) | ({GPU: anywhere | on_gpu} if torch.version.hip else {})
+    return {(everything, device, name): make for device, makers in by_device.items() for name, make in makers.items()}
 
 
 def _register() -> None:
     """Gives the dispatcher the kernels for what is now in force. Every other operator keeps its own."""
-    while _libraries:
-        withdraw(_libraries.pop())
-    if not _in_force:
-        return
-    everything = any(enabled.everything for enabled in _in_force)
-    convolutions, norms = _catchers(everything)
-    makers: dict[str, Callable[[Kernel], Kernel]] = {
-        "convolution": convolutions.forward_kernel,
-        "convolution_backward": convolutions.backward_kernel,
-    }
-    if everything:
-        makers |= {
-            "native_batch_norm": norms.forward_kernel,
-            "native_batch_norm_backward": norms.native_backward_kernel,
-        }
-    by_device = {"CPU": makers} if everything else {}
-    if torch.version.hip:
-        miopens = {
-            "miopen_batch_norm": norms.forward_kernel,
-            "miopen_batch_norm_backward": norms.miopen_backward_kernel,
-        }
-        by_device[GPU] = makers | miopens
-    _libraries.append(library := torch.library.Library("aten", "IMPL"))  # type: ignore[no-untyped-call]
-    for device, operators in by_device.items():
-        for operator, make in operators.items():
-            if (theirs := current_kernel(operator, device)) is None:
-                continue
-            kernel = make(theirs)
-            hide_from_compiler(kernel)
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
-                library.impl(operator, kernel, device, allow_override=True)  # type: ignore[no-untyped-call]
-            _kept_alive.append(current_kernel(operator, device))
+    with uninterrupted, _changing:
+        wanted = _wanted()
+        for stale in _libraries.keys() - wanted.keys():
+            withdraw(_libraries.pop(stale))
+        for key in wanted.keys() - _libraries.keys():
+            _, device, operator = key
+            if theirs := current_kernel(operator, device):
+                kernel = wanted[key](theirs)
+                hide_from_compiler(kernel)
+                _libraries[key] = library = torch.library.Library("aten", "IMPL")  # type: ignore[no-untyped-call]
+                with warnings.catch_warnings():
+                    warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
+                    library.impl(operator, kernel, device, allow_override=True)  # type: ignore[no-untyped-call]
+                _kept_alive.append(current_kernel(operator, device))

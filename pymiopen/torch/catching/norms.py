@@ -20,8 +20,8 @@ _FIXED_SIZES = 4  # a network for images of one size has no more shapes for one 
 
 
 class Norms(Catcher):
-    def __init__(self, everything: bool, note: Note) -> None:
-        super().__init__(everything, note)
+    def __init__(self, everything: bool, note: Note, register: Callable[[], None]) -> None:
+        super().__init__(everything, note, register)
         self._left_alone: Bounded[Hashable, bool] = Bounded(MOST_SHAPES)
         self._reasons: Bounded[Hashable, str] = Bounded(MOST_SHAPES)
         self._left_to_miopen: dict[Hashable, set[Hashable]] = {}
@@ -104,6 +104,7 @@ class Norms(Catcher):
         results, worth_retrying = self.attempt(work, layer, what)
         if results:
             self.note(layer, what, why, taken=True)
+            self.expect_gradients()
         elif not worth_retrying:
             self.remember(self._left_alone, key, True)
         return results
