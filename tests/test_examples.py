@@ -70,6 +70,7 @@ def test_a_notebook(name, kernel, tmp_path, monkeypatch):
     run(host_python(), "-m", "ipykernel", "install", "--prefix", tmp_path, env=host_environment())
     monkeypatch.setenv("JUPYTER_PATH", str(tmp_path / "share/jupyter"))
     notebook = nbformat.read(ROOT / f"examples/{name}.ipynb", 4)
+    assert all(cell.outputs or "import" in cell.source for cell in notebook.cells if cell.cell_type == "code")
     client = NotebookClient(notebook, kernel_name=kernel, resources={"metadata": {"path": ROOT / "examples"}})
     client.execute(env=host_environment())
     shown = {kind for cell in notebook.cells for output in cell.get("outputs", ()) for kind in output.get("data", ())}
@@ -106,8 +107,14 @@ def test_the_commands_of_a_page(page, tmp_path):
 
 def test_links_lead_somewhere_and_the_api_page_has_every_public_name():
     for page in PAGES:
-        for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
-            assert (page.parent / link).exists(), (page, link)
+        for link, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            path = page.parent / link if link else page
+            assert path.exists(), (page, link)
+            headings = re.findall(r"^#+ \[?([^]\n]*)", path.read_text(), re.M) if anchor else [""]
+            assert anchor in {re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings}, (
+                page,
+                anchor,
+            )
     words = set(re.findall(r"\w+", (ROOT / "docs/api.md").read_text()))
     assert {*mi.__all__, *mi.reference.__all__, *mi.testing.__all__, *mi.torch.__all__} <= words
 
@@ -153,3 +160,7 @@ def test_the_example_in_a_docstring(name):
 def test_the_main_names_say_what_they_return_and_raise_and_have_an_example():
     for function in (mi.conv, mi.batch_norm, mi.group_norm, mi.to_device, mi.explain, mi.explore, mi.sweep, mi.diff):
         assert all(f"{title}:" in function.__doc__ for title in ("Args", "Returns", "Raises", "Examples")), function
+
+
+def test_the_changelog_starts_with_this_version():
+    assert re.search("^## (.*)", (ROOT / "CHANGELOG.md").read_text(), re.M)[1] == mi.__version__
