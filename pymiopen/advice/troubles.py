@@ -26,9 +26,8 @@ def _choice(listing: Listing) -> Iterator[tuple[str, str]]:
     if expected and expected.known_wrong:
         yield "known_wrong", f"{expected.name}, which would run, is {expected.known_wrong}."
     elif not listing.is_timed:
-        # MIOpen's usual search leaves out the OpenCL solvers, which must be compiled for each problem.
         faulty = (solution for solution in listing.applicable if solution.known_wrong)
-        if first := next((solution for solution in faulty if not solution.name.startswith("ConvOcl")), None):
+        if first := next((solution for solution in faulty if solution.solver.in_usual_search), None):
             yield "known_wrong", f"{first.name}, which MIOpen's search may take, is {first.known_wrong}."
 
 

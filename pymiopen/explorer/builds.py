@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from pymiopen.descriptors.problem import PerAxis
-from pymiopen.descriptors.sizes import as_list, flag, real, seconds
+from pymiopen.descriptors.sizes import as_list, between, flag, seconds
 from pymiopen.descriptors.tensor import DType
 from pymiopen.errors import ArgumentError, NoSolverError
 from pymiopen.explorer import ranges
@@ -79,8 +79,7 @@ def compare_builds(
     """
     compile, verify, benchmark = flag("compile", compile), flag("verify", verify), flag("benchmark", benchmark)
     timeout, libraries = seconds("timeout", timeout), [as_library(before), as_library(after)]
-    if real("tolerance", tolerance) < 0:
-        raise ArgumentError(f"tolerance is a fraction, such as 0.1, and cannot be {tolerance}.")
+    tolerance = between("tolerance", tolerance, 0)
     named = None if solvers is None else {find_solver(solver).id for solver in as_list(solvers)}
     workload = what if isinstance(what, Workload) else read_workload(what, inputs, training, autocast)
     sizes = {"batch": batch, "channels": channels, "filters": filters, "size": size}

@@ -19,7 +19,7 @@ from pymiopen.solvers.results import Compilation, Verification
 from pymiopen.solvers.solution import TIMEOUT, Solution, TimeSource
 from pymiopen.solvers.table import SolverLike
 from pymiopen.workers.pool import cores, in_parallel
-from pymiopen.workers.targets import find_place, still_there
+from pymiopen.workers.targets import place_of_answer
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -92,7 +92,7 @@ class Solutions(Displayed, Listing):
         """Has up to `width` workers take the solvers in turn."""
         from pymiopen.solvers.runner import SolverRunner
 
-        timeout, place = seconds("timeout", timeout), find_place(self.target, still_there(self.setup.library))
+        timeout, place = seconds("timeout", timeout), place_of_answer(self.target, self.setup.library)
         named: list[SolverLike] = as_list(self if solvers is None else solvers)
         chosen, results = [self[solver] for solver in named], dict[Solution, Outcome]()
         idle: queue.SimpleQueue[SolverRunner] = queue.SimpleQueue()

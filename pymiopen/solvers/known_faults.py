@@ -188,6 +188,11 @@ def faults_of(solver: Solver, problem: Problem, arch: str) -> list[SolverFault]:
     ]
 
 
+def is_too_large(problem: Problem, solver: Solver, arch: str) -> bool:
+    """Whether the solver has a fault here that smaller pieces are free of."""
+    return any(fault.by_size for fault in faults_of(solver, problem, arch))
+
+
 def known_wrong(solver: Solver, problem: Problem, arch: str, release: Release | None = None) -> str | None:
     """Why this solver's result cannot be trusted, with the source; None if every known fault has a workaround.
 

@@ -10,6 +10,7 @@ from cachetools import LRUCache
 from pymiopen.errors import Error, WorkerError
 from pymiopen.native.build import missing_parts, user_db_folder
 from pymiopen.native.library import load, lock
+from pymiopen.solvers.known_faults import is_too_large
 from pymiopen.solvers.ranking import Ranking
 from pymiopen.solvers.results import Search
 from pymiopen.solvers.table import Solver, find_solver
@@ -60,7 +61,9 @@ def _attempt(ranking: Ranking, contenders: list[Solver]) -> Search:
         return Search(failure=note.read_text())
     # MIOpen's usual search takes the solvers that it offers, whose kernels are ready-made, and cannot leave one out.
     offered = [find_solver(offer.id) for offer in ranking.offers]
-    unsafe = any(ranking.too_large_for(solver) or _has_failed(ranking, solver) for solver in offered)
+    unsafe = any(
+        is_too_large(ranking.problem, solver, ranking.arch) or _has_failed(ranking, solver) for solver in offered
+    )
     usual = any(solver in contenders for solver in offered) and not unsafe
     try:
         return _search(ranking, contenders, SECONDS, usual=usual)

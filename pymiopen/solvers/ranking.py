@@ -10,7 +10,7 @@ from pymiopen.native.build import missing_parts, system_find_db, user_db_folder,
 from pymiopen.native.convolution import NativeConvolution, Offer
 from pymiopen.runtime.handle import Context
 from pymiopen.solvers import query_tasks
-from pymiopen.solvers.known_faults import faults_of, known_wrong
+from pymiopen.solvers.known_faults import known_wrong
 from pymiopen.solvers.ordering import in_order, is_well_founded
 from pymiopen.solvers.solution import Solution
 from pymiopen.solvers.table import Solver, find_solver
@@ -93,6 +93,3 @@ class Ranking:
 
     def keep_verdict(self, solver: int, outcome: Outcome, evidence: str = "") -> Verdict:
         return self._verdicts.keep(solver, self._tuning(solver), outcome, evidence)
-
-    def too_large_for(self, solver: Solver) -> bool:
-        return any(fault.by_size for fault in faults_of(solver, self.problem, self.arch))

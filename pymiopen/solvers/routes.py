@@ -12,7 +12,7 @@ from pymiopen.descriptors.advice import layout_words
 from pymiopen.descriptors.pieces import Split, splits, unfolded_bytes
 from pymiopen.descriptors.problem import Problem
 from pymiopen.descriptors.sizes import INT_MAX, format_bytes
-from pymiopen.solvers.known_faults import Workaround, faults_of
+from pymiopen.solvers.known_faults import Workaround, faults_of, is_too_large
 from pymiopen.solvers.solution import Solution
 
 MOST_BYTES = INT_MAX  # in a tensor, or in GEMM's im2col buffer: up to here, no solver minds the size
@@ -80,8 +80,7 @@ def fast_solution(ranked: Ranked, limit: int | None) -> Solution | None:
     for solution in ranked.solutions():
         if solution.objection(limit) is None:
             return None if solution.naive else solution
-        faults = faults_of(solution.solver, ranked.problem, ranked.arch)
-        if solution.in_build and solution.known_wrong and any(fault.by_size for fault in faults):
+        if solution.in_build and solution.known_wrong and is_too_large(ranked.problem, solution.solver, ranked.arch):
             return None
     return None
 
@@ -148,8 +147,7 @@ def _trouble(ranked: Ranked, limit: int) -> tuple[Cause, str] | None:
     fast = [solution for solution in (first, *rivals) if not solution.naive]
     if wrong := _wrong(ranked, first, surely_runs=ranked.well_founded or fast in ([], [first])):
         return Cause.WRONG, wrong
-    # MIOpen's usual search leaves out the OpenCL solvers, which must be compiled for each problem.
-    searched = [] if ranked.well_founded else [rival for rival in rivals if not rival.name.startswith("ConvOcl")]
+    searched = [] if ranked.well_founded else [rival for rival in rivals if rival.solver.in_usual_search]
     if wrong := next(filter(None, (_wrong(ranked, rival, surely_runs=False) for rival in searched)), None):
         return Cause.WRONG, wrong
     if first.naive and (not fast or unfolded_bytes(ranked.problem.plain) > MOST_BYTES):

@@ -238,11 +238,9 @@ class Solution:
 
     def _new_runner(self, timeout: float) -> "SolverRunner":
         from pymiopen.solvers.runner import SolverRunner
-        from pymiopen.workers.targets import find_place, still_there  # only now, as plans never need the virtual device
+        from pymiopen.workers.targets import place_of_answer  # only now, as plans never need the virtual device
 
-        return SolverRunner(
-            find_place(self.target, still_there(self.library)), self.problem, seconds("timeout", timeout)
-        )
+        return SolverRunner(place_of_answer(self.target, self.library), self.problem, seconds("timeout", timeout))
 
     def compile_on(self, runner: "SolverRunner") -> Compilation:
         """Compiles it in the worker of `runner`."""

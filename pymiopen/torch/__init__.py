@@ -6,7 +6,14 @@ import sys
 import lazy_loader
 
 # The public names are listed in __init__.pyi.
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+_import, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+
+def __getattr__(name: str) -> object:
+    if name in __all__:
+        importlib.import_module("torch")  # first, as under `python -m` that imports this package's modules in its turn
+    return _import(name)
+
 
 # Importing this registers the operators. But a program that `python -m pymiopen.torch` runs must be the first to import
 # PyTorch, which reads some variables only then.

@@ -33,6 +33,7 @@ def main() -> None:
 
 
 def _enable(everything: bool) -> None:
+    import pymiopen.torch.conversion  # noqa: F401 (registers the operators)
     from pymiopen.torch.catching.enabling import enable, whole_program
 
     enable(everything)

@@ -93,6 +93,11 @@ def _batch_norm(
     )
 
 
+def _can_normalise(x: Tensor) -> bool:
+    """A norm with no parameters may be given anything, so `convert` cannot tell beforehand."""
+    return x.dtype != torch.float64 and not x.is_nested and x.dim() <= 5 and x.numel() > 0
+
+
 def _instance_norm(
     layer: Options,
     input: Tensor,
@@ -104,7 +109,7 @@ def _instance_norm(
     momentum: float = 0.1,
     eps: float = 1e-5,
 ) -> Any:
-    if running_mean is not None or running_var is not None or not use_input_stats or not input.numel():
+    if running_mean is not None or running_var is not None or not use_input_stats or not _can_normalise(input):
         return NotImplemented
     return norms.instance_norm(input, weight, bias, eps)
 
@@ -122,7 +127,7 @@ def _group_norm(
     bias: Tensor | None = None,
     eps: float = 1e-5,
 ) -> Any:
-    if not input.numel() or input.dim() > 5:
+    if not _can_normalise(input):
         return NotImplemented
     return norms.group_norm(_as_autocast_has_it(input), num_groups, weight, bias, eps)
 
@@ -135,7 +140,7 @@ def _layer_norm(
     bias: Tensor | None = None,
     eps: float = 1e-5,
 ) -> Any:
-    if not input.numel() or input.dim() > 5 or input.is_nested:
+    if not _can_normalise(input):
         return NotImplemented
     return norms.layer_norm(_as_autocast_has_it(input), normalized_shape, weight, bias, eps)
 

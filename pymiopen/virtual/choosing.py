@@ -18,13 +18,26 @@ Library = str | os.PathLike[str] | None
 """A libMIOpen, its folder or its ROCm's; "torch" for PyTorch's; or a name in DEBIAN."""
 
 
+_named: set[str] = set()
+
+
 def as_library(given: Library) -> str | None:
     """The path of the file, or the name of one of Debian's builds. Nothing is loaded."""
     if given is None or (isinstance(given, str) and given in DEBIAN):
         return given
     if not isinstance(given, str | os.PathLike) or not os.fspath(given):
         raise ArgumentError(f"library must be the path of a libMIOpen or of its folder, not {given!r:.60}.")
-    return str(library_at(given))
+    _named.add(path := str(library_at(given)))
+    return path
+
+
+def if_trusted(library: str) -> str | None:
+    """The library of an answer, for running its solvers; or None, for the usual one.
+
+    A saved report may name any file. So it must be one of Debian's builds, or one that this process was told to use.
+    """
+    path = str(Path(library).expanduser())
+    return path if Path(path).is_file() and (path in _named or debian_build(path)) else None
 
 
 def in_the_environment() -> str | None:

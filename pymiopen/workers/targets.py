@@ -10,7 +10,7 @@ import platformdirs
 from pymiopen.device.runtime import DeviceInfo
 from pymiopen.errors import ArgumentError, Error, LibraryNotFoundError
 from pymiopen.native.library import process
-from pymiopen.virtual.choosing import build_for, debian_build, in_the_environment
+from pymiopen.virtual.choosing import build_for, debian_build, if_trusted, in_the_environment
 from pymiopen.virtual.launch import WITHOUT_ASSEMBLY, Launcher
 from pymiopen.virtual.targets import TARGETS, current_target, find_target
 from pymiopen.workers import miopen
@@ -19,10 +19,9 @@ from pymiopen.workers.pool import shared_worker
 from pymiopen.workers.process import QUERY_SECONDS
 
 
-def still_there(library: str) -> str | None:
-    """The library of an answer, for running its solvers. A report may name one that is on another machine."""
-    path = Path(library).expanduser()
-    return str(path) if path.is_file() else None
+def place_of_answer(target: str | None, library: str) -> Place:
+    """Where to run the solvers that this library has listed for this target."""
+    return find_place(target, if_trusted(library))
 
 
 def find_place(target: str | None, library: str | None = None) -> Place:

@@ -103,3 +103,10 @@ def test_the_loss_of_a_solver_that_was_not_the_fastest_is_a_regression(monkeypat
     monkeypatch.setenv("MIOPEN_DEBUG_CONV_GEMM", "0")
     (change,) = mi.diff(before, mi.sweep(LAYER, target="gfx90a")).regressions
     assert (change.before == change.after, change.regression) == (True, "lost GemmFwdRest")
+
+
+def test_a_saved_report_cannot_have_a_file_loaded(tmp_path):
+    (tmp_path / "libMIOpen.so.1").write_text("planted")
+    data = mi.explore(LAYER, target="gfx90a").to_dict()
+    data["setup"]["library"] = str(tmp_path / "libMIOpen.so.1")
+    assert mi.Solutions.from_dict(data)["GemmFwdRest"].compile().ok

@@ -214,16 +214,24 @@ def test_the_compiler_does_not_trace_the_kernel_where_it_runs_eagerly(enabled):
     agree(y, conv2d(X.double(), W.double()) + 1)
 
 
-def test_what_pymiopen_cannot_run_is_pytorchs(enabled):
-    wide = conv2d(X.double(), W.double())
-    F.conv_transpose1d(X[0], W[:, :, 0].transpose(0, 1)[:1].expand(7, 6, 3), dilation=2, output_padding=1)
-    assert conv2d(X[:0], W).shape == (0, 6, 5, 5)
-    assert ["float64" in entry.why for entry in enabled.left] == [True, False]
+@pytest.mark.parametrize("dtype", [torch.float64, torch.int8, torch.int64])
+def test_other_types_are_pytorchs(enabled, dtype):
+    x, w = (2 * X).to(dtype), (2 * W).to(dtype)
+    y = conv2d(x, w)
     enabled.disable()
-    assert torch.equal(wide, conv2d(X.double(), W.double()))
+    torch.testing.assert_close(y, conv2d(x, w), rtol=0, atol=0)
+    assert not enabled.taken
 
 
-@pytest.mark.parametrize("arguments", [(X, W[:, :3]), (X, W.half()), (X, W, BIAS[:5]), (X, W, None, 0)])
+def test_what_pymiopen_cannot_run_is_pytorchs(enabled):
+    x, w, geometry = torch.randn(1, 2, 5), torch.randn(2, 3, 3), {"dilation": 2, "output_padding": 1}
+    agree(F.conv_transpose1d(x, w, **geometry), F.conv_transpose1d(x.double(), w.double(), **geometry))
+    assert {entry.why for entry in enabled.left} == {"output_padding (1,) must be smaller than the stride (1,)."}
+
+
+@pytest.mark.parametrize(
+    "arguments", [(X, W[:, :3]), (X, W.half()), (X, W, BIAS[:5]), (X, W, None, 0), (X, W, None, 1, -1)]
+)
 def test_bad_input_gets_pytorchs_own_error_and_spoils_no_later_call(enabled, arguments):
     with pytest.raises(RuntimeError) as error:
         conv2d(*arguments)

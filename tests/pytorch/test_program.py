@@ -48,6 +48,12 @@ def test_it_says_when_it_took_nothing(app):
     assert launched(app, "--convolve", status=3).stderr == "pymiopen took no call.\n"
 
 
+@pytest.mark.slow
+def test_a_program_that_uses_pymiopen_itself(app):
+    app.write_text("import pymiopen as mi; print(mi.torch.enable())")
+    assert launched(app, status=0).stdout == "pymiopen took no call.\n"
+
+
 def test_a_module_and_a_program_that_fails(app):
     (app.parent / "tool.py").write_text("import sys; print(__name__, sys.argv[1:]); 1 / 0")
     result = launched("-m", "tool", "-x", status=1, cwd=app.parent)

@@ -19,6 +19,7 @@ from pymiopen._torch_private import (
     result_format,
 )
 from pymiopen.descriptors.problem import Problem
+from pymiopen.descriptors.tensor import FLOATS, LAYOUTS
 from pymiopen.device.capture import capture_under_way
 from pymiopen.ops.conv.operation import Convolve
 from pymiopen.ops.fusion.operation import Fusion
@@ -190,6 +191,8 @@ class Convolutions(Catcher):
         return self._ways.get((key, direction))
 
     def _decide(self, call: Call, direction: str, arguments: Sequence[Any]) -> _Way | None:
+        if call.dtype not in FLOATS or len(call.x) not in LAYOUTS:
+            return None
         if not self.everything and (call.why_not_miopen() or not cudnn_enabled()):
             return None
         try:
