@@ -5,7 +5,8 @@ import sys
 import pytest
 
 import pymiopen as mi
-from pymiopen import _discovery as discovery, status
+from pymiopen import _discovery as discovery
+from pymiopen.native import status
 from pymiopen.native.library import load
 from pymiopen.virtual.tools import host_python
 from support import host_environment, library_double, python, run, spec
