@@ -11,6 +11,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import platformdirs
+
 from pymiopen.errors import SetupError
 from pymiopen.virtual.install import PRELOAD, TRANSLATOR, Build
 from pymiopen.virtual.targets import Target
@@ -18,6 +20,13 @@ from pymiopen.virtual.tools import host_python, making
 
 # Assembly kernels cannot run here, and MIOpen would choose them. Exploring leaves them on.
 WITHOUT_ASSEMBLY = {"MIOPEN_DEBUG_GCN_ASM_KERNELS": "0", "MIOPEN_DEBUG_AMD_WINOGRAD_RXS_F2X3_G1": "0"}
+
+
+def kernel_cache_of(library: Path) -> Path:
+    """One for each build of a user's. MIOpen finds a compiled kernel by its name, so one build would run another's."""
+    found = library.stat()
+    stamp = hashlib.sha256(repr((str(library), found.st_size, found.st_mtime_ns)).encode()).hexdigest()[:16]
+    return platformdirs.user_cache_path("pymiopen") / "kernels-by-build" / stamp
 
 
 @dataclass(frozen=True)
@@ -35,6 +44,7 @@ class Launcher:
         total = target.gibibytes << 30
         half_the_host = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
         path = [self._wrapper(host_python()).parent, *build.programs, os.environ.get("PATH", os.defpath)]
+        compiled = kernel_cache_of(build.in_its_place) if build.in_its_place else build.folder / "miopen-cache"
         return {
             "PATH": os.pathsep.join(map(str, path)),
             "PYMIOPEN_LIBRARY": str(build.in_its_place or build.library),
@@ -55,7 +65,7 @@ class Launcher:
             "ROCM_HOME": str(build.prefix),  # CuPy's name for it
             "AMD_COMGR_CACHE": "0",
             "MIOPEN_SYSTEM_DB_PATH": str(build.prefix / "share/miopen/db"),
-            "MIOPEN_CUSTOM_CACHE_DIR": str(build.folder / "miopen-cache"),
+            "MIOPEN_CUSTOM_CACHE_DIR": str(compiled),
         }
 
     def command(self, words: Sequence[str]) -> list[str]:

@@ -1,17 +1,14 @@
 """Where questions are answered: on the local GPU or on the virtual device, and by which MIOpen."""
 
-import hashlib
 import os
 from dataclasses import replace
 from pathlib import Path
-
-import platformdirs
 
 from pymiopen.device.runtime import DeviceInfo
 from pymiopen.errors import ArgumentError, Error, LibraryNotFoundError
 from pymiopen.native.library import process
 from pymiopen.virtual.choosing import build_for, debian_build, if_trusted, in_the_environment
-from pymiopen.virtual.launch import WITHOUT_ASSEMBLY, Launcher
+from pymiopen.virtual.launch import WITHOUT_ASSEMBLY, Launcher, kernel_cache_of
 from pymiopen.virtual.targets import TARGETS, current_target, find_target
 from pymiopen.workers import miopen
 from pymiopen.workers.place import HIDE_RECORDS, Place, local_place
@@ -49,8 +46,8 @@ def find_places(target: str | None, library: str | None = None) -> list[Place]:
     cleared = dict.fromkeys([*WITHOUT_ASSEMBLY, *HIDE_RECORDS])
     origin = f"Debian's libmiopen1 {build.version}" if build.version else ""
     variables = launcher.environment() | cleared
-    if build.in_its_place:
-        variables |= _own_kernel_cache(str(build.in_its_place))
+    if running_on and build.in_its_place and str(build.in_its_place) == in_the_environment():
+        del variables["MIOPEN_CUSTOM_CACHE_DIR"]  # it is this process's own library, whose verdicts they share
     place = Place(launcher.command(["python"])[0], variables, virtual=True, package=origin)
     if not origin:
         _require_on_virtual_device(place, wanted.product)
@@ -77,16 +74,10 @@ def _local_places(target: str | None, library: str | None) -> list[Place]:
         return [local_place(device) for device in _matching(target, miopen.devices())]
     if debian_build(library):
         raise LibraryNotFoundError(f"Debian's MIOpen ({library}) runs only on the virtual device.")
-    place = Place(variables={"PYMIOPEN_LIBRARY": library, **_own_kernel_cache(library), **dict.fromkeys(HIDE_RECORDS)})
+    own = {"PYMIOPEN_LIBRARY": library, "MIOPEN_CUSTOM_CACHE_DIR": str(kernel_cache_of(Path(library)))}
+    place = Place(variables={**own, **dict.fromkeys(HIDE_RECORDS)})
     found = shared_worker(place).call(QUERY_SECONDS, miopen.devices)
     return [replace(place, device=device, bus=found[device].bus) for device in _matching(target, found)]
-
-
-def _own_kernel_cache(library: str) -> dict[str, str]:
-    """MIOpen finds a compiled kernel by its name, so one build would run another's. A rebuild gets new workers too."""
-    found = Path(library).stat()
-    stamp = hashlib.sha256(repr((library, found.st_size, found.st_mtime_ns)).encode()).hexdigest()[:16]
-    return {"MIOPEN_CUSTOM_CACHE_DIR": str(platformdirs.user_cache_path("pymiopen") / "kernels-by-build" / stamp)}
 
 
 def _matching(target: str | None, found: dict[int, DeviceInfo]) -> list[int]:

@@ -261,7 +261,7 @@ def test_another_process_and_the_explorer_have_the_verdict(tmp_path):
     from pymiopen.explorer import explore
     import os
     place = explore.find_place(None).with_variables(MIOPEN_CUSTOM_CACHE_DIR=os.environ["MIOPEN_CUSTOM_CACHE_DIR"])
-    explore.find_place = lambda _: place
+    explore.find_place = lambda *_: place
     found = mi.explore(problem)
     print(found["ConvOclDirectFwd"].verification.verdict, found["ConvOclDirectFwd"].usable, *found.findings)
     """
