@@ -60,7 +60,7 @@ try:
 except (ImportError, AttributeError) as error:
     raise LibraryNotFoundError(
         f"PyTorch {torch.__version__} lacks a private API that pymiopen needs ({error}). "
-        "pymiopen is tested with PyTorch 2.10 and 2.13."
+        "pymiopen is tested with PyTorch 2.10, 2.13 and 2.14."
     ) from error
 
 __all__ = [
