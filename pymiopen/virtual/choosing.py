@@ -51,7 +51,8 @@ def debian_build(library: str) -> str | None:
     if library in DEBIAN:
         return DEBIAN[library]
     path, builds = Path(library).resolve(), home().resolve()
-    return next((folder.name for folder in path.parents if folder.parent == builds), None)
+    names = (folder.name for folder in path.parents if folder.parent == builds)
+    return next((name for name in names if name.startswith("debian-")), None)
 
 
 def build_for(library: str | None) -> Build:

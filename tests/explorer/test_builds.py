@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 
@@ -110,3 +111,28 @@ def test_a_saved_report_cannot_have_a_file_loaded(tmp_path):
     data = mi.explore(LAYER, target="gfx90a").to_dict()
     data["setup"]["library"] = str(tmp_path / "libMIOpen.so.1")
     assert mi.Solutions.from_dict(data)["GemmFwdRest"].compile().ok
+
+
+def test_two_builds_on_a_local_gpu(copy, monkeypatch):
+    """The virtual device is a test double for that GPU."""
+    monkeypatch.setattr("pymiopen.workers.targets.current_target", lambda: None)
+    comparison = mi.compare_builds(
+        LAYER, None, copy, solvers="GemmFwdRest", compile=True, benchmark=True, tolerance=1e6
+    )
+    ((row,), (usual, named)) = comparison.rows, comparison.setups
+    assert (usual.library != named.library == copy, named.virtual) == (True, False)
+    assert (row.after.compilation.ok, row.after.time_source, row.differs) == (True, "measured", False)
+    with pytest.raises(mi.LibraryNotFoundError, match="runs only on the virtual device"):
+        mi.explore(LAYER, library="debian")
+
+
+def test_a_measured_solver_that_got_slower_is_a_regression():
+    def timed(milliseconds):
+        solution = replace(mi.explore(LAYER)["GemmFwdRest"], virtual=False)
+        solution.results.timing = mi.Timing(solution.name, milliseconds, 0, 10, "")
+        return solution
+
+    assert [mi.SolverChange._between(timed(1), timed(after), 0.1).regression for after in (1.05, 1.2)] == [
+        "",
+        "got slower",
+    ]
