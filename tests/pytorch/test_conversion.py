@@ -237,8 +237,9 @@ def test_a_bad_pin_changes_nothing(solvers, words):
     assert type(model.conv1) is nn.Conv2d
 
 
-def test_a_model_that_an_earlier_release_converted_and_saved_whole_still_runs():
-    saved = torch.load(ROOT / "tests/pytorch/converted-model.pt", weights_only=False)
+@pytest.mark.parametrize("name", ["converted-model.pt", "converted-model-0.4.pt"])
+def test_a_model_that_a_release_converted_and_saved_whole_still_runs(name):
+    saved = torch.load(ROOT / "tests/pytorch" / name, weights_only=False)
     plain = nn.Sequential(
         nn.Conv2d(2, 3, 3, padding=1, padding_mode="reflect"),
         nn.BatchNorm2d(3),
