@@ -78,7 +78,7 @@ class Solution:
 
     problem: Problem
     target: str | None = None
-    library: str = ""
+    library: str = field(default="", compare=False)  # a saved report spells the home folder as ~
     virtual: bool = False
     id: int
     name: str
