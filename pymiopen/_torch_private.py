@@ -83,6 +83,11 @@ convolution_with_switches = torch._convolution
 _overriding = threading.RLock()
 
 
+def determinism_is_on() -> bool:
+    """Whether either of PyTorch's switches asks for deterministic convolutions."""
+    return cudnn_deterministic() or deterministic_algorithms()
+
+
 def in_forward_mode() -> bool:
     """Whether forward-mode derivatives are being taken, as under torch.func.jvp."""
     return forward_ad._current_level >= 0

@@ -12,12 +12,8 @@ from pymiopen.errors import Error
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(doctor.doctor)
-for command in (
-    explorer.explore,
-    explorer.verify,
-    builds.limit,
-    builds.compare,
-):  # a pasted command's own flags pass through
+# A pasted command's own flags pass through these.
+for command in (explorer.explore, explorer.verify, builds.limit, builds.compare):
     app.command(context_settings={"ignore_unknown_options": True})(command)
 app.command()(sweeps.sweep)
 app.command()(sweeps.diff)

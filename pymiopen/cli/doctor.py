@@ -21,15 +21,15 @@ class Check(NamedTuple):
 
 def _libraries() -> Iterator[Check]:
     from pymiopen.descriptors.sizes import format_bytes
-    from pymiopen.device.runtime import call, device_count, device_info
+    from pymiopen.device.runtime import device_count, device_info, hip_version
     from pymiopen.native import build
     from pymiopen.native.library import load
     from pymiopen.solvers.table import PARTS
 
     library = load()
     yield Check("MIOpen", True, f"{library.version}, {library.path} (found by: {library.found_by})")
-    version = call("hipRuntimeGetVersion")
-    yield Check("HIP runtime", True, f"{version // 10**7}.{version // 10**5 % 100}, {library.hip_path}")
+    major, minor, _ = hip_version()
+    yield Check("HIP runtime", True, f"{major}.{minor}, {library.hip_path}")
     yield Check(
         "hipRTC",
         bool(library.hiprtc_path),

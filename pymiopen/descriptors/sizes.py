@@ -76,6 +76,12 @@ def parse_bytes(name: str, value: object) -> int:
     return whole(name, value, 0, SIZE_MAX)
 
 
+def halves_and_powers(value: int) -> set[int]:
+    """The value, its half, its quarter and so on, and the powers of two up to it."""
+    shifts = range(value.bit_length())
+    return {value >> shift for shift in shifts} | {1 << shift for shift in shifts}
+
+
 def format_bytes(count: int) -> str:
     for power, unit in ((4, "TiB"), (3, "GiB"), (2, "MiB"), (1, "KiB")):
         if count >= 1024**power:

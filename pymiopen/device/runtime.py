@@ -56,6 +56,12 @@ def failure(name: str, status: int) -> HipError:
     return kind(f"{name} failed with {code.name}: {hip.hipGetErrorString(code)[1]}")
 
 
+def hip_version() -> tuple[int, int, int]:
+    """The runtime's major, minor and patch numbers."""
+    number = int(call("hipRuntimeGetVersion"))
+    return number // 10**7, number // 10**5 % 100, number % 10**5
+
+
 def has_gpu_in_use() -> bool:
     """Whether this process has found a GPU and may use it. It loads nothing."""
     return bool(_bind.cache_info().currsize) and not process.forked

@@ -4,9 +4,8 @@ import bisect
 import time
 from typing import Literal
 
-from pymiopen.descriptors.directions import DIRECTIONS
 from pymiopen.descriptors.problem import Problem
-from pymiopen.descriptors.sizes import INT_MAX, seconds, whole
+from pymiopen.descriptors.sizes import INT_MAX, halves_and_powers, seconds, whole
 from pymiopen.errors import ArgumentError, NoSolverError, ShapeError
 from pymiopen.explorer import ranges
 from pymiopen.explorer.explore import explore_all
@@ -107,7 +106,7 @@ class _Search:
         left = self._deadline - time.monotonic()
         if left <= 0:
             raise _UndecidedError(f"The time ran out before {value:,} was tried.")
-        self._runner.problem, self._runner.timeout = solution.problem, left
+        self._runner.move_to(solution.problem, left)
         if self._check == "compiles":
             result = solution.compile_on(self._runner)
             outcome, message, undecided = f"compiling {result.status}", result.message, result.status == "timed out"
@@ -123,11 +122,7 @@ class _Search:
     def first_that_holds(self) -> int | None:
         """The problem's own value; or else the largest of its halves, quarters and so on, and of the powers of two."""
         line = self.line
-        units = line.start // line.unit
-        smaller = {units >> shift for shift in range(units.bit_length())} | {
-            1 << power for power in range(units.bit_length())
-        }
-        values = sorted((number * line.unit for number in smaller), reverse=True)
+        values = sorted((number * line.unit for number in halves_and_powers(line.start // line.unit)), reverse=True)
         return next((value for value in values if line.problem(value) and self.holds(value)), None)
 
     def bracket(self, first: int, step: int) -> tuple[int, int | None]:
@@ -187,7 +182,7 @@ def find_limit(
             raise ArgumentError(f"{name} is one of {', '.join(known)}; not {given!r:.60}.")
     problems, wanted, timeout = as_problems(problem), find_solver(solver), seconds("timeout", timeout)
     if len(problems) > 1:  # a command with no -F has three, and most solvers are for one of them
-        problems = [each for each in problems if DIRECTIONS[each.plain.direction].letter in wanted.directions]
+        problems = [each for each in problems if wanted.is_for(each.plain.direction)]
     if len(problems) != 1:
         raise ArgumentError(f"Give one problem, in a direction that {wanted.name} has. A command takes -F 1, 2 or 4.")
     most = INT_MAX if up_to is None else whole("up_to", up_to, 1, 2**62)

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from pymiopen.descriptors.tensor import LAYOUTS
+
 PLACES = 8192  # along one axis. A longer one is judged in as many equal stretches
-_LETTERS = {3: "NCW", 4: "NCHW", 5: "NCDHW"}
 _MOST_RUNS = 4
 
 
@@ -25,7 +26,7 @@ class Axis:
     @classmethod
     def of(cls, shape: Sequence[int], flags: Sequence[NDArray[np.generic]], *, filters: bool) -> "list[Axis]":
         """`flags` has, for each axis, a flag for each stretch."""
-        letters = _LETTERS.get(len(shape), "").replace("N", "K" if filters else "N")
+        letters = LAYOUTS[len(shape)][0].replace("N", "K" if filters else "N") if len(shape) in LAYOUTS else ""
         names = letters or [f"axis {axis}" for axis in range(len(shape))]
         return [cls(*axis) for axis in zip(names, shape, map(np.flatnonzero, flags), strict=True)]
 

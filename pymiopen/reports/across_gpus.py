@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 from pymiopen._extras import optional
 from pymiopen.descriptors.sizes import format_bytes, milliseconds, roughly
+from pymiopen.formats.sharing import without_home
 from pymiopen.reports import tables
 from pymiopen.reports.actions import action_blocks
 from pymiopen.reports.display import Bars, Block, Displayed, Paragraph, Table, count, render_html
-from pymiopen.reports.files import without_home
 from pymiopen.reports.log_sections import left_out_blocks, more
 from pymiopen.reports.migration import FORMAT_VERSION
 from pymiopen.reports.report import FORMAT, Report, as_csv, loaded, restored, save

@@ -23,14 +23,8 @@ _URGENCY = dict.fromkeys(("known_wrong", "failed_check", "launch_limit"), _WRONG
     ("query_failed", "impossible", "mixed_layout", "int8_backward", "no_solver", "tensor_memory", "workspace_memory"),
     _FAILS,
 )
-_NO_ACTION = (
-    "faster_layout",
-    "faster_dtype",
-    "fusion",
-    "taken",
-    "tf32",
-    "unpacked",
-)  # the first two go by the whole model
+# The first two go by the whole model.
+_NO_ACTION = ("faster_layout", "faster_dtype", "fusion", "taken", "tf32", "unpacked")
 _WORTH_A_TYPE = 0.1  # of the time
 _FAR_SLOWER, _NOISE_MS = 1.5, 0.02
 

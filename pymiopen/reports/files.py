@@ -1,8 +1,6 @@
 """Writing results without destroying anything else."""
 
 import contextlib
-import html
-import json
 import os
 import re
 import sys
@@ -73,15 +71,6 @@ def write_output(path: Path, kind: str, content: bytes) -> None:
             replace_file(path, content)
     except OSError as error:
         raise ArgumentError(f"Cannot write {path}: {error.strerror}.") from None
-
-
-def without_home(text: str) -> str:
-    """A report's text with ~ for the home folder, whose path often has the user's name. People share reports."""
-    home = str(Path.home()).rstrip("/")
-    if not home:
-        return text
-    spellings = "|".join(map(re.escape, (home, html.escape(home), json.dumps(home)[1:-1])))
-    return re.sub(rf"(?:(?<![\w.+/~-])|(?<=\\n))(?:{spellings})(?![\w.+-])", "~", text)
 
 
 def attempt_all(steps: Iterable[Callable[[], object]]) -> None:

@@ -13,10 +13,11 @@ import msgspec
 
 from pymiopen._extras import optional
 from pymiopen.errors import ArgumentError, Error, ParseError
+from pymiopen.formats.sharing import without_home
 from pymiopen.reports import sections, tables
 from pymiopen.reports.actions import Action, actions_for
 from pymiopen.reports.display import Block, Displayed, count
-from pymiopen.reports.files import without_home, write_output
+from pymiopen.reports.files import write_output
 from pymiopen.reports.layer import Layer, Total, total_of, workspace_for
 from pymiopen.reports.migration import FORMAT_VERSION, upgraded
 from pymiopen.reports.solutions import Solutions

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from pymiopen.descriptors.directions import DIRECTIONS
 from pymiopen.descriptors.problem import Problem
 from pymiopen.solvers import releases
 from pymiopen.solvers.describing import lacks_its_part
@@ -34,7 +33,9 @@ def candidates(query: Query, problem: Problem, estimator: Estimator, likely: Seq
     setup, plain = query.installation.setup, problem.plain
     here = [solver for solver in map(find_solver, query.workspace_sizes(problem)) if is_built(query, solver)]
     listed = map(solver_named, releases.supported(setup.arch, query.options.rocm))
-    added = [solver.name for solver in listed if _is_for(solver, plain) and _the_release_adds(query, problem, solver)]
+    added = [
+        solver.name for solver in listed if solver.is_for(plain.direction) and _the_release_adds(query, problem, solver)
+    ]
 
     def may_run(name: str) -> bool:
         unlisted = name not in releases.LISTED and not estimator.carried_from
@@ -51,10 +52,6 @@ def order_here_holds(query: Query) -> bool:
     """False where CK would compete, and cannot be asked."""
     setup = query.installation.setup
     return not (setup.virtual and not setup.has_ck and releases.has_ck(setup.arch, query.options.rocm))
-
-
-def _is_for(solver: Solver, plain: Problem) -> bool:
-    return DIRECTIONS[plain.direction].letter in solver.directions
 
 
 def _may_differ_from_here(query: Query, problem: Problem, solver: Solver) -> bool:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from pymiopen.descriptors.directions import ALGORITHMS, DIRECTIONS
+from pymiopen.descriptors.directions import ALGORITHMS
 from pymiopen.descriptors.problem import Problem
 from pymiopen.formats.find_db import Record
 from pymiopen.native.convolution import Offer
@@ -65,7 +65,7 @@ def lacks_its_part(solver: Solver, setup: Setup) -> bool:
 
 def why_not_here(problem: Problem, solver: Solver, setup: Setup) -> str | None:
     """The reasons to reject a solver that need no answer from MIOpen."""
-    if DIRECTIONS[problem.plain.direction].letter not in solver.directions:
+    if not solver.is_for(problem.plain.direction):
         return "wrong direction"
     if lacks_its_part(solver, setup):
         return f"absent from this build: it has no {PARTS[solver.needs]}"

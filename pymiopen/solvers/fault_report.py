@@ -1,10 +1,10 @@
 """A shrunk fault in Markdown, to paste into an issue of MIOpen's."""
 
-from pathlib import Path
-
 from pymiopen import __version__
 from pymiopen.descriptors.problem import Problem
+from pymiopen.device.runtime import hip_version
 from pymiopen.errors import ParseError
+from pymiopen.formats.sharing import without_home
 from pymiopen.solvers import query_tasks
 from pymiopen.solvers.shrinking import Shrunk
 from pymiopen.solvers.switches import find_switch
@@ -49,15 +49,14 @@ It was reduced from {original} in {runs} runs{unfinished}.
 def fault_report(shrunk: Shrunk, solver: Solver, place: Place) -> str:
     worker = shared_worker(place)
     setup = worker.call(QUERY_SECONDS, query_tasks.installation, place.package, place.virtual).setup
-    home = str(Path.home())
-    return _TEMPLATE.format(
+    report = _TEMPLATE.format(
         solver=solver.name,
         fails="is wrong" if shrunk.verification.verdict == "wrong" else "crashes",
         problem=shrunk.problem,
-        message=shrunk.verification.message.replace(f"{home}/", "~/"),
+        message=shrunk.verification.message,
         version=setup.version,
-        origin=setup.package or setup.library.replace(f"{home}/", "~/"),
-        hip=worker.call(QUERY_SECONDS, query_tasks.hip_version),
+        origin=setup.package or setup.library,
+        hip=".".join(map(str, worker.call(QUERY_SECONDS, hip_version))),
         device=setup.device,
         arch=setup.arch,
         units=setup.units,
@@ -70,6 +69,7 @@ def fault_report(shrunk: Shrunk, solver: Solver, place: Place) -> str:
         runs=shrunk.runs,
         unfinished="" if shrunk.finished else ". The time ran out, so there may be a smaller one",
     )
+    return without_home(report)
 
 
 def _command(problem: Problem, solver: Solver) -> str:

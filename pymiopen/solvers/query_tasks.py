@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from pymiopen.descriptors.directions import DIRECTIONS
 from pymiopen.descriptors.problem import Problem
-from pymiopen.device.runtime import call, device_info
+from pymiopen.device.runtime import device_info
 from pymiopen.formats.find_db import write_record
 from pymiopen.native import build
 from pymiopen.native.convolution import NativeConvolution, Offer, is_convolution_solver
@@ -55,15 +55,6 @@ def installation(package: str, virtual: bool) -> Installation:
     return Installation(setup, build.system_db_folder(), user_find_db, _registered())
 
 
-def hip_version() -> str:
-    number = int(call("hipRuntimeGetVersion"))
-    return f"{number // 10_000_000}.{number // 100_000 % 100}.{number % 100_000}"
-
-
-def variables() -> set[str]:
-    return build.known_variables()
-
-
 @cache
 def _registered() -> frozenset[int]:
     return frozenset(filter(is_convolution_solver, solver_table()))
@@ -77,8 +68,8 @@ def _users_own_find_db() -> Path | None:
 @cache
 def _every_solver(direction: str) -> str:
     """A record's entries. MIOpen skips names that it does not know, and algorithms that the user has switched off."""
-    letter, prefix = DIRECTIONS[direction].letter, f"miopenConvolution{DIRECTIONS[direction].algorithm}Algo"
-    solvers = [solver for solver in solver_table().values() if letter in solver.directions]
+    prefix = f"miopenConvolution{DIRECTIONS[direction].algorithm}Algo"
+    solvers = [solver for solver in solver_table().values() if solver.is_for(direction)]
     algorithms = {name: prefix + solver.algorithm for solver in solvers for name in solver.names}
     return write_record("", dict.fromkeys(algorithms, (_SENTINEL, 0)), algorithms)
 

@@ -43,6 +43,10 @@ class SolverRunner(Closing):
         self._worker = private_worker(place)
         self._started = time.monotonic()
 
+    def move_to(self, problem: Problem, timeout: float) -> None:
+        """Goes on with another problem in the same worker, as a search over sizes does."""
+        self.problem, self.timeout, self.killed = problem, timeout, False
+
     def close(self) -> None:
         self._worker.close()
 

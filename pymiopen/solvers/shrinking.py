@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass
 
 from pymiopen.descriptors.problem import Problem
+from pymiopen.descriptors.sizes import halves_and_powers
 from pymiopen.errors import ArgumentError, ShapeError
 from pymiopen.solvers.results import Verification
 from pymiopen.solvers.runner import SolverRunner
@@ -68,8 +69,7 @@ def _with_sizes(plain: Problem, sizes: Sizes) -> Problem | None:
 
 def _smaller(value: int, least: int) -> list[int]:
     """In rising order: the smallest few, powers of two, and the value halved again and again."""
-    shifts = range(value.bit_length())
-    values = {*range(least, 8), *(1 << shift for shift in shifts), *(value >> shift for shift in shifts)}
+    values = {*range(least, 8), *halves_and_powers(value)}
     return sorted(other for other in values if least <= other < value)
 
 
@@ -86,12 +86,10 @@ class _Shrinker:
 
     def verify(self, problem: Problem) -> Verification:
         if problem not in self.tried:
-            self._runner.problem, self._runner.timeout = problem, max(self._deadline - time.monotonic(), 0.001)
-            self._runner.killed = False
+            self._runner.move_to(problem, max(self._deadline - time.monotonic(), 0.001))
             result = self._runner.verify(self._solver)
-            if result.verdict == "crashed" and (
-                self.out_of_time or self._runner.killed
-            ):  # which is no fault of its own
+            stopped = self.out_of_time or self._runner.killed  # which is no fault of the solver's
+            if result.verdict == "crashed" and stopped:
                 result = Verification(result.solver, "cannot run here", None, result.message)
             self.tried[problem] = result
         return self.tried[problem]

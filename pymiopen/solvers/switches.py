@@ -3,6 +3,7 @@
 import re
 
 from pymiopen.descriptors.problem import Problem
+from pymiopen.native.build import known_variables
 from pymiopen.solvers import query_tasks
 from pymiopen.solvers.table import Solver
 from pymiopen.workers.place import Place
@@ -20,7 +21,7 @@ def applying(place: Place, problems: list[Problem]) -> list[set[int]]:
 
 def find_switch(place: Place, problem: Problem, solver: Solver) -> tuple[str, set[int]] | None:
     """A variable that is seen to switch the solver off if it is 0, and the problem's other solvers that go with it."""
-    variables = shared_worker(place).call(QUERY_SECONDS, query_tasks.variables)
+    variables = shared_worker(place).call(QUERY_SECONDS, known_variables)
     switches = [name for name in variables if name.startswith(_PREFIX) and not name.endswith("PERF_VALS")]
     likeliest = sorted(switches, key=lambda name: (-_likeness(name, solver), name))[:_MOST_TRIED]
     (before,), found = applying(place, [problem]), []

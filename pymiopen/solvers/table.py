@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Protocol, TypeAlias
 
+from pymiopen.descriptors.directions import DIRECTIONS
 from pymiopen.descriptors.sizes import SIZE_MAX, whole
 from pymiopen.errors import NoSolverError, suggestion
 
@@ -32,6 +33,10 @@ class Solver:
     @property
     def calls_rocblas(self) -> bool:
         return self.algorithm == "GEMM" or "Multipass" in self.name or "MPBidirect" in self.name
+
+    def is_for(self, direction: str) -> bool:
+        """Whether it runs this direction of a plain problem."""
+        return DIRECTIONS[direction].letter in self.directions
 
     @property
     def in_usual_search(self) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pymiopen._torch_private import cudnn_deterministic, deterministic_algorithms, is_any_autocast_enabled
+from pymiopen._torch_private import determinism_is_on, is_any_autocast_enabled
 from pymiopen.descriptors.activations import ActivationLike
 from pymiopen.descriptors.advice import require_float
 from pymiopen.descriptors.directions import DIRECTIONS, as_direction
@@ -44,7 +44,7 @@ def _geometry(
     deterministic: bool,
 ) -> ConvGeometry:
     """A schema holds "same" as an empty list."""
-    deterministic = deterministic or deterministic_algorithms() or cudnn_deterministic()
+    deterministic = deterministic or determinism_is_on()
     return ConvGeometry(
         tuple(stride),
         tuple(padding) or "same",

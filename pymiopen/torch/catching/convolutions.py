@@ -14,6 +14,7 @@ from pymiopen._torch_private import (
     cudnn_benchmark,
     cudnn_deterministic,
     cudnn_enabled,
+    determinism_is_on,
     deterministic_algorithms,
     is_forward_grad_enabled,
     result_format,
@@ -185,7 +186,7 @@ class Convolutions(Catcher):
     def _way(self, key: Hashable, direction: str, layer: str, arguments: Sequence[Any]) -> _Way | None:
         """Nothing is decided during a graph capture."""
         if (key, direction) not in self._ways and not capture_under_way():
-            call = Call.of(*arguments, deterministic=cudnn_deterministic() or deterministic_algorithms())
+            call = Call.of(*arguments, deterministic=determinism_is_on())
             way, _ = self.attempt(partial(self._decide, call, direction, arguments), layer, call.describe(direction))
             self.remember(self._ways, (key, direction), way)
         return self._ways.get((key, direction))

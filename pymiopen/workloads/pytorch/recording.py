@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from pymiopen._torch_private import (
     ConvBase,
     TorchDispatchMode,
+    determinism_is_on,
     latest_node_number,
     running_node_number,
     suggest_memory_format,
@@ -135,10 +136,7 @@ class Recorder(TorchDispatchMode):
 
 def _call(x: Tensor, w: Tensor, *settings: Any) -> Call:
     """pymiopen's own operator has one setting more than PyTorch's: whether it is deterministic."""
-    deterministic = (
-        any(settings[6:]) or torch.are_deterministic_algorithms_enabled() or torch.backends.cudnn.deterministic
-    )
-    return Call.of(x, w, *settings[:6], deterministic=deterministic)
+    return Call.of(x, w, *settings[:6], deterministic=any(settings[6:]) or determinism_is_on())
 
 
 def _multiply_adds(operator: str, arguments: Sequence[Any], result: Any) -> int:
