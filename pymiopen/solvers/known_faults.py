@@ -16,6 +16,7 @@ from pymiopen.solvers.table import Solver
 
 _PULL = "https://github.com/ROCm/rocm-libraries/pull"
 _SEEN = "seen in ROCm 7.2.4 on the virtual device"
+_SHARED_BYTES = 1 << 16  # that MIOpen counts on for a work-group
 
 _ASSEMBLY_NHWC = tuple(f"ConvAsmImplicitGemmGTCDynamic{direction}XdlopsNHWC" for direction in ("Fwd", "Bwd", "Wrw"))
 _CK_GROUPED = tuple(
@@ -60,6 +61,35 @@ def _odd_taps(problem: Problem) -> bool:
     return taps > 1 and taps % 2 == 1
 
 
+def _overruns_im2cols_tile(problem: Problem) -> bool:
+    """Follows Im2d2ColGPU, in MIOpen's utilocl.cpp, for an output of at most 8x8 with channels in fours.
+
+    It then gives a work-group four channels. That is right only if all four images fit the shared memory that it has
+    sized for a tile, and if that one tile covers the output.
+    """
+    x, output = problem.x.shape, problem.y.shape[2:]
+    if len(output) != 2 or max(output) > 8 or max(problem.stride) > 1 or x[1] % 4:
+        return False
+    high, wide = (gap * (taps - 1) + 1 for gap, taps in zip(problem.dilation, problem.w.shape[2:], strict=True))
+    if 4 * high * wide > _SHARED_BYTES // 4:  # then it takes a kernel with no shared memory
+        return False
+    for rows, columns in ((8, 32), (4, 32), (2, 32), (1, 32), (1, 16), (1, 8), (1, 4), (1, 2), (1, 1)):
+        side_by_side = ((columns - 1) // 4 * 4 + wide) * (rows - 1 + high)
+        stacked = 4 * (columns - 1 + wide) * ((rows - 1) // 4 + high)
+        if (room := max(side_by_side, stacked)) <= _SHARED_BYTES // 4:
+            break
+    return output[0] > rows or output[1] > columns or 4 * x[2] * x[3] > room
+
+
+def _cuts_rows_up(problem: Problem) -> bool:
+    """Whether ConvOclBwdWrW53 cannot hold whole rows of x in half of the shared memory, by its ComputeInputParams."""
+    (rows, width), (high, wide) = problem.x.shape[2:], problem.w.shape[2:]
+    while rows >= 2 * high:
+        rows = -(-rows // 2)
+    row = -(-width // 4) * 4 + 2 * problem.padding[1] + wide - 1
+    return rows * row * problem.x.dtype.itemsize > _SHARED_BYTES // 2
+
+
 FAULTS = (
     SolverFault(
         _ASSEMBLY_NHWC,
@@ -95,6 +125,12 @@ FAULTS = (
         "an int8 im2col buffer of more than INT_MAX elements",
         "https://github.com/ROCm/MIOpen/issues/2593",
         by_size=True,
+    ),
+    SolverFault(
+        ("GemmFwdRest", "GemmWrwUniversal"),
+        _overruns_im2cols_tile,
+        "a large or dilated filter, an output of at most 8x8 and channels in fours",
+        f"{_SEEN}: im2col writes past its shared memory, or leaves channels out",
     ),
     SolverFault(
         ("ConvBinWinogradRxSf3x2", "ConvBinWinogradRxSf2x3", "ConvBinWinogradRxSf2x3g1"),
@@ -148,6 +184,12 @@ FAULTS = (
         lambda problem: problem.x.shape[2] + problem.padding[0] + 1 < problem.w.shape[2],
         "an image much lower than the filter",
         "in MIOpenConvBwdWrW_LxG_P53.cl a loop's unsigned bound wraps around",
+    ),
+    SolverFault(
+        ("ConvOclBwdWrW53",),
+        _cuts_rows_up,
+        "rows too long for its shared memory",
+        f"{_SEEN}: every weight is wrong for a row of 8,192 in float32",
     ),
     SolverFault(
         ("GemmBwdRest",),

@@ -71,6 +71,8 @@ def test_images_are_added_up_in_every_geometry(size, geometry):
         ((1, 15, 1, 1), (21, 5, 1, 1), {"groups": 3}),
         ((4, 8, 1, 2), (2, 4, 5, 5), {"groups": 2, "padding": 2}),
         ((2, 4, 1, 32), (4, 4, 5, 5), {"padding": 2}),
+        ((1, 4, 1, 16384), (2, 4, 1, 3), {}),
+        ((1, 2, 6, 2800), (2, 2, 3, 3), {}),
     ],
 )
 @pytest.mark.quick_cases(1)
@@ -82,6 +84,42 @@ def test_wrw53_is_refused_where_it_is_wrong_and_the_default_is_right(x, w, geome
         named.backward_weights(dy, x)
     default = mi.Convolution(x, w, workspace=mi.Workspace(limit=0), **geometry)
     agree(default.backward_weights(dy, x), torch_all(x, w, dy, **geometry)["backward_weights"])
+
+
+PAST_IM2COLS_TILE = [
+    ((1, 4, 3, 2049), (4, 4, 1, 2048), {}),
+    ((1, 4, 8, 18), (4, 4, 1, 11), {}),
+    ((1, 8, 8, 8), (8, 8, 3, 3), {"padding": 28, "dilation": 28}),
+]
+
+
+@pytest.mark.parametrize("x, w, geometry", PAST_IM2COLS_TILE)
+def test_gemm_is_refused_where_im2col_overruns_and_the_default_is_right(x, w, geometry):
+    x, w = sample(x), sample(w)
+    conv = mi.Convolution(x, w, **geometry)
+    dy = sample_like(conv.y)
+    wanted = torch_all(x, w, dy, **geometry)
+    agree(conv.forward(x, w), wanted["forward"])
+    agree(conv.backward_weights(dy, x), wanted["backward_weights"])
+    with pytest.raises(mi.NoSolverError, match="im2col"):
+        mi.conv(x, w, solver="GemmFwdRest", **geometry)
+
+
+@pytest.mark.virtual
+@pytest.mark.parametrize(
+    "x, w, geometry",
+    [
+        *PAST_IM2COLS_TILE[1:],
+        ((1, 3, 8, 18), (4, 3, 1, 11), {}),
+        ((1, 4, 8, 8), (4, 4, 1, 11), {"padding": (0, 5)}),
+        ((1, 8, 8, 8), (8, 8, 3, 3), {"padding": 24, "dilation": 24}),
+        ((1, 8, 8, 8), (8, 8, 3, 3), {"padding": 36, "dilation": 36}),
+    ],
+)
+@pytest.mark.quick_cases(2)
+def test_the_rule_for_im2col_is_what_miopen_does(x, w, geometry):
+    gemm = mi.explore(spec(*x), spec(*w), **geometry)["GemmFwdRest"]
+    assert gemm.verify().failed == bool(gemm.known_wrong)
 
 
 @pytest.mark.virtual
