@@ -6,16 +6,10 @@ import sys
 import lazy_loader
 
 # The public names are listed in __init__.pyi.
-_import, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
-
-
-def __getattr__(name: str) -> object:
-    if name in __all__:
-        importlib.import_module("torch")  # first, as under `python -m` that imports this package's modules in its turn
-    return _import(name)
-
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 # Importing this registers the operators. But a program that `python -m pymiopen.torch` runs must be the first to import
 # PyTorch, which reads some variables only then.
 if not (sys.argv[:1] == ["-m"] and any(word.removeprefix("-m") == __name__ for word in sys.orig_argv)):
+    importlib.import_module("torch")  # before any module of ours is half run, as the launcher's hook imports them
     importlib.import_module("pymiopen.torch.conversion")

@@ -1,15 +1,24 @@
-"""python -m pymiopen.torch [--everything] (app.py | -m module) [ARGS]
+"""python -m pymiopen.torch [--everything] (app.py | folder | -m module) [ARGS]
 
 Runs a program with mi.torch.enable() in force from the moment that it imports PyTorch.
 """
 
 import atexit
+import builtins
+import pkgutil
 import runpy
 import sys
 import types
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 
 import wrapt
+
+import pymiopen
+
+# Python itself calls this for -m and for a folder. runpy's public functions take __main__ away when the module's body
+# ends, and so from threads that go on and from whatever is pickled at exit.
+_run_as_main = runpy._run_module_as_main  # type: ignore[attr-defined]
 
 
 def main() -> None:
@@ -21,19 +30,22 @@ def main() -> None:
         asked = words[:1] in (["-h"], ["--help"])
         print(f"Usage: {__doc__}", file=sys.stdout if asked else sys.stderr)
         sys.exit(0 if asked else 2)
-    if not as_module and not Path(words[0]).is_file():
+    if not as_module and not Path(words[0]).exists():
         print(f"pymiopen.torch: there is no file {words[0]!r}.", file=sys.stderr)
         sys.exit(2)
+    # This package was imported without PyTorch. A program that imports it must get the whole, as in any other process.
+    del sys.modules["pymiopen.torch"], pymiopen.torch
     wrapt.register_post_import_hook(lambda _: _enable(everything), "torch")
     sys.argv[:] = words
+    program = sys.modules["__main__"] = types.ModuleType("__main__")
+    vars(program).update(__builtins__=builtins, __annotations__={})
     if as_module:
-        runpy.run_module(words[0], run_name="__main__", alter_sys=True)
+        _run_as_main(words[0])
     else:
-        _run_file(Path(words[0]).absolute())
+        _run_path(Path(words[0]).absolute(), program)
 
 
 def _enable(everything: bool) -> None:
-    import pymiopen.torch.conversion  # noqa: F401 (registers the operators)
     from pymiopen.torch.catching.enabling import enable, whole_program
 
     enable(everything)
@@ -44,12 +56,17 @@ def _enable(everything: bool) -> None:
             print(whole_program, file=sys.stderr)
 
 
-def _run_file(path: Path) -> None:
-    """runpy would take __main__ away again, from threads that go on and from what is pickled at exit."""
-    program = sys.modules["__main__"] = types.ModuleType("__main__")
-    program.__file__ = str(path)
+def _run_path(path: Path, program: types.ModuleType) -> None:
+    """Runs a script, or the __main__.py of a folder or a zip file, in the module `program`."""
     if not sys.flags.safe_path:
-        sys.path[0] = str(path.resolve().parent)
+        del sys.path[0]  # the current folder, which -m has put there
+    if pkgutil.get_importer(str(path)):
+        sys.path.insert(0, str(path))
+        _run_as_main("__main__", alter_argv=False)
+        return
+    if not sys.flags.safe_path:
+        sys.path.insert(0, str(path.resolve().parent))
+    vars(program).update(__file__=str(path), __cached__=None, __loader__=SourceFileLoader("__main__", str(path)))
     exec(compile(path.read_bytes(), path, "exec"), vars(program))
 
 

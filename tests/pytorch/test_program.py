@@ -1,9 +1,13 @@
 """python -m pymiopen.torch."""
 
+import pickle
 import sys
+import zipapp
 
 import pytest
+import torch
 
+import pymiopen as mi
 from support import run
 
 PROGRAM = """
@@ -14,6 +18,7 @@ class Own:
     pass
 
 print(__name__, sys.argv[1:], "torch" in sys.modules, os.path.basename(__file__), os.path.basename(sys.argv[0]))
+print(sorted(globals()), type(__builtins__), type(__loader__), __package__, sys.path[:2])
 atexit.register(lambda: print(type(pickle.loads(pickle.dumps(Own()))).__name__))
 if "--convolve" in sys.argv:
     import torch
@@ -41,6 +46,30 @@ def test_a_program_keeps_its_arguments_output_and_status_and_is_the_first_to_imp
     assert ours.stderr.endswith(
         "pymiopen took 1 call of 1 layer:\n  Conv2d (forward float32 NCHW 1x1x4x4 * 1x1x3x3): everything=True\n"
     )
+
+
+@pytest.mark.parametrize(
+    "words", [["-m", "tool"], ["tool"], ["tool.pyz"], ["-m", "script"], ["script.py"]], ids=" ".join
+)
+def test_main_is_as_python_makes_it_and_outlasts_the_programs_body(words, tmp_path):
+    (tmp_path / "tool").mkdir()
+    for file, text in {
+        "tool/__main__.py": PROGRAM,
+        "script.py": PROGRAM,
+        "tool/beside.py": "",
+        "beside.py": "",
+    }.items():
+        (tmp_path / file).write_text(text)
+    zipapp.create_archive(tmp_path / "tool")
+    plain, ours = run(sys.executable, *words, status=3, cwd=tmp_path), launched(*words, status=3, cwd=tmp_path)
+    assert (ours.stdout, ours.stderr) == (plain.stdout, "")
+    assert ours.stdout.endswith("Own\n")
+
+
+def test_a_program_may_first_meet_pytorch_in_a_pickled_model(app):
+    app.with_name("model").write_bytes(pickle.dumps(mi.torch.convert(torch.nn.Conv2d(1, 2, 1))))
+    app.write_text("import pickle; print(pickle.load(open('model', 'rb')).out_channels)")
+    assert launched(app, status=0, cwd=app.parent).stdout == "2\n"
 
 
 @pytest.mark.slow
