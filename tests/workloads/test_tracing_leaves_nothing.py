@@ -157,3 +157,34 @@ def test_a_function_may_use_modules_and_bare_tensors():
     found = traced(lambda x: F.conv2d(model(x), w), training=True)
     assert summary(found)[:2] == [("Sequential.0", "forward", 1), ("", "forward", 1)]
     assert (model[1].num_batches_tracked, model[0].weight.grad) == (0, None)
+
+
+class Slotted:
+    __slots__ = ("__hidden", "latest", "unset")
+
+    def __init__(self):
+        self.latest = self.__hidden = None
+
+    def store(self, y):
+        self.latest = self.unset = self.__hidden = y
+        return y
+
+
+SHARED = types.SimpleNamespace(memo=Slotted(), results=[])
+
+
+@pytest.mark.parametrize("place", ["model", "closure", "global"])
+def test_no_fake_tensor_is_left_in_a_slot_or_a_closure(place):
+    memo, conv, latest, calls = SHARED.memo if place == "global" else Slotted(), nn.Conv2d(4, 4, 3), None, []
+
+    def step(x):
+        nonlocal latest
+        calls.append("counted")
+        latest = memo.store(conv(x))
+        SHARED.results.append(latest)
+        return latest
+
+    conv.memo = memo if place == "model" else None
+    assert traced(step).calls.total() == 1
+    assert (memo.latest, memo._Slotted__hidden, hasattr(memo, "unset")) == (None, None, False)
+    assert (latest, SHARED.results, calls) == (None, [], ["counted"])

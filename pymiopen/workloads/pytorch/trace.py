@@ -6,7 +6,7 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from types import FrameType
+from types import FrameType, FunctionType
 from typing import Any
 
 import numpy as np
@@ -29,7 +29,7 @@ from pymiopen.workloads.lowering import NEEDS_VARIABLE, SUGGEST_NHWC, enabled
 from pymiopen.workloads.pytorch import autocasting
 from pymiopen.workloads.pytorch.other_layers import reaching_miopen
 from pymiopen.workloads.pytorch.recording import Recorder, Recording, is_channels_last
-from pymiopen.workloads.pytorch.snapshots import Snapshot, attributes_of, members_of
+from pymiopen.workloads.pytorch.snapshots import Snapshot, attributes_of, members_of, slots_of
 from pymiopen.workloads.pytorch.stand_ins import ARRAYS, StandIns, borrowed, require_initialised
 from pymiopen.workloads.pytorch.subjects import Subject
 from pymiopen.workloads.workload import Workload, reasons_left_out
@@ -140,6 +140,7 @@ def _run(subject: Subject, training: bool, dtype: torch.dtype | None, number: in
             snapshot.keep(subject.model)
             stack.enter_context(borrowed(subject.model, stand_ins, training))
         snapshot.keep(subject.inputs)
+        snapshot.watch(subject.function)
         inputs = dict(subject.inputs) if isinstance(subject.inputs, Mapping) else subject.inputs
         inputs = tree_map_only(ARRAYS, stand_ins.of, inputs)
         weights = subject.model.parameters() if subject.model is not None else ()
@@ -190,7 +191,7 @@ def _tensors_in(root: object) -> Iterator[Tensor]:
         if isinstance(value, Tensor):
             yield value
         attributes = vars(value) if isinstance(value, torch.distributions.Distribution) else attributes_of(value)
-        slots = [getattr(value, name, None) for kind in type(value).__mro__ for name in vars(kind).get("__slots__", ())]
+        slots = [] if isinstance(value, FunctionType) else [slot.get() for slot in slots_of(value)]
         due += [*members_of(value), *attributes.values(), *slots]
 
 
