@@ -20,6 +20,8 @@ from pymiopen.runtime.handle import Handle
 
 __all__ = ["checked", "create", "ffi", "own", "pointer", "tensor_descriptor"]
 
+_FREE_THEMSELVES = (Owned, Handle, TensorSpec)  # the last, as the descriptor that is made for it
+
 
 def __getattr__(name: str) -> Any:
     if name == "lib":
@@ -46,7 +48,7 @@ def _checked(name: str) -> Callable[..., Any]:
     prototype = PROTOTYPES[name]
 
     def function(*arguments: object) -> Any:
-        if name.startswith("miopenDestroy") and any(isinstance(argument, Owned | Handle) for argument in arguments):
+        if name.startswith("miopenDestroy") and any(isinstance(argument, _FREE_THEMSELVES) for argument in arguments):
             raise ArgumentError(f"This object frees itself, and {name} would free it twice.")
         kept: list[Owned] = []
         given = [_as_c(argument, kept) for argument in arguments]

@@ -1,6 +1,8 @@
 import pytest
 
+import pymiopen as mi
 from pymiopen.descriptors.activations import KINDS
+from pymiopen.device.runtime import failure
 from pymiopen.errors import suggestion
 from pymiopen.solvers.table import solver_table
 
@@ -34,3 +36,9 @@ def test_the_name_of_something_else_gets_none(typed):
 
 def test_no_activation_is_offered_in_place_of_another():
     assert [name for name in KINDS if suggestion(name, KINDS.keys() - {name})] == []
+
+
+def test_a_status_that_hip_python_does_not_know_is_a_hip_error():
+    error = failure("hipMalloc", 1234)
+    assert isinstance(error, mi.HipError)
+    assert str(error).startswith("hipMalloc failed with status 1234")

@@ -23,6 +23,7 @@ def _bind() -> tuple[Any, int]:
     # hip-python would prefer /opt/rocm to what is loaded. It asks this function once, on its first call.
     ours, search = {"amdhip64": library.hip_path, "hiprtc": library.hiprtc_path}, paths.get_library_path
     paths.get_library_path = lambda name, *rest: os.fsencode(path) if (path := ours.get(name)) else search(name, *rest)
+    hip.hipError_t._missing_ = classmethod(_newer_status)
     status, count = hip.hipGetDeviceCount()
     library.require_one_runtime()
     if status or not count:
@@ -31,6 +32,13 @@ def _bind() -> tuple[Any, int]:
             f"{status.name}. Check access to /dev/kfd (/dev/dxg on WSL), and HIP_VISIBLE_DEVICES.\n{NO_GPU_ADVICE}"
         )
     return hip, count
+
+
+def _newer_status(statuses: Any, number: int) -> Any:
+    """A member of hip-python's enum for a status that it lacks. Each of its calls would raise ValueError for one."""
+    member = int.__new__(statuses, number)
+    member._name_, member._value_ = f"status {number}", number
+    return member
 
 
 def api() -> Any:

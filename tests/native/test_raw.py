@@ -49,6 +49,7 @@ def test_objects_free_themselves():
         (lambda: own(ffi.new("miopenSolution_t *")[0]), "no function that frees"),
         (lambda: own(5), "no function that frees"),
         (lambda: checked.miopenDestroyRNNDescriptor(create("RNNDescriptor")), "twice"),
+        (lambda: checked.miopenDestroyTensorDescriptor(mi.TensorSpec((1, 2, 3, 4))), "twice"),
         (lambda: checked.miopenGetTensorNumBytes(create("RNNDescriptor"), None), "miopenTensorDescriptor_t tensorDesc"),
     ],
 )
