@@ -1,7 +1,9 @@
 """Opening the text that users give, which may be compressed."""
 
+import bz2
 import codecs
 import io
+import lzma
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +17,8 @@ class _Checked(io.RawIOBase):
 
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
+        if isinstance(file, bz2.BZ2File | lzma.LZMAFile):  # which take a damaged later stream for the end of the file
+            file._buffer.raw._trailing_error = ()  # type: ignore[union-attr]
 
     def readable(self) -> bool:
         return True

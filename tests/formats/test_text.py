@@ -1,10 +1,14 @@
+import bz2
+import gzip
 import io
+import lzma
 
 import pytest
 from hypothesis import given, strategies as st
 
 import pymiopen as mi
 from pymiopen.formats.logs import MAX_LINE, Entry, scan
+from pymiopen.formats.text_files import opened_text
 
 FLAGS = "-n 2 -c 16 -H 14 -W 14 -k 32 -y 3 -x 3 -p 1 -q 1 -u 1 -v 1 -l 1 -j 1 -m conv -g 1 -F 1 -t 1"
 COMMAND = f"MIOpenDriver conv {FLAGS}"
@@ -204,3 +208,14 @@ def test_any_text_gives_problems_or_our_error(words, glue):
         assert mi.Problem.parse(glue.join(words))
     except mi.ParseError as error:
         assert str(error)
+
+
+@pytest.mark.parametrize("module", [bz2, gzip, lzma], ids=lambda module: module.__name__)
+def test_every_stream_of_a_compressed_file_counts(module, tmp_path):
+    path, stream = tmp_path / "log", module.compress(b"one line\n")
+    path.write_bytes(stream * 2)
+    with opened_text(path, "log") as text:
+        assert text.read() == "one line\n" * 2
+    path.write_bytes(stream + b"?" + stream[1:])
+    with pytest.raises(mi.ArgumentError, match="cut short or damaged"), opened_text(path, "log") as text:
+        text.read()

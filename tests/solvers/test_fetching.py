@@ -68,12 +68,13 @@ def test_fetched_records_are_used_and_say_where_they_are_from(server):
     "content, words",
     [
         (packed(9)[:-9], "cut short or damaged"),
+        (packed(9) + packed(8)[:20] + bytes(9) + packed(8)[29:], "cut short or damaged"),
         (b"<html>Sign in</html>", "cut short or damaged"),
         (bz2.compress(b"version https://git-lfs.github.com/spec/v1\n"), "no records"),
         (bytes(3000), "larger than"),
         (bz2.compress(b"x" * (3 << 20)), "unpacks to more"),
     ],
-    ids=["cut", "a page", "a pointer", "large", "a bomb"],
+    ids=["cut", "a damaged second stream", "a page", "a pointer", "large", "a bomb"],
 )
 def test_a_bad_download_leaves_the_old_file(content, words, server, tmp_path, monkeypatch):
     monkeypatch.setattr(fetching, "MOST_DOWNLOADED", 2000)
