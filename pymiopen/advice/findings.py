@@ -15,6 +15,7 @@ from pymiopen.solvers.listing import Listing
 from pymiopen.solvers.routes import Cause, fair_workspace
 from pymiopen.solvers.solution import Solution, TimeSource
 
+QUERY_FAILED = "MIOpen failed when asked about this problem. "
 CLEARLY_FASTER = 1.1
 SEARCH_AGAIN = "export MIOPEN_FIND_MODE=NORMAL  # for one run"
 _LARGE_WORKSPACE = 256 << 20
@@ -76,8 +77,9 @@ def _with_one_change(problem: Problem) -> list[Problem]:
 def findings_of(listing: Listing) -> Iterator[Finding]:
     problem = listing.problem
     if listing.failure:
-        text = f"MIOpen failed when asked about this problem. {listing.failure}"
-        yield Finding("query_failed", text, "expect the same failure; change the layer's shape.")
+        yield Finding(
+            "query_failed", QUERY_FAILED + listing.failure, "expect the same failure; change the layer's shape."
+        )
         return
     yield from _unrunnable(listing)
     if slow := overriding(listing):

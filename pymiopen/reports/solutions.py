@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 import msgspec
 
 from pymiopen._extras import optional
-from pymiopen.advice.findings import Alternatives, Finding, alternatives_of, findings_of
+from pymiopen.advice.findings import QUERY_FAILED, Alternatives, Finding, alternatives_of, findings_of
 from pymiopen.descriptors.sizes import as_list, seconds, whole
 from pymiopen.reports import plots, stored, tables
 from pymiopen.reports.display import Block, Displayed, count
@@ -212,6 +212,8 @@ class Solutions(Displayed, Listing):
         solutions = cls.__new__(cls)
         stored.restore(solutions, data)
         solutions.findings, solutions.alternatives = msgspec.convert(data["findings"], list[Finding]), {}
+        failures = (finding.text for finding in solutions.findings if finding.kind == "query_failed")
+        solutions.failure = next(failures, "").removeprefix(QUERY_FAILED)
         for other in data["alternatives"]:
             expected = other["expected"] and stored.expected_from_dict(solutions, other["expected"])
             solutions.alternatives[msgspec.convert((other["layout"], other["dtype"]), tuple[str, str])] = expected

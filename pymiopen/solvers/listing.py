@@ -9,10 +9,12 @@ from pymiopen.errors import NoSolverError
 from pymiopen.solvers import availability, times
 from pymiopen.solvers.describing import describe
 from pymiopen.solvers.ordering import in_order, is_well_founded
-from pymiopen.solvers.query import Query, Vary
+from pymiopen.solvers.query import Options, Query, Vary
+from pymiopen.solvers.releases import as_release
 from pymiopen.solvers.results import Setup
 from pymiopen.solvers.solution import Solution, TimeSource
 from pymiopen.solvers.table import Solver, SolverLike, find_solver, solver_table
+from pymiopen.workers.targets import place_of_answer
 
 
 class Listing:
@@ -27,6 +29,15 @@ class Listing:
         self.problem, self.setup = problem, query.installation.setup
         self.target, self.workspace_limit = query.options.target, query.options.workspace_limit
         self._query = query
+
+    @cached_property
+    def _query(self) -> Query:
+        """A listing that was loaded or unpickled asks its target's MIOpen again, if it is asked something new."""
+        release = as_release(self.setup.rocm) if self.setup.rocm else None
+        options = Options(self.target, self.workspace_limit, asked_rocm=release)
+        query = Query([self.problem], options, place_of_answer(self.target, self.setup.library))
+        query.add([self.problem])
+        return query
 
     @classmethod
     def of(cls, problems: Sequence[Problem], query: Query) -> list[Self]:
@@ -109,7 +120,7 @@ class Listing:
         recorded = [solution for solution in solutions if solution.recorded_ms is not None and not solution.known_wrong]
         return min(recorded, key=lambda solution: solution.recorded_ms or 0, default=None)
 
-    @property
+    @cached_property
     def failure(self) -> str:
         """How MIOpen failed when it was asked about this problem; empty if it did not."""
         self._query.offers(self.problem)

@@ -170,7 +170,15 @@ def test_a_problem_that_crashes_the_query_spoils_only_its_own_answer(question, m
     assert [bool(each.miopen_pick) for each in found] == [True, False, True]
     assert bool(found[1].pick) == (question == "offered")
     assert "SIGABRT" in kinds(found[1])["query_failed"].text
+    assert "SIGABRT" in pickle.loads(pickle.dumps(found[1])).failure
     assert found[1]["ConvDirectNaiveConvFwd"].applicable is (True if question == "offered" else None)
+
+
+def test_unpickled_solutions_answer_as_the_first_did():
+    solutions, other = mi.explore(SMALL), SMALL.replace(dtype="float16")
+    again = pickle.loads(pickle.dumps(solutions))
+    assert (again.failure, again.through_pymiopen) == ("", False)
+    assert again.what_if(other).pick == solutions.what_if(other).pick
 
 
 def test_miopens_own_offer_is_asked_for_only_when_it_is_looked_at(monkeypatch):
