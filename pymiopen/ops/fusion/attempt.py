@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import cached_property
 
 from pymiopen.descriptors.activations import IDENTITY, Nonlinearity
@@ -52,8 +53,10 @@ class Attempt:
         arch = self.handle.arch
         faults = faults_of(self.recipe, arch) + (poor_prospects(self.recipe, arch) if self._must_pay else [])
         for fault in sorted(faults, key=lambda fault: fault.only_if_not_finite):
-            if not (fault.only_if_not_finite and self.policy.assume_finite):
-                raise NotFusedError(fault.reason, finite_only=fault.only_if_not_finite)
+            if not fault.only_if_not_finite:
+                raise NotFusedError(fault.reason)
+            if not self.policy.assume_finite:
+                raise self._only_for_finite_values(fault.reason)
         refusals: list[NotFusedError] = []
         for encoded in self._encodings():
             try:
@@ -68,6 +71,13 @@ class Attempt:
                 raise NotFusedError(verdict.value)
             refusals.insert(0, NotFusedError(verdict.value, finite_only=True))
         raise refusals[0]
+
+    def _only_for_finite_values(self, reason: str) -> NotFusedError:
+        """A plan advises assume_finite once it has seen a kernel fuse with it. A function compiles nothing to see."""
+        if self._must_pay:
+            return NotFusedError(f"{reason}, so it is tried only with assume_finite=True")
+        Attempt(self.recipe, self.handle, replace(self.policy, assume_finite=True)).fuse()
+        return NotFusedError(reason, finite_only=True)
 
     def _admits(self, verdict: Verdict) -> bool:
         return verdict is Verdict.EXACT or (verdict is Verdict.FINITE_ONLY and self.policy.assume_finite)

@@ -42,10 +42,9 @@ def nan_is_kept_unless_waived(last):
         assert mi.explain(x, w, bias, activation=activation, assume_finite=True).fused
         assert not np.isnan(mi.conv(with_nan, w, bias, activation=activation, assume_finite=True)).any()
 
-    plan, before = mi.FusionPlan(x).conv(w).bias().activation("relu"), compiled()
+    plan = mi.FusionPlan(x).conv(w).bias().activation("relu")
     with pytest.raises(mi.UnsupportedFusionError, match="assume_finite=True"):
         plan.compile()
-    assert (compiled() == before) == last  # channels-first has other solvers than CK's, so there the check decides
     assert plan.compile(assume_finite=True).fused
 
 
@@ -93,3 +92,13 @@ def test_a_function_takes_whichever_is_measured_faster(monkeypatch, slowed):
     agree(mi.conv(X, W, BIAS, activation="sigmoid"), torch_conv(X, W, BIAS).sigmoid())
     assert not mi.explain(X, W, BIAS, activation="relu").fused  # which only the slow kernel's ELU would get right
     mi.clear_cache()
+
+
+@pytest.mark.parametrize("taps, fuses", [(1, False), (3, True)])
+def test_assume_finite_is_advised_only_where_it_gets_a_fused_kernel(taps, fuses):
+    def compiled_plan(**options):
+        plan = mi.FusionPlan(X).conv(sample((24, 8, taps, taps))).batch_norm().activation("relu6")
+        return plan.compile(fallback=True, **options)
+
+    assert ("assume_finite=True admits" in compiled_plan().explain()) == fuses
+    assert compiled_plan(assume_finite=True).fused == fuses
