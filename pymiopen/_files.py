@@ -14,15 +14,15 @@ def drafting(path: Path, name: str | None = None) -> Iterator[Path]:
     A draft with a fixed `name` also clears away one that a killed process has left.
     """
     draft = path.with_name(name or f".{uuid.uuid4().hex}.draft")
-    _remove(draft)
+    remove(draft)
     try:
         yield draft
         draft.replace(path)
     finally:
-        _remove(draft)
+        remove(draft)
 
 
-def _remove(path: Path) -> None:
+def remove(path: Path) -> None:
     shutil.rmtree(path, ignore_errors=True)
     with suppress(OSError):
         path.unlink()

@@ -7,8 +7,7 @@ import os
 import struct
 from functools import cache
 
-import platformdirs
-
+from pymiopen._caches import cache_entry
 from pymiopen._files import replace_file
 from pymiopen._interrupts import uninterrupted
 from pymiopen.device.runtime import Current, api, call, device_info, failure
@@ -84,11 +83,7 @@ def _code(source: str, target_id: str) -> bytes:
     compiler = load().hiprtc_path
     identity = (source, target_id, compiler, compiler and compiler.stat().st_mtime)
     options = os.environ.get("HIPRTC_COMPILE_OPTIONS_APPEND")
-    path = (
-        platformdirs.user_cache_path("pymiopen")
-        / "kernels"
-        / hashlib.sha256(repr((identity, options)).encode()).hexdigest()
-    )
+    path = cache_entry("kernels", hashlib.sha256(repr((identity, options)).encode()).hexdigest())
     with contextlib.suppress(OSError):
         stored = path.read_bytes()
         if hashlib.sha256(stored[32:]).digest() == stored[:32]:  # a damaged code object would crash HIP

@@ -7,8 +7,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-import platformdirs
-
+from pymiopen._caches import cache_entry
 from pymiopen.errors import ArgumentError
 
 _APPLICATION_ID = int.from_bytes(b"pymi")
@@ -22,8 +21,8 @@ class Journal:
     """A row has a digest of all that its result depends on, and the result."""
 
     def __init__(self, named: str | os.PathLike[str] | None, digests: Iterable[str]) -> None:
-        own = platformdirs.user_cache_path("pymiopen") / "sweeps" / f"{digest(sorted(digests))[:16]}.sqlite"
-        self.path, self._named = Path(named or own), named is not None
+        self.path = Path(named) if named else cache_entry("sweeps", f"{digest(sorted(digests))[:16]}.sqlite")
+        self._named = named is not None
         if self.path.exists() and not self.path.is_file():
             raise ArgumentError(f"The journal {self.path} must be a plain file.")
 

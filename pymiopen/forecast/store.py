@@ -7,9 +7,9 @@ import zlib
 from functools import cache
 from pathlib import Path
 
-import platformdirs
 from filelock import FileLock
 
+from pymiopen._caches import cache_entry
 from pymiopen._extras import optional
 from pymiopen._interrupts import Lock
 from pymiopen._progress import progress_bars
@@ -34,7 +34,7 @@ def forecast_for(database: Path) -> Forecast | None:
 def _forecast(database: Path, *version: int) -> Forecast | None:
     code = [Path(__file__).with_name(f"{module}.py").read_bytes() for module in _DECIDE_WHAT_IS_LEARNT]
     name = hashlib.sha256(repr((str(database.resolve()), version, code)).encode()).hexdigest()[:16]
-    path = platformdirs.user_cache_path("pymiopen") / "forecasts" / f"{name}.npz"
+    path = cache_entry("forecasts", f"{name}.npz")
     with contextlib.ExitStack() as stack:
         with contextlib.suppress(OSError):  # with no cache, the next process learns again
             path.parent.mkdir(parents=True, exist_ok=True)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import platformdirs
 
+from pymiopen._caches import cache_entry
 from pymiopen._files import drafting
 from pymiopen.errors import ArgumentError
 from pymiopen.formats.find_db import SYSTEM_ENDING, all_records, gpu_of
@@ -77,7 +78,7 @@ def plain_text(path: Path) -> Path:
         return path
     stat = path.stat()
     name = hashlib.sha256(repr((str(path.resolve()), stat.st_size, stat.st_mtime_ns)).encode()).hexdigest()[:16]
-    copy = platformdirs.user_cache_path("pymiopen") / "unpacked" / name / path.stem
+    copy = cache_entry("unpacked", name) / path.stem
     if not copy.exists():
         copy.parent.mkdir(parents=True, exist_ok=True)
         with drafting(copy) as draft:

@@ -60,6 +60,11 @@ class Build:
         return self.folder / f"runtime-{_digest(sources.encode(), *clients)}"
 
     @property
+    def compiled(self) -> Path:
+        """MIOpen's own cache of compiled kernels."""
+        return self.folder / "miopen-cache"
+
+    @property
     def kernels(self) -> Path:
         """Where kernels are kept once translated for the host."""
         return self.folder / f"kernels-{_for_this_host(TRANSLATOR, SOURCES / 'kernel.h')}"
@@ -99,7 +104,8 @@ def install(name: str | None = None, mirror: str | None = None) -> Build:
             raise SetupError(f"{prefix} lacks include/hip/hip_runtime_api.h; install ROCm's HIP headers.")
     runtime, kernels = build.runtime, build.kernels
     pruning.hold(runtime)
-    pruning.hold(kernels)
+    pruning.hold_within_bound(kernels)
+    pruning.hold_within_bound(build.compiled)
     with making(runtime, _is_compiled) as draft:
         if draft:
             try:

@@ -11,8 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import platformdirs
-
+from pymiopen._caches import cache_entry
 from pymiopen.errors import SetupError
 from pymiopen.virtual.install import PRELOAD, TRANSLATOR, Build
 from pymiopen.virtual.targets import Target
@@ -26,7 +25,7 @@ def kernel_cache_of(library: Path) -> Path:
     """One for each build of a user's. MIOpen finds a compiled kernel by its name, so one build would run another's."""
     found = library.stat()
     stamp = hashlib.sha256(repr((str(library), found.st_size, found.st_mtime_ns)).encode()).hexdigest()[:16]
-    return platformdirs.user_cache_path("pymiopen") / "kernels-by-build" / stamp
+    return cache_entry("kernels-by-build", stamp)
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ class Launcher:
         total = target.gibibytes << 30
         half_the_host = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
         path = [self._wrapper(host_python()).parent, *build.programs, os.environ.get("PATH", os.defpath)]
-        compiled = kernel_cache_of(build.in_its_place) if build.in_its_place else build.folder / "miopen-cache"
+        compiled = kernel_cache_of(build.in_its_place) if build.in_its_place else build.compiled
         return {
             "PATH": os.pathsep.join(map(str, path)),
             "PYMIOPEN_LIBRARY": str(build.in_its_place or build.library),

@@ -1,4 +1,4 @@
-"""Deleting the compiled runtimes and translated kernels that nothing uses any more."""
+"""Deleting the compiled runtimes and translated kernels that nothing uses any more, or that have grown too many."""
 
 import contextlib
 import fcntl
@@ -7,9 +7,11 @@ import shutil
 from functools import cache
 from pathlib import Path
 
+from pymiopen._caches import bytes_in
 from pymiopen.virtual.tools import host_python
 
 _USERS = "users"
+MOST_BYTES = 1 << 30  # of the kernels that MIOpen has compiled for one build, and of their translations
 
 
 @cache
@@ -18,6 +20,15 @@ def hold(folder: Path) -> None:
     with contextlib.suppress(OSError):
         folder.parent.mkdir(parents=True, exist_ok=True)
         fcntl.flock(os.open(f"{folder}.held", os.O_RDWR | os.O_CREAT, 0o666), fcntl.LOCK_SH)
+
+
+@cache
+def hold_within_bound(folder: Path) -> None:
+    """Holds a folder of kernels; but first deletes it, if it is past its bound and no other process holds it."""
+    with contextlib.suppress(OSError):
+        if bytes_in(folder) > MOST_BYTES:
+            _delete_unless_held(folder)
+    hold(folder)
 
 
 def claim(folder: Path, user: str) -> None:
