@@ -69,7 +69,8 @@ def check(name, dtype, target):
         wide = (last or not re.match("(max|avg) pool", name)) and name != "global avg pool backward"
         case = (OF_IMAGES | OF_ROWS)[name](sample(shape, dtype, last))
         for call in case.calls(1) + case.calls(304):
-            for kernel in {call.name, call.name.replace("even", "ragged")}:
+            twin = call.name if call.name == "with_columns_even" else call.name.replace("even", "ragged")  # it has none
+            for kernel in {call.name, twin}:
                 assert not faults(call.source, kernel, target, wide=wide and "merge" not in kernel), (kernel, last)
 
 
