@@ -12,11 +12,19 @@ from pymiopen.errors import ArgumentError, HipError, LibraryNotFoundError, OutOf
 from pymiopen.native.library import ffi, load, process
 
 _OUT_OF_MEMORY = 2
+_VISIBILITY = ("ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL")
+
+
+@cache
+def visibility() -> dict[str, str | None]:
+    """The variables that choose the GPUs, as they were when pymiopen first called HIP, which reads them only once."""
+    return {name: os.environ.get(name) for name in _VISIBILITY}
 
 
 @cache
 def _bind() -> tuple[Any, int]:
     library = load()
+    visibility()
     from rocm.bindings import hip
     from rocm.bindings.util import paths
 

@@ -10,6 +10,8 @@ from pathlib import Path
 from pymiopen.formats.find_db import SYSTEM_ENDING, gpu_of
 from pymiopen.native.library import load
 
+USERS_TMPDIR = "PYMIOPEN_WORKER_USERS_TMPDIR"  # for a worker, whose own TMPDIR is a scratch folder
+
 # Bytes that are in the library exactly when it has the part, even if its symbols are stripped: a type's name, the text
 # of an error, an assembler directive.
 _MARKS = {"ck": b"N2ck16tensor_operation", "mlir": b"MIIR_INVALID_PARAM", "assembly": b".amdhsa_kernel"}
@@ -92,7 +94,7 @@ def _users_folder(variable: str, usual: str) -> Path:
         return Path(chosen).expanduser()
     at_home = Path.home() / usual
     if _file_system(next(path for path in (at_home, *at_home.parents) if path.exists())) in _NETWORKED:
-        return Path(os.environ.get("TMPDIR") or "/tmp", usual)
+        return Path(os.environ.get(USERS_TMPDIR) or os.environ.get("TMPDIR") or "/tmp", usual)
     return at_home
 
 

@@ -6,7 +6,7 @@ from pymiopen.descriptors.directions import DIRECTIONS
 from pymiopen.descriptors.problem import Problem
 from pymiopen.errors import MIOpenError
 from pymiopen.native.calls import SCRATCH, At, Call
-from pymiopen.native.library import NULL, ffi, load
+from pymiopen.native.library import ffi, load, pointer
 from pymiopen.native.objects import Owned, convolution_descriptor, tensor_descriptor
 from pymiopen.native.status import call, explained_call
 
@@ -86,10 +86,10 @@ class NativeConvolution:
         operands = (*first, *second, self.descriptor, *output)
         return Call(self._prefix + "Immediate", self.handle, *operands, SCRATCH, workspace_size, solver)
 
-    def find(self, *, thorough: bool) -> list[tuple[int, float]]:
-        """Benchmarks on buffers and workspace that MIOpen allocates: the best id and time of each algorithm.
+    def find(self, workspace: int, workspace_size: int, *, thorough: bool) -> list[tuple[int, float]]:
+        """Benchmarks on tensors that MIOpen allocates, and gives the best id and time of each algorithm.
 
-        Unless `thorough`, MIOPEN_FIND_MODE says which solvers take part: by default, those that need no compiling.
+        Unless `thorough`, MIOPEN_FIND_MODE says which solvers take part: by default, the dynamic ones.
         """
         lib = load().lib
         if thorough:
@@ -99,8 +99,13 @@ class NativeConvolution:
         for role, tensor in self.tensors.items():
             argument = getattr(lib, "miopenTensorConvolution" + role.upper())
             call("miopenSetProblemTensorDescriptor", problem.handle, argument, tensor.handle)
+        options = Owned.create("FindOptions")
+        if workspace_size:
+            call("miopenSetFindOptionPreallocatedWorkspace", options.handle, pointer(workspace), workspace_size)
         count, found = ffi.new("size_t *"), ffi.new("miopenSolution_t[]", _CAPACITY)
-        explained_call("miopenFindSolutions", self.handle.handle, problem.handle, NULL, found, count, _CAPACITY)
+        explained_call(
+            "miopenFindSolutions", self.handle.handle, problem.handle, options.handle, found, count, _CAPACITY
+        )
         results, solver, time = [], ffi.new("uint64_t *"), ffi.new("float *")
         for solution in [Owned("Solution", entry) for entry in found[0 : count[0]]]:
             call("miopenGetSolutionSolverId", solution.handle, solver)

@@ -14,8 +14,8 @@ from pymiopen.solvers.known_faults import is_too_large
 from pymiopen.solvers.ranking import Ranking
 from pymiopen.solvers.results import Search
 from pymiopen.solvers.table import Solver, find_solver
+from pymiopen.workers.errors import WorkerUnavailableError
 from pymiopen.workers.place import local_place
-from pymiopen.workers.process import WorkerKilledError
 
 SECONDS = 120.0
 
@@ -67,7 +67,7 @@ def _attempt(ranking: Ranking, contenders: list[Solver]) -> Search:
     usual = any(solver in contenders for solver in offered) and not unsafe
     try:
         return _search(ranking, contenders, SECONDS, usual=usual)
-    except WorkerKilledError as error:
+    except WorkerUnavailableError as error:
         return Search(failure=str(error))
     except WorkerError as error:  # it hung or crashed, and would again
         failure = f"{error} tune() tries again."
@@ -90,7 +90,7 @@ def _search(ranking: Ranking, contenders: list[Solver], seconds: float, *, usual
 
     place = searching = local_place(ranking.device)
     if not ranking.problem.deterministic:
-        searching = searching.with_variables(MIOPEN_USER_DB_PATH=str(place.user_db))
+        searching = place.writing_the_users_db()
     if "assembly" in missing_parts(ranking.arch):  # one missing source file would fail the whole search
         searching = searching.with_variables(MIOPEN_DEBUG_GCN_ASM_KERNELS="0")
     with SolverRunner(place, ranking.problem, seconds) as runner:

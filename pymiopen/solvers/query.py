@@ -26,6 +26,7 @@ from pymiopen.solvers.releases import CURRENT, Release, as_release, name_of
 from pymiopen.solvers.verdicts import Verdict
 from pymiopen.virtual.choosing import Library, as_library
 from pymiopen.virtual.targets import current_target
+from pymiopen.workers.errors import WorkerUnavailableError
 from pymiopen.workers.place import Place
 from pymiopen.workers.pool import cores, shared_worker
 from pymiopen.workers.process import QUERY_SECONDS, Result
@@ -251,6 +252,8 @@ class Query:
             try:
                 return dict(zip(problems, worker.call(QUERY_SECONDS, task, problems), strict=True))
             except (WorkerError, MIOpenError) as error:
+                if isinstance(error, WorkerUnavailableError) and len(problems) == 1:
+                    raise
                 worker.call(QUERY_SECONDS, task, [])  # raises if nothing works at all
                 if len(problems) == 1:
                     self.failures[problems[0]] = str(error)

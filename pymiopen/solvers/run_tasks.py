@@ -1,17 +1,19 @@
 """The tasks that compile or launch a solver. They run in a worker, as they may crash or hang."""
 
+import contextlib
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 
 from pymiopen.descriptors.problem import Problem
 from pymiopen.descriptors.tensor import TensorSpec
 from pymiopen.device.array import DeviceArray, memset
 from pymiopen.device.exchange import empty
+from pymiopen.device.pool import empty_cache
 from pymiopen.device.streams import elapsed_ms, null_stream
 from pymiopen.device.workspace import Workspace
-from pymiopen.errors import NoSolverError
+from pymiopen.errors import HipError, NoSolverError, OutOfMemoryError
 from pymiopen.formats.user_db import FIND_DB, PERF_DB, read_lines, write_line
 from pymiopen.native.build import user_db_folder
 from pymiopen.native.convolution import NativeConvolution, is_convolution_solver
@@ -24,6 +26,7 @@ from pymiopen.solvers.results import Search, Timing
 from pymiopen.solvers.table import Solver
 from pymiopen.solvers.verdicts import Verdicts
 from pymiopen.workers import miopen
+from pymiopen.workers.errors import WorkerUnavailableError
 
 _POISON = 0xFF  # NaN in every float type
 _BENCHMARK_MS = 2000
@@ -67,6 +70,12 @@ def _reference(plain: Problem) -> DeviceArray:
         return gpu.convolve(plain, first, second, plain.output, stream)
 
 
+def make_data(problem: Problem, with_reference: bool) -> None:
+    """Runs pymiopen's own kernels before any solver's, for the inputs and for the right result."""
+    _reference(problem.plain) if with_reference else _inputs(problem.plain)
+    null_stream(miopen.device()).synchronize()
+
+
 def _first_run(problem: Problem, solver: Solver) -> tuple[DeviceArray, Callable[[], None], float]:
     """Runs a solver with its output and workspace poisoned. Gives the output, a way to run it again, and the time."""
     convolution = _convolution(problem, solver)
@@ -87,7 +96,12 @@ def _first_run(problem: Problem, solver: Solver) -> tuple[DeviceArray, Callable[
 def verify_solver(problem: Problem, solver: Solver) -> tuple[float, str]:
     """The relative error, and the mismatch in words if there is one."""
     out, _, _ = _first_run(problem, solver)
-    deviation = measure_deviation(out, _reference(problem.plain), problem.plain, solver.algorithm)
+    try:
+        deviation = measure_deviation(out, _reference(problem.plain), problem.plain, solver.algorithm)
+    except OutOfMemoryError:
+        raise
+    except HipError as error:
+        raise WorkerUnavailableError(f"The solver ran, but its result could not be compared. {error}") from None
     if not deviation.failures:
         verdicts = _verdicts(problem)
         verdicts.forget_crash(solver.id, verdicts.tuning(solver.id))
@@ -105,10 +119,25 @@ def time_solver(problem: Problem, solver: Solver, repeats: int) -> Timing:
     return Timing(solver.name, statistics.median(times), max(times) - min(times), len(times), "")
 
 
-def find(problem: Problem, *, thorough: bool) -> Search:
-    """Runs Find 2.0 among the solvers that the worker's variables admit."""
+def _largest_that_fits(sizes: set[int]) -> DeviceArray:
+    for size in sorted(sizes, reverse=True):
+        with contextlib.suppress(OutOfMemoryError):
+            return empty(TensorSpec((size,), "uint8"))
+    return empty(TensorSpec((0,), "uint8"))
+
+
+def find(problem: Problem, solvers: Sequence[Solver], *, thorough: bool) -> Search:
+    """Runs Find 2.0 among the solvers that the worker's variables admit, with the workspace that `solvers` need.
+
+    Left to itself, MIOpen allocates none for GEMM on a dilated layer, and then leaves GEMM out.
+    """
     plain, lines = problem.plain, dict[str, str]()
-    timings = dict(NativeConvolution(miopen.handle(), plain).find(thorough=thorough))
+    convolution = NativeConvolution(miopen.handle(), plain)
+    try:
+        with _largest_that_fits({convolution.known_workspace_size(solver.id) or 0 for solver in solvers}) as workspace:
+            timings = dict(convolution.find(workspace.ptr, workspace.nbytes, thorough=thorough))
+    finally:
+        empty_cache()  # as a shared worker stays
     if user_db_folder() != miopen.users_own_db():
         for ending, key in ((FIND_DB, plain.db_key), (PERF_DB, plain.perf_key)):
             for path in user_db_folder().glob(f"*{ending}"):

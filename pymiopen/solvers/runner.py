@@ -6,6 +6,7 @@ import platform
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Concatenate, Literal
 
 import platformdirs
@@ -13,23 +14,16 @@ from filelock import FileLock
 
 from pymiopen._closing import Closing
 from pymiopen.descriptors.problem import Problem
-from pymiopen.errors import Error, HipError, MIOpenError, OutOfMemoryError, SetupError, WorkerError
+from pymiopen.errors import Error, HipError, MIOpenError, SetupError, WorkerError
 from pymiopen.formats.user_db import FIND_DB
 from pymiopen.solvers import run_tasks
 from pymiopen.solvers.known_faults import Workaround, faults_of
 from pymiopen.solvers.results import Compilation, Failure, Search, Timing, Tuning, Verification
 from pymiopen.solvers.table import Solver, find_solver
+from pymiopen.workers.errors import WorkerKilledError, WorkerTimeoutError, WorkerUnavailableError, is_crash
 from pymiopen.workers.place import Place
 from pymiopen.workers.pool import private_worker, shared_worker
-from pymiopen.workers.process import (
-    QUERY_SECONDS,
-    Arguments,
-    Result,
-    Worker,
-    WorkerKilledError,
-    WorkerTimeoutError,
-    is_crash,
-)
+from pymiopen.workers.process import QUERY_SECONDS, Arguments, Result, Worker
 
 _WITHOUT_NAIVE = {f"MIOPEN_DEBUG_CONV_DIRECT_NAIVE_CONV_{direction}": "0" for direction in ("FWD", "BWD", "WRW")}
 
@@ -39,7 +33,9 @@ class SolverRunner(Closing):
 
     def __init__(self, place: Place, problem: Problem, timeout: float) -> None:
         self.place, self.problem, self.timeout = place, problem, timeout
-        self.killed = False  # whether a worker was, from outside, so that a result says nothing of the solver
+        self.killed = (
+            False  # whether a worker was killed or could not start, so that a result says nothing of the solver
+        )
         self._worker = private_worker(place)
         self._started = time.monotonic()
 
@@ -59,10 +55,12 @@ class SolverRunner(Closing):
         **keywords: Arguments.kwargs,
     ) -> Result:
         try:
-            worker.call(QUERY_SECONDS, run_tasks.start)
+            _prepare(worker, QUERY_SECONDS, run_tasks.start)
+            if task in (run_tasks.verify_solver, run_tasks.time_solver):
+                _prepare(worker, timeout, partial(run_tasks.make_data, self.problem, task is run_tasks.verify_solver))
             self._started = time.monotonic()
             return worker.call(timeout, task, self.problem, *arguments, **keywords)
-        except WorkerKilledError:
+        except WorkerUnavailableError:
             self.killed = True
             raise
         except HipError:
@@ -88,7 +86,8 @@ class SolverRunner(Closing):
     @contextlib.contextmanager
     def _turn(self) -> Iterator[None]:
         """Tasks and processes take turns at running kernels on a GPU, so that none disturbs another's timing."""
-        lock = FileLock(platformdirs.user_cache_path("pymiopen") / f"timing-{platform.node()}-{self.place.bus}.lock")
+        name = f"timing-{platform.node()}-{self.place.bus or 'virtual'}.lock"
+        lock = FileLock(platformdirs.user_cache_path("pymiopen") / name)
         try:
             lock.acquire()
         except OSError as error:
@@ -127,8 +126,8 @@ class SolverRunner(Closing):
         except SetupError:
             raise
         except Error as error:
-            too_slow = isinstance(error, WorkerTimeoutError) and self.place.virtual
-            if isinstance(error, WorkerError | HipError) and not (too_slow or isinstance(error, OutOfMemoryError)):
+            hung = isinstance(error, WorkerTimeoutError) and not self.place.virtual  # which may only be slow
+            if is_crash(error) or hung or isinstance(error, WorkerKilledError):
                 return Verification(solver.name, "crashed", None, here + str(error))
             return Verification(solver.name, "cannot run here", None, _brief(error))
         size = relative_error if math.isfinite(relative_error) else None
@@ -155,12 +154,12 @@ class SolverRunner(Closing):
     def search(self, place: Place, solvers: Sequence[Solver], timeout: float, *, usual: bool = False) -> Search:
         """Has MIOpen time these solvers, with the variables of `place`. Its own errors and the worker's are raised.
 
-        The `usual` search is PyTorch's less the naive solver: it takes those whose kernels are ready-made, whatever
-        `solvers` are. If a search crashes, each solver is run alone to find those that do, and the rest are searched.
+        The `usual` search is PyTorch's less the naive solver: it takes every dynamic solver, with room for the
+        workspace of `solvers`. If a search crashes, each solver is run alone, and those that do not crash are searched.
         """
         try:
             if usual:
-                return self._usual_search(place, timeout)
+                return self._usual_search(place, solvers, timeout)
             return self._search_among(place, solvers, timeout)
         except Error as error:
             if not (is_crash(error) or isinstance(error, MIOpenError)):  # MIOpen reports some faults of the GPU so
@@ -172,10 +171,10 @@ class SolverRunner(Closing):
         found = self._search_among(place, others, timeout) if others else Search()
         return replace(found, crashes=crashes)
 
-    def _usual_search(self, place: Place, timeout: float) -> Search:
+    def _usual_search(self, place: Place, solvers: Sequence[Solver], timeout: float) -> Search:
         worker = shared_worker(place.with_variables(**_WITHOUT_NAIVE))  # as a model has many layers to search
         try:
-            return self._call(worker, timeout, run_tasks.find, thorough=False)
+            return self._call(worker, timeout, run_tasks.find, solvers, thorough=False)
         except MIOpenError:
             worker.restart()
             raise
@@ -183,11 +182,13 @@ class SolverRunner(Closing):
     def _search_among(self, place: Place, solvers: Sequence[Solver], timeout: float) -> Search:
         only = ";".join(str(solver.id) for solver in solvers)
         with private_worker(place.with_variables(MIOPEN_DEBUG_FIND_ONLY_SOLVER=only)) as worker:
-            return self._call(worker, timeout, run_tasks.find, thorough=True)
+            return self._call(worker, timeout, run_tasks.find, solvers, thorough=True)
 
     def _crash_of(self, solver: Solver) -> str | None:
         try:
             self._launch(run_tasks.time_solver, solver, 0)
+        except WorkerUnavailableError:
+            raise
         except Error as error:
             self._worker.restart()
             return str(error) if is_crash(error) else None
@@ -222,8 +223,19 @@ class SolverRunner(Closing):
         return Tuning("tuned", left_out, find_solver(fastest).name, timings[fastest], lines)
 
 
+def _prepare(worker: Worker, timeout: float, task: Callable[[], None]) -> None:
+    """Calls a task that runs no solver, so that a crash or a fault in it is not put down to one."""
+    try:
+        worker.call(timeout, task)
+    except Error as error:
+        if not is_crash(error):
+            raise
+        worker.restart()
+        raise WorkerUnavailableError(f"The worker failed before any solver ran. {error}") from None
+
+
 def _failure(error: Error) -> Failure:
-    if isinstance(error, WorkerError):
+    if isinstance(error, WorkerError) and type(error) is not WorkerUnavailableError:
         return "timed out" if isinstance(error, WorkerTimeoutError) else "crashed"
     return "failed"
 

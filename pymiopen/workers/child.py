@@ -8,10 +8,14 @@ import shutil
 import signal
 import sys
 import threading
+import traceback
+from pathlib import Path
 
 from pymiopen.errors import Error
+from pymiopen.workers.errors import WorkerUnavailableError
 
 LENGTH_BYTES = 8
+BEGUN = b"!"  # sent before a task is called, so that an earlier death is not put down to it
 
 
 def framed(value: object) -> bytes:
@@ -20,11 +24,11 @@ def framed(value: object) -> bytes:
     return len(message).to_bytes(LENGTH_BYTES) + message
 
 
-def _read(requests: "queue.SimpleQueue[bytes]") -> None:
+def _read(requests: "queue.SimpleQueue[bytes]", scratch: Path) -> None:
     while length := sys.stdin.buffer.read(LENGTH_BYTES):
         requests.put(sys.stdin.buffer.read(int.from_bytes(length)))
     # The parent is gone, even if the task in hand hangs.
-    shutil.rmtree(os.environ["TMPDIR"], ignore_errors=True)
+    shutil.rmtree(scratch, ignore_errors=True)
     os.killpg(0, signal.SIGKILL)
 
 
@@ -33,15 +37,18 @@ def main() -> None:
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-    threading.Thread(target=_read, args=(requests,), daemon=True).start()
+    threading.Thread(target=_read, args=(requests, Path(sys.argv[1])), daemon=True).start()
     while True:
         task = pickle.loads(requests.get())
-        answer: tuple[object, Error | None]
+        answers.write(BEGUN)
+        answers.flush()
         try:
-            answer = task(), None
+            answer = framed((task(), None))
         except Error as error:
-            answer = None, error
-        answers.write(framed(answer))
+            answer = framed((None, error))
+        except Exception:
+            answer = framed((None, WorkerUnavailableError(f"The worker failed. {traceback.format_exc()[-1000:]}")))
+        answers.write(answer)
         answers.flush()
 
 

@@ -14,11 +14,20 @@ from pymiopen.device.runtime import DeviceInfo, api, as_device, call, device_cou
 from pymiopen.native.build import user_db_folder
 from pymiopen.native.convolution import NativeConvolution
 from pymiopen.native.objects import Owned, create_handle
-from pymiopen.workers.place import DEVICE_VARIABLE, USER_DB_VARIABLE
+from pymiopen.workers.errors import WorkerUnavailableError
+from pymiopen.workers.place import BUS_VARIABLE, DEVICE_VARIABLE, USER_DB_VARIABLE
 
 
+@cache
 def device() -> int:
-    return int(os.environ.get(DEVICE_VARIABLE, "0"))
+    """The index of this worker's GPU. It goes by the bus, as the parent's HIP may have numbered the GPUs otherwise."""
+    index, bus = int(os.environ.get(DEVICE_VARIABLE, "0")), os.environ.get(BUS_VARIABLE)
+    if not bus:
+        return index
+    on_the_bus = [device for device in range(device_count()) if device_info(device).bus == bus]
+    if not on_the_bus:
+        raise WorkerUnavailableError(f"The worker does not see the GPU at {bus}. HIP_VISIBLE_DEVICES may have changed.")
+    return index if index in on_the_bus else on_the_bus[0]  # the partitions of a GPU share its address
 
 
 def devices() -> dict[int, DeviceInfo]:

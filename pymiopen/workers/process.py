@@ -7,6 +7,7 @@ import select
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 import weakref
@@ -17,8 +18,9 @@ from typing import ParamSpec, TypeVar
 
 from pymiopen._closing import Closing
 from pymiopen._interrupts import Lock, uninterrupted
-from pymiopen.errors import HipError, OutOfMemoryError, WorkerError
-from pymiopen.workers.child import LENGTH_BYTES, framed
+from pymiopen.errors import WorkerError
+from pymiopen.workers.child import BEGUN, LENGTH_BYTES, framed
+from pymiopen.workers.errors import WorkerKilledError, WorkerTimeoutError, WorkerUnavailableError
 from pymiopen.workers.place import Place
 
 Arguments = ParamSpec("Arguments")
@@ -26,21 +28,8 @@ Result = TypeVar("Result")
 
 QUERY_SECONDS = 120  # for a task that compiles and launches nothing
 _FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGXCPU)
+_HEAD = len(BEGUN) + LENGTH_BYTES  # of an answer
 _LAST_WORDS_SECONDS = 0.1  # what it printed while collecting MIOpen's text arrives after its death
-
-
-class WorkerTimeoutError(WorkerError):
-    """A worker gave no answer in time, and was killed."""
-
-
-class WorkerKilledError(WorkerError):
-    """A worker was ended from outside, which says nothing about its task."""
-
-
-def is_crash(error: Exception) -> bool:
-    """Whether a task ended its worker or faulted the GPU, and so would do the same in the user's process."""
-    blameless = (WorkerTimeoutError, WorkerKilledError, OutOfMemoryError)
-    return isinstance(error, WorkerError | HipError) and not isinstance(error, blameless)
 
 
 class Worker(Closing):
@@ -50,23 +39,33 @@ class Worker(Closing):
         self.place = place
         self._child: subprocess.Popen[bytes] | None = None
         self._turn = Lock()
-        self.closed = False
+        self.closed = self._has_answered = False
 
     def _start(self) -> subprocess.Popen[bytes]:
-        scratch = tempfile.mkdtemp(prefix="pymiopen-worker-")
-        self._log = Path(scratch, "stderr")
-        with self._log.open("ab") as log:
-            child = subprocess.Popen(
-                [self.place.python, "-P", "-m", "pymiopen.workers.child"],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=log,
-                env=self.place.environment(scratch),
-                cwd=scratch,
-                start_new_session=True,  # so that the compilers it starts can be killed with it
-            )
-        self._stop = weakref.finalize(self, _stop, child, scratch, os.getpid())
+        if not self.place.python or (getattr(sys, "frozen", False) and self.place.python == sys.executable):
+            raise WorkerUnavailableError("No worker can start, as this program has no Python interpreter to start.")
+        with contextlib.ExitStack() as undo:
+            try:
+                scratch = tempfile.mkdtemp(prefix="pymiopen-worker-")
+                undo.callback(shutil.rmtree, scratch, ignore_errors=True)
+                log = undo.enter_context(Path(scratch, "stderr").open("a+b"))
+                child = subprocess.Popen(
+                    [self.place.python, "-P", "-m", "pymiopen.workers.child", scratch],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=log,
+                    env=self.place.environment(scratch),
+                    cwd=scratch,
+                    start_new_session=True,  # so that the compilers it starts can be killed with it
+                )
+            except OSError as error:
+                raise WorkerUnavailableError(f"No worker can start: {error}.") from None
+            self._log, self._stop = log, weakref.finalize(self, _stop, child, undo.pop_all(), os.getpid())
         return child
+
+    def _is_ready(self) -> bool:
+        """A cleaner of temporary files may have taken its folder."""
+        return self._child is not None and self._child.poll() is None and Path(self._log.name).exists()
 
     def call(
         self,
@@ -80,7 +79,7 @@ class Worker(Closing):
         request = framed(partial(task, *arguments, **keywords))
         with self._turn, uninterrupted:
             try:
-                if not self.closed and (self._child is None or self._child.poll() is not None):
+                if not self.closed and not self._is_ready():
                     self._reset()
                     self._child = self._start()
                 if self.closed or self._child is None:
@@ -90,35 +89,44 @@ class Worker(Closing):
                 self._reset()
                 raise
         result: Result
-        result, error = pickle.loads(answer[LENGTH_BYTES:])
+        result, error = pickle.loads(answer[_HEAD:])
         if error:
             raise error
         return result
 
     def _exchange(self, child: subprocess.Popen[bytes], request: bytes, timeout: float | None) -> bytearray:
         assert child.stdin and child.stdout
-        os.truncate(self._log, 0)
+        self._log.truncate(0)
         deadline = None if timeout is None else time.monotonic() + timeout
         with contextlib.suppress(BrokenPipeError):
             child.stdin.write(request)
             child.stdin.flush()
         answer, waiting = bytearray(), select.poll()
         waiting.register(child.stdout, select.POLLIN)
-        while len(answer) < LENGTH_BYTES + int.from_bytes(answer[:LENGTH_BYTES]):
+        while len(answer) < _HEAD + int.from_bytes(answer[len(BEGUN) : _HEAD]):
             if not waiting.poll(None if deadline is None else min(max(deadline - time.monotonic(), 0) * 1000, 2e9)):
-                raise WorkerTimeoutError(f"No answer within {timeout:g} s.")
+                raise (WorkerTimeoutError if answer or self._has_answered else WorkerUnavailableError)(
+                    f"No answer within {timeout:g} s."
+                )
             if not (chunk := os.read(child.stdout.fileno(), 1 << 20)):
-                status = child.wait()
-                if -status in _FROM_OUTSIDE:
-                    raise WorkerKilledError(
-                        f"The worker was killed from outside ({signal.Signals(-status).name}), as by a scheduler or "
-                        "for want of memory."
-                    )
-                time.sleep(_LAST_WORDS_SECONDS)
-                how = f"died of {signal.Signals(-status).name}" if status < 0 else f"exited with status {status}"
-                raise WorkerError(f"The worker {how}. {self._log.read_text(errors='replace').strip()[-1000:]}".strip())
+                raise self._death(child.wait(), in_its_task=bool(answer))
             answer += chunk
+        self._has_answered = True
         return answer
+
+    def _death(self, status: int, *, in_its_task: bool) -> WorkerError:
+        if -status in _FROM_OUTSIDE:
+            return WorkerKilledError(
+                f"The worker was killed from outside ({signal.Signals(-status).name}), as by a scheduler or "
+                "for want of memory."
+            )
+        time.sleep(_LAST_WORDS_SECONDS)
+        self._log.seek(0)
+        how = f"died of {signal.Signals(-status).name}" if status < 0 else f"exited with status {status}"
+        last_words = self._log.read().decode(errors="replace").strip()[-1000:]
+        if in_its_task:
+            return WorkerError(f"The worker {how}. {last_words}".strip())
+        return WorkerUnavailableError(f"No worker can start: it {how}. {last_words}".strip())
 
     def restart(self) -> None:
         """Has the next call start a new process."""
@@ -128,7 +136,7 @@ class Worker(Closing):
     def _reset(self) -> None:
         if self._child is not None:
             with uninterrupted:
-                self._child = None
+                self._child, self._has_answered = None, False
                 self._stop()
 
     def close(self) -> None:
@@ -145,9 +153,9 @@ def _kill(child: subprocess.Popen[bytes]) -> None:
             os.killpg(child.pid, signal.SIGKILL)
 
 
-def _stop(child: subprocess.Popen[bytes], scratch: str, owner: int) -> None:
+def _stop(child: subprocess.Popen[bytes], scratch: contextlib.ExitStack, owner: int) -> None:
     if os.getpid() == owner:
         _kill(child)
         with contextlib.suppress(BrokenPipeError), child:  # closes the pipes, and waits
             pass
-        shutil.rmtree(scratch, ignore_errors=True)
+        scratch.close()

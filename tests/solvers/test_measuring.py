@@ -167,3 +167,8 @@ def test_a_depthwise_layer_stays_on_the_naive_solver_where_miopen_puts_it_first(
     """
     done = python(code, "--target", "gfx942", env={"MIOPEN_FIND_MODE": "DYNAMIC_HYBRID"})
     assert done.stdout.split() == ["ConvDirectNaiveConvFwd", "{}", "ConvDirectNaiveConvFwd"]
+
+
+def test_gemm_is_timed_on_a_dilated_layer_though_miopen_would_allocate_it_no_workspace(on_fresh_db, tmp_path):
+    assert "GemmFwdRest" in on_fresh_db("    print(*mi.Convolution(x, w, dilation=3).solution().timings)")[0]
+    assert "GemmFwdRest" in records(tmp_path)

@@ -1,18 +1,22 @@
 """Standard library functions are the tasks here, as they crash and hang on demand."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import pymiopen as mi
-from pymiopen.workers.place import Place
-from pymiopen.workers.process import Worker, WorkerTimeoutError
-from support import running
+from pymiopen.workers import miopen
+from pymiopen.workers.errors import WorkerTimeoutError, WorkerUnavailableError, is_crash
+from pymiopen.workers.place import Place, local_place
+from pymiopen.workers.process import Worker
+from support import python, running
 
 
 def test_a_crash_or_a_hang_is_an_error_and_the_next_call_works():
@@ -52,3 +56,53 @@ worker.call(None, signal.pause)
     while running(child):
         assert time.monotonic() < deadline
         time.sleep(0.02)
+
+
+@pytest.mark.parametrize("interpreter", ["/bin/false", "/no/such/python", "", "frozen"])
+def test_a_worker_that_cannot_start_is_no_crash(interpreter, monkeypatch, tmp_path):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.setattr(sys, "frozen", interpreter == "frozen", raising=False)
+    with Worker(Place() if interpreter == "frozen" else Place(interpreter)) as worker:
+        with pytest.raises(WorkerUnavailableError, match="No worker can start") as caught:
+            worker.call(60, os.getpid)
+        assert not is_crash(caught.value)
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_exception_of_pythons_is_no_crash():
+    with Worker(Place()) as worker, pytest.raises(WorkerUnavailableError, match="FileNotFoundError"):
+        worker.call(60, os.stat, "/no/such/file")
+
+
+def test_a_worker_whose_folder_was_cleaned_away_starts_again():
+    with Worker(Place()) as worker:
+        shutil.rmtree(worker.call(60, os.getcwd))
+        assert Path(worker.call(60, os.getcwd)).is_dir()
+
+
+def test_a_worker_that_writes_the_users_db_shares_its_locks_and_leaves_their_folder(monkeypatch, tmp_path):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    assert local_place().environment("scratch")["TMPDIR"] == "scratch"
+    with Worker(local_place().writing_the_users_db()) as worker:
+        assert worker.call(60, os.getenv, "TMPDIR") == str(tmp_path)
+        worker._child.stdin.close()  # as when its parent dies
+        worker._child.wait()
+    assert tmp_path.is_dir()
+
+
+def test_a_worker_has_the_visibility_that_hip_read(monkeypatch):
+    before = local_place().environment("").get("HIP_VISIBLE_DEVICES")
+    monkeypatch.setenv("HIP_VISIBLE_DEVICES", "7")
+    assert local_place().environment("").get("HIP_VISIBLE_DEVICES") == before
+    with Worker(replace(local_place(), bus="f-f-f")) as worker, pytest.raises(WorkerUnavailableError, match="f-f-f"):
+        worker.call(60, miopen.device)
+
+
+@pytest.mark.virtual
+def test_a_worker_finds_its_gpu_by_the_bus():
+    code = """
+        from workers.test_process import *
+        with Worker(replace(local_place(1), device=0)) as worker:
+            assert worker.call(60, miopen.device) == 1
+    """
+    python(code)
