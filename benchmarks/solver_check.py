@@ -12,7 +12,7 @@ from pathlib import Path
 from unittest import mock
 
 import pymiopen as mi
-from pymiopen.solvers import verdicts
+from pymiopen.solvers import store
 from pymiopen.solvers.check import runs_for
 from pymiopen.solvers.ranking import Ranking
 
@@ -37,21 +37,22 @@ def first_call(problem, operands):
     return seconds(lambda: getattr(plan, problem.direction)(*operands)), plan
 
 
-def measure(problem, store):
+def measure(problem, folder):
+    empty = store.Store(folder / "store")
     operands = [mi.testing.random(spec) for spec in problem.inputs]
     first_call(problem, operands)  # compiles the solver and the check
     with (
         mock.patch.dict(os.environ, PYMIOPEN_SKIP_CHECKS="1"),
-        mock.patch.object(verdicts, "folder_of", lambda _: store),
+        mock.patch.object(store, "shared", lambda: empty),
     ):
         unchecked, _ = first_call(problem, operands)
-    with mock.patch.object(verdicts, "folder_of", lambda _: store):
+    with mock.patch.object(store, "shared", lambda: empty):
         checked, plan = first_call(problem, operands)
         choice, context = plan.solution(problem.direction), mi.Handle()._context(False)
         rankings = [Ranking(context, problem) for _ in range(101)]
         lookup = statistics.median(seconds(lambda each=each: each.verdict(choice.id)) for each in rankings)
         assert rankings[0].verdict(choice.id).outcome == "right"
-    return len(runs_for(problem.plain, choice.algorithm)), (checked - unchecked) / unchecked, lookup * 1e3
+    return len(runs_for(problem.plain, choice.solver)), (checked - unchecked) / unchecked, lookup * 1e3
 
 
 def main():

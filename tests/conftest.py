@@ -5,8 +5,9 @@ import signal
 import pytest
 from hypothesis import HealthCheck, settings
 
+from pymiopen.solvers import store
 from pymiopen.virtual.targets import current_target
-from support import has_ck
+from support import has_ck, in_new_process
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -41,3 +42,23 @@ def quiet(capfd):
     """Fails a test in which anything is written to stderr."""
     yield
     assert capfd.readouterr().err == ""
+
+
+@pytest.fixture
+def empty_store(tmp_path, monkeypatch):
+    """Gives this process a store with no verdicts and no measurements."""
+    empty = store.Store(tmp_path / "store.sqlite")
+    monkeypatch.setattr(store, "shared", lambda: empty)
+    return empty
+
+
+@pytest.fixture
+def default_mode(tmp_path):
+    """Calls a function in a new process, in MIOpen's default mode. A test's processes share a new user database."""
+    (tmp_path / "db").mkdir()
+
+    def call(function, *arguments, **variables):
+        variables = {"MIOPEN_USER_DB_PATH": str(tmp_path / "db"), "MIOPEN_FIND_MODE": "DYNAMIC_HYBRID"} | variables
+        return in_new_process(function, *arguments, env=variables)
+
+    return call

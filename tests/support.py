@@ -149,6 +149,12 @@ def python(code, *device, status=0, env=None, assembly=False):
     return run(sys.executable, "-c", code, status=status, env=os.environ | (env or {}))
 
 
+def in_new_process(function, *arguments, device=(), **options):
+    """Calls a function of a test module as `python` runs code. The arguments must be literals."""
+    module = ".".join(Path(function.__code__.co_filename).relative_to(ROOT / "tests").with_suffix("").parts)
+    return python(f"from {module} import {function.__name__} as call; call(*{arguments!r})", *device, **options)
+
+
 class Producer:
     """Another library's device array, with any strides, that works on a stream of its own and recycles its buffers.
 

@@ -18,7 +18,7 @@ class OnTheirRocm:
 
     def __init__(self, listing: Listing) -> None:
         self.problem, self.arch, self.well_founded = listing.problem, listing.setup.arch, listing.is_timed
-        self._listing = listing
+        self.release, self._listing = listing.release, listing
 
     def solutions(self) -> list[Solution]:
         listing = self._listing

@@ -27,8 +27,10 @@ class _Unordered(Memory):
     write = read
 
 
-def unordered_view(spec: TensorSpec, device: int, address: int) -> DeviceArray:
-    return DeviceArray(spec, device, address, _Unordered(address, null_stream(device)), Lease())
+def unordered_view(spec: TensorSpec, device: int, address: int, owner: Any = None) -> DeviceArray:
+    """A view of another library's memory. It and its own views keep `owner` alive."""
+    lease = Lease() if owner is None else owner
+    return DeviceArray(spec, device, address, _Unordered(address, null_stream(device)), lease)
 
 
 class Framework(ABC):

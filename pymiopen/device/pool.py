@@ -103,7 +103,7 @@ def empty_cache() -> None:
 def trim_cache(device: int) -> None:
     """Empties the cache if it holds too much that is not in use."""
     unused = sum(size * len(idle) for (owner, size), idle in _idle.items() if owner == device)
-    if unused > _IDLE_SHARE * free_memory(device):
+    if unused and unused > _IDLE_SHARE * free_memory(device):
         empty_cache()
 
 

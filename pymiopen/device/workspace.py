@@ -176,6 +176,10 @@ class Workspace(Closing):
         held._memory.write(stream)
         return held if held._spec is spec else view_of(held, spec)
 
+    def _temporary(self, nbytes: int, stream: Stream) -> DeviceArray:
+        """Bytes from the same allocator that are not kept, for a check's tensors."""
+        return new_array(TensorSpec((nbytes,), "uint8"), stream)
+
     def _scratch(self, purpose: str, nbytes: int, stream: Stream) -> int:
         """The address of such room, for what one of pymiopen's kernels leaves for the next."""
         held = self._copies.get(purpose)

@@ -4,6 +4,7 @@ import contextlib
 import mmap
 import re
 from collections.abc import Collection, Iterator, Mapping
+from functools import cache
 from pathlib import Path
 
 from pymiopen.formats.keys import KEY
@@ -55,6 +56,18 @@ def read_records(database: Path, keys: Collection[str]) -> dict[str, Record]:
 def read_record(database: Path, key: str) -> Record:
     """The record for one key; empty if there is none, or no file to read."""
     return _record(read_entries(database, key))
+
+
+def read_unchanging_record(database: Path, key: str) -> Record:
+    """As `read_record`, for one of AMD's large files. After one pass over it, a key that it lacks costs nothing."""
+    return read_record(database, key) if hash(key.encode()) in _hashes_of_keys(database) else {}
+
+
+@cache
+def _hashes_of_keys(database: Path) -> set[int]:
+    with contextlib.suppress(OSError), database.open("rb") as lines:
+        return {hash(line[: line.find(b"=")]) for line in lines}
+    return set()
 
 
 def read_entries(database: Path, key: str) -> str:

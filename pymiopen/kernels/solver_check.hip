@@ -8,19 +8,31 @@ enum { FORWARD, BACKWARD_DATA, BACKWARD_WEIGHTS };
 // with `ends`, those of the first and the last pixel.
 struct Pattern { int64 seed, period, ends; double size; };
 
-__device__ float value(Pattern p, Packed tensor, int64 image, int64 channel, int64 position) {
+__device__ float value_at(Pattern p, int64 index, bool at_end) {
     if (!p.seed) return p.size;
-    unsigned bits = random_bits(p.seed, tensor.at(image, channel, position));
-    bool at_end = (image == 0 && position == 0) || (image == tensor.images - 1 && position == tensor.positions - 1);
+    unsigned bits = random_bits(p.seed, index);
     bool counts = ((int64)(bits >> 1) * p.period >> 31) == 0 || (p.ends && at_end);
     return !counts ? 0 : bits & 1 ? 1 : -1;
 }
 
-KERNEL fill(Element *to, Packed tensor, Pattern pattern) {
-    FOR_EACH(i, tensor.size()) {
-        int64 image = i, channel, position;
-        tensor.locate(image, channel, position);
-        to[i] = rounded(value(pattern, tensor, image, channel, position));
+__device__ bool is_at_end(Packed tensor, int64 image, int64 position) {
+    return (image == 0 && position == 0) || (image == tensor.images - 1 && position == tensor.positions - 1);
+}
+
+__device__ float value(Pattern p, Packed tensor, int64 image, int64 channel, int64 position) {
+    return value_at(p, tensor.at(image, channel, position), is_at_end(tensor, image, position));
+}
+
+// `margin` elements on either side get all bits set, which is NaN, so that a read outside the input shows.
+KERNEL fill(Element *to, Packed tensor, Pattern pattern, int64 margin) {
+    FOR_EACH(i, tensor.size() + 2 * margin) {
+        int64 index = i - margin, image = index, channel, position = -1;
+        if (index < 0 || index >= tensor.size()) {
+            __builtin_memset(to + index, 0xFF, sizeof(Element));
+            continue;
+        }
+        if (pattern.ends && pattern.period > 1) tensor.locate(image, channel, position);
+        to[index] = rounded(value_at(pattern, index, is_at_end(tensor, image, position)));
     }
 }
 

@@ -60,6 +60,11 @@ def known_variables() -> set[str]:
     return {name.decode() for path in _files() + _ck_plugins()[:1] for name in pattern.findall(_contents(path))}
 
 
+def find_mode() -> str:
+    """MIOPEN_FIND_MODE, in capitals. It may be a name or a number."""
+    return os.environ.get("MIOPEN_FIND_MODE", "").strip().upper() or "DYNAMIC_HYBRID"
+
+
 def system_db_folder() -> Path | None:
     folder = load().path.resolve().parent
     chosen = os.environ.get("MIOPEN_SYSTEM_DB_PATH")
@@ -67,6 +72,7 @@ def system_db_folder() -> Path | None:
     return next((place for place in places if place.is_dir()), None)
 
 
+@cache
 def system_find_db(arch: str, units: int) -> Path | None:
     """AMD's records for this architecture at the nearest count of units, which MIOpen takes from ROCm 10.1."""
     folder, found = system_db_folder(), {}

@@ -16,7 +16,7 @@ PRECISION = {
     "float16": (2.0**-11, 2.0**-24),
     "bfloat16": (2.0**-8, 2.0**-133),
 }
-_CEILING = 0.25  # of the typical magnitude, so that zeros never pass
+CEILING = 0.25  # of the typical magnitude, so that zeros never pass
 _UNKNOWN_LENGTH = 1024
 
 
@@ -51,4 +51,4 @@ def tolerance(
         # The MI200's matrix units flush float16's subnormals, so MIOpen has gradients' factors cut to bfloat16.
         coarse = PRECISION["bfloat16"][0]
         rtol, share = 1.5 * coarse, max(share, 4 * coarse)
-    return Tolerance(rtol, min(share, _CEILING) * magnitude + smallest)
+    return Tolerance(rtol, min(share, CEILING) * magnitude + smallest)

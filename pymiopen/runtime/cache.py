@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import is_dataclass
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 from cachetools import Cache, LRUCache
@@ -30,6 +31,7 @@ Describe = Callable[..., Operation]
 
 # A plan is kept under its operation, and also under the arguments of calls on device arrays just as they were given.
 _plans: LRUCache[Hashable, Plan] = LRUCache(2048)
+_handles: WeakSet[Handle] = WeakSet()  # that those plans run on
 
 
 class ExplanationWanted:
@@ -138,9 +140,11 @@ def plan_for(
     if (plan := known_plan(key)) is None:
         plan = Plan(operation, handle, policy, stream, converts=True)
     with uninterrupted, lock:
-        if key not in _plans:
-            for stale in [kept for kept in _plans if _peek(kept).handle._closed]:
+        if closed := {used for used in _handles if used._closed}:
+            for stale in [kept for kept in _plans if _peek(kept).handle in closed]:
                 del _plans[stale]
+            _handles.difference_update(closed)
+        _handles.add(handle)
         if call is not None:
             _plans[call] = plan
         _plans[key] = plan

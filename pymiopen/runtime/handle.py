@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from functools import partial
 
+from pymiopen._bounded import Bounded
 from pymiopen._closing import Closing
 from pymiopen.device.capture import refuse_during_capture
 from pymiopen.device.runtime import Current, as_device, call, device_info
@@ -25,7 +26,7 @@ class Context:
         self.stream: Stream | None = None
         self.rocblas_stream: Stream | None = None  # that of the latest launch through rocBLAS
         # MIOpen keeps a solver's kernels as they were first compiled, whatever is tuned later. By problem and solver.
-        self.compiled_with: dict[Hashable, object] = {}
+        self.compiled_with: Bounded[Hashable, object] = Bounded(1 << 14)
         with Current(device):
             self.native = create_handle()
         on_drop(self, partial(_outlast_queued_work, device, self.native))

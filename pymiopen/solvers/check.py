@@ -7,6 +7,7 @@ and then in the other, so that every element counts in one of the runs. And a lo
 ones, where a solver that accumulates in half precision stalls.
 """
 
+import itertools
 import math
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ import numpy as np
 from pymiopen.descriptors.directions import DIRECTIONS
 from pymiopen.descriptors.problem import Problem
 from pymiopen.descriptors.tensor import CHANNELS_LAST, TensorSpec, axis_order
-from pymiopen.device.array import DeviceArray, download, memset, new_array, view_of
+from pymiopen.device.array import DeviceArray, download, memset, view_of
 from pymiopen.device.capture import refuse_during_capture
 from pymiopen.device.kernels import launch
 from pymiopen.device.pool import allocate_on_host, trim_cache
@@ -26,11 +27,15 @@ from pymiopen.errors import OutOfMemoryError
 from pymiopen.kernels.calls import over_elements
 from pymiopen.kernels.convolution import axes_of
 from pymiopen.native.convolution import plain_roles
-from pymiopen.runtime.checking import MARGIN, fenced, no_kernel_ran, with_margins
+from pymiopen.runtime.checking import MARGIN, no_kernel_ran, with_margins
 from pymiopen.runtime.operation import Launch
+from pymiopen.solvers.known_faults import transform_error
+from pymiopen.solvers.table import Solver
 
 # Sums of this many terms stay eight deviations within the whole numbers that the type holds exactly.
 _EXACT_TERMS = {"bfloat16": 1 << 10, "float16": 1 << 16}
+MOST_RUNS = 3
+_ALIGNMENT = 256
 _FILE = "solver_check.hip"
 _SHORTEST_THAT_STALLS = 256
 _TERMS_IN_ALL, _TERMS_A_THREAD = 1 << 26, 512
@@ -66,13 +71,15 @@ class Samples(NamedTuple):
     inner: int
 
 
-def runs_for(plain: Problem, algorithm: str) -> list[Run]:
-    """The data that a solver of this algorithm is run on: at most three sets."""
+def runs_for(plain: Problem, solver: Solver) -> list[Run]:
+    """The data that a solver is run on: at most MOST_RUNS sets, of which any on ones is the last."""
+    algorithm = solver.algorithm
     first, second = DIRECTIONS[plain.direction].reads
     terms = _most_terms(plain)
     period = -(-terms // _EXACT_TERMS.get(plain.x.dtype.name, terms))
     transforms = algorithm not in ("GEMM", "Direct", "ImplicitGEMM")  # whose larger tiles have inexact constants
-    absolute = 0.25 + (math.sqrt(terms / period) / 32 if transforms else 0)
+    share = max(1 / 32, transform_error(solver, plain.x.dtype.name)) if transforms else 0
+    absolute = 0.25 + share * math.sqrt(terms / period)
     runs = []
     for thinned in (first, second) if period > 1 else (first,):
         patterns = {first: Pattern(1), second: Pattern(2)}
@@ -116,10 +123,10 @@ def _samples(plain: Problem) -> Samples:
 class SolverCheck:
     """`solve` takes the arrays of `problem.plain`, in the order of the problem's own call."""
 
-    def __init__(self, problem: Problem, algorithm: str, solve: Launch, stream: Stream, workspace: Workspace) -> None:
+    def __init__(self, problem: Problem, runs: list[Run], solve: Launch, stream: Stream, workspace: Workspace) -> None:
         self._plain, self._roles = problem.plain, plain_roles(problem)
         self._solve, self._stream, self._workspace = solve, stream, workspace
-        self._runs, self._samples = runs_for(self._plain, algorithm), _samples(self._plain)
+        self._runs, self._samples = runs, _samples(self._plain)
 
     def find_fault(self, out: DeviceArray | None) -> str | None:
         """What the solver got wrong; None if it is right. The stream must be active, and this waits for it once.
@@ -142,36 +149,45 @@ class SolverCheck:
         )
 
     def _run_all(self, out: DeviceArray | None, inputs_on_host: bool) -> HostArray:
-        stream, samples = self._stream, self._samples
-        reports = new_array(TensorSpec((len(self._runs), _REPORT.itemsize), "uint8"), stream)
-        parts = new_array(TensorSpec((samples.size, samples.outer, samples.inner), "float64"), stream)
-        inputs = [self._input(role, inputs_on_host) for role in self._roles[:2]]
-        spec = self._plain.output
-        room, margin = (new_array(with_margins(spec), stream), MARGIN) if out is None else (out, 0)
-        result = view_of(room, spec, margin)
+        stream, samples, spec = self._stream, self._samples, self._plain.output
+        inputs = [self._plain.tensor(role) for role in self._roles[:2]]
+        wanted = [
+            TensorSpec((len(self._runs), _REPORT.itemsize), "uint8"),
+            TensorSpec((samples.size, samples.outer, samples.inner), "float64"),
+            *([] if inputs_on_host else map(with_margins, inputs)),
+            *([with_margins(spec)] if out is None else []),
+        ]
+        reports, parts, *rooms = self._allocated(wanted)
+        room, margin = (rooms.pop(), MARGIN) if out is None else (out, 0)
+        rooms = rooms or [self._on_host(with_margins(each)) for each in inputs]
+        arrays = [view_of(*pair, MARGIN) for pair in zip(rooms, inputs, strict=True)] + [view_of(room, spec, margin)]
         memset(reports, 0, stream)
         for number, run in enumerate(self._runs):
-            for role, array in zip(self._roles, inputs, strict=False):
+            for role, array in zip(self._roles[:2], arrays, strict=False):
                 self._fill(array, run.patterns[role])
             memset(room, 0x7B if spec.dtype.kind == "i" else 0xFF, stream)  # a large number, or NaN
-            self._solve([*inputs, result], stream, self._workspace)
-            self._compare(run, result, margin, parts, reports.ptr + number * _REPORT.itemsize)
+            self._solve(arrays, stream, self._workspace)
+            self._compare(run, arrays[2], margin, parts, reports.ptr + number * _REPORT.itemsize)
         return download(reports, stream).view(_REPORT).ravel()
 
-    def _input(self, role: str, on_host: bool) -> DeviceArray:
-        spec, stream = self._plain.tensor(role), self._stream
-        room = with_margins(spec)
-        if not on_host:
-            return fenced(new_array(room, stream), spec, stream)
-        memory, lease = allocate_on_host(room.nbytes, stream)
-        return fenced(DeviceArray(room, stream.device, memory.address, memory, lease), spec, stream)
+    def _allocated(self, specs: list[TensorSpec]) -> list[DeviceArray]:
+        """Arrays that share one allocation, as each takes longer than a small layer's run."""
+        starts = [0, *itertools.accumulate(-(-spec.nbytes // _ALIGNMENT) * _ALIGNMENT for spec in specs)]
+        step = 1 << max(starts[-1].bit_length() - 4, 0)  # rounded up by an eighth at most, to serve the next size too
+        block = self._workspace._temporary(-(-starts[-1] // step) * step, self._stream)
+        return [view_of(block, spec, start) for spec, start in zip(specs, starts, strict=False)]
+
+    def _on_host(self, spec: TensorSpec) -> DeviceArray:
+        memory, lease = allocate_on_host(spec.nbytes, self._stream)
+        return DeviceArray(spec, self._stream.device, memory.address, memory, lease)
 
     def _fill(self, array: DeviceArray, pattern: Pattern) -> None:
+        """Fills an input, and the margins on either side of it."""
         images, channels, *spatial = array.shape
         last = self._plain.layout in CHANNELS_LAST
         tensor = {"images": images, "channels": channels, "positions": math.prod(spatial), "last": last}
-        fill = over_elements(_FILE, "fill", array.spec, array.size, tensor=tensor, pattern=pattern)
-        launch(fill, self._stream, to=array.ptr)
+        values = {"tensor": tensor, "pattern": pattern, "margin": MARGIN}
+        launch(over_elements(_FILE, "fill", array.spec, array.size + 2 * MARGIN, **values), self._stream, to=array.ptr)
 
     def _compare(self, run: Run, result: DeviceArray, margin: int, parts: DeviceArray, report: int) -> None:
         spec, samples = result.spec, self._samples

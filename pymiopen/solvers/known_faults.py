@@ -5,17 +5,20 @@ cannot show: crashes, races, overflow and NaN.
 """
 
 import math
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
 
 from pymiopen.descriptors.problem import Problem
 from pymiopen.descriptors.sizes import INT_MAX, MOST_WORK_ITEMS
+from pymiopen.reference.tolerance import CEILING, PRECISION
 from pymiopen.solvers.releases import Release
-from pymiopen.solvers.table import Solver
+from pymiopen.solvers.table import Solver, solver_table
 
 _PULL = "https://github.com/ROCm/rocm-libraries/pull"
 _SEEN = "seen in ROCm 7.2.4 on the virtual device"
+_MAGNIFICATION = {1: 2.5, 4: 2.5, 5: 8, 6: 20, 7: 20, 8: 20, 9: 90}  # along one axis, by the transform's length
 _SHARED_BYTES = 1 << 16  # that MIOpen counts on for a work-group
 
 _ASSEMBLY_NHWC = tuple(f"ConvAsmImplicitGemmGTCDynamic{direction}XdlopsNHWC" for direction in ("Fwd", "Bwd", "Wrw"))
@@ -88,6 +91,40 @@ def _cuts_rows_up(problem: Problem) -> bool:
         rows = -(-rows // 2)
     row = -(-width // 4) * 4 + 2 * problem.padding[1] + wide - 1
     return rows * row * problem.x.dtype.itemsize > _SHARED_BYTES // 2
+
+
+def _gemms_faults_with_a_batch(solver: str, dtype: str, mended_in: Release | None = None) -> list[SolverFault]:
+    def applies(problem: Problem) -> bool:
+        return problem.x.dtype.name == dtype and problem.x.shape[0] > 1
+
+    stalls = "a half-precision batch, which it adds up in half precision"
+    overflows = "one image's part that overflows where the whole sum does not"
+    source = f"{_SEEN}: in bfloat16, 512 ones add up to 256"
+    return [
+        SolverFault((solver,), applies, stalls, source, workaround=Workaround.SUM_IMAGES, mended_in=mended_in),
+        SolverFault((solver,), applies, overflows, _SEEN, workaround=Workaround.REDO, mended_in=mended_in),
+    ]
+
+
+def transform_error(solver: Solver, dtype: str) -> float:
+    """How far rounding may move a multi-pass Winograd solver's result, as a share of its typical size; else 0.
+
+    Those solvers store their transforms in the tensors' type, and larger tiles magnify that rounding more.
+    """
+    if not (tiles := re.search(r"MultipassWrW<(.*)>", solver.name)):
+        return 0
+    sizes = list(map(int, tiles[1].split("-")))
+    rows, columns = _MAGNIFICATION[sizes[0] + sizes[1] - 1], _MAGNIFICATION[sizes[-2] + sizes[-1] - 1]
+    return rows * columns * PRECISION[dtype][0]
+
+
+def _transforms_too_coarse(dtype: str) -> SolverFault:
+    return SolverFault(
+        tuple(solver.name for solver in solver_table().values() if transform_error(solver, dtype) > CEILING),
+        lambda problem: problem.x.dtype.name == dtype,
+        f"{dtype}, in which it stores transforms that magnify rounding to a large part of the result",
+        "conv_multipass_wino3x3WrW.cpp, and a simulation of its arithmetic",
+    )
 
 
 FAULTS = (
@@ -205,29 +242,29 @@ FAULTS = (
         "the OpenCL kernels for the weights' gradient leave values out by multiplying them by 0",
         workaround=Workaround.REDO,
     ),
-    SolverFault(
-        ("GemmWrw1x1_stride1", "GemmWrwUniversal"),
-        lambda problem: _half(problem) and problem.x.shape[0] > 1,
-        "a half-precision batch, which it adds up in half precision",
-        f"{_SEEN}: in bfloat16, 512 ones add up to 256",
-        workaround=Workaround.SUM_IMAGES,
-    ),
-    SolverFault(
-        ("GemmWrw1x1_stride1", "GemmWrwUniversal"),
-        lambda problem: _half(problem) and problem.x.shape[0] > 1,
-        "one image's part that overflows where the whole sum does not",
-        _SEEN,
-        workaround=Workaround.REDO,
-    ),
+    *_gemms_faults_with_a_batch("GemmWrw1x1_stride1", "float16"),
+    *_gemms_faults_with_a_batch("GemmWrw1x1_stride1", "bfloat16"),
+    *_gemms_faults_with_a_batch("GemmWrwUniversal", "float16"),
+    *_gemms_faults_with_a_batch("GemmWrwUniversal", "bfloat16", mended_in=(7, 13)),  # by pull request 5859
+    _transforms_too_coarse("float16"),
+    _transforms_too_coarse("bfloat16"),
 )
 
 
-def faults_of(solver: Solver, problem: Problem, arch: str) -> list[SolverFault]:
+def faults_of(solver: Solver, problem: Problem, arch: str, release: Release | None = None) -> list[SolverFault]:
+    """The solver's faults on this problem, less those mended by `release`. With no release, every fault counts."""
     return [
         fault
         for fault in FAULTS
-        if solver.name in fault.solvers and arch.startswith(fault.arch) and fault.applies(problem.plain)
+        if solver.name in fault.solvers
+        and arch.startswith(fault.arch)
+        and not (release and fault.mended_in and release >= fault.mended_in)
+        and fault.applies(problem.plain)
     ]
+
+
+def workarounds_of(solver: Solver, problem: Problem, arch: str, release: Release | None) -> list[Workaround]:
+    return [fault.workaround for fault in faults_of(solver, problem, arch, release) if fault.workaround]
 
 
 def is_too_large(problem: Problem, solver: Solver, arch: str) -> bool:
@@ -236,11 +273,8 @@ def is_too_large(problem: Problem, solver: Solver, arch: str) -> bool:
 
 
 def known_wrong(solver: Solver, problem: Problem, arch: str, release: Release | None = None) -> str | None:
-    """Why this solver's result cannot be trusted, with the source; None if every known fault has a workaround.
-
-    `release` is a target's. That of a library at hand cannot be told, so every fault counts there.
-    """
-    for fault in faults_of(solver, problem, arch):
-        if fault.workaround is None and not (release and fault.mended_in and release >= fault.mended_in):
+    """Why this solver's result cannot be trusted, with the source; None if every known fault has a workaround."""
+    for fault in faults_of(solver, problem, arch, release):
+        if fault.workaround is None:
             return f"known to be wrong with {fault.what} ({fault.source})"
     return None

@@ -10,7 +10,7 @@ from pymiopen.solvers import availability, times
 from pymiopen.solvers.describing import describe
 from pymiopen.solvers.ordering import in_order, is_well_founded
 from pymiopen.solvers.query import Options, Query, Vary
-from pymiopen.solvers.releases import as_release
+from pymiopen.solvers.releases import Release, as_release, proved_by
 from pymiopen.solvers.results import Setup
 from pymiopen.solvers.solution import Solution, TimeSource
 from pymiopen.solvers.table import Solver, SolverLike, find_solver, solver_table
@@ -33,11 +33,15 @@ class Listing:
     @cached_property
     def _query(self) -> Query:
         """A listing that was loaded or unpickled asks its target's MIOpen again, if it is asked something new."""
-        release = as_release(self.setup.rocm) if self.setup.rocm else None
-        options = Options(self.target, self.workspace_limit, asked_rocm=release)
+        options = Options(self.target, self.workspace_limit, asked_rocm=self.release if self.setup.virtual else None)
         query = Query([self.problem], options, place_of_answer(self.target, self.setup.library))
         query.add([self.problem])
         return query
+
+    @property
+    def release(self) -> Release | None:
+        """The release of ROCm that a target answers for; for a real GPU, the least that its library proves."""
+        return as_release(self.setup.rocm) if self.setup.rocm else proved_by(self.setup.version)
 
     @classmethod
     def of(cls, problems: Sequence[Problem], query: Query) -> list[Self]:

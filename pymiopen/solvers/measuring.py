@@ -1,17 +1,8 @@
-"""When a plan has its solvers timed: on first use if no record says which is the fastest, or when asked to tune."""
-
-import contextlib
-import hashlib
-import os
-from pathlib import Path
-
-from cachetools import LRUCache
+"""When a plan has its solvers timed: at a layer's first use if no record has the fastest, or when asked to tune."""
 
 from pymiopen.errors import Error, WorkerError
-from pymiopen.native.build import missing_parts, user_db_folder
-from pymiopen.native.library import load, lock
-from pymiopen.solvers.known_faults import is_too_large
-from pymiopen.solvers.ranking import Ranking
+from pymiopen.native.build import find_mode, missing_parts
+from pymiopen.solvers.ranking import Ranking, SolverOrder
 from pymiopen.solvers.results import Search
 from pymiopen.solvers.table import Solver, find_solver
 from pymiopen.workers.errors import WorkerUnavailableError
@@ -20,68 +11,64 @@ from pymiopen.workers.place import local_place
 SECONDS = 120.0
 
 
-_measured: LRUCache[tuple[str, int], Search] = LRUCache(4096)  # for where the find-db cannot be written
-
-
 def may_measure() -> bool:
-    return os.environ.get("MIOPEN_FIND_MODE", "").strip().upper() not in ("FAST", "2")
+    return find_mode() not in ("FAST", "2")
 
 
 def measure_if_unknown(ranking: Ranking) -> Search:
-    """Searches if MIOpen's order rests on no record. If the search fails, that order stands."""
+    """Searches if neither a record nor a measurement of the layer gives an order. If that fails, MIOpen's stands."""
+    if ranking.is_new_size:
+        return Search()
+    if ranking.measured:
+        return Search(ranking.measured.result.timings, failure=ranking.measured.result.failure)
     if not may_measure() or ranking.problem.deterministic or ranking.well_founded:
         return Search()
-    key = (ranking.problem.plain.db_key, ranking.device)
-    with lock:
-        if key in _measured:
-            return _measured[key]
     contenders = _contenders(ranking)
-    if len(contenders) < 2:
-        return Search()
-    measured = _attempt(ranking, contenders)
-    with lock:
-        _measured[key] = measured
-    return measured
+    if ranking.no_worker:
+        return Search(failure=ranking.no_worker)
+    lasting = True
+    try:
+        found = _first_search(ranking, contenders) if len(contenders) > 1 else Search()
+    except WorkerUnavailableError as error:
+        return Search(failure=str(error))
+    except WorkerError as error:  # it hung or crashed, and would again
+        found = Search(failure=f"{error} tune() tries again.")
+    except Error as error:  # such as too little memory, which another process may have
+        found, lasting = Search(failure=str(error)), False
+    ranking.layer.keep(_order(contenders, found), lasting=lasting)
+    return found
 
 
 def tune(ranking: Ranking, seconds: float) -> Search:
     """Times every solver that may run; the naive one only if it is alone."""
     solvers = list(ranking.solvers())
+    if ranking.no_worker:
+        raise WorkerUnavailableError(ranking.no_worker)
     contenders = _contenders(ranking) if len(solvers) > 1 else solvers
-    return _search(ranking, contenders, seconds, usual=False) if contenders else Search()
+    found = _search(ranking, contenders, seconds, usual=False) if contenders else Search()
+    if not ranking.problem.deterministic:
+        ranking.layer.keep(_order(contenders, found))
+    return found
 
 
 def _contenders(ranking: Ranking) -> list[Solver]:
     return [solution.solver for solution in ranking.solutions() if solution.usable and not solution.naive]
 
 
-def _attempt(ranking: Ranking, contenders: list[Solver]) -> Search:
-    note = _note_of_failure(ranking)
-    with contextlib.suppress(OSError):
-        return Search(failure=note.read_text())
-    # MIOpen's usual search takes the solvers that it offers, whose kernels are ready-made, and cannot leave one out.
-    offered = [find_solver(offer.id) for offer in ranking.offers]
-    unsafe = any(
-        is_too_large(ranking.problem, solver, ranking.arch) or _has_failed(ranking, solver) for solver in offered
-    )
-    usual = any(solver in contenders for solver in offered) and not unsafe
-    try:
-        return _search(ranking, contenders, SECONDS, usual=usual)
-    except WorkerUnavailableError as error:
-        return Search(failure=str(error))
-    except WorkerError as error:  # it hung or crashed, and would again
-        failure = f"{error} tune() tries again."
-        with contextlib.suppress(OSError):
-            note.parent.mkdir(parents=True, exist_ok=True)
-            note.write_text(failure)
-        return Search(failure=failure)
-    except Error as error:  # such as too little memory
-        return Search(failure=str(error))
+def _order(contenders: list[Solver], found: Search) -> SolverOrder:
+    timed = map(find_solver, sorted(found.timings, key=found.timings.__getitem__))
+    ranked = [solver for solver in dict.fromkeys([*timed, *contenders]) if solver.id not in found.crashes]
+    dynamic = [solver.id for solver in ranked if solver.dynamic or (found.dynamic_only and solver.id in found.timings)]
+    return SolverOrder(dynamic, found.timings, found.failure[:1000])
 
 
-def _has_failed(ranking: Ranking, solver: Solver) -> bool:
-    verdict = ranking.verdict(solver.id)
-    return verdict is not None and verdict.objection is not None
+def _first_search(ranking: Ranking, contenders: list[Solver]) -> Search:
+    """MIOpen's usual search cannot leave a solver out, so it is made only if every dynamic one is safe to run."""
+    dynamic = [solver for solver in contenders if solver.dynamic]
+    unsafe = any(solution.known_wrong and solution.solver.dynamic for solution in ranking.solutions())
+    if unsafe or not dynamic:
+        return _search(ranking, dynamic or contenders, SECONDS, usual=False)
+    return _search(ranking, contenders, SECONDS, usual=True)
 
 
 def _search(ranking: Ranking, contenders: list[Solver], seconds: float, *, usual: bool) -> Search:
@@ -98,8 +85,3 @@ def _search(ranking: Ranking, contenders: list[Solver], seconds: float, *, usual
     for solver, crash in found.crashes.items():
         ranking.keep_verdict(solver, "crashed", crash)
     return found
-
-
-def _note_of_failure(ranking: Ranking) -> Path:
-    identity = repr((load().version, ranking.arch, ranking.problem.plain.db_key))
-    return user_db_folder() / "pymiopen-unmeasured" / hashlib.sha256(identity.encode()).hexdigest()

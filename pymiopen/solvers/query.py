@@ -22,7 +22,7 @@ from pymiopen.solvers.databases import Database, Databases, Named, as_named, fet
 from pymiopen.solvers.estimates import Estimate, Estimator
 from pymiopen.solvers.fetching import origin_of
 from pymiopen.solvers.query_tasks import Installation, WorkspaceSizes
-from pymiopen.solvers.releases import CURRENT, Release, as_release, name_of
+from pymiopen.solvers.releases import CURRENT, Release, as_release, name_of, proved_by
 from pymiopen.solvers.verdicts import Verdict
 from pymiopen.virtual.choosing import Library, as_library
 from pymiopen.virtual.targets import current_target
@@ -97,8 +97,8 @@ class Query:
 
     @property
     def release(self) -> Release | None:
-        """None for a real GPU, whose own library answers."""
-        return self.options.rocm if self.place.virtual else None
+        """A target's release; for a real GPU, the least that its library's version proves."""
+        return self.options.rocm if self.place.virtual else proved_by(self.installation.setup.version)
 
     @cached_property
     def _found(self) -> tuple[Installation, Databases]:

@@ -44,6 +44,12 @@ def as_release(given: object) -> Release:
     return release
 
 
+@cache
+def proved_by(version: str) -> Release | None:
+    """The release that a MIOpen of this version is at least from. 3.5.1 runs from ROCm 7.1 to 7.13, and proves none."""
+    return (7, 13) if tuple(map(int, version.split("."))) >= (3, 5, 2) else None
+
+
 def name_of(release: Release) -> str:
     return f"{release[0]}.{release[1]}"
 

@@ -165,6 +165,7 @@ class Search:
     lines: dict[str, str] = field(default_factory=dict)  # what it recorded in a scratch database, by the file's name
     crashes: dict[int, str] = field(default_factory=dict)  # how each solver that was left out had crashed
     failure: str = ""  # why there are no timings
+    dynamic_only: bool = False  # whether MIOpen took only its dynamic solvers, which shows those that are
 
 
 @dataclass(frozen=True)

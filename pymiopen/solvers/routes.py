@@ -13,6 +13,7 @@ from pymiopen.descriptors.pieces import Split, splits, unfolded_bytes
 from pymiopen.descriptors.problem import Problem
 from pymiopen.descriptors.sizes import INT_MAX, format_bytes
 from pymiopen.solvers.known_faults import Workaround, faults_of, is_too_large
+from pymiopen.solvers.releases import Release
 from pymiopen.solvers.solution import Solution
 
 MOST_BYTES = INT_MAX  # in a tensor, or in GEMM's im2col buffer: up to here, no solver minds the size
@@ -24,6 +25,7 @@ class Ranked(Protocol):
 
     problem: Problem
     arch: str
+    release: Release | None
 
     @property
     def well_founded(self) -> bool:
@@ -161,7 +163,7 @@ def _wrong(ranked: Ranked, solution: Solution, *, surely_runs: bool) -> str | No
     """A fault that plans work around counts only if the solver surely runs, or if it spoils the search itself."""
     if solution.known_wrong:
         return f"{solution.name} is {solution.known_wrong}"
-    for fault in faults_of(solution.solver, ranked.problem, ranked.arch):
+    for fault in faults_of(solution.solver, ranked.problem, ranked.arch, ranked.release):
         if fault.workaround is Workaround.SPLIT_LAUNCH or (fault.workaround and surely_runs):
             return f"{solution.name} is known to be wrong with {fault.what}"
     return None

@@ -13,9 +13,9 @@ from pymiopen.device.exchange import empty
 from pymiopen.device.pool import empty_cache
 from pymiopen.device.streams import elapsed_ms, null_stream
 from pymiopen.device.workspace import Workspace
-from pymiopen.errors import HipError, NoSolverError, OutOfMemoryError
+from pymiopen.errors import Error, HipError, NoSolverError, OutOfMemoryError
 from pymiopen.formats.user_db import FIND_DB, PERF_DB, read_lines, write_line
-from pymiopen.native.build import user_db_folder
+from pymiopen.native.build import find_mode, user_db_folder
 from pymiopen.native.convolution import NativeConvolution, is_convolution_solver
 from pymiopen.native.status import explained
 from pymiopen.reference import gpu
@@ -26,10 +26,22 @@ from pymiopen.solvers.results import Search, Timing
 from pymiopen.solvers.table import Solver
 from pymiopen.solvers.verdicts import Verdicts
 from pymiopen.workers import miopen
-from pymiopen.workers.errors import WorkerUnavailableError
+from pymiopen.workers.errors import WorkerUnavailableError, is_crash
+from pymiopen.workers.process import Worker
 
 _POISON = 0xFF  # NaN in every float type
 _BENCHMARK_MS = 2000
+
+
+def prepare(worker: Worker, timeout: float, task: Callable[[], None]) -> None:
+    """Has a worker call `start` or `make_data`. They run no solver, so no crash or fault in them is put down to one."""
+    try:
+        worker.call(timeout, task)
+    except Error as error:
+        if not is_crash(error):
+            raise
+        worker.restart()
+        raise WorkerUnavailableError(f"The worker failed before any solver ran. {error}") from None
 
 
 def start() -> None:
@@ -144,4 +156,4 @@ def find(problem: Problem, solvers: Sequence[Solver], *, thorough: bool) -> Sear
                 for line in read_lines(path):
                     if line.key == key and not line.damage:
                         lines[path.name] = write_line(key, line.entries).strip()
-    return Search(timings, lines)
+    return Search(timings, lines, dynamic_only=not thorough and find_mode() in ("DYNAMIC_HYBRID", "5"))

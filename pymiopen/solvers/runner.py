@@ -55,9 +55,11 @@ class SolverRunner(Closing):
         **keywords: Arguments.kwargs,
     ) -> Result:
         try:
-            _prepare(worker, QUERY_SECONDS, run_tasks.start)
+            run_tasks.prepare(worker, QUERY_SECONDS, run_tasks.start)
             if task in (run_tasks.verify_solver, run_tasks.time_solver):
-                _prepare(worker, timeout, partial(run_tasks.make_data, self.problem, task is run_tasks.verify_solver))
+                run_tasks.prepare(
+                    worker, timeout, partial(run_tasks.make_data, self.problem, task is run_tasks.verify_solver)
+                )
             self._started = time.monotonic()
             return worker.call(timeout, task, self.problem, *arguments, **keywords)
         except WorkerUnavailableError:
@@ -221,17 +223,6 @@ class SolverRunner(Closing):
             return Tuning("failed", "MIOpen recorded nothing, as when a solver's workspace cannot be allocated.")
         fastest = min(timings, key=timings.__getitem__)
         return Tuning("tuned", left_out, find_solver(fastest).name, timings[fastest], lines)
-
-
-def _prepare(worker: Worker, timeout: float, task: Callable[[], None]) -> None:
-    """Calls a task that runs no solver, so that a crash or a fault in it is not put down to one."""
-    try:
-        worker.call(timeout, task)
-    except Error as error:
-        if not is_crash(error):
-            raise
-        worker.restart()
-        raise WorkerUnavailableError(f"The worker failed before any solver ran. {error}") from None
 
 
 def _failure(error: Error) -> Failure:

@@ -23,6 +23,7 @@ class Solver:
     algorithm: str = "unknown"
     directions: str = "FBW"  # find-db letters
     needs: str = ""  # a key of PARTS: what a build may lack
+    dynamic: bool = False  # MIOpen's word: its kernels serve every size, and so its default search takes it
     name_confirmed: bool = False  # whether MIOpen is known to spell the name so
     newer_name: str = ""  # if later releases have renamed it
 
@@ -63,8 +64,8 @@ class Solver:
 def solver_table() -> dict[int, Solver]:
     _, *rows = csv.reader(Path(__file__).with_name("table.csv").read_text().splitlines())
     return {
-        int(number): Solver(int(number), name, algorithm, directions, needs, confirmed == "yes", newer_name)
-        for number, name, algorithm, directions, needs, confirmed, newer_name in rows
+        int(number): Solver(int(number), name, algorithm, directions, needs, dynamic == "yes", sure == "yes", newer)
+        for number, name, algorithm, directions, needs, dynamic, sure, newer in rows
     }
 
 

@@ -14,7 +14,7 @@ from pymiopen.device.pointers import require_one_runtime
 from pymiopen.device.pool import empty_cache
 from pymiopen.device.streams import Stream
 from pymiopen.device.workspace import Workspace, WorkspaceOutOfMemoryError
-from pymiopen.errors import ArgumentError
+from pymiopen.errors import ArgumentError, OutOfMemoryError
 from pymiopen.native.library import CData, lock, pointer
 from pymiopen.runtime.cache import function_policy, known_plan, plan_for
 from pymiopen.runtime.operation import Operation, Policy
@@ -45,6 +45,14 @@ class _Scratch(Workspace):
             return pointer(self._address("workspace", nbytes))
         except torch.OutOfMemoryError as error:
             raise WorkspaceOutOfMemoryError(f"PyTorch cannot allocate the workspace. {error}") from None
+
+    def _temporary(self, nbytes: int, stream: Stream) -> DeviceArray:
+        assert self.beside is not None
+        try:
+            tensor = self.beside.new_empty_strided((nbytes,), (1,), dtype=torch.uint8)
+        except torch.OutOfMemoryError as error:
+            raise OutOfMemoryError(str(error)) from None
+        return unordered_view(TensorSpec((nbytes,), "uint8"), stream.device, tensor.data_ptr(), owner=tensor)
 
     def _scratch(self, purpose: str, nbytes: int, stream: Stream) -> int:
         return self._address(purpose, nbytes)

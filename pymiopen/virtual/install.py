@@ -6,6 +6,7 @@ import os
 import platform
 import re
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -109,7 +110,7 @@ def install(name: str | None = None, mirror: str | None = None) -> Build:
     with making(runtime, _is_compiled) as draft:
         if draft:
             try:
-                _compile_runtime(build, draft)
+                compile_runtime(build, draft, [SOURCES / name for name in _HIP_SOURCES], SOURCES / "blas.c")
             except SetupError as error:
                 raise SetupError(f"{error}\n{COMPILER_REMEDY}") from None
             (draft / "checksum").write_text(_checksum(draft))
@@ -185,20 +186,19 @@ def _cupy_modules() -> list[Path]:
     return sorted(path for folder in folders for path in (packages / folder).glob("*.so"))
 
 
-def _compile_runtime(build: Build, folder: Path) -> None:
+def compile_runtime(build: Build, folder: Path, hip_sources: Sequence[Path], blas_source: Path) -> None:
+    """Builds HIP and rocBLAS from these sources, with the names and symbol versions that MIOpen asks for."""
     users = [*_cupy_modules(), build.library, *(place / "MIOpenDriver" for place in build.programs)]
     users += build.library.parent.glob("libhipblaslt.so.?")
     listing = run("objdump", "-pT", *users)
     needed = dict(re.findall(r"NEEDED\s+(?=(\w+))(\S+)", listing))
     # Whatever else these import must exist too, at its symbol version. It fails as "not supported",
     # except rocRAND: MIOpenDriver uses that only to fill buffers that it does not verify.
-    imports = set(
-        re.findall(r"\*UND\*.*\s((?:__hip|hip(?!rtc|blas)|rocblas_|rocrand_|roctracer_)\w+)$", listing, re.MULTILINE)
-    )
-    stubs = (
-        f"__attribute__((weak)) int {name}(void) {{ return {0 if 'rocrand' in name else 801}; }}\n" for name in imports
-    )
-    (folder / "stubs.c").write_text("".join(stubs))
+    for file, prefixes in {"stubs.c": "__hip|hip(?!rtc|blas)|rocrand_|roctracer_", "blas_stubs.c": "rocblas_"}.items():
+        imports = set(re.findall(rf"\*UND\*.*\s((?:{prefixes})\w+)$", listing, re.MULTILINE))
+        statuses = {name: 0 if "rocrand" in name else 801 for name in imports}
+        stubs = (f"__attribute__((weak)) int {name}(void) {{ return {statuses[name]}; }}\n" for name in imports)
+        (folder / file).write_text("".join(stubs))
     versions = {"hip_4.2", *re.findall(r"\b(hip_\d+\.\d+)\b", listing)}
     (folder / "versions").write_text("".join(f"{version} {{}};\n" for version in versions))
 
@@ -219,9 +219,9 @@ def _compile_runtime(build: Build, folder: Path) -> None:
     (folder / "include").mkdir()
     (folder / "include/hip").symlink_to(build.prefix / "include/hip")
     hip = needed["libamdhip64"]
-    link(hip, *(SOURCES / name for name in _HIP_SOURCES), "stubs.c", "-Wl,--version-script=versions")
+    link(hip, *hip_sources, "stubs.c", "-Wl,--version-script=versions")
     (folder / "libamdhip64.so").symlink_to(hip)
-    link(needed.get("librocblas", "librocblas.so"), SOURCES / "blas.c", hip)
+    link(needed.get("librocblas", "librocblas.so"), blas_source, "blas_stubs.c", hip)
     link(needed.get("librocrand", "librocrand.so"), "-xc", os.devnull)
     if "libroctracer64" in needed:  # which CuPy links, with rocFFT, but does not need for arrays and streams
         (folder / "tracer").write_text("ROCTRACER_4.0 { roctracer_*; };\n")

@@ -86,8 +86,7 @@ def test_a_solver_that_is_known_to_be_wrong():
     assert "ConvHipImplicitGemmV4R1Fwd is known to be wrong" in python(code, "--target", "gfx1030").stdout
 
 
-def test_a_solver_that_was_found_to_crash(gpu, monkeypatch, tmp_path):
-    monkeypatch.setattr("pymiopen.solvers.verdicts.folder_of", lambda device: tmp_path)
+def test_a_solver_that_was_found_to_crash(gpu, empty_store):
     x, w = operands((1, 3, 5, 6, 7), (2, 3, 3, 3, 3))
     verdicts = Verdicts(mi.Problem(*map(mi.TensorSpec, (x.shape, w.shape)), padding=1), 0, user_db_folder())
     gemm = find_solver("GemmFwdRest").id

@@ -9,17 +9,16 @@ import pytest
 import pymiopen as mi
 from pymiopen.device.array import copy_into, memset, view_of
 from pymiopen.ops.conv import convolver
-from pymiopen.solvers import check as solver_check, known_faults, run_tasks, verdicts
-from pymiopen.solvers.table import find_solver
-from simulations import winograd
+from pymiopen.solvers import check as solver_check, known_faults, run_tasks, store
+from pymiopen.solvers.table import Solver, find_solver, solver_table
+from simulations import multi_pass_error, winograd
 from support import DIRECTIONS, agree, library_double, python, sample, sample_like, spec, torch_all, torch_conv
 
 pytestmark = pytest.mark.virtual
 
 
 @pytest.fixture(autouse=True)
-def no_verdicts_yet(tmp_path, monkeypatch):
-    monkeypatch.setattr(verdicts, "folder_of", lambda device: tmp_path / "verdicts")
+def no_verdicts_yet(empty_store, monkeypatch):
     monkeypatch.setattr(convolver, "_warned", type(convolver._warned)(99))
 
 
@@ -197,10 +196,25 @@ def with_factors_cut_to_bfloat16(launch, arrays):
 def test_the_arithmetic_of_real_gpus_passes(algorithm, command, wrap, monkeypatch):
     """Simulations, as those solvers do not run here."""
     (problem,), runs_for = mi.Problem.parse(command), solver_check.runs_for
-    monkeypatch.setattr(solver_check, "runs_for", lambda plain, _: runs_for(plain, algorithm))
+    monkeypatch.setattr(convolver, "runs_for", lambda plain, _: runs_for(plain, Solver(0, "", algorithm)))
     plant(monkeypatch, wrap)
     solver = {"forward": 91, "backward_data": 97, "backward_weights": 102}[problem.direction]
     assert mi.Convolution(problem, solver=solver).solution(problem.direction).id == solver
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16"])
+def test_each_multi_pass_winograd_solver_passes_or_is_listed_as_too_coarse(dtype):
+    """A simulation, as those solvers do not run here. None is then ever stored as wrong for its rounding."""
+    problem = mi.Problem(spec(4, 2, 18, 18, dtype=dtype), spec(2, 2, 3, 3, dtype=dtype), direction="backward_weights")
+    solvers = [solver for solver in solver_table().values() if solver.name.startswith("ConvWinograd3x3Multipass")]
+    assert len(solvers) == 13
+    for solver in solvers:
+        tiles = list(map(int, solver.name[:-1].partition("<")[2].split("-")))
+        error = multi_pass_error(tiles[:2], tiles[-2:], problem.x.dtype)
+        if known_faults.known_wrong(solver, problem, "gfx90a"):
+            assert error > 0.1, solver.name
+        else:
+            assert error * problem.sum_length**0.5 < solver_check.runs_for(problem, solver)[0].absolute, solver.name
 
 
 def test_it_is_paid_once_with_at_most_three_runs_and_one_wait(monkeypatch, tmp_path):
@@ -217,8 +231,7 @@ def test_it_is_paid_once_with_at_most_three_runs_and_one_wait(monkeypatch, tmp_p
         return len(launches), len(waits)
 
     assert [counts(), counts()] == [(4, 1), (1, 0)]
-    (stored,) = tmp_path.glob("verdicts/*/91-*")
-    stored.write_bytes(b"rig\xff")
+    store.shared().path.write_bytes(b"rig\xff" * 5000)
     monkeypatch.setenv("PYMIOPEN_SKIP_CHECKS", "1")
     assert counts() == (1, 0)
     monkeypatch.delenv("PYMIOPEN_SKIP_CHECKS")
@@ -231,7 +244,7 @@ def test_it_is_paid_once_with_at_most_three_runs_and_one_wait(monkeypatch, tmp_p
 
 
 def test_a_verdict_that_cannot_be_stored_holds_for_the_process(monkeypatch, tmp_path):
-    (tmp_path / "verdicts").touch()
+    store.shared().path.mkdir()
     launches, x, w = [], sample((1, 2, 5, 5)), sample((2, 2, 3, 3))
     plant(monkeypatch, lambda launch, arrays: launches.append(launch(arrays)))
     for _ in range(2):
@@ -276,8 +289,8 @@ def test_it_works_when_the_tensors_fill_most_of_the_memory(filters, tmp_path):
     code = f"""
         import numpy as np, pymiopen as mi, pytest
         from pymiopen.ops.conv import convolver
-        from pymiopen.solvers import verdicts
-        verdicts.folder_of = lambda _: __import__("pathlib").Path({str(tmp_path)!r})
+        from pymiopen.solvers import store
+        store.shared().path = __import__("pathlib").Path({str(tmp_path / "store")!r})
         channels = 52 - {filters}
         x, w = (mi.to_device(np.ones(shape, "f")) for shape in [(1, channels, 256, 256), ({filters}, channels, 1, 1)])
         y, real = mi.empty(mi.Problem(x, w).y), convolver.Convolver._with_workarounds

@@ -34,7 +34,7 @@ def choose(
             passed_over[solver.name] = objection
             continue
         try:
-            ranking.compile(solver.id)
+            objection = ranking.compile(solver)
         except MIOpenError as error:
             if pinned:
                 raise
@@ -43,13 +43,19 @@ def choose(
             else:
                 passed_over[solver.name] = f"this build of MIOpen has no {PARTS[solver.needs]}"
         else:
+            if objection:
+                passed_over[solver.name] = objection
+                continue
             by_name = {find_solver(timed).name: timings[timed] for timed in fastest}
             return replace(solution, passed_over=passed_over, timings=by_name)
     raise _nothing_left(ranking, pinned, passed_over, too_large)
 
 
 def _only(pinned: Solver, ranking: Ranking) -> Iterable[Solver]:
-    if pinned not in ranking.solvers():
+    if not ranking.applies(pinned):
+        if ranking.no_worker:
+            unknown = f"MIOpen does not offer {pinned.name} for {ranking.problem}, so a worker must tell if it applies."
+            raise NoSolverError(f"{unknown} {ranking.no_worker}")
         names = ", ".join(solver.name for solver in ranking.solvers())
         why = f", as {pinned.switch} switches it off" if pinned.switch else ""
         raise NoSolverError(f"{pinned.name} does not apply to {ranking.problem}{why}. These do: {names or 'none'}.")
@@ -76,6 +82,8 @@ def _nothing_left(
             f"The workspace limit is too low for {problem}:{reasons}\n"
             f"  Raise it, as in mi.Workspace(limit={least}). {alternatives(ranking, least, passed_over)}"
         )
+    if ranking.no_worker:
+        reasons += f"\n  Only the solvers that MIOpen offers were tried. {ranking.no_worker}"
     if max(length for role in "xwy" for length in problem.tensor(role).shape) > INT_MAX:
         reasons += "\n  MIOpen's kernels take no axis longer than INT_MAX. Split the tensor."
     return NoSolverError(f"{'The solver named cannot' if pinned else 'No solver can'} run {problem}.{reasons}")

@@ -34,8 +34,8 @@ from pymiopen.runtime.checking import checks_are_on
 from pymiopen.runtime.handle import Handle
 from pymiopen.runtime.operation import Launch, LaunchInfo
 from pymiopen.solvers import measuring
-from pymiopen.solvers.check import SolverCheck
-from pymiopen.solvers.known_faults import Workaround, faults_of
+from pymiopen.solvers.check import MOST_RUNS, SolverCheck, runs_for
+from pymiopen.solvers.known_faults import Workaround, workarounds_of
 from pymiopen.solvers.ranking import Ranking
 from pymiopen.solvers.results import Search
 from pymiopen.solvers.solution import Solution
@@ -94,9 +94,7 @@ class Convolver:
 
     def _with_workarounds(self, ranking: Ranking, choice: Solution) -> tuple[Launch, list[Workaround]]:
         problem, device = ranking.problem, self.context.device
-        workarounds = [
-            fault.workaround for fault in faults_of(choice.solver, problem, ranking.arch) if fault.workaround
-        ]
+        workarounds = workarounds_of(choice.solver, problem, ranking.arch, ranking.release)
         redoing = redo(problem.plain, compute_units(device)) if Workaround.REDO in workarounds else []
         pointers = adapting.redo_pointers(problem, device)
         if Workaround.SUM_IMAGES in workarounds:
@@ -111,7 +109,7 @@ class Convolver:
             raise NoSolverError(f"{choice.name} cannot run {problem}: no piece has fewer than 2^32 work-items.")
         launches = {}
         for part in split.problems:
-            of_part = Ranking(self.context, part)
+            of_part = Ranking(self.context, part, choice.solver)
             launches[part], _ = self._with_workarounds(of_part, choose(of_part, self._limit, choice.solver))
         return in_turn(adapting.InPieces(problem, split, launches), bind(*redoing, pointers=pointers)), workarounds
 
@@ -157,7 +155,10 @@ class Convolver:
         if verdict is None and checks_are_on():
             if choice.workspace_size:
                 workspace._take(choice.workspace_size, stream)  # before the check's tensors can take its room
-            fault = SolverCheck(self._problem, choice.algorithm, self._solve, stream, workspace).find_fault(out)
+            runs = runs_for(self._problem.plain, choice.solver)
+            if len(runs) == MOST_RUNS and self._ranking.was_right_where_measured(choice.id):
+                runs.pop()  # the one on ones, which shows the type of the kernel's sums and nothing of this size
+            fault = SolverCheck(self._problem, runs, self._solve, stream, workspace).find_fault(out)
             verdict = self._ranking.keep_verdict(choice.id, "wrong" if fault else "right", fault or "")
         if verdict and verdict.objection:
             raise _FailedCheckError(verdict.objection)
@@ -200,6 +201,8 @@ class Convolver:
             {"workaround": "; ".join(workaround.value for workaround in self._workarounds)} if self._workarounds else {}
         )
         notes |= {"not measured": self._measured.failure} if self._measured.failure else {}
+        if self._ranking.measured and self._ranking.is_new_size and not (self._pinned or choice.timings):
+            notes["measured at"] = f"x of {'x'.join(map(str, self._ranking.measured.shape))}, for the same layer"
         notes |= {f"not {name}": why for name, why in choice.passed_over.items()}
         return LaunchInfo(
             f"{choice.name} (id {choice.id})", True, choice.workspace_size or 0, solver=choice.name, notes=notes
@@ -220,7 +223,8 @@ class Convolver:
         if choice.passed_over or not (choice.timings or self._ranking.well_founded):
             _warned[problem] = None
             why = "; ".join(f"{name}: {reason}" for name, reason in choice.passed_over.items())
-            message = f"MIOpen's naive solver, which is slow, runs {problem} ({why or 'no other applies'})."
+            none = "no other is ready for a new size, and tune() compiles any" if self._ranking.is_new_size else ""
+            message = f"MIOpen's naive solver, which is slow, runs {problem} ({why or none or 'no other applies'})."
             warnings.warn(f"{message} mi.explore(problem) says more.", PerformanceWarning, stacklevel=_caller_depth())
 
 

@@ -1,7 +1,7 @@
 """Running a convolution in pieces, where only its size keeps it from a fast solver."""
 
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 
 from pymiopen.descriptors.pieces import Split
 from pymiopen.device.runtime import compute_units
@@ -19,10 +19,10 @@ from pymiopen.solvers.solution import Solution
 class SplitConvolver:
     """A Convolver for each shape of piece. What it says of its solver is that of the first piece's."""
 
-    def __init__(self, whole: Ranking, split: Split, parts: list[Ranking], handle: Handle, limit: int | None) -> None:
+    def __init__(self, whole: Ranking, split: Split, handle: Handle, limit: int | None) -> None:
         problem, self._split = whole.problem, split
         self.context, self.native = whole.context, whole.native
-        self._parts = {part.problem: Convolver(part, None, handle, limit) for part in parts}
+        self._parts = {part: Convolver(Ranking(self.context, part), None, handle, limit) for part in split.problems}
         launches = {part: convolver.launch for part, convolver in self._parts.items()}
         in_pieces: Launch = adapting.InPieces(problem, split, launches)
         if problem.direction == "backward_weights":  # where a piece's part may overflow, though the sum does not
@@ -45,7 +45,5 @@ class SplitConvolver:
 
 
 def split_if_it_helps(whole: Ranking, handle: Handle, limit: int | None) -> SplitConvolver | None:
-    rank = cache(partial(Ranking, whole.context))
-    if (split := helpful_split(whole, rank, limit)) is None:
-        return None
-    return SplitConvolver(whole, split, [rank(part) for part in split.problems], handle, limit)
+    split = helpful_split(whole, partial(Ranking, whole.context), limit)
+    return SplitConvolver(whole, split, handle, limit) if split else None

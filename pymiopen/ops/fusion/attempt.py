@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from pymiopen.descriptors.activations import IDENTITY, Nonlinearity
+from pymiopen.descriptors.problem import Problem
 from pymiopen.descriptors.sizes import exact_bytes
 from pymiopen.errors import MIOpenError, NoSolverError, OutOfMemoryError, WorkspaceError
 from pymiopen.native.build import missing_parts
@@ -20,6 +21,7 @@ from pymiopen.ops.fusion.unfused import Unfused
 from pymiopen.ops.primitive import COMPILES_FOR_EACH_SHAPE
 from pymiopen.runtime.handle import Handle
 from pymiopen.runtime.operation import Policy
+from pymiopen.solvers.layers import LayerResults
 from pymiopen.solvers.measuring import may_measure
 from pymiopen.solvers.table import PARTS
 
@@ -57,6 +59,8 @@ class Attempt:
                 raise NotFusedError(fault.reason)
             if not self.policy.assume_finite:
                 raise self._only_for_finite_values(fault.reason)
+        if self._must_pay and self.recipe.problem:
+            self._require_first_size(self.recipe.problem)
         refusals: list[NotFusedError] = []
         for encoded in self._encodings():
             try:
@@ -71,6 +75,14 @@ class Attempt:
                 raise NotFusedError(verdict.value)
             refusals.insert(0, NotFusedError(verdict.value, finite_only=True))
         raise refusals[0]
+
+    def _require_first_size(self, problem: Problem) -> None:
+        """Compiling, checking and timing a plan takes dozens of runs, so a function tries one size of a layer."""
+        tries = LayerResults(bool, problem, self.handle.device, "fusion", str(self.recipe), self.policy.assume_finite)
+        if (tried := tries.nearest()) is None:
+            tries.keep(True)
+        elif tried.shape != problem.plain.x.shape:
+            raise NotFusedError("this is a new size of the layer, for which a fusion plan would have to be compiled")
 
     def _only_for_finite_values(self, reason: str) -> NotFusedError:
         """A plan advises assume_finite once it has seen a kernel fuse with it. A function compiles nothing to see."""

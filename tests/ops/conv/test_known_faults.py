@@ -1,5 +1,7 @@
 """Inputs on which a solver, left to itself, is wrong with status 0."""
 
+from pathlib import Path
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -7,7 +9,7 @@ import pytest
 import pymiopen as mi
 from pymiopen.descriptors import pieces
 from pymiopen.solvers import known_faults
-from support import agree, python, sample, sample_like, spec, torch_all, torch_conv
+from support import agree, in_new_process, library_double, python, sample, sample_like, spec, torch_all, torch_conv
 
 HALVES = [np.float16, ml_dtypes.bfloat16]
 
@@ -198,3 +200,19 @@ def test_the_opencl_1x1_solver_is_refused_in_float16():
     with pytest.raises(mi.NoSolverError, match="accumulate in float16"):
         mi.conv(x, w, stride=(1, 2), solver="ConvOclDirectFwd1x1")
     agree(mi.conv(x, w, stride=(1, 2)), torch_conv(x, w, stride=(1, 2)))
+
+
+def weight_gradients_workarounds():
+    for dtype in "float16", "bfloat16":
+        x, w = spec(4, 2, 5, 5, dtype=dtype), spec(2, 2, 3, 3, dtype=dtype)
+        print("one by one" in mi.Convolution(x, w, solver={"backward_weights": 102}).explain("backward_weights"))
+
+
+@pytest.mark.virtual
+def test_a_fault_that_the_librarys_version_shows_to_be_mended_gets_no_workaround(tmp_path, capsys):
+    """A test double gives the version of ROCm 7.14, which adds up a bfloat16 batch in float32."""
+    weight_gradients_workarounds()
+    assert capsys.readouterr().out.split() == ["True", "True"]
+    double = library_double(Path(__file__).with_name("newer_version_double.c"), tmp_path)
+    done = in_new_process(weight_gradients_workarounds, env={"PYMIOPEN_LIBRARY": str(double)})
+    assert done.stdout.split() == ["True", "False"]
