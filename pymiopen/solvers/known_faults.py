@@ -89,7 +89,8 @@ def _cuts_rows_up(problem: Problem) -> bool:
     (rows, width), (high, wide) = problem.x.shape[2:], problem.w.shape[2:]
     while rows >= 2 * high:
         rows = -(-rows // 2)
-    row = -(-width // 4) * 4 + 2 * problem.padding[1] + wide - 1
+    # It reads in threes or in fours, as suited the first problem that the process asked about.
+    row = max(-(-width // unit) * unit for unit in (3, 4)) + 2 * problem.padding[1] + wide - 1
     return rows * row * problem.x.dtype.itemsize > _SHARED_BYTES // 2
 
 

@@ -1,16 +1,20 @@
-"""Runs rounds in child processes, on each target in turn, until enough cases have run. The same command resumes."""
+"""Runs rounds in child processes, on each target in turn, until enough cases have run. The same command resumes.
+
+Every other process is in MIOpen's default find mode, and the rest measure nothing.
+"""
 
 import argparse
+import itertools
 import json
 import os
 import subprocess
 import sys
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
 TARGETS = ("gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1201")
-ROUNDS_A_PROCESS = 24  # many, as MIOpen may confuse one problem with an earlier one
+MODES = ("DYNAMIC_HYBRID", "FAST")
 
 
 def entries(journal):
@@ -23,11 +27,12 @@ def run_batch(options, batch):
     target = "local" if options.gpu else TARGETS[batch % len(TARGETS)]
     journal = options.journal / f"seed-{options.seed}-batch-{batch}-{target}.jsonl"
     device = [] if options.gpu else ["-m", "pymiopen", "virtual", "run", "--target", target, "--", "python"]
-    rounds = range(batch * ROUNDS_A_PROCESS, (batch + 1) * ROUNDS_A_PROCESS)
+    rounds = range(batch * options.rounds, (batch + 1) * options.rounds)
     while left := sorted(set(rounds) - {each["round"] for each in entries(journal) if "finished" in each}):
         before = len(entries(journal))
         command = [sys.executable, *device, "-m", "soak.rounds", journal, options.seed, *left]
-        status = subprocess.run(map(str, command), env=os.environ | {"OMP_NUM_THREADS": "1"}).returncode
+        variables = {"OMP_NUM_THREADS": "1", "MIOPEN_FIND_MODE": MODES[batch % 2]}
+        status = subprocess.run(map(str, command), env=os.environ | variables).returncode
         if status in (130, -2):
             raise KeyboardInterrupt
         if status and len(entries(journal)) == before:
@@ -37,7 +42,7 @@ def run_batch(options, batch):
             with journal.open("a") as file:
                 print("\n" + json.dumps({"family": "unknown"} | crash), file=file)
     outcomes = {(each["round"], each["case"]): each for each in entries(journal) if "outcome" in each}
-    return [each | {"target": target} for each in outcomes.values()]
+    return [each | {"target": target, "mode": MODES[batch % 2]} for each in outcomes.values()]
 
 
 def main():
@@ -46,21 +51,24 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--journal", type=Path, default=Path("build/soak"), help="a folder; delete it to start again")
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--rounds", type=int, default=28, help="in a process; many, as MIOpen may confuse two problems")
     parser.add_argument("--gpu", action="store_true", help="run on the local GPU, and not on the virtual targets")
     options = parser.parse_args()
     options.journal.mkdir(parents=True, exist_ok=True)
     results, counts = [], Counter()
     with ThreadPoolExecutor(options.jobs) as pool:
-        running = [pool.submit(run_batch, options, batch) for batch in range(options.jobs)]
-        for future in running:
-            for each in future.result():
+        batches = (pool.submit(run_batch, options, batch) for batch in itertools.count())
+        running = set(itertools.islice(batches, options.jobs))
+        while running:
+            running.remove(finished := next(as_completed(running)))
+            for each in finished.result():
                 results.append(each)
                 counts[each["outcome"]] += 1
                 if each["outcome"] in ("wrong", "crashed"):
-                    print("{outcome} on {target}, round {round}: {case}\n  {detail}".format(**each))
+                    print("{outcome} on {target} in {mode}, round {round}: {case}\n  {detail}".format(**each))
             print(", ".join(f"{count:,} {outcome}" for outcome, count in counts.items()), flush=True)
             if counts.total() - counts["refused"] < options.cases:
-                running.append(pool.submit(run_batch, options, len(running)))
+                running.add(next(batches))
     ran = Counter((each["family"], each["detail"]) for each in results if each["outcome"] == "right")
     for (family, how), count in sorted(ran.items()):
         print(f"{family:22} {how:40} {count:7,}")

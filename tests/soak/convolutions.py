@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 import pymiopen as mi
+import rig
 from pymiopen.solvers import routes
 from pymiopen.virtual.targets import current_target
 from soak import data
@@ -69,6 +70,38 @@ def draw_problem(random, *, fusable=False):
                 return problem, geometry
 
 
+def draw_extreme_problem(random):
+    """Filters or dilations as large as the image, strides up to 64, or a very long 1-D layer."""
+    while True:
+        kind, groups = pick(random, ("filter", "dilation", "stride", "long")), pick(random, (1, 1, 1, 2, 4))
+        rank = 1 if kind == "long" else pick(random, (1, 2, 2, 2, 3))
+        size = by_axis(random, [(18, 64, 500, 2049), (3, 8, 14, 18, 33, 64), (3, 5, 8, 12)][rank - 1], rank)
+        taps, stride, dilation = by_axis(random, (1, 2, 3, 3, 5), rank), [1] * rank, [1] * rank
+        if kind == "filter":
+            taps = [max(length - pick(random, (0, 1, 3, 7, 10, length)), 1) for length in size]
+        elif kind == "dilation":
+            dilation = [max(int(length * pick(random, (0.25, 0.5, 1, 3.5))), 1) for length in size]
+        elif kind == "stride":
+            stride = by_axis(random, (4, 7, 8, 14, 16, 32, 64)[: 7 if rank < 3 else 3], rank)
+            taps = [pick(random, (1, 3, step, step, 2 * step)) for step in stride]
+            size = [step * pick(random, (1, 2, 3, 7)) + pick(random, (0, 0, 1, step - 1)) for step in stride]
+        else:
+            size, taps = [pick(random, (8192, 16384, 16390, 51200, 100_003))], [pick(random, (1, 3, 7, 11, 16))]
+            stride, dilation = [pick(random, (1, 1, 1, 2, 8))], [pick(random, (1, 1, 3, 5, 512))]
+        reaching = [gap * (count - 1) // 2 for gap, count in zip(dilation, taps, strict=True)]
+        geometry = {"groups": groups, "stride": stride, "dilation": dilation, "padding": pick(random, (0, reaching))}
+        channels, filters = (groups * pick(random, (1, 2, 3, 4, 4, 8)) for _ in range(2))
+        layout = pick(random, ("channels_first", "channels_first", "channels_first", "channels_last"))
+        x = mi.TensorSpec((pick(random, (1, 1, 2, 3)), channels, *size), pick(random, FLOATS), layout)
+        w_shape = (filters, channels // groups, *taps)
+        if random.random() < 0.15:
+            geometry["transposed"], w_shape = True, (channels, filters // groups, *taps)
+        with contextlib.suppress(mi.ShapeError):
+            problem = mi.Problem(x, x.like(w_shape), **geometry)
+            if max(problem.multiply_adds, problem.im2col_size) <= MOST_WORK and problem.largest_tensor <= 400_000:
+                return problem, geometry
+
+
 def convolve(x, w, transposed=False, **geometry):
     return getattr(torch.nn.functional, f"conv{'_transpose' if transposed else ''}{x.ndim - 2}d")(x, w, **geometry)
 
@@ -96,8 +129,27 @@ def prepared(seed, problem, geometry, kind):
 
 
 def runs_here(solution):
-    """The virtual device cannot run these, and they take long to compile."""
-    return solution.in_build and not (current_target() and ("Xdlops" in solution.name or solution.name == "fft"))
+    """Neither the virtual device nor the rig can run these, and they take long to compile."""
+    untranslatable = "Xdlops" in solution.name or solution.name == "fft"
+    return solution.in_build and not (untranslatable and (current_target() or rig.is_running()))
+
+
+def extreme_convolution_cases(random):
+    return convolution_cases(random, draw_extreme_problem)
+
+
+def new_size_cases(random):
+    """One layer at one size after another, as the default mode measures only the first."""
+    layer, geometry = pick(random, (draw_problem, draw_problem, draw_extreme_problem))(random)
+    for _ in range(8):
+        shape = [max(int(length * random.uniform(0.3, 1.1)), 1) for length in layer.x.shape]
+        try:
+            resized = layer.replace(x_shape=(shape[0], layer.x.shape[1], *shape[2:]))
+        except mi.ShapeError:
+            continue
+        for direction in () if resized.impossible else DIRECTIONS:
+            problem, seed = resized.replace(direction=direction), random.integers(1 << 32)
+            yield from cases_of(problem, cache(partial(prepared, seed, problem, geometry)), None)
 
 
 def tiled_convolution_cases(random):
@@ -110,15 +162,20 @@ def convolution_cases(random, draw=draw_problem):
         problem, seed = forward.replace(direction=direction), random.integers(1 << 32)
         case_data = cache(partial(prepared, seed, problem, geometry))
         for solver in (None, *(each.name for each in mi.explore(problem) if runs_here(each))):
-            plan = mi.Convolution(problem, solver=solver)
+            yield from cases_of(problem, case_data, solver)
 
-            def run(kind, plan=plan, direction=direction, case_data=case_data):
-                inputs, expected = case_data(kind)
-                judge(direction, getattr(plan, direction)(*inputs), **expected)
-                return plan.solution(direction).name
 
-            for kind in KINDS:
-                yield f"{problem}; {solver or 'default'}; {kind}", partial(run, kind), solver is not None
+def cases_of(problem, case_data, solver):
+    """A case for each kind of data, on one plan."""
+    plan = mi.Convolution(problem, solver=solver)
+
+    def run(kind):
+        inputs, expected = case_data(kind)
+        judge(problem.direction, getattr(plan, problem.direction)(*inputs), **expected)
+        return plan.solution(problem.direction).name
+
+    for kind in KINDS:
+        yield f"{problem}; {solver or 'default'}; {kind}", partial(run, kind), solver is not None
 
 
 def split_cases(random):

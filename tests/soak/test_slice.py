@@ -1,6 +1,7 @@
 """A short slice of the soak, and proof that its judge can say no."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -24,6 +25,16 @@ def failures(numbers):
 @pytest.mark.quick_cases(2)
 def test_two_rounds_of_each_family(family):
     assert failures([family, family + len(FAMILIES)]) == []
+
+
+def require_no_failure(*numbers):
+    assert failures(numbers) == []
+
+
+@pytest.mark.parametrize("family", [0, 1, 12, 13], ids=lambda family: FAMILIES[family].__name__)
+@pytest.mark.quick_cases(1)
+def test_the_convolutions_in_the_default_mode(family, default_mode):
+    default_mode(require_no_failure, family + 2 * len(FAMILIES), family + 3 * len(FAMILIES))
 
 
 @pytest.mark.virtual
@@ -59,13 +70,13 @@ def test_a_crash_is_put_down_to_its_case_and_the_soak_goes_on(tmp_path):
     """All rounds but two are marked as finished, and a test double aborts in one of those."""
     journal = tmp_path / "seed-0-batch-0-gfx90a.jsonl"
     journal.write_text(
-        "".join(json.dumps({"round": n, "finished": True}) + "\n" for n in range(24) if n not in (8, 17))
+        "".join(json.dumps({"round": n, "finished": True}) + "\n" for n in range(28) if n not in (8, 19))
     )
     (tmp_path / "sitecustomize.py").write_text("import os, pymiopen\npymiopen.bias_backward = lambda *_: os.abort()\n")
     variables = host_environment(PYTHONPATH=f"{tmp_path}:{ROOT / 'tests'}")
     done = run(host_python(), "-m", "soak", "--journal", tmp_path, "--jobs", 1, "--cases", 1, env=variables, status=1)
-    assert "crashed on gfx90a, round 8: bias gradient" in done.stdout
-    assert "1 crashed, 28 right" in done.stdout
+    assert "crashed on gfx90a in DYNAMIC_HYBRID, round 8: bias gradient" in done.stdout
+    assert re.search(r"1 crashed, [1-9]\d* right", done.stdout)
 
 
 def test_the_judge_sees_a_lost_tail_beside_large_values():
