@@ -5,12 +5,14 @@ import re
 import statistics
 import struct
 from functools import cache
+from pathlib import Path
 
 import torch
 from cuda.bindings import nvrtc
 
-from pymiopen.kernels.calls import BLOCK
+from pymiopen.kernels.calls import BLOCK, INCLUDE_PATH
 
+INCLUDE_PATH.insert(0, Path(__file__).with_name("cuda"))
 DRIVER = ctypes.CDLL("libcuda.so.1")
 
 

@@ -39,7 +39,7 @@ def empty(spec):
 def reference(problem, first, second, out):
     """A function that runs our kernel."""
     plan = contraction(problem, *map(TensorSpec.of, (first, second, out)))
-    module = cupy.RawModule(code=plan.add_splits.source, options=("-std=c++17",))
+    module = cupy.RawModule(code="#include <cuda_fp16.h>\n" + plan.add_splits.source, options=("-std=c++17",))
     kernels = {name: module.get_function(name) for name in ("contract", "redo", "add_splits")}
     a, b = (second, first) if plan.swapped else (first, second)
     launches = [(call, np.int64(call.constants[0]), struct(call.constants[1:])) for call in plan.calls]

@@ -28,7 +28,7 @@ With no AMD GPU, start Python as `pymiopen virtual run -- python`. Importing thi
 
 import lazy_loader
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 # The public names are listed in __init__.pyi, and each is imported on first use.
 _import, _, _names = lazy_loader.attach_stub(__name__, __file__)

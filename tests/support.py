@@ -1,11 +1,13 @@
 """What the tests share: PyTorch in float64 as the oracle, seeded arrays, and other processes."""
 
 import ctypes
+import inspect
 import os
 import subprocess
 import sys
 import textwrap
 from pathlib import Path
+from unittest import mock
 
 import ml_dtypes
 import numpy as np
@@ -123,7 +125,7 @@ def spec(*shape, dtype="float32", layout=None):
 
 def host_environment(**changes):
     """The environment of a plain process, off the virtual device."""
-    ours = ("PYMIOPEN_", "MIOPEN_", "HIPRTC_", "PYTEST_", "ROCM_")
+    ours = ("PYMIOPEN_", "MIOPEN_", "HIPRTC_", "PYTEST_", "ROCM_", "RIG_")
     return {name: value for name, value in os.environ.items() if not name.startswith(ours)} | changes
 
 
@@ -149,9 +151,13 @@ def python(code, *device, status=0, env=None, assembly=False):
     return run(sys.executable, "-c", code, status=status, env=os.environ | (env or {}))
 
 
+always_searching = mock.patch("pymiopen.solvers.measuring.FEWEST_CONTENDERS", 1)
+"""A decorator, for GPUs on which GEMM has no rival and so nothing would be searched."""
+
+
 def in_new_process(function, *arguments, device=(), **options):
     """Calls a function of a test module as `python` runs code. The arguments must be literals."""
-    module = ".".join(Path(function.__code__.co_filename).relative_to(ROOT / "tests").with_suffix("").parts)
+    module = ".".join(Path(inspect.unwrap(function).__code__.co_filename).relative_to(ROOT / "tests").with_suffix("").parts)
     return python(f"from {module} import {function.__name__} as call; call(*{arguments!r})", *device, **options)
 
 
@@ -189,11 +195,11 @@ class Producer:
         return cls(array, offset, mi.TensorSpec(view.shape, view.dtype, strides=steps), stream)
 
     def __dlpack_device__(self):
-        return 10, self.array.device
+        return dlpack.ROCM, self.array.device
 
     def __dlpack__(self, *, stream=None, max_version=None):
         assert type(stream) is int
-        assert stream not in (1, 2)
+        assert stream == dlpack.NULL_STREAM or stream not in (0, 1, 2)
         self.exports.append(stream)
         if stream != -1:
             event = hip("hipEventCreate")

@@ -6,10 +6,8 @@ import re
 import shutil
 import sys
 
-import nbformat
 import numpy as np
 import pytest
-from nbclient import NotebookClient
 
 import pymiopen as mi
 from pymiopen.virtual.tools import host_python
@@ -66,6 +64,9 @@ def test_an_example_of_the_c_api(name):
 )
 @pytest.mark.slow
 def test_a_notebook(name, kernel, tmp_path, monkeypatch):
+    import nbformat
+    from nbclient import NotebookClient
+
     cli("virtual", "kernel", "--prefix", tmp_path)
     run(host_python(), "-m", "ipykernel", "install", "--prefix", tmp_path, env=host_environment())
     monkeypatch.setenv("JUPYTER_PATH", str(tmp_path / "share/jupyter"))

@@ -178,7 +178,8 @@ class DeviceArray(Closing):
             raise BufferError(
                 "A DeviceArray exports only its own memory, on its own device. numpy() copies to the host."
             )
-        consumer = None if stream == dlpack.NO_WAIT else as_stream(stream or 0, self._device)
+        address = 0 if stream is None or stream == dlpack.NULL_STREAM else stream
+        consumer = None if stream == dlpack.NO_WAIT else as_stream(address, self._device)
         with (consumer or null_stream(self._device)).active():
             self._require_open()
             if self._renew:

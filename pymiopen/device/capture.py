@@ -4,6 +4,7 @@ import ctypes
 from sys import modules
 from typing import Any
 
+from pymiopen.device.runtime import is_built_for_hip
 from pymiopen.errors import StateError
 from pymiopen.native.library import ffi, load, lock
 
@@ -36,7 +37,7 @@ class _Imported:
         self.module_count = len(modules)
         if hasattr(torch, "is_initialized"):
             self.torch_cuda = torch
-        if hasattr(cupy, "get_current_stream") and cupy.runtime.is_hip:
+        if hasattr(cupy, "get_current_stream") and is_built_for_hip(modules["cupy"]):
             self.cupy_stream = cupy.get_current_stream
 
 

@@ -10,7 +10,7 @@ from pymiopen.errors import ArgumentError, DTypeError
 
 ROCM = 10
 HOST = (1, 3, 11)  # ordinary and pinned
-NO_WAIT = -1  # as the consumer's stream
+NULL_STREAM, NO_WAIT = 0, -1  # as the consumer's stream
 _READ_ONLY_OR_COPIED = 3
 _CODES = {"int": 0, "uint": 1, "float": 2, "bfloat": 4}
 
@@ -69,6 +69,7 @@ def is_jax(array: object) -> bool:
 
 def consume(array: Any, name: str, stream: int, origin: str) -> Imported:
     """Asks a producer for its array, ordered before later work on `stream`."""
+    stream = stream or NULL_STREAM
     try:
         try:
             capsule = array.__dlpack__(stream=stream, max_version=(1, 0))

@@ -11,6 +11,7 @@ from pymiopen.descriptors.tensor import TensorSpec, seen
 from pymiopen.device.array import DeviceArray
 from pymiopen.device.memory import Lease, Memory
 from pymiopen.device.pointers import require_device_memory, require_one_runtime
+from pymiopen.device.runtime import is_built_for_hip
 from pymiopen.device.streams import Stream, as_stream, null_stream
 from pymiopen.errors import Error, LayoutError
 from pymiopen.native.library import lock
@@ -93,7 +94,7 @@ class _PyTorch(Framework):
 
     def view(self, array: Any) -> DeviceArray | None:
         torch = self._module
-        if not (array.is_cuda and torch.version.hip and array.layout is torch.strided) or array.is_neg():
+        if not (array.is_cuda and is_built_for_hip(torch) and array.layout is torch.strided) or array.is_neg():
             return None
         if array.requires_grad and torch.is_grad_enabled():
             return None
@@ -125,7 +126,7 @@ def framework_named(name: str) -> Framework:
 def _framework_of(kind: type) -> Framework | None:
     """The library that a type of array belongs to, if it is one of the two."""
     cupy: Any = sys.modules.get("cupy")
-    if issubclass(kind, getattr(cupy, "ndarray", ())) and cupy.cuda.runtime.is_hip:
+    if issubclass(kind, getattr(cupy, "ndarray", ())) and is_built_for_hip(cupy):
         return framework_named("cupy")
     return framework_named("torch") if issubclass(kind, getattr(sys.modules.get("torch"), "Tensor", ())) else None
 

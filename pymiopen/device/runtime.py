@@ -72,6 +72,11 @@ def failure(name: str, status: int) -> HipError:
     return kind(f"{name} failed with {code.name}: {hip.hipGetErrorString(code)[1]}")
 
 
+def is_built_for_hip(library: Any) -> bool:
+    """Whether the GPU arrays of `library`, which is PyTorch's or CuPy's module, are HIP's."""
+    return bool(library.version.hip if library.__name__ == "torch" else library.cuda.runtime.is_hip)
+
+
 def hip_version() -> tuple[int, int, int]:
     """The runtime's major, minor and patch numbers."""
     number = int(call("hipRuntimeGetVersion"))

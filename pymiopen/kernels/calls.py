@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from pymiopen.descriptors.tensor import TensorSpec
 
+INCLUDE_PATH = [Path(__file__).parent]
 BLOCK = 256
 MAX_BLOCKS = 1 << 23  # HIP takes fewer than 2^32 threads in a launch
 MOST_IN_AN_INT = 1 << 29
@@ -47,14 +48,15 @@ class Divisor(NamedTuple):
 
 @cache
 def source(file: str, **defines: object) -> str:
-    """The text of a file here, with these macros before it. Each file that it includes comes once."""
+    """The text of a file on INCLUDE_PATH, with these macros before it. Each file that it includes comes once."""
     included = set()
 
     def expanded(name: str) -> str:
         if name in included:
             return ""
         included.add(name)
-        return re.sub(r'#include "(.+)"', lambda found: expanded(found[1]), Path(__file__).with_name(name).read_text())
+        text = next(folder / name for folder in INCLUDE_PATH if (folder / name).exists()).read_text()
+        return re.sub(r'#include "(.+)"', lambda found: expanded(found[1]), text)
 
     return "".join(f"#define {name} {value}\n" for name, value in defines.items()) + expanded(file)
 

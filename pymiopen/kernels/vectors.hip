@@ -30,7 +30,7 @@ template <int N, typename T> DEVICE Vector<T, N> load_whole(const T *from) {
     if constexpr (N == 1) {
         vector.set(0, *from);
     } else {
-        auto whole = *(const Words<N * sizeof(T)> *)from;
+        auto whole = load_words<N * sizeof(T)>(from);
         UNROLL for (int word = 0; word < N * sizeof(T) / 4; word++) vector.words[word] = whole.words[word];
     }
     return vector;

@@ -1,8 +1,4 @@
-// Reading and writing elements as float64. This file and those beside it keep to what HIP and CUDA share.
-#ifdef __CUDACC__
-#include <cuda_fp16.h>  // hipRTC has it built in
-#endif
-
+// Reading and writing elements as float64.
 typedef long long int64;
 
 // A 16-bit float with this many mantissa bits and this exponent bias.

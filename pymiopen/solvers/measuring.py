@@ -9,6 +9,7 @@ from pymiopen.workers.errors import WorkerUnavailableError
 from pymiopen.workers.place import local_place
 
 SECONDS = 120.0
+FEWEST_CONTENDERS = 2  # with fewer there is nothing to choose
 
 
 def may_measure() -> bool:
@@ -28,7 +29,7 @@ def measure_if_unknown(ranking: Ranking) -> Search:
         return Search(failure=ranking.no_worker)
     lasting = True
     try:
-        found = _first_search(ranking, contenders) if len(contenders) > 1 else Search()
+        found = _first_search(ranking, contenders) if len(contenders) >= FEWEST_CONTENDERS else Search()
     except WorkerUnavailableError as error:
         return Search(failure=str(error))
     except WorkerError as error:  # it hung or crashed, and would again

@@ -12,6 +12,7 @@ from pymiopen.device.exchange import choose_stream
 from pymiopen.device.frameworks import framework_named, unordered_view
 from pymiopen.device.pointers import require_one_runtime
 from pymiopen.device.pool import empty_cache
+from pymiopen.device.runtime import is_built_for_hip
 from pymiopen.device.streams import Stream
 from pymiopen.device.workspace import Workspace, WorkspaceOutOfMemoryError
 from pymiopen.errors import ArgumentError, OutOfMemoryError
@@ -117,7 +118,7 @@ def _one_device(tensors: Sequence[Tensor]) -> int | None:
         raise ArgumentError(f"The tensors must be on one device, but are on {places}.")
     if first.device.type == "cpu":
         return None
-    if first.device.type != "cuda" or not torch.version.hip:
+    if first.device.type != "cuda" or not is_built_for_hip(torch):
         raise ArgumentError(f"The tensors are on {first.device}, which is neither the CPU nor a GPU under ROCm.")
     require_one_runtime("torch")
     return first.device.index

@@ -68,7 +68,9 @@ class Build:
     @property
     def kernels(self) -> Path:
         """Where kernels are kept once translated for the host."""
-        return self.folder / f"kernels-{_for_this_host(TRANSLATOR, SOURCES / 'kernel.h')}"
+        return (
+            self.folder / f"kernels-{_for_this_host(TRANSLATOR, TRANSLATOR.with_name('ir.py'), SOURCES / 'kernel.h')}"
+        )
 
 
 def default_build() -> str | None:
@@ -95,14 +97,7 @@ def install(name: str | None = None, mirror: str | None = None) -> Build:
     if re.search("[:;]", str(home())):
         raise SetupError(f"The loader cannot search {home()}, as it has a ':' or ';'. Set XDG_CACHE_HOME.")
     require_compiler()
-    if name in (BY_VERSION, *SUITES) or (name.startswith("debian-") and _installed(name)):
-        folder = _installed(name) or _fetched(name, mirror)
-        build = Build(name, _version_in(folder), folder / "usr", folder)
-    else:
-        prefix = Path(name).resolve()
-        build = Build(str(prefix), "", prefix, home() / f"rocm-{_digest(bytes(prefix))}")
-        if not (build.library and (prefix / "include/hip/hip_runtime_api.h").exists()):
-            raise SetupError(f"{prefix} lacks include/hip/hip_runtime_api.h; install ROCm's HIP headers.")
+    build = find_build(name, mirror)
     runtime, kernels = build.runtime, build.kernels
     pruning.hold(runtime)
     pruning.hold_within_bound(kernels)
@@ -119,6 +114,18 @@ def install(name: str | None = None, mirror: str | None = None) -> Build:
     user = _digest(bytes(host_python().parent), _for_this_host().encode())
     pruning.claim(runtime, user)
     pruning.claim(kernels, user)
+    return build
+
+
+def find_build(name: str, mirror: str | None = None) -> Build:
+    """The MIOpen of this name, fetched if need be, with no runtime beneath it yet."""
+    if name in (BY_VERSION, *SUITES) or (name.startswith("debian-") and _installed(name)):
+        folder = _installed(name) or _fetched(name, mirror)
+        return Build(name, _version_in(folder), folder / "usr", folder)
+    prefix = Path(name).resolve()
+    build = Build(str(prefix), "", prefix, home() / f"rocm-{_digest(bytes(prefix))}")
+    if not (build.library and (prefix / "include/hip/hip_runtime_api.h").exists()):
+        raise SetupError(f"{prefix} lacks include/hip/hip_runtime_api.h; install ROCm's HIP headers.")
     return build
 
 

@@ -22,11 +22,8 @@ import llvmlite.binding as llvm
 from elftools.elf.elffile import ELFFile
 
 from pymiopen._files import drafting
-
-
-class UntranslatableError(Exception):
-    pass
-
+from pymiopen.virtual import ir
+from pymiopen.virtual.ir import UntranslatableError
 
 _PRELUDE = """
 %vd.Item = type { [3 x i32], [3 x i32], ptr, ptr, ptr, ptr }
@@ -50,56 +47,12 @@ define internal float @vd.wave_sum(float %value) {
 """
 
 _FIELD = "%i = load ptr, ptr @vd.item; %p = getelementptr %vd.Item, ptr %i, i32 0, i32 {}; %r = load TYPE, ptr %p"
-_FREXP = "%pair = call {A0, i32} @llvm.frexp.SUFFIX.i32(A0 %a0); %r = extractvalue {A0, i32} %pair, "
-
-# A buffer resource is an i128 here: its address, then its size. Out of range, loads give 0 and stores do nothing.
-_BUFFER = (
-    "%spare = alloca VALUE; store VALUE zeroinitializer, ptr %spare; %high = lshr i128 %a{0}, 64; "
-    "%size = trunc i128 %high to i32; %inside = icmp ult i32 %a{1}, %size; %low = trunc i128 %a{0} to i64; "
-    "%base = inttoptr i64 %low to ptr; %sum = add i32 %a{1}, %a{2}; %offset = zext i32 %sum to i64; "
-    "%real = getelementptr i8, ptr %base, i64 %offset; %p = select i1 %inside, ptr %real, ptr %spare; "
-)
-
-# Bodies of llvm.amdgcn.* intrinsics, by name without type suffixes. Arguments are %a0, %a1, ...; the result is %r.
-_INTRINSICS = {
+_INTRINSICS = ir.INTRINSICS | {
     **{f"workitem.id.{axis}": _FIELD.format(f"0, i32 {index}") for index, axis in enumerate("xyz")},
     **{f"workgroup.id.{axis}": _FIELD.format(f"1, i32 {index}") for index, axis in enumerate("xyz")},
     "dispatch.ptr": _FIELD.format(2),
     "implicitarg.ptr": _FIELD.format(3),
-    "s.barrier": "call void @vd.barrier()",
-    "s.barrier.wait": "call void @vd.barrier()",
-    "s.barrier.signal": "",
-    "s.waitcnt": "",
-    "sched.barrier": "",
-    "readfirstlane": "%r = bitcast TYPE %a0 to TYPE",  # kernels apply it to values that all lanes share
-    "is.shared": "%r = and i1 false, false",
-    "is.private": "%r = and i1 false, false",
-    "make.buffer.rsrc": "%low = ptrtoint ptr %a0 to i128; %size = zext A2 %a2 to i128; %high = shl i128 %size, 64; "
-    "%r = or i128 %low, %high",
-    "raw.ptr.buffer.load": _BUFFER.format(0, 1, 2).replace("VALUE", "TYPE") + "%r = load TYPE, ptr %p, align 1",
-    "raw.ptr.buffer.store": _BUFFER.format(1, 2, 3).replace("VALUE", "A0") + "store A0 %a0, ptr %p, align 1",
-    "rcp": "%r = fdiv TYPE 1.0, %a0",
-    "rsq": "%s = call TYPE @llvm.sqrt.SUFFIX(TYPE %a0); %r = fdiv TYPE 1.0, %s",
-    "sqrt": "%r = call TYPE @llvm.sqrt.SUFFIX(TYPE %a0)",
-    "exp2": "%r = call TYPE @llvm.exp2.SUFFIX(TYPE %a0)",
-    "log": "%r = call TYPE @llvm.log2.SUFFIX(TYPE %a0)",
-    "frexp.mant": _FREXP + "0",
-    "frexp.exp": _FREXP + "1",
 }
-
-
-def _split(arguments: str) -> list[str]:
-    """An argument list, up to its closing bracket, split at its outermost commas."""
-    parts, depth = [""], 0
-    for character in arguments:
-        depth += (character in "([{<") - (character in ")]}>")
-        if depth < 0:
-            break
-        if character == "," and not depth:
-            parts.append("")
-        else:
-            parts[-1] += character
-    return [part.strip() for part in parts if part.strip()]
 
 
 def _optimise(module: Any, machine: Any, *, only_prune: bool) -> None:
@@ -113,7 +66,7 @@ def _isolate(code_object: bytes, name: str, machine: Any) -> Any:
     section = ELFFile(io.BytesIO(code_object)).get_section_by_name(".llvmbc")
     if section is None:
         raise UntranslatableError("it is assembly or precompiled code, with no LLVM IR")
-    if name.startswith(("MIOpenConvFFT", "MIOpenCvBwdWrW_16x16")):
+    if name.startswith(ir.NEED_LOCKSTEP):
         raise UntranslatableError("it shares memory between lanes with no barrier, and needs them to run in lockstep")
     module = llvm.parse_bitcode(section.data())
     for function in module.functions:
@@ -123,82 +76,21 @@ def _isolate(code_object: bytes, name: str, machine: Any) -> Any:
     return module
 
 
-def _assembly(call: re.Match[str]) -> str:
-    """IR for the inline assembly that MIOpen's kernels use: barriers, sums over a wave, and multiply-adds."""
-    result, kind, code, arguments = call.groups()
-    lines = [line.split() for line in re.split(r"\\0A|\\09", code.replace(",", " ")) if line.strip()]
-    steps = {line[0] for line in lines} - {"s_nop"}
-    if not result and all(step.startswith(("s_wait", "s_barrier")) for step in steps):
-        return "call void @vd.barrier()" if any("barrier" in step for step in steps) else ""
-    values = _split(arguments)
-    if steps == {"v_add_f32"} and "row_shr:1" in code and "row_bcast:31" in code:
-        outputs = [f"call float @vd.wave_sum({value})" for value in values]
-    elif steps in ({"v_mac_f32"}, {"v_fmac_f32"}) and [line[1] for line in lines] == [
-        f"${i}" for i in range(len(lines))
-    ]:
-        # Operands are numbered outputs first; the outputs' old values are the last arguments.
-        count = len(lines)
-        factors = (", ".join(values[int(word[1:]) - count] for word in line[2:]) for line in lines)
-        outputs = [
-            f"call float @llvm.fma.f32({pair}, {old})" for pair, old in zip(factors, values[-count:], strict=True)
-        ]
-    else:
-        raise UntranslatableError(f"it has inline GPU assembly ({', '.join(sorted(steps))})")
-    if len(outputs) == 1:
-        return f"{result} = {outputs[0]}"
-    text, so_far, stem = [], "poison", "%vd." + result[1:]
-    for index, output in enumerate(outputs):
-        text.append(f"{stem}.out{index} = {output}")
-        text.append(f"{stem}.{index} = insertvalue {kind} {so_far}, float {stem}.out{index}, {index}")
-        so_far = f"{stem}.{index}"
-    return "\n".join([*text, f"{result} = select i1 true, {kind} {so_far}, {kind} {so_far}"])
-
-
-def _one_address_space(text: str) -> str:
-    text = re.sub(r"ptr addrspace\(8\)( (readonly|writeonly|captures\(none\)))*", "i128", text)
-    return re.sub(r",? addrspace\(\d+\)", "", text)
-
-
-def _intrinsic(function: Any) -> str:
-    name = function.name.removeprefix("llvm.amdgcn.")
-    body = _INTRINSICS.get(re.sub(r"(\.(v\d+)?[fip]\d+)+$", "", name))
-    if body is None:
-        raise UntranslatableError(f"it uses the GPU instruction {name}")
-    result, *arguments = (_one_address_space(str(kind)) for kind in function.global_value_type.elements)
-    types = {f"A{index}": kind for index, kind in enumerate(arguments)}
-    for word, text in {"TYPE": result, "SUFFIX": name.split(".")[-1], **types}.items():
-        body = body.replace(word, text)
-    parameters = ", ".join(f"{kind} %a{index}" for index, kind in enumerate(arguments))
-    end = "ret void" if result == "void" else f"ret {result} %r"
-    return "\n".join([f"define internal {result} @gpu.{name}({parameters}) {{", *body.split("; "), end, "}"])
-
-
 def _for_host(module: Any) -> str:
-    text = str(module)
-    if re.search(r"= external .*addrspace\(3\)", text):
-        raise UntranslatableError("it uses dynamic shared memory")
-    if "inttoptr i32" in text:
-        raise UntranslatableError("it relies on 32-bit pointers")
-    for pattern, replacement in (
-        (
-            r"^(source_filename|target |attributes #|[@!]llvm\.|\$|!opencl\.|module asm|declare .*@llvm\.amdgcn\.).*",
-            "",
-        ),
-        # Shared memory. Visible outside, so that the optimiser expects it to change across a barrier.
-        (r"^(@\S+) = .*addrspace\(3\) global (.*) (undef|poison)", r"\1 = thread_local global \2 zeroinitializer"),
-        (r" syncscope\(\"[^\"]*\"\)| amdgpu_kernel| #\d+|,? comdat(\(\S+\))?", ""),
-        (r" (noalias|inreg)\b|, !(noalias\.addrspace|amdgpu[\w.]+) !\d+|\btail ", " "),
-        (r"\baddrspacecast\b", "bitcast"),
-        (r"@llvm\.amdgcn\.", "@gpu."),
-        # Work-groups run on different cores, and a GPU's vector accesses need no alignment.
-        (r"^\s*fence .*", ""),
-        (r"((?:load|store) (?:volatile )?<.*), align \d+", r"\1, align 1"),
-    ):
-        text = re.sub(pattern, replacement, text, flags=re.MULTILINE)
-    text = _one_address_space(text)
-    text = re.sub(r'(?:(%\S+) = +)?call (?:contract )?(.+?) asm [a-z ]*"([^"]*)", "[^"]*"\((.*)\).*', _assembly, text)
-    intrinsics = [_intrinsic(function) for function in module.functions if function.name.startswith("llvm.amdgcn.")]
-    return "\n".join([text, *intrinsics])
+    parts = [
+        ir.portable(
+            str(module),
+            # Shared memory. Visible outside, so that the optimiser expects it to change across a barrier.
+            (r"^(@\S+) = .*addrspace\(3\) global (.*) (undef|poison)", r"\1 = thread_local global \2 zeroinitializer"),
+            (r" syncscope\(\"[^\"]*\"\)", ""),  # work-groups run on different cores
+            (r"((?:load|store) (?:volatile )?<.*), align \d+", r"\1, align 1"),  # a GPU's vectors need no alignment
+        )
+    ]
+    for function in module.functions:
+        if function.name.startswith("llvm.amdgcn."):
+            result, *arguments = (ir.one_address_space(str(kind)) for kind in function.global_value_type.elements)
+            parts.append(ir.intrinsic(function.name.removeprefix("llvm.amdgcn."), result, arguments, _INTRINSICS))
+    return "\n".join(parts)
 
 
 def _string(name: str, text: str) -> str:
@@ -210,7 +102,7 @@ def _entry(text: str, kernel: Any) -> str:
     """The entry point, which unpacks the argument buffer by natural alignment, and the struct that describes it."""
     fields, loads, values, table, nested = [], [], [], [], []
     signature = text.partition(f"void @{kernel.name}(")[2].partition("\n")[0]
-    for index, (argument, declaration) in enumerate(zip(kernel.arguments, _split(signature), strict=True)):
+    for index, (argument, declaration) in enumerate(zip(kernel.arguments, ir.split_arguments(signature), strict=True)):
         inline = re.search(r"byref\((.*?)\) ", declaration)
         kind = inline[1] if inline else "ptr" if argument.type.is_pointer else str(argument.type)
         fields.append(kind)
@@ -242,7 +134,7 @@ def _entry(text: str, kernel: Any) -> str:
 def _pointers_within(text: str, kind: str) -> Iterator[list[int]]:
     """The indices that lead to each pointer in a struct."""
     found = re.search(rf"^{re.escape(kind)} = type <?{{(.*)}}", text, re.MULTILINE) if kind.startswith("%") else None
-    for index, member in enumerate(_split(found[1]) if found else ()):
+    for index, member in enumerate(ir.split_arguments(found[1]) if found else ()):
         if member == "ptr":
             yield [index]
         yield from ([index, *path] for path in _pointers_within(text, member))

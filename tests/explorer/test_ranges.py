@@ -50,6 +50,7 @@ def test_bad_ranges(ranges, words):
         mi.compare(PROBLEM, **ranges)
 
 
+@pytest.mark.virtual
 def test_repeating_the_target_compares():
     text = cli("explore", "--target", "MI210", "--target", "Radeon AI PRO R9700", PROBLEM.driver_command).stdout
     rows = [line for line in text.splitlines() if " forward " in line and line.split()[0] in ("MI210", "Radeon")]

@@ -260,6 +260,7 @@ def test_a_pytorch_that_lacks_a_private_api_is_named(monkeypatch):
         runpy.run_path(ROOT / "pymiopen/_torch_private.py")
 
 
+@pytest.mark.virtual
 def test_a_sweep_shows_what_miopen_gets_after_convert_and_under_enable():
     model = nn.Sequential(nn.Conv3d(96, 96, 3, device="meta"), nn.Conv3d(96, 8, 1, device="meta"))
 
@@ -274,6 +275,7 @@ def test_a_sweep_shows_what_miopen_gets_after_convert_and_under_enable():
     assert swept() == ([(["0"], 8, False), (["1"], 1, False)], 1)
 
 
+@pytest.mark.virtual
 def test_a_sweep_gives_no_action_for_a_wrong_solver_that_pymiopen_avoids():
     layer, x = nn.Conv2d(32, 64, 3, padding=1).half(), mi.TensorSpec((8, 32, 24, 24), "float16")
 

@@ -82,6 +82,7 @@ def test_a_timm_network_likewise():
 
 
 @pytest.mark.parametrize("dtype, rocm", [(torch.bfloat16, "7.2"), (torch.float32, None)])
+@pytest.mark.virtual
 def test_the_wan_vae_at_its_real_size_has_no_layer_left_on_the_naive_solver(dtype, rocm):
     from diffusers import AutoencoderKLWan
 

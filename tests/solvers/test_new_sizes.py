@@ -18,7 +18,7 @@ from pymiopen.solvers.check import SolverCheck
 from pymiopen.solvers.ranking import Ranking, SolverOrder
 from pymiopen.solvers.table import find_solver
 from pymiopen.workers.process import Worker
-from support import agree, sample, sample_like, spec, torch_all, torch_conv
+from support import agree, always_searching, sample, sample_like, spec, torch_all, torch_conv
 
 # The type, the channels and the leading spatial sizes of x, w's shape, and the geometry.
 LAYERS = {
@@ -78,6 +78,7 @@ def compiled_by_miopen():
     return [sqlite3.connect(path).execute("SELECT count(*) FROM kern_db").fetchone() for path in caches]
 
 
+@always_searching
 def new_sizes_are_cheap(name):
     run_layer(name, 2, 44)
     compiled = compiled_by_miopen()
@@ -97,6 +98,7 @@ def test_a_new_size_starts_no_search_compile_or_process_and_is_checked(name, def
     default_mode(new_sizes_are_cheap, name, MIOPEN_CUSTOM_CACHE_DIR=str(tmp_path / "cache"))
 
 
+@always_searching
 def first_process():
     assert mi.Convolution(spec(2, 8, 20, 44), spec(16, 8, 3, 3)).solution().timings
 
@@ -114,6 +116,7 @@ def test_a_measurement_serves_later_processes(mode, default_mode):
     default_mode(later_process, MIOPEN_FIND_MODE=mode)
 
 
+@always_searching
 def far_sizes_and_other_layers_are_measured():
     def is_measured(height, **changes):
         return bool(mi.Convolution(spec(1, 16, height, 64), spec(16, 16, 3, 3), **changes).solution().timings)

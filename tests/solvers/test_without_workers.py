@@ -13,7 +13,7 @@ from pymiopen.solvers.runner import SolverRunner
 from pymiopen.solvers.table import find_solver
 from pymiopen.workers.place import local_place
 from pymiopen.workers.process import Worker
-from support import agree, in_new_process, sample, sample_like, spec, torch_all, torch_conv
+from support import agree, always_searching, in_new_process, sample, sample_like, spec, torch_all, torch_conv
 
 X, W = sample((1, 8, 37, 5)), sample((16, 8, 3, 3))
 
@@ -36,6 +36,7 @@ def with_no_interpreter():
         mi.Convolution(X, W).tune()
 
 
+@always_searching
 def with_one_again():
     choice = mi.Convolution(X, W).solution()
     assert choice.timings
@@ -48,12 +49,13 @@ def test_miopens_own_offers_run_checked_and_nothing_lasts(default_mode, tmp_path
         default_mode(step, MIOPEN_CUSTOM_CACHE_DIR=str(tmp_path / "cache"))
 
 
+@always_searching
 def when_workers_stop_starting():
     assert mi.Convolution(spec(1, 8, 7, 7), W, deterministic=True).solution()  # whose worker stays, and lists solvers
     with mock.patch("subprocess.Popen", side_effect=BlockingIOError(11, "Resource temporarily unavailable")):
         agree(mi.conv(X, W), torch_conv(X, W))
         assert "temporarily unavailable" in mi.explain(X, W)
-    with_one_again()
+    with_one_again.__wrapped__()
 
 
 @pytest.mark.slow

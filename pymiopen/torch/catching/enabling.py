@@ -13,6 +13,7 @@ import torch
 from pymiopen._interrupts import Lock, uninterrupted
 from pymiopen._torch_private import current_kernel, hide_from_compiler, withdraw
 from pymiopen.descriptors.sizes import flag
+from pymiopen.device.runtime import is_built_for_hip
 from pymiopen.torch.catching.catcher import Kernel
 from pymiopen.torch.catching.convolutions import Convolutions
 from pymiopen.torch.catching.norms import Norms
@@ -132,7 +133,9 @@ def _wanted() -> dict[tuple[bool, str, str], Callable[[Kernel], Kernel]]:
     if everything:
         anywhere["native_batch_norm"] = norms.forward_kernel
         anywhere["native_batch_norm_backward"] = norms.native_backward_kernel
-    by_device = ({"CPU": anywhere} if everything else {}) | ({GPU: anywhere | on_gpu} if torch.version.hip else {})
+    by_device = ({"CPU": anywhere} if everything else {}) | (
+        {GPU: anywhere | on_gpu} if is_built_for_hip(torch) else {}
+    )
     return {(everything, device, name): make for device, makers in by_device.items() for name, make in makers.items()}
 
 

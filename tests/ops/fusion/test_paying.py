@@ -62,7 +62,9 @@ def test_the_readme_and_the_demo_fuse_with_ck(with_ck):
     assert with_ck((ROOT / "examples/fused_conv_bias_relu.py").read_text()).count("fused by MIOpen") == 4
 
 
-def test_with_nothing_measured_a_function_leaves_the_float32_kernel_alone():
+def test_with_nothing_measured_a_function_leaves_the_float32_kernel_alone(monkeypatch):
+    monkeypatch.setenv("MIOPEN_FIND_MODE", "FAST")
+    mi.clear_cache()
     how = mi.explain(X, W, BIAS, activation="sigmoid")
     assert not how.fused
     assert "MIOPEN_FIND_MODE" in how
