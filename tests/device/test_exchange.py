@@ -68,7 +68,7 @@ def test_a_view_of_a_foreign_array_sees_its_later_writes():
     assert not mi.conv(view, w).numpy().any()
 
 
-def exporting(make, device=(10, 0)):
+def exporting(make, device=(dlpack.ROCM, 0)):
     return types.SimpleNamespace(__dlpack_device__=lambda: device, __dlpack__=make)
 
 
@@ -98,7 +98,7 @@ def test_arrays_that_cannot_be_used_are_refused():
         return exporting(make)
 
     for operand, out, words in [
-        (exporting(None, (2, 0)), None, "neither the host nor ROCm"),
+        (exporting(None, (4, 0)), None, "neither the host nor ROCm"),
         (exporting(lambda **_: "no capsule"), None, "not an unused DLPack capsule"),
         (changed(x, version=(2, 0)), None, "DLPack 2"),
         (changed(x, data=X.ctypes.data), None, "not this HIP runtime's memory"),
@@ -157,7 +157,7 @@ def test_exports_that_cannot_be_given():
     for options in ({"copy": True}, {"dl_device": (1, 0)}):
         with pytest.raises(BufferError):
             y.__dlpack__(**options)
-    for stream in (1, 2):
+    for stream in {1, 2} - {dlpack.NULL_STREAM}:
         with pytest.raises(mi.ArgumentError, match="default stream is 0"):
             y.__dlpack__(stream=stream)
     with pytest.raises(ZeroDivisionError):  # and not SystemError, as the capsule is dropped on the way

@@ -39,9 +39,9 @@ def test_pytorchs_allocator():
     x, w = operands()
     mi.set_allocator(torch.cuda.caching_allocator_alloc, torch.cuda.caching_allocator_delete)
     try:
-        before = torch.cuda.memory_allocated()
         y = mi.conv(x, w)
-        assert torch.cuda.memory_allocated() >= before + y.nbytes
+        segments = torch.cuda.memory_snapshot()
+        assert any(0 <= y.ptr - each["address"] < each["total_size"] for each in segments)
         agree(y, torch_conv(x.cpu(), w.cpu()))
     finally:
         mi.set_allocator(None)

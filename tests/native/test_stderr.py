@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 
 import pytest
 
@@ -41,7 +42,7 @@ fault()
 
 def test_a_workers_last_words_are_in_its_error():
     with (
-        Worker(local_place().with_variables(PYTHONPATH=str(ROOT / "tests"))) as worker,
+        Worker(local_place().with_variables(PYTHONPATH=os.pathsep.join([str(ROOT / "tests"), *sys.path]))) as worker,
         pytest.raises(mi.WorkerError, match=FAULT),
     ):
         worker.call(60, exec, "from native.test_stderr import fault; fault()", {})

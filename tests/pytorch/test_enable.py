@@ -113,9 +113,13 @@ def test_it_ends_with_the_last_block_and_leaves_the_dispatcher_as_it_was():
 
 
 def test_by_default_cpu_tensors_are_not_even_seen():
-    before = torch._C._dispatch_dump_table("aten::convolution")
+    def cpu_kernel():
+        table = torch._C._dispatch_dump_table("aten::convolution").splitlines()
+        return [line for line in table if line.startswith("CPU:")]
+
+    before = cpu_kernel()
     with mi.torch.enable() as enabled:
-        assert torch._C._dispatch_dump_table("aten::convolution") == before
+        assert cpu_kernel() == before != []
     assert str(enabled) == "pymiopen took no call."
     with pytest.raises(mi.ArgumentError, match="everything"):
         mi.torch.enable("no")

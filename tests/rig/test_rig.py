@@ -46,6 +46,7 @@ def run_some_kernels(folder):
     mi.conv(x, w, w[:, 0, 0, 0], activation="softplus")
     mi.conv(x, w, solver="ConvDirectNaiveConvFwd")
     mi.Softmax(x.astype("f"))(x.astype("f"))
+    mi.softmax(sample((300, 8)), log=True)
     objects = [kernels._code(source, "gfx1100") for source, _ in kernels._modules]
     for cache in Path(folder).glob("*.ukdb"):
         blobs = sqlite3.connect(cache).execute("SELECT kernel_blob FROM kern_db").fetchall()
@@ -64,6 +65,8 @@ def test_miopens_kernels_and_ours_become_ptx_that_nvidias_assembler_takes(tmp_pa
             path.write_bytes(code)
             run(python, "-m", "rig.to_ptx", path, name, tmp_path / "kernel.ptx", env=host_environment(**variables))
             run(PTXAS, "-arch=sm_90", "-o", tmp_path / "kernel.cubin", tmp_path / "kernel.ptx")
+            machine_code = run(PTXAS.with_name("nvdisasm"), tmp_path / "kernel.cubin").stdout
+            assert not re.search(r"F2IP?\.U8", machine_code), f"{name} converts a float where it should take its bits"
             done[name] = (tmp_path / "kernel.ptx").read_text()
     assert all(any(part in name for name in done) for part in ("Im2d2Col", "naive_conv", "Softmax", "compare_samples"))
     assert re.search(r"ld\.global\S*\.v4", done["elementwise_even"])

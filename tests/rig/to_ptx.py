@@ -120,6 +120,12 @@ def entry(text, name, threads):
     )
 
 
+def with_narrow_stores_mended(ptx):
+    """Asked to store the low byte of a register that holds a float, NVIDIA's assembler converts the float's value."""
+    mended = rb"\t{ .reg .b32 low; prmt.b32 low, \2, 0, 0x4410; \1 low; }"
+    return re.sub(rb"\t(st\S*\.b(?:8|16)\s+\[.*\],) (%r\d+);", mended, ptx)
+
+
 def translate(code_object, name):
     original, machine = isolated(code_object, name), llvm.ptx_machine()
     text = for_nvidia(original)
@@ -132,7 +138,7 @@ def translate(code_object, name):
     inlined = llvm.run_passes(llvm.parse(whole.encode()), "always-inline,globaldce")
     module = llvm.parse(re.sub(r"call .*ptr @vd\.header\(\).*", "getelementptr i8, ptr %vd.h, i64 0", inlined).encode())
     llvm.run_passes(module, "default<O3>", machine)
-    return llvm.assembly(module, machine)
+    return with_narrow_stores_mended(llvm.assembly(module, machine))
 
 
 def main(source, name, output):

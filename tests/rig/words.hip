@@ -28,7 +28,7 @@ template <int N> DEVICE void store_words(void *to, const unsigned (&words)[N]) {
             UNROLL for (int j = 0; j < WIDE; j++) wide[j] = words[i + j];
             *(Wide *)((unsigned *)to + i) = wide;
         }
-    } else if ((unsigned long long)to % 4 == 0) {  // NVIDIA's assembler spoils a float that is stored byte by byte
+    } else if ((unsigned long long)to % 4 == 0) {
         UNROLL for (int i = 0; i < N; i++) ((volatile unsigned *)to)[i] = words[i];
     } else {
         UNROLL for (int i = 0; i < 4 * N; i++) ((volatile unsigned char *)to)[i] = words[i / 4] >> i % 4 * 8;
