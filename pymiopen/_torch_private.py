@@ -27,6 +27,7 @@ try:
         _is_any_autocast_enabled as is_any_autocast_enabled,
         _is_fwd_grad_enabled as is_forward_grad_enabled,
         _select_conv_backend,
+        _set_cudnn_enabled as set_cudnn_enabled,
     )
     from torch._C._autograd import _get_sequence_nr
     from torch._C._dynamo.eval_frame import _FrameAction, _FrameExecStrategy, set_code_exec_strategy
@@ -75,6 +76,7 @@ __all__ = [
     "in_function_transform",
     "is_any_autocast_enabled",
     "is_forward_grad_enabled",
+    "set_cudnn_enabled",
 ]
 
 # What aten::convolution calls, with PyTorch's switches as four more arguments. No way back to PyTorch is quicker.

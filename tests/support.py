@@ -157,7 +157,9 @@ always_searching = mock.patch("pymiopen.solvers.measuring.FEWEST_CONTENDERS", 1)
 
 def in_new_process(function, *arguments, device=(), **options):
     """Calls a function of a test module as `python` runs code. The arguments must be literals."""
-    module = ".".join(Path(inspect.unwrap(function).__code__.co_filename).relative_to(ROOT / "tests").with_suffix("").parts)
+    module = ".".join(
+        Path(inspect.unwrap(function).__code__.co_filename).relative_to(ROOT / "tests").with_suffix("").parts
+    )
     return python(f"from {module} import {function.__name__} as call; call(*{arguments!r})", *device, **options)
 
 

@@ -71,14 +71,17 @@ class Samples(NamedTuple):
     inner: int
 
 
-def runs_for(plain: Problem, solver: Solver) -> list[Run]:
-    """The data that a solver is run on: at most MOST_RUNS sets, of which any on ones is the last."""
-    algorithm = solver.algorithm
+def runs_for(plain: Problem, solver: Solver | None) -> list[Run]:
+    """The data that a solver is run on: at most MOST_RUNS sets, of which any on ones is the last.
+
+    None stands for a kernel that is not MIOpen's, which must be as exact as GEMM.
+    """
+    algorithm = solver.algorithm if solver else "GEMM"
     first, second = DIRECTIONS[plain.direction].reads
     terms = _most_terms(plain)
     period = -(-terms // _EXACT_TERMS.get(plain.x.dtype.name, terms))
     transforms = algorithm not in ("GEMM", "Direct", "ImplicitGEMM")  # whose larger tiles have inexact constants
-    share = max(1 / 32, transform_error(solver, plain.x.dtype.name)) if transforms else 0
+    share = max(1 / 32, transform_error(solver, plain.x.dtype.name)) if solver and transforms else 0
     absolute = 0.25 + share * math.sqrt(terms / period)
     runs = []
     for thinned in (first, second) if period > 1 else (first,):

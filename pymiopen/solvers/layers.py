@@ -5,8 +5,8 @@ one at which it was measured.
 """
 
 import contextlib
-import math
 import os
+from collections.abc import Iterator
 from functools import cache
 from typing import Generic, NamedTuple, TypeVar
 
@@ -36,32 +36,49 @@ def _switches() -> list[tuple[str, str]]:
 
 
 class LayerResults(Generic[Result]):
-    """The stored results of one `kind` for the layer of a problem. `facts` are all else that they depend on.
+    """The stored results of one `kind` for a layer. `facts` are the layer, and all else that they depend on.
 
-    They belong with the user's find-db, so a new folder for that starts afresh.
+    A size is x's shape and its work in multiply-adds. Results belong with the user's find-db, so a new folder for that
+    starts afresh.
     """
 
-    def __init__(self, kind: type[Result], problem: Problem, device: int, *facts: object) -> None:
-        self._kind, self._plain = kind, problem.plain
-        plain = self._plain
-        types = (plain.x.dtype.name, plain.y.dtype.name, plain.layout, plain.direction, plain.deterministic)
-        geometry = (plain.w.shape, plain.stride, plain.padding, plain.dilation, plain.groups)
-        setting = (store.identity(device), _switches(), user_db_folder())
-        self._topic = store.digest(kind.__name__, setting, types, geometry, facts)
+    def __init__(self, kind: type[Result], device: int, *facts: object) -> None:
+        self._kind, self._known = kind, list[tuple[int, Measured[Result]]]()
+        self._topic = store.digest(kind.__name__, store.identity(device), _switches(), user_db_folder(), facts)
 
-    def nearest(self) -> Measured[Result] | None:
-        """The result for this size, or else for the nearest one within reach."""
-        found, work = [], max(self._plain.multiply_adds, _LEAST_WORK)
+    def nearest(self, shape: tuple[int, ...], work: int) -> Measured[Result] | None:
+        """The result for this size, or else for the nearest one within reach. The store is read only if need be."""
+        if found := self._nearest_known(shape, work):
+            return found
+        self._known = list(self._stored())
+        return self._nearest_known(shape, work)
+
+    def _stored(self) -> Iterator[tuple[int, Measured[Result]]]:
         for text in store.shared().read(self._topic).values():
             with contextlib.suppress(msgspec.MsgspecError):
-                shape, its_work, result = msgspec.json.decode(text, type=tuple[tuple[int, ...], int, msgspec.Raw])
-                distance = abs(math.log(max(its_work, _LEAST_WORK) / work))
-                if distance <= math.log(REACH):
-                    measured = Measured(shape, msgspec.json.decode(result, type=self._kind))
-                    found.append((shape != self._plain.x.shape, distance, measured))
+                shape, work, result = msgspec.json.decode(text, type=tuple[tuple[int, ...], int, msgspec.Raw])
+                yield work, Measured(shape, msgspec.json.decode(result, type=self._kind))
+
+    def _nearest_known(self, shape: tuple[int, ...], work: int) -> Measured[Result] | None:
+        found = []
+        for its_work, measured in self._known:
+            less, more = sorted((max(its_work, _LEAST_WORK), max(work, _LEAST_WORK)))
+            if more <= REACH * less:
+                found.append((measured.shape != shape, more / less, measured))
         return min(found, key=lambda entry: entry[:2])[2] if found else None
 
-    def keep(self, result: Result, *, lasting: bool = True) -> None:
+    def keep(self, shape: tuple[int, ...], work: int, result: Result, *, lasting: bool = True) -> None:
         """Stores the result for this size; or, if it is not `lasting`, keeps it for this process alone."""
-        text = msgspec.json.encode((self._plain.x.shape, self._plain.multiply_adds, result)).decode()
-        (store.shared().write if lasting else store.shared().remember)(self._topic, str(self._plain.x.shape), text)
+        text = msgspec.json.encode((shape, work, result)).decode()
+        (store.shared().write if lasting else store.shared().remember)(self._topic, str(shape), text)
+        self._known = []
+
+
+def layer_of(problem: Problem) -> tuple[object, ...]:
+    plain = problem.plain
+    types = (plain.x.dtype.name, plain.y.dtype.name, plain.layout, plain.direction, plain.deterministic)
+    return (*types, plain.w.shape, plain.stride, plain.padding, plain.dilation, plain.groups)
+
+
+def size_of(problem: Problem) -> tuple[tuple[int, ...], int]:
+    return problem.plain.x.shape, problem.plain.multiply_adds

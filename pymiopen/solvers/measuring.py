@@ -36,8 +36,14 @@ def measure_if_unknown(ranking: Ranking) -> Search:
         found = Search(failure=f"{error} tune() tries again.")
     except Error as error:  # such as too little memory, which another process may have
         found, lasting = Search(failure=str(error)), False
-    ranking.layer.keep(_order(contenders, found), lasting=lasting)
+    ranking.keep_order(_order(contenders, found), lasting=lasting)
     return found
+
+
+def record(ranking: Ranking) -> None:
+    """Has MIOpen put the problem in the user's find-db, if it is in none, so that PyTorch need not search."""
+    if may_measure() and not ranking.is_recorded and (contenders := _contenders(ranking)):
+        _first_search(ranking, contenders)
 
 
 def tune(ranking: Ranking, seconds: float) -> Search:
@@ -48,7 +54,7 @@ def tune(ranking: Ranking, seconds: float) -> Search:
     contenders = _contenders(ranking) if len(solvers) > 1 else solvers
     found = _search(ranking, contenders, seconds, usual=False) if contenders else Search()
     if not ranking.problem.deterministic:
-        ranking.layer.keep(_order(contenders, found))
+        ranking.keep_order(_order(contenders, found))
     return found
 
 

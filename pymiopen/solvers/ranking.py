@@ -17,7 +17,7 @@ from pymiopen.native.library import load, lock
 from pymiopen.runtime.handle import Context
 from pymiopen.solvers import query_tasks, run_tasks
 from pymiopen.solvers.known_faults import known_wrong
-from pymiopen.solvers.layers import LayerResults, Measured
+from pymiopen.solvers.layers import LayerResults, Measured, layer_of, size_of
 from pymiopen.solvers.ordering import in_order, is_well_founded
 from pymiopen.solvers.releases import proved_by
 from pymiopen.solvers.solution import TIMEOUT, Solution
@@ -74,16 +74,24 @@ class Ranking:
         """Whether MIOpen's order rests on a record."""
         return is_well_founded(self.problem, self.offers, self._records)
 
+    @property
+    def is_recorded(self) -> bool:
+        """Whether MIOpen's own search would end at once, with a record."""
+        return bool(self._records) and self.well_founded
+
     @cached_property
-    def layer(self) -> LayerResults[SolverOrder]:
-        return LayerResults(SolverOrder, self.problem, self.device)
+    def _layer(self) -> LayerResults[SolverOrder]:
+        return LayerResults(SolverOrder, self.device, layer_of(self.problem))
+
+    def keep_order(self, order: SolverOrder, *, lasting: bool = True) -> None:
+        self._layer.keep(*size_of(self.problem), order, lasting=lasting)
 
     @cached_property
     def measured(self) -> Measured[SolverOrder] | None:
         """The layer's measurement at this size or a near one; None if there is none, or if a record is better."""
-        if self.problem.deterministic or (self._records and self.well_founded):
+        if self.problem.deterministic or self.is_recorded:
             return None
-        return self.layer.nearest()
+        return self._layer.nearest(*size_of(self.problem))
 
     @property
     def is_new_size(self) -> bool:

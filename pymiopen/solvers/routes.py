@@ -118,7 +118,7 @@ def takeover(problem: Problem, rank: Rank) -> Takeover | None:
     route = fast_route(problem, rank, limit)
     if route and not route.split and cause is not Cause.WRONG:
         return None  # MIOpen's search has that solver too
-    if route is None and _worth_copying(problem):
+    if route is None and is_worth_copying(problem):
         route = fast_route(problem.replace(layout=problem.other_layout), rank, limit)
     if route is None and cause is Cause.WRONG:
         right = next((solution for solution in ranked.solutions() if solution.objection(limit) is None), None)
@@ -135,7 +135,7 @@ def _any_choice_is_good(ranked: Ranked) -> bool:
     return sound and any(not solution.naive for solution in built)
 
 
-def _worth_copying(problem: Problem) -> bool:
+def is_worth_copying(problem: Problem) -> bool:
     """The naive solver is as a rule the fastest for a depthwise layer."""
     depthwise = problem.groups > 1 and problem.plain.w.shape[1] == 1
     return problem.multiply_adds >= WORTH_COPYING and not depthwise

@@ -3,7 +3,6 @@
 Runs a program with mi.torch.enable() in force from the moment that it imports PyTorch.
 """
 
-import atexit
 import builtins
 import pkgutil
 import runpy
@@ -46,14 +45,9 @@ def main() -> None:
 
 
 def _enable(everything: bool) -> None:
-    from pymiopen.torch.catching.enabling import enable, whole_program
+    from pymiopen.torch.catching.enabling import enable
 
     enable(everything)
-
-    @atexit.register
-    def say_if_idle() -> None:
-        if not (whole_program.taken or whole_program.left):
-            print(whole_program, file=sys.stderr)
 
 
 def _run_path(path: Path, program: types.ModuleType) -> None:

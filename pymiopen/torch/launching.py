@@ -62,6 +62,13 @@ class _Scratch(Workspace):
         return unordered_view(spec, stream.device, self._address(purpose, spec.nbytes))
 
 
+def workspace_beside(tensor: Tensor) -> Workspace:
+    """One in PyTorch's memory. Each of its temporary arrays has a tensor of bytes as its `_lease`."""
+    workspace = _Scratch()
+    workspace.beside = tensor
+    return workspace
+
+
 _scratch = _Scratch()
 _current_stream = framework_named("torch").current_stream
 
@@ -84,7 +91,7 @@ class _Call:
 
     def on_host(self, operands: list[Tensor]) -> None:
         plan = plan_for(self.operation, None, choose_stream((), None), self.policy)
-        plan.run(operands, None, plan.handle._workspace)
+        plan.run([operand.detach() for operand in operands], None, plan.handle._workspace)
 
     def plan_on_gpu(self, stream: Stream) -> Plan:
         specs = [on_device(operand.spec, operand.spec.layout) for operand in self.operation.operands]

@@ -17,7 +17,7 @@ from pymiopen.torch.launching import run
 from pymiopen.torch.operands import autocast_to, numbers, packed, require_tensors, result_like
 
 
-def _operation(
+def describe_norm(
     tensors: Sequence[Tensor],
     names: tuple[str, ...],
     kind: str,
@@ -37,7 +37,7 @@ def _operation(
 
 def _run(tensors: dict[str, Tensor | None], *settings: Any) -> list[Tensor]:
     given = {name: tensor for name, tensor in tensors.items() if tensor is not None}
-    return run(_operation, (*given.values(),), False, (*given,), *settings)
+    return run(describe_norm, (*given.values(),), False, (*given,), *settings)
 
 
 @torch.library.custom_op("pymiopen::norm", mutates_args=())

@@ -115,7 +115,7 @@ def _step(model, x):
 
 
 @pytest.mark.parametrize("everything", [False, True])
-def test_enable_gives_pytorchs_results_and_takes_the_norms(everything):
+def test_enable_gives_pytorchs_results(everything):
     layers = (
         torch.nn.Conv1d(8, 16, 3),
         torch.nn.BatchNorm1d(16),
@@ -126,7 +126,8 @@ def test_enable_gives_pytorchs_results_and_takes_the_norms(everything):
     wanted = [tensor.clone() for tensor in _step(model, x)]
     with mi.torch.enable(everything) as enabled:
         got = _step(model.cuda(), x.cuda())
-    assert {entry.layer for entry in enabled.taken} >= {"Sequential.1", "Sequential.3", *["Sequential.0"] * everything}
+    assert not enabled.left
+    assert not everything or {entry.layer for entry in enabled.taken} == {f"Sequential.{at}" for at in (0, 1, 3)}
     torch.testing.assert_close(got, wanted, rtol=1e-3, atol=1e-3, check_device=False)
 
 

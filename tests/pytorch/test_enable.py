@@ -120,7 +120,7 @@ def test_by_default_cpu_tensors_are_not_even_seen():
     before = cpu_kernel()
     with mi.torch.enable() as enabled:
         assert cpu_kernel() == before != []
-    assert str(enabled) == "pymiopen took no call."
+    assert str(enabled).startswith("pymiopen took no call: ")
     with pytest.raises(mi.ArgumentError, match="everything"):
         mi.torch.enable("no")
 
@@ -248,7 +248,7 @@ def test_with_everything_a_missing_miopen_is_an_error(enabled, monkeypatch):
     def missing(*_):
         raise mi.LibraryNotFoundError("planted")
 
-    enabling._catchers(True)[0]._ways.clear()
-    monkeypatch.setattr(convolutions, "stream_for", missing)
+    enabling._catchers(True)[0].ways.clear()
+    monkeypatch.setattr(convolutions, "by_miopen", missing)
     with pytest.raises(mi.LibraryNotFoundError, match="planted"):
         conv2d(X, W)

@@ -10,6 +10,10 @@ import torch
 import pymiopen as mi
 from support import run
 
+NOTHING_TAKEN = [
+    "pymiopen took no call: this PyTorch is not built for ROCm.\n",
+    "pymiopen took no call: no convolution or norm ran on a GPU.\n",
+]
 PROGRAM = """
 import atexit, os, pickle, sys
 import beside
@@ -74,13 +78,13 @@ def test_a_program_may_first_meet_pytorch_in_a_pickled_model(app):
 
 @pytest.mark.slow
 def test_it_says_when_it_took_nothing(app):
-    assert launched(app, "--convolve", status=3).stderr == "pymiopen took no call.\n"
+    assert launched(app, "--convolve", status=3).stderr in NOTHING_TAKEN
 
 
 @pytest.mark.slow
 def test_a_program_that_uses_pymiopen_itself(app):
     app.write_text("import pymiopen as mi; print(mi.torch.enable())")
-    assert launched(app, status=0).stdout == "pymiopen took no call.\n"
+    assert launched(app, status=0).stdout in NOTHING_TAKEN
 
 
 def test_a_module_and_a_program_that_fails(app):

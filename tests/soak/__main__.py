@@ -51,7 +51,7 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--journal", type=Path, default=Path("build/soak"), help="a folder; delete it to start again")
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
-    parser.add_argument("--rounds", type=int, default=28, help="in a process; many, as MIOpen may confuse two problems")
+    parser.add_argument("--rounds", type=int, default=30, help="in a process; many, as MIOpen may confuse two problems")
     parser.add_argument("--gpu", action="store_true", help="run on the local GPU, and not on the virtual targets")
     options = parser.parse_args()
     options.journal.mkdir(parents=True, exist_ok=True)

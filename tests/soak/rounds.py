@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 import pymiopen as mi
-from soak import convolutions, group_norms, layers, norms
+from soak import convolutions, group_norms, layers, norms, triton_convolutions
 
 FAMILIES = (
     convolutions.convolution_cases,
@@ -25,6 +25,7 @@ FAMILIES = (
     group_norms.group_norm_cases,
     convolutions.extreme_convolution_cases,
     convolutions.new_size_cases,
+    triton_convolutions.triton_cases,
 )
 
 

@@ -10,6 +10,7 @@ import torch
 from pymiopen.virtual.tools import host_python
 from soak.judging import judge
 from soak.rounds import FAMILIES, run_round
+from soak.triton_convolutions import triton_cases
 from support import ROOT, host_environment, python, run
 
 
@@ -21,7 +22,13 @@ def failures(numbers):
     return [entry for entry in log if entry.get("outcome") == "wrong"]
 
 
-@pytest.mark.parametrize("family", range(len(FAMILIES)), ids=[each.__name__ for each in FAMILIES])
+@pytest.mark.parametrize(
+    "family",
+    [
+        pytest.param(number, id=family.__name__, marks=[pytest.mark.hardware] * (family is triton_cases))
+        for number, family in enumerate(FAMILIES)
+    ],
+)
 @pytest.mark.quick_cases(2)
 def test_two_rounds_of_each_family(family):
     assert failures([family, family + len(FAMILIES)]) == []
@@ -70,7 +77,7 @@ def test_a_crash_is_put_down_to_its_case_and_the_soak_goes_on(tmp_path):
     """All rounds but two are marked as finished, and a test double aborts in one of those."""
     journal = tmp_path / "seed-0-batch-0-gfx90a.jsonl"
     journal.write_text(
-        "".join(json.dumps({"round": n, "finished": True}) + "\n" for n in range(28) if n not in (8, 19))
+        "".join(json.dumps({"round": n, "finished": True}) + "\n" for n in range(30) if n not in (8, 19))
     )
     (tmp_path / "sitecustomize.py").write_text("import os, pymiopen\npymiopen.bias_backward = lambda *_: os.abort()\n")
     variables = host_environment(PYTHONPATH=f"{tmp_path}:{ROOT / 'tests'}")

@@ -138,7 +138,7 @@ def measured(empty_store):
     def keep(*names, taps=3):
         problem = mi.Problem(spec(2, 8, 15, 17), spec(16, 8, taps, taps))
         ids = [find_solver(name).id for name in names]
-        Ranking(mi.Handle()._context(), problem).layer.keep(SolverOrder(ids, dict.fromkeys(ids, 1.0)))
+        Ranking(mi.Handle()._context(), problem).keep_order(SolverOrder(ids, dict.fromkeys(ids, 1.0)))
         return problem.replace(x_shape=(2, 8, 16, 19))
 
     return keep
@@ -176,7 +176,7 @@ def test_a_solver_that_is_wrong_only_at_the_new_size_is_caught(measured, monkeyp
 
 def test_a_new_size_is_checked_in_at_most_two_runs(empty_store, monkeypatch):
     problem, runs = mi.Problem(spec(1, 256, 6, 6, dtype="bfloat16"), spec(4, 256, 3, 3, dtype="bfloat16")), []
-    Ranking(mi.Handle()._context(), problem).layer.keep(SolverOrder([91], {91: 1.0}))
+    Ranking(mi.Handle()._context(), problem).keep_order(SolverOrder([91], {91: 1.0}))
     compare = SolverCheck._compare
     monkeypatch.setattr(SolverCheck, "_compare", lambda *given: runs.append(given[2].shape[3]) or compare(*given))
     for width in 7, 6, 8:
@@ -186,12 +186,14 @@ def test_a_new_size_is_checked_in_at_most_two_runs(empty_store, monkeypatch):
 
 def test_results_are_found_by_layer_and_by_the_nearest_size(empty_store):
     def results(length, **geometry):
-        return layers.LayerResults(str, mi.Problem(spec(1, 64, length), spec(64, 64, 1), **geometry), 0)
+        problem = mi.Problem(spec(1, 64, length), spec(64, 64, 1), **geometry)
+        return layers.LayerResults(str, 0, layers.layer_of(problem)), *layers.size_of(problem)
 
+    nearest = layers.LayerResults.nearest
     for length in 10_000, 60_000:
-        results(length).keep(f"at {length}")
-    found = [results(length).nearest() for length in (1000, 1300, 20_000, 30_000, 480_000, 490_000)]
+        layers.LayerResults.keep(*results(length), f"at {length}")
+    found = [nearest(*results(length)) for length in (1000, 1300, 20_000, 30_000, 480_000, 490_000)]
     assert [each and each.result for each in found] == [None, "at 10000", "at 10000", "at 60000", "at 60000", None]
-    assert results(10_000, stride=2).nearest() is None
+    assert nearest(*results(10_000, stride=2)) is None
     empty_store._execute("UPDATE entries SET value = '[1, 2'")
-    assert results(10_000).nearest() is None
+    assert nearest(*results(10_000)) is None

@@ -21,7 +21,7 @@ from pymiopen.ops.fusion.unfused import Unfused
 from pymiopen.ops.primitive import COMPILES_FOR_EACH_SHAPE
 from pymiopen.runtime.handle import Handle
 from pymiopen.runtime.operation import Policy
-from pymiopen.solvers.layers import LayerResults
+from pymiopen.solvers.layers import LayerResults, layer_of, size_of
 from pymiopen.solvers.measuring import may_measure
 from pymiopen.solvers.table import PARTS
 
@@ -78,9 +78,9 @@ class Attempt:
 
     def _require_first_size(self, problem: Problem) -> None:
         """Compiling, checking and timing a plan takes dozens of runs, so a function tries one size of a layer."""
-        tries = LayerResults(bool, problem, self.handle.device, "fusion", str(self.recipe), self.policy.assume_finite)
-        if (tried := tries.nearest()) is None:
-            tries.keep(True)
+        tries = LayerResults(bool, self.handle.device, layer_of(problem), str(self.recipe), self.policy.assume_finite)
+        if (tried := tries.nearest(*size_of(problem))) is None:
+            tries.keep(*size_of(problem), True)
         elif tried.shape != problem.plain.x.shape:
             raise NotFusedError("this is a new size of the layer, for which a fusion plan would have to be compiled")
 

@@ -5,7 +5,7 @@ import sys
 import warnings
 from collections import deque
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Self
 
 import torch
@@ -14,10 +14,11 @@ from pymiopen._interrupts import Lock, uninterrupted
 from pymiopen._torch_private import current_kernel, hide_from_compiler, withdraw
 from pymiopen.descriptors.sizes import flag
 from pymiopen.device.runtime import is_built_for_hip
-from pymiopen.torch.catching.catcher import Kernel
+from pymiopen.torch.catching import norm_candidates
 from pymiopen.torch.catching.convolutions import Convolutions
 from pymiopen.torch.catching.norms import Norms
 from pymiopen.torch.catching.record import Caught, Tally, summary
+from pymiopen.torch.catching.ways import Kernel, Way
 from pymiopen.workloads.lowering import enabled as _in_force
 
 GPU = "CUDA"  # the dispatcher's name for it, under ROCm too
@@ -62,7 +63,7 @@ class Enabled:
         self.disable()
 
     def __str__(self) -> str:
-        return summary(self.taken, self.left)
+        return summary(self.taken, self.left, _why_none(self.everything))
 
     def __repr__(self) -> str:
         return f"<Enabled; calls taken: {sum(entry.calls for entry in self.taken):,}>"
@@ -72,14 +73,15 @@ whole_program = Enabled(False)
 
 
 def enable(everything: bool = False) -> Enabled:
-    """Has pymiopen run those of PyTorch's convolutions and norms that it runs better, in every model and thread.
+    """Has each of PyTorch's convolutions, group norms and instance norms run in the fastest way that is right.
 
-    It takes a layer that MIOpen would give to its naive solver, to a wrong one or to one with a huge workspace, and a
-    norm that MIOpen would compile for each length. Results keep PyTorch's types and layouts.
+    At a layer's first call, pymiopen's own kernel, MIOpen's best and PyTorch's own are checked and timed on this GPU.
+    The result is stored, and holds for the layer's other sizes, in every model and thread. Results keep PyTorch's
+    types and layouts.
 
     Args:
-        everything: take every convolution, batch norm and instance norm that pymiopen can run, on CPU tensors too. It
-            is for testing on the virtual device.
+        everything: hold no race, and give every convolution to MIOpen and every batch norm and instance norm to
+            pymiopen, on CPU tensors too. It is for testing on the virtual device.
 
     Returns:
         An Enabled, whose `taken` says which calls were taken and why. Use it in `with`, or let it stay in force.
@@ -101,15 +103,23 @@ def enable(everything: bool = False) -> Enabled:
     return new
 
 
-def _note(layer: str, what: str, why: str, *, taken: bool) -> None:
+def _note(layer: str, way: Way) -> None:
     with _counting:
         for enabled in (whole_program, *_in_force):
-            (enabled._taken if taken else enabled._left).add(layer, what, why)
+            (enabled._taken if way.run else enabled._left).add(layer, way)
+
+
+def _why_none(everything: bool) -> str:
+    if not (everything or is_built_for_hip(torch)):
+        return "this PyTorch is not built for ROCm"
+    convolutions, norms = _catchers(everything)
+    reasons = [*(convolutions.reasons_to_leave | norms.reasons_to_leave), convolutions.races.why_no_triton]
+    return "; ".join(reason.rstrip(".") for reason in reasons if reason) or "no convolution or norm ran on a GPU"
 
 
 @atexit.register
 def _print_summary() -> None:
-    if whole_program.taken or whole_program.left:
+    if whole_program.taken or whole_program.left or _in_force:
         print(whole_program, file=sys.stderr)
 
 
@@ -125,14 +135,16 @@ def _wanted() -> dict[tuple[bool, str, str], Callable[[Kernel], Kernel]]:
         return {}
     everything = any(enabled.everything for enabled in _in_force)
     convolutions, norms = _catchers(everything)
-    anywhere, on_gpu = {"convolution": convolutions.forward_kernel}, {"miopen_batch_norm": norms.forward_kernel}
-    if convolutions.takes_gradients:
+    anywhere: dict[str, Callable[[Kernel], Kernel]] = {"convolution": convolutions.forward_kernel}
+    if convolutions.sees_gradients:
         anywhere["convolution_backward"] = convolutions.backward_kernel
-    if norms.takes_gradients:
-        on_gpu["miopen_batch_norm_backward"] = norms.miopen_backward_kernel
-    if everything:
-        anywhere["native_batch_norm"] = norms.forward_kernel
-        anywhere["native_batch_norm_backward"] = norms.native_backward_kernel
+
+    def kernels_for(operators: list[norm_candidates.Norm]) -> dict[str, Callable[[Kernel], Kernel]]:
+        seen = [norm for norm in operators if norms.sees_gradients or not norm.is_gradient]
+        return {norm.operator: partial(norms.kernel_for, norm) for norm in seen}
+
+    anywhere |= kernels_for(norm_candidates.NATIVE)
+    on_gpu = kernels_for(norm_candidates.MIOPENS + ([] if everything else norm_candidates.BY_GROUPS))
     by_device = ({"CPU": anywhere} if everything else {}) | (
         {GPU: anywhere | on_gpu} if is_built_for_hip(torch) else {}
     )

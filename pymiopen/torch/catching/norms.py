@@ -1,141 +1,158 @@
-"""Kernels for aten's batch norms and their gradients. An instance norm arrives as the batch norm of one image."""
+"""Kernels for aten's group norm, batch norms and their gradients. An instance norm is the batch norm of one image."""
 
 import sys
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, is_grad_enabled, is_inference_mode_enabled
 
 from pymiopen._bounded import Bounded
-from pymiopen.device.capture import capture_under_way
-from pymiopen.torch.catching.catcher import EVERYTHING, MOST_SHAPES, Catcher, Kernel, Note
+from pymiopen._torch_private import determinism_is_on, is_forward_grad_enabled
+from pymiopen.torch.catching.catcher import EVERYTHING, MOST_SHAPES, Catcher, Note
+from pymiopen.torch.catching.norm_candidates import Norm
+from pymiopen.torch.catching.race import Entry, Kind, Layer, Race, Standings
 from pymiopen.torch.catching.record import calling_layer
-from pymiopen.torch.launching import launch
-from pymiopen.torch.normalisation import describe_gradients, describe_inference, describe_training, or_constant
+from pymiopen.torch.catching.ways import Kernel, Way
+from pymiopen.torch.launching import stream_for
 
-_COMPILES = "MIOpen would compile a kernel for each length; pymiopen's serves them all"
 _FIXED_SIZES = 4  # a network for images of one size has no more shapes for one number of channels
+_WORK_AN_ELEMENT = 64  # multiply-adds, in which a convolution would take as long
+_TOLERANCE = {torch.float32: 1e-3, torch.float16: 1e-2, torch.bfloat16: 4e-2}  # of a result's largest element
+_ENTRIES = {
+    Kind.OURS: Entry(Kind.OURS, "pymiopen's kernel"),
+    Kind.PYTORCH: Entry(Kind.PYTORCH, "PyTorch's own kernel"),
+    Kind.STOCK: Entry(Kind.STOCK, "MIOpen's kernel, which is compiled for each size"),
+}
 
 
 class Norms(Catcher):
     def __init__(self, everything: bool, note: Note, register: Callable[[], None]) -> None:
         super().__init__(everything, note, register)
-        self._left_alone: Bounded[Hashable, bool] = Bounded(MOST_SHAPES)
-        self._reasons: Bounded[Hashable, str] = Bounded(MOST_SHAPES)
-        self._left_to_miopen: dict[Hashable, set[Hashable]] = {}
+        self._left_alone: dict[Norm, Bounded[Hashable, None]] = {}
+        self._sizes_for_miopen: dict[Hashable, set[Hashable]] = {}
+        self._raced: Bounded[Hashable, Layer] = Bounded(4096)
 
-    def forward_kernel(self, theirs: Kernel) -> Kernel:
-        """For aten::miopen_batch_norm and aten::native_batch_norm, whose arguments are alike."""
-        left_alone, everything = self._left_alone, self.everything
+    def kernel_for(self, norm: Norm, theirs: Kernel) -> Kernel:
+        left_alone, everything = self._left_alone.setdefault(norm, Bounded(MOST_SHAPES)), self.everything
+        x_at, training_at, is_gradient = norm.x_at, norm.training_at, norm.is_gradient
 
-        def kernel(
-            x: Tensor,
-            scale: Tensor | None,
-            shift: Tensor | None,
-            mean: Tensor | None,
-            variance: Tensor | None,
-            training: bool,
-            momentum: float,
-            epsilon: float,
-        ) -> Any:
-            if (training or everything) and (key := (x.shape, x.dtype, training)) not in left_alone:
-                layer = self.remember(self.layers, key, calling_layer(sys._getframe()))
-                parameters = (scale, shift, mean, variance)
-                work = partial(_forward, x, *parameters, training, momentum, epsilon)
-                if results := self._take(key, "batch norm", layer, work, x, parameters):
-                    return results
-            return theirs(x, scale, shift, mean, variance, training, momentum, epsilon)
+        def kernel(*arguments: Any) -> Any:
+            if everything or not training_at or arguments[training_at]:
+                x = arguments[x_at]
+                if (x.shape, x.dtype) not in left_alone:
+                    return self._take(norm, theirs, x, arguments) or theirs(*arguments)
+            if is_gradient:
+                self.count_idle_gradient()
+            return theirs(*arguments)
 
         return kernel
 
-    def miopen_backward_kernel(self, theirs: Kernel) -> Kernel:
-        """For aten::miopen_batch_norm_backward, which is only called for training."""
-
-        def kernel(x: Tensor, dy: Tensor, scale: Tensor, *rest: Any) -> Any:
-            _, _, mean, inverse, _ = rest
-            return self._gradients(dy, x, scale, mean, inverse, None) or theirs(x, dy, scale, *rest)
-
-        return kernel
-
-    def native_backward_kernel(self, theirs: Kernel) -> Kernel:
-        def kernel(dy: Tensor, x: Tensor, scale: Tensor | None, *rest: Any) -> Any:
-            running_mean, running_variance, mean, inverse, training, epsilon, wanted = rest
-            statistics = (mean, inverse, None) if training else (running_mean, running_variance, epsilon)
-            if gradients := self._gradients(dy, x, scale, *statistics):
-                return tuple(gradient if due else None for gradient, due in zip(gradients, wanted, strict=True))
-            return theirs(dy, x, scale, *rest)
-
-        return kernel
-
-    def _gradients(
-        self, dy: Tensor, x: Tensor, scale: Tensor | None, mean: Tensor, spread: Tensor, frozen_epsilon: float | None
-    ) -> tuple[Tensor, ...] | None:
-        if (key := (x.shape, x.dtype, frozen_epsilon is None)) in self._left_alone:
-            return None
-
-        def work() -> tuple[Tensor, ...]:
-            return tuple(launch(describe_gradients, (dy, x, or_constant(scale, 1, x), mean, spread), (frozen_epsilon,)))
-
-        layer = self.layers.get(key, "a gradient")
-        return self._take(key, "batch norm's gradients", layer, work, x, (scale, mean, spread))
-
-    def _take(
-        self,
-        key: Hashable,
-        name: str,
-        layer: str,
-        work: Callable[[], tuple[Tensor, ...]],
-        x: Tensor,
-        parameters: tuple[Tensor | None, ...],
-    ) -> tuple[Tensor, ...] | None:
-        """PyTorch keeps its statistics in the parameters' type, and pymiopen in float32, so those must be the same."""
-        if ({tensor.dtype for tensor in parameters if tensor is not None} or {x.dtype}) != {torch.float32}:
-            return None
-        if (why := self._reasons.get(key)) is None:
-            if capture_under_way():
-                return None
-            if not (self.everything or self._changes_length(x)):
-                self.remember(self._left_alone, key, True)
-                return None
-            why = self.remember(self._reasons, key, EVERYTHING if self.everything else _COMPILES)
-        what = f"{name} {str(x.dtype).removeprefix('torch.')} {'x'.join(map(str, x.shape))}"
-        results, worth_retrying = self.attempt(work, layer, what)
-        if results:
-            self.note(layer, what, why, taken=True)
-            self.expect_gradients()
-        elif not worth_retrying:
-            self.remember(self._left_alone, key, True)
+    def _take(self, norm: Norm, theirs: Kernel, x: Tensor, arguments: Sequence[Any]) -> tuple[Tensor, ...] | None:
+        shape = (x.shape, x.dtype)
+        key = (norm, determinism_is_on(), *map(_fact, arguments))
+        layer = self.layers.get(shape, "a gradient") if norm.is_gradient else calling_layer(sys._getframe(1))
+        results: tuple[Tensor, ...] | None
+        results = self.take(key, layer, norm.name, partial(self._decide, norm, theirs, x, arguments), *arguments)
+        if results is None and self.is_left(key):
+            self.remember(self._left_alone[norm], shape, None)
+        elif results and norm.is_gradient:
+            self.takes_gradients = True
+        elif results and shape not in self.layers:
+            self.remember(self.layers, shape, layer)
         return results
 
-    def _changes_length(self, x: Tensor) -> bool:
-        """Sequences and instance norms are taken to, and images once they have come in several sizes."""
-        if x.dim() == 3 or x.shape[0] == 1:
+    def _decide(self, norm: Norm, theirs: Kernel, x: Tensor, arguments: Sequence[Any]) -> Way:
+        what = f"{norm.name} {str(x.dtype).removeprefix('torch.')} {'x'.join(map(str, x.shape))}"
+        if x.dtype not in _TOLERANCE or not x.numel() or not norm.suits(*arguments):
+            return Way(None, what, "pymiopen has no kernel for it")
+        if self.everything:
+            return Way(norm.ours, what, EVERYTHING)
+        if not self._takes_part(norm, x):
+            return Way(None, what, "batch norm of images of one size is left to PyTorch")
+        if _is_training():
+            self.expect_gradients()
+        # A layer is all but the sizes, which group norm also has among its arguments.
+        tensors = [each is not None and (each.dtype, each.dim()) for each in arguments if not _is_setting(each)]
+        facts = (
+            norm.operator,
+            x.shape[1],
+            x.is_contiguous(),
+            *tensors,
+            *norm.settings(*arguments),
+            determinism_is_on(),
+        )
+        layer = self._raced.get((x.get_device(), facts)) or Layer(stream_for([x]).device, facts, torch.__version__)
+        self._raced.remember((x.get_device(), facts), layer)
+        functions = {Kind.OURS: norm.ours, Kind.PYTORCH: norm.native or theirs}
+        functions |= {Kind.STOCK: theirs} if norm.native else {}
+        run_race = partial(_race, functions, x, arguments)
+        shape, standings = layer.standings(tuple(x.shape), x.numel() * _WORK_AN_ELEMENT, run_race)
+        entries = [entry for entry in standings.entries if entry.kind != Kind.STOCK or shape == x.shape]
+        best = entries[0] if entries else standings.before
+        way = standings.way(best, None if functions[best.kind] is theirs else functions[best.kind], what)
+        way.countdown = layer.countdown
+        return way
+
+    def _takes_part(self, norm: Norm, x: Tensor) -> bool:
+        """Batch norm does only where MIOpen would keep compiling: for sequences, and images of several sizes."""
+        if norm.by_groups or (x.shape[0] == 1 and x.dim() > 2):
             return True
-        shapes = self._left_to_miopen.setdefault((x.shape[1], x.dim(), x.dtype), set())
+        if not norm.native or x.dim() == 3:
+            return bool(norm.native)
+        shapes = self._sizes_for_miopen.setdefault((x.shape[1], x.dim(), x.dtype), set())
         if len(shapes) < _FIXED_SIZES:
             shapes.add(x.shape)
         return x.shape not in shapes
 
 
-def _forward(
-    x: Tensor,
-    scale: Tensor | None,
-    shift: Tensor | None,
-    mean: Tensor | None,
-    variance: Tensor | None,
-    training: bool,
-    momentum: float,
-    epsilon: float,
-) -> tuple[Tensor, ...]:
-    """y, with the batch's mean and inverse deviation in training."""
-    running = [statistic for statistic in (mean, variance) if statistic is not None]
-    tensors = (x, or_constant(scale, 1, x), or_constant(shift, 0, x), *running)
-    if not training:
-        (y,) = launch(describe_inference, tensors, (epsilon, None, ()))
-        return y, tensors[1].new_empty(0), tensors[1].new_empty(0)
-    results = launch(describe_training, tensors, (momentum, epsilon))
-    for old, new in zip(running, results[3:], strict=True):
-        old.copy_(new)
-    return tuple(results[:3])
+def _is_training() -> bool:
+    return is_grad_enabled() or not (is_forward_grad_enabled() or is_inference_mode_enabled())
+
+
+def _is_setting(argument: object) -> bool:
+    return argument is not None and not isinstance(argument, Tensor)
+
+
+def _fact(argument: object) -> Hashable:
+    """What a decision rests on. Momentum may change at every step, and counts for nothing."""
+    if isinstance(argument, Tensor):
+        return argument.shape, argument.stride(), argument.dtype, argument.get_device()
+    return tuple(argument) if isinstance(argument, list) else None if isinstance(argument, float) else argument
+
+
+def _race(functions: dict[Kind, Kernel], x: Tensor, arguments: Sequence[Any]) -> tuple[Standings, bool]:
+    """On tensors of its own, as a run changes the running statistics. PyTorch's own kernel gives the right values."""
+    race = Race(stream_for([x]))
+    with race.excusing("the race"):
+        generator = torch.Generator(x.detach().device).manual_seed(0)  # so that the program's numbers stay its own
+        made = [_made_up(each, generator) if isinstance(each, Tensor) else each for each in arguments]
+        wanted = functions[Kind.PYTORCH](*made)
+        for kind, function in functions.items():
+            with race.excusing(_ENTRIES[kind].words):
+                call = partial(function, *made)
+                check = partial(_difference, call, wanted, _TOLERANCE[x.dtype], race)
+                race.enter(_ENTRIES[kind], call, None if kind == Kind.PYTORCH else check)
+    before = _ENTRIES[Kind.STOCK if Kind.STOCK in functions else Kind.PYTORCH]
+    return race.standings(before, in_order=determinism_is_on()), not race.trouble
+
+
+def _made_up(like: Tensor, generator: torch.Generator) -> Tensor:
+    """Parameters and statistics are about 1, and other tensors about 0."""
+    tensor = like.new_empty_strided(like.shape, torch.empty_like(like, device="meta").stride())
+    return tensor.uniform_(*((0.5, 1.5) if like.dim() < 3 else (-2, 2)), generator=generator)
+
+
+def _difference(call: Kernel, wanted: Sequence[Tensor | None], tolerance: float, race: Race) -> str | None:
+    results = call()
+    race.stream.synchronize()
+    for got, right in zip(results, wanted, strict=True):
+        if right is None or not right.numel():
+            continue
+        if (got.shape, got.dtype, got.is_contiguous()) != (right.shape, right.dtype, right.is_contiguous()):
+            return "its result has another type or layout than PyTorch's"
+        largest, error = (float(torch.linalg.vector_norm(each, float("inf"))) for each in (right, got.sub_(right)))
+        if not error <= tolerance * largest:
+            return f"it differs from PyTorch's own kernel by {error:.2g}"
+    return None

@@ -1,16 +1,19 @@
 """Keeping count of the calls that were caught, by the layer that made them."""
 
+import re
 import weakref
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import FrameType
 
 from torch import nn
 
 from pymiopen.reports.display import count
+from pymiopen.torch.catching.ways import Way
 
-_MOST_ENTRIES, _SHOWN = 10_000, 8
+_MOST_ENTRIES, _SHOWN = 10_000, 200
+_FURTHER = Way(None, "further shapes", "not kept for each")
 _MODULE_CALL = "_call_impl"  # the frame between a module's __call__ and its forward
 
 
@@ -24,12 +27,17 @@ class Caught:
         what: the convolution or the norm.
         why: why pymiopen ran it, or could not.
         calls: how often it was called.
+        before_ms: the time of what would run without pymiopen, as measured at the layer's first size; None if that
+            was too slow to time, or if there was no race.
+        after_ms: the time of what runs now, at that size.
     """
 
     layer: str
     what: str
     why: str
     calls: int
+    before_ms: float | None = None
+    after_ms: float | None = None
 
     def __str__(self) -> str:
         return f"{self.layer} ({self.what}; {count(self.calls, 'call')}): {self.why}"
@@ -37,23 +45,31 @@ class Caught:
 
 class Tally:
     def __init__(self) -> None:
-        self._calls = Counter[tuple[str, str, str]]()
+        self._calls = Counter[tuple[str, Way]]()
 
-    def add(self, layer: str, what: str, why: str) -> None:
-        if len(self._calls) >= _MOST_ENTRIES and (layer, what, why) not in self._calls:  # as lengths keep changing
-            what, why = "further shapes", "not kept for each"
-        self._calls[layer, what, why] += 1
+    def add(self, layer: str, way: Way) -> None:
+        if len(self._calls) >= _MOST_ENTRIES and (layer, way) not in self._calls:  # as lengths keep changing
+            way = _FURTHER
+        self._calls[layer, way] += 1
 
     def entries(self) -> list[Caught]:
-        return [Caught(*entry, calls) for entry, calls in list(self._calls.items())]
+        totals = Counter[Caught]()
+        for (layer, way), calls in list(self._calls.items()):
+            totals[Caught(layer, str(way.what), way.why, 0, way.before_ms, way.after_ms)] += calls
+        return [replace(entry, calls=calls) for entry, calls in totals.items()]
 
 
-def summary(taken: list[Caught], left: list[Caught]) -> str:
-    lines = list(_section("pymiopen took", taken)) or ["pymiopen took no call."]
+def first_sentence(error: Exception) -> str:
+    return re.split(r"\n|(?<=\.) ", str(error).strip())[0] or type(error).__name__
+
+
+def summary(taken: list[Caught], left: list[Caught], why_none: str) -> str:
+    lines = list(_section("pymiopen took", taken)) or [f"pymiopen took no call: {why_none}."]
     return "\n".join([*lines, *_section("pymiopen could not run, and left to PyTorch,", left)])
 
 
 def _section(start: str, entries: list[Caught]) -> Iterator[str]:
+    """A line for each race, or for each other reason."""
     if not entries:
         return
     calls, layers = sum(entry.calls for entry in entries), {entry.layer for entry in entries}
