@@ -12,15 +12,15 @@ from collections import defaultdict
 import torch
 
 import pymiopen as mi
+from pymiopen._torch_private import current_kernel
 from pymiopen.torch.catching import enabling
 
 # PyTorch's CPU build has no kernels for MIOpen's batch norm. Its own batch norm stands in for them.
 _aten = torch.library.Library("aten", "IMPL")
-_aten.impl("miopen_batch_norm", torch.native_batch_norm, "CPU")
+_forward, _backward = (current_kernel(f"native_batch_norm{suffix}", "CPU") for suffix in ("", "_backward"))
+_aten.impl("miopen_batch_norm", _forward, "CPU")
 _aten.impl(
-    "miopen_batch_norm_backward",
-    lambda x, dy, *rest: torch.ops.aten.native_batch_norm_backward(dy, x, *rest[:-1], True, rest[-1], [True] * 3),
-    "CPU",
+    "miopen_batch_norm_backward", lambda x, dy, *rest: _backward(dy, x, *rest[:-1], True, rest[-1], [True] * 3), "CPU"
 )
 
 

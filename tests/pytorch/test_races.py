@@ -351,9 +351,9 @@ def test_a_norm_that_miopen_would_compile_for_each_length(gpu):
         True,
     ]
     assert not normalised(gpu, (2, 3, 52), training=False)
+    assert not normalised(gpu, (2, 3, 50))
     gpu.times["stock"] = 2
     assert normalised(gpu, (1, 6, 5, 5))
-    assert [bool(normalised(gpu, (2, 3, size, 4))) for size in (2, 3, 4, 5, 6, 7, 2)] == [0, 0, 0, 0, 1, 1, 0]
 
 
 @pytest.mark.parametrize("dtype, affine", [(torch.float32, True), (torch.float32, False), (torch.bfloat16, True)])

@@ -1,6 +1,7 @@
 """pymiopen's convolution in Triton. With no GPU, it runs in Triton's interpreter and is compiled for AMD's GPUs."""
 
 import re
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -122,6 +123,21 @@ def test_tensors_past_int_max(groups):
         agree(got[corner].cpu(), right)
         got[corner] = 0
         assert not got.any()
+
+
+def a_batch_in_pieces():
+    from pymiopen.torch.triton_conv import convolution
+
+    x, w, bias = torch.randn(5, 4, 9), torch.randn(8, 4, 3), torch.randn(8)
+    convolution._MOST_PACKED_BYTES = 2 * x[0].nbytes
+    with mock.patch.object(convolution, "_in_pieces", wraps=convolution._in_pieces) as in_pieces:
+        agree(ours(problem_of(x, w))(x, w, bias), F.conv1d(x.double(), w.double(), bias.double()))
+    assert in_pieces.call_args.args[2] == 2
+
+
+@pytest.mark.virtual
+def test_a_large_batch_is_packed_in_pieces():
+    in_new_process(a_batch_in_pieces, env=INTERPRETER)
 
 
 @pytest.mark.hardware

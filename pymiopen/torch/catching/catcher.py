@@ -34,7 +34,7 @@ class Catcher:
         self.everything, self.note, self._register = everything, note, register
         self.sees_gradients = self.takes_gradients = everything
         self.layers: Bounded[Hashable, str] = Bounded(MOST_SHAPES)  # for gradients, which no module is seen to ask for
-        self.ways: Bounded[Hashable, Way] = Bounded(MOST_SHAPES)
+        self.ways: Bounded[Hashable, Way] = Bounded(MOST_SHAPES // 4)  # each has a few KiB
         self.reasons_to_leave: Bounded[str, None] = Bounded(8)  # for a summary that has nothing else to say
         self._idle_gradients, self._writing = Countdown(_IDLE_GRADIENTS), Lock()
 

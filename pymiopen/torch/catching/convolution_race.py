@@ -153,7 +153,9 @@ class ConvolutionRaces:
                 make = partial(candidates.by_pytorch, gradients=self.gradients, with_miopen=True)
                 check = partial(_fault_of, job, partial(_copying, make), operands[0], race.stream, solver)
                 race.enter(
-                    Entry(Kind.STOCK, race.entries[-1].words, (solver.id,)), partial(make(job), *operands), check
+                    Entry(Kind.STOCK, f"PyTorch's call of {solver.name}", (solver.id,)),
+                    partial(make(job), *operands),
+                    check,
                 )
 
 

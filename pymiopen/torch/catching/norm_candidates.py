@@ -1,6 +1,6 @@
 """pymiopen's norms with the arguments and results of aten's operators."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,18 +17,22 @@ Results = tuple[Tensor | None, ...]
 
 @dataclass(frozen=True, eq=False)
 class Norm:
-    """One of aten's operators. Where that calls MIOpen, `native` is PyTorch's own kernel with the same arguments."""
+    """One of aten's operators. `ours` takes its arguments."""
 
     operator: str
     name: str
     ours: Kernel
     x_at: int
     training_at: int | None = None  # where the arguments say whether it trains, if they do
-    native: Kernel | None = None
 
     @property
     def is_gradient(self) -> bool:
         return self.operator.endswith("backward")
+
+    def native(self, kernels: Mapping[str, Kernel]) -> Kernel:
+        """PyTorch's own kernel with this operator's arguments, given those of all operators."""
+        kernel = kernels[self.operator.replace("miopen", "native")]
+        return _in_miopens_order(kernel) if self.operator == "miopen_batch_norm_backward" else kernel
 
     @property
     def by_groups(self) -> bool:
@@ -127,14 +131,8 @@ NATIVE = [
     Norm("native_batch_norm_backward", f"{_BATCH}'s gradients", _batch_norm_gradients, 1, 7),
 ]
 MIOPENS = [
-    Norm("miopen_batch_norm", _BATCH, _batch_norm, 0, 5, torch.native_batch_norm),
-    Norm(
-        "miopen_batch_norm_backward",
-        f"{_BATCH}'s gradients",
-        _in_miopens_order(_batch_norm_gradients),
-        0,
-        native=_in_miopens_order(torch.ops.aten.native_batch_norm_backward),
-    ),
+    Norm("miopen_batch_norm", _BATCH, _batch_norm, 0, 5),
+    Norm("miopen_batch_norm_backward", f"{_BATCH}'s gradients", _in_miopens_order(_batch_norm_gradients), 0),
 ]
 BY_GROUPS = [
     Norm("native_group_norm", _GROUP, _group_norm, 0),

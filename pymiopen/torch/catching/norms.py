@@ -17,7 +17,6 @@ from pymiopen.torch.catching.record import calling_layer
 from pymiopen.torch.catching.ways import Kernel, Way
 from pymiopen.torch.launching import stream_for
 
-_FIXED_SIZES = 4  # a network for images of one size has no more shapes for one number of channels
 _WORK_AN_ELEMENT = 64  # multiply-adds, in which a convolution would take as long
 _TOLERANCE = {torch.float32: 1e-3, torch.float16: 1e-2, torch.bfloat16: 4e-2}  # of a result's largest element
 _ENTRIES = {
@@ -31,11 +30,13 @@ class Norms(Catcher):
     def __init__(self, everything: bool, note: Note, register: Callable[[], None]) -> None:
         super().__init__(everything, note, register)
         self._left_alone: dict[Norm, Bounded[Hashable, None]] = {}
-        self._sizes_for_miopen: dict[Hashable, set[Hashable]] = {}
+        self._first_shapes: Bounded[Hashable, Hashable] = Bounded(MOST_SHAPES)  # by the name of a module
+        self._theirs: dict[str, Kernel] = {}  # by operator
         self._raced: Bounded[Hashable, Layer] = Bounded(4096)
 
     def kernel_for(self, norm: Norm, theirs: Kernel) -> Kernel:
         left_alone, everything = self._left_alone.setdefault(norm, Bounded(MOST_SHAPES)), self.everything
+        self._theirs[norm.operator] = theirs
         x_at, training_at, is_gradient = norm.x_at, norm.training_at, norm.is_gradient
 
         def kernel(*arguments: Any) -> Any:
@@ -54,23 +55,21 @@ class Norms(Catcher):
         key = (norm, determinism_is_on(), *map(_fact, arguments))
         layer = self.layers.get(shape, "a gradient") if norm.is_gradient else calling_layer(sys._getframe(1))
         results: tuple[Tensor, ...] | None
-        results = self.take(key, layer, norm.name, partial(self._decide, norm, theirs, x, arguments), *arguments)
+        results = self.take(key, layer, norm.name, partial(self._decide, norm, theirs, layer, x, arguments), *arguments)
         if results is None and self.is_left(key):
             self.remember(self._left_alone[norm], shape, None)
         elif results and norm.is_gradient:
             self.takes_gradients = True
-        elif results and shape not in self.layers:
+        if not (norm.is_gradient or shape in self.layers):
             self.remember(self.layers, shape, layer)
         return results
 
-    def _decide(self, norm: Norm, theirs: Kernel, x: Tensor, arguments: Sequence[Any]) -> Way:
+    def _decide(self, norm: Norm, theirs: Kernel, name: str, x: Tensor, arguments: Sequence[Any]) -> Way:
         what = f"{norm.name} {str(x.dtype).removeprefix('torch.')} {'x'.join(map(str, x.shape))}"
         if x.dtype not in _TOLERANCE or not x.numel() or not norm.suits(*arguments):
             return Way(None, what, "pymiopen has no kernel for it")
         if self.everything:
             return Way(norm.ours, what, EVERYTHING)
-        if not self._takes_part(norm, x):
-            return Way(None, what, "batch norm of images of one size is left to PyTorch")
         if _is_training():
             self.expect_gradients()
         # A layer is all but the sizes, which group norm also has among its arguments.
@@ -85,26 +84,17 @@ class Norms(Catcher):
         )
         layer = self._raced.get((x.get_device(), facts)) or Layer(stream_for([x]).device, facts, torch.__version__)
         self._raced.remember((x.get_device(), facts), layer)
-        functions = {Kind.OURS: norm.ours, Kind.PYTORCH: norm.native or theirs}
-        functions |= {Kind.STOCK: theirs} if norm.native else {}
+        functions = {Kind.OURS: norm.ours, Kind.PYTORCH: norm.native(self._theirs)}
+        functions |= {} if functions[Kind.PYTORCH] is theirs else {Kind.STOCK: theirs}
         run_race = partial(_race, functions, x, arguments)
-        shape, standings = layer.standings(tuple(x.shape), x.numel() * _WORK_AN_ELEMENT, run_race)
-        entries = [entry for entry in standings.entries if entry.kind != Kind.STOCK or shape == x.shape]
+        _, standings = layer.standings(tuple(x.shape), x.numel() * _WORK_AN_ELEMENT, run_race)
+        # MIOpen compiles for each size, so it runs only the first that a module gets.
+        first = self._first_shapes.get((name, x.shape[1])) or self._first_shapes.remember((name, x.shape[1]), x.shape)
+        entries = [entry for entry in standings.entries if entry.kind != Kind.STOCK or first == x.shape]
         best = entries[0] if entries else standings.before
         way = standings.way(best, None if functions[best.kind] is theirs else functions[best.kind], what)
         way.countdown = layer.countdown
         return way
-
-    def _takes_part(self, norm: Norm, x: Tensor) -> bool:
-        """Batch norm does only where MIOpen would keep compiling: for sequences, and images of several sizes."""
-        if norm.by_groups or (x.shape[0] == 1 and x.dim() > 2):
-            return True
-        if not norm.native or x.dim() == 3:
-            return bool(norm.native)
-        shapes = self._sizes_for_miopen.setdefault((x.shape[1], x.dim(), x.dtype), set())
-        if len(shapes) < _FIXED_SIZES:
-            shapes.add(x.shape)
-        return x.shape not in shapes
 
 
 def _is_training() -> bool:

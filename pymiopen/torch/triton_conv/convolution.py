@@ -24,11 +24,12 @@ class Run(Protocol):
 
 _MOST = (1 << 31) - (1 << 20)  # pixels, units or weights, with room for a last tile
 _MOST_IN_A_LINE = 1 << 29
+_MOST_PACKED_BYTES = 96 << 20  # of a batch at once. Packing that much takes longer than the launches
 _PACK_ROWS, _PACK_CHANNELS = 128, 32
 _ADD_BLOCK, _ADD_PARTS = 128, 4
 _PROGRAMS_A_UNIT = 2  # that the weights' gradient aims at, by cutting its sums into parts
 _DIRECT_TILES = {False: (256, 8), True: (32, 32)}  # by whether the tensors are channels-last
-_DIRECT_GRADIENT_TILES = {False: (4, 128, 4), True: (4, 8, 64)}
+_DIRECT_GRADIENT_TILES = {False: (4, 128, 4), True: (8, 4, 32)}
 
 
 class Shapes(NamedTuple):
@@ -70,9 +71,10 @@ def _axes(shapes: Shapes, *, back: bool) -> list[Axis]:
 def _require_within_limits(shapes: Shapes) -> None:
     unit, groups = 16 // shapes.dtype.itemsize, shapes.groups
     tensors = (shapes.x, shapes.y)
-    pitches = [groups * ceil_div(shape[1] // groups, unit) for shape in tensors]  # the units of one pixel
+    # The units of one packed pixel. The direct kernels pack nothing, and count pixels.
+    pitches = [1, 1] if shapes.is_thin else [groups * ceil_div(shape[1] // groups, unit) for shape in tensors]
     units = [math.prod(shape) // shape[1] * pitch for shape, pitch in zip(tensors, pitches, strict=True)]
-    weights = math.prod(pitches) * unit * unit // groups * math.prod(shapes.w[2:])
+    weights = max(math.prod(pitches) * unit * unit // groups * math.prod(shapes.w[2:]), math.prod(shapes.w))
     reach = max(shapes.x[2:]) + max(shapes.padding) + max(shapes.dilation) * max(shapes.w[2:])
     if max(*units, weights) > _MOST or reach * max(pitches) > _MOST_IN_A_LINE or max(shapes.stride) >= 1 << 15:
         raise ShapeError("It is past the Triton kernels' limits: 32 GiB in a tensor, and 8 GiB along one axis.")
@@ -201,7 +203,31 @@ def prepare(shapes: Shapes, direction: str, tile: Tile, compute_units: int) -> R
     variant = main_variant(shapes, direction, tile)
     if direction == "backward_weights":
         return _weight_gradient(shapes, variant, compute_units)
-    return (_direct if shapes.is_thin else _gemm)(shapes, variant, back=direction == "backward_data")
+    back = direction == "backward_data"
+    if shapes.is_thin:
+        return _direct(shapes, variant, back=back)
+    source, target = (shapes.y, shapes.x) if back else (shapes.x, shapes.y)
+    count = max(_MOST_PACKED_BYTES // (math.prod(source[1:]) * shapes.dtype.itemsize), 1)
+    if count >= source[0] or shapes.channels_last or count * math.prod(target[1:]) * shapes.dtype.itemsize % 16:
+        return _gemm(shapes, variant, back=back)
+    return _in_pieces(shapes, variant, count, back=back)
+
+
+def _in_pieces(shapes: Shapes, variant: Variant, count: int, *, back: bool) -> Run:
+    """`count` images at a time, so that the packed copy of a large batch is small."""
+    batch, target = shapes.x[0], shapes.x if back else shapes.y
+    pieces = {
+        images: _gemm(shapes._replace(x=(images, *shapes.x[1:]), y=(images, *shapes.y[1:])), variant, back=back)
+        for images in {count, batch % count or count}
+    }
+
+    def convolve(first: Tensor, second: Tensor, bias: Tensor | None = None, out: Tensor | None = None) -> Tensor:
+        y = first.new_empty_strided(target, _strides_of(target, False)) if out is None else out
+        for source, result in zip(torch.split(first, count), torch.split(y, count), strict=True):
+            pieces[len(source)](source, second, bias, result)
+        return y
+
+    return convolve
 
 
 def _channels(shapes: Shapes, *, back: bool) -> Channels:
