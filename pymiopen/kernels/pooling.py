@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 
 from pymiopen.descriptors.sizes import INT_MAX
 from pymiopen.descriptors.tensor import TensorSpec
@@ -46,11 +47,15 @@ def avg_pool(
 
 
 def _is_global(windows: Windows) -> bool:
-    return windows.size == windows.x.shape[2:] and not any(windows.padding) and windows.y.size == _planes(windows).count
+    """With ceil_mode, a dilated window of x's size is allowed too, and skips some of x."""
+    covers = windows.size == windows.x.shape[2:] and max(windows.dilation) == 1
+    return covers and not any(windows.padding) and windows.y.size == _planes(windows).count
 
 
 def _planes(windows: Windows) -> Sets:
-    return Sets.by_group(windows.x, windows.x.shape[1])
+    """An x of one pixel fits both layouts, so then y's counts: with padding, that may have more."""
+    x, y = (Sets.by_group(spec, spec.shape[1]) for spec in (windows.x, windows.y))
+    return replace(x, channels_last=y.channels_last) if x.pixels == 1 else x
 
 
 class _Calls:

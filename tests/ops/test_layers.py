@@ -1,6 +1,7 @@
 """Batch norm, pooling, activations, softmax and the bias gradient. The soak has their sizes and unkind data."""
 
 import contextlib
+import functools
 import itertools
 
 import cupy
@@ -93,6 +94,25 @@ def test_pooling(shape, last, dtype, name, size, options):
     agree(getattr(mi, f"{name}_pool_backward")(dy, x if name == "max" else shape, size, **options), dx)
     if size is None:
         agree(getattr(mi, f"global_{name}_pool")(x), y)
+
+
+@pytest.mark.parametrize("ceil_mode", [False, True])
+@pytest.mark.parametrize("name, extra", [("max", {}), ("max", {"dilation": 2}), ("avg", {})])
+def test_every_small_window(name, extra, ceil_mode):
+    """Among them are a dilated one of x's size, which is not global, and several outputs from one pixel."""
+    for length, size, stride, padding, last in itertools.product((1, 2, 3), (1, 2, 3), (1, 2), (0, 1), (False, True)):
+        x = sample((2, 3, length, length), last=last)
+        options = {"stride": stride, "padding": padding, "ceil_mode": ceil_mode, **extra}
+        theirs = functools.partial(getattr(F, f"{name}_pool2d"), kernel_size=size, **options)
+        try:
+            y = theirs(wide(x))
+        except RuntimeError:
+            continue
+        if y.isfinite().all():  # so every window has some of x
+            dy = sample(y.shape, last=last)
+            agree(getattr(mi, f"{name}_pool")(x, size, **options), y)
+            dx = getattr(mi, f"{name}_pool_backward")(dy, x if name == "max" else x.shape, size, **options)
+            agree(dx, with_gradients(theirs, dy, x)[1])
 
 
 def test_max_pooling_keeps_nan_and_minus_infinity():

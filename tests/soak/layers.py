@@ -116,7 +116,7 @@ def activation_cases(random):
         dy = data.make(random, spec, "nan") if kind == "nan" else data.partner(random, spec, "normal")
         dy[np.isnan(x)] = 0  # PyTorch's vector and scalar code disagree on whether that passes a gradient
         expected = expectations(gradient, dy, x)
-        if name == "hardswish":  # and here even on whether 0 times it is NaN
+        if name in ("hardswish", "elu"):  # and here even on whether 0 times it is NaN
             expected = [values.masked_fill(wide(x).isnan(), np.nan) for values in expected]
         size = finite_size(dy) * cancels(x) + expected[0].abs() * conditioning(x)
         bounds = {"size": size, "any_non_finite": kind == "nan", "by_element": True}

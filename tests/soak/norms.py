@@ -28,8 +28,12 @@ def parameters(random, spec, kind):
 
 
 def in_training(_, x, scale, shift, mean, variance):
+    """PyTorch scales x before it takes the mean off, and beside 1e38 that cancels even in float64."""
     mean, variance = mean.clone(), variance.clone()
-    return *torch.native_batch_norm(x, scale, shift, mean, variance, True, MOMENTUM, EPSILON), mean, variance
+    y, *saved = torch.native_batch_norm(x, scale, shift, mean, variance, True, MOMENTUM, EPSILON)
+    if x.dtype == torch.float64:
+        y = normalised(x, *saved) * data_shaped(x, scale) + data_shaped(x, shift)
+    return y, *saved, mean, variance
 
 
 def judge_training(result, given, name="identity", activate=torch.clone):
