@@ -4,7 +4,7 @@ pymiopen virtual run -- python benchmarks/enable_overhead.py
 
 PyTorch for ROCm needs a GPU, so the tensors are a TEST DOUBLE: CPU tensors, for which the kernels are registered as
 they would be for the GPU's. They are tiny, so that the host's time is all that counts. MIOpen's batch norm, which the
-CPU build lacks, is PyTorch's native one under that name.
+CPU build lacks, is PyTorch's native one under that name. MIOpen is switched off, so that PyTorch's own choice wins.
 """
 
 import statistics
@@ -14,6 +14,7 @@ import torch
 from torch.nn import functional
 
 import pymiopen as mi
+from pymiopen._torch_private import current_kernel
 from pymiopen.torch.catching import enabling
 
 ROUNDS, CALLS = 61, 500
@@ -31,7 +32,8 @@ def main():
     torch.set_num_threads(1)
     torch.version.hip, enabling.GPU = "7.0", "CPU"
     aten = torch.library.Library("aten", "IMPL")
-    aten.impl("miopen_batch_norm", torch.native_batch_norm, "CPU")
+    torch.backends.cudnn.enabled = False
+    aten.impl("miopen_batch_norm", current_kernel("native_batch_norm", "CPU"), "CPU")
     x, w, one = torch.ones(2, 1, 2, 2), torch.ones(1, 1, 1, 1), torch.ones(1)
     y = functional.conv2d(x, w.requires_grad_())
 
@@ -43,21 +45,19 @@ def main():
         "its gradients": gradients,
         "a batch norm in inference": lambda: torch.miopen_batch_norm(x, one, one, one, one, False, 0.1, 1e-5),
         "a batch norm in training": lambda: torch.miopen_batch_norm(x, one, one, one, one, True, 0.1, 1e-5),
+        "a group norm": lambda: functional.group_norm(x, 1),
         "another operator": lambda: torch.relu(x),
     }
     for name, call in (calls | {"gradients, once one is taken": gradients}).items():
-        enabling._catchers(False)[0].takes_gradients = name not in calls
+        convolutions = enabling._catchers(False)[0]
+        convolutions.sees_gradients = convolutions.takes_gradients = name not in calls
         plain, added = [], []
         for _ in range(ROUNDS):
             plain.append(microseconds(call))
             with mi.torch.enable() as enabled:
                 added.append(microseconds(call) - plain[-1])
-            assert not enabled.taken and not enabled.left
+            assert not enabled.taken + enabled.left, enabled
         print(f"{name:28} {statistics.median(plain):6.2f} us, and {statistics.median(added):+5.2f} us with enable()")
-    lengths = iter([torch.ones(1, 32, length) for length in range(100, 101 + CALLS)])
-    with mi.torch.enable(), torch.no_grad():
-        new_shape = microseconds(lambda: functional.conv1d(next(lengths), torch.ones(32, 32, 7)))
-    print(f"{'the first call of a shape':28} {new_shape / 1000:6.2f} ms with enable()")
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
 
+from pymiopen._bounded import Bounded
 from pymiopen.descriptors.directions import DIRECTIONS
 from pymiopen.descriptors.problem import Problem
 from pymiopen.descriptors.sizes import INT_MAX
@@ -215,14 +216,19 @@ class Ranking:
         """Whether this is a new size, and the solver has passed its check at the size that was measured."""
         if not (self.measured and self.is_new_size):
             return False
-        verdicts = Verdicts(self.problem.plain.replace(x_shape=self.measured.shape), self.device, user_db_folder())
-        return verdicts.get(solver, verdicts.tuning(solver)) == Verdict("right")
+        shape = self.measured.shape
+        if (key := (self.device, layer_of(self.problem), shape, solver)) not in _right_where_measured:
+            verdicts = Verdicts(self.problem.plain.replace(x_shape=shape), self.device, user_db_folder())
+            if verdicts.get(solver, verdicts.tuning(solver)) == Verdict("right"):
+                _right_where_measured.remember(key, None)
+        return key in _right_where_measured
 
     def keep_verdict(self, solver: int, outcome: Outcome, evidence: str = "") -> Verdict:
         return self._verdicts.keep(solver, self._tuning(solver), outcome, evidence)
 
 
 _is_registered = cache(is_convolution_solver)
+_right_where_measured: Bounded[object, None] = Bounded(4096)
 _refusals: dict[int, bool] = {}
 
 

@@ -299,8 +299,9 @@ def test_no_failure_reaches_the_program_or_lasts(gpu, monkeypatch, error):
     convolved(gpu, x, w)
     with monkeypatch.context() as patch:
         patch.setattr(candidates, "launch", failing)
-        assert [[entry.why for entry in convolved(gpu, x, w).left] for _ in range(3)] == [[str(error)]] * 2 + [[]]
-    assert convolved(gpu, x, w).taken
+        failed, after = convolved(gpu, x, w), convolved(gpu, x, w)
+    assert ([entry.why for entry in failed.left], after.left) == ([str(error)], [])
+    assert [bool(convolved(gpu, x, w).taken) for _ in range(18)] == [False] * 16 + [True] * 2
 
 
 def test_ctrl_c_at_any_step_leaves_pytorchs_switches_as_they_were(gpu):

@@ -77,7 +77,7 @@ class Catcher:
             if self.everything and isinstance(error, LibraryNotFoundError):
                 raise  # or a test would pass having tested nothing
             wait = Countdown(min(2**failures - 1, _LONGEST_WAIT))
-            failed = Way(None, way.what if way else what, first_sentence(error), countdown=wait, failures=failures + 1)
+            failed = Way(None, way.what if way else what, first_sentence(error), None, None, wait, failures + 1, True)
             self.note(layer, self.remember(self.ways, key, failed))
             return None
         self.note(layer, way)

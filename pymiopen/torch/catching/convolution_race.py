@@ -3,6 +3,7 @@
 import contextlib
 import warnings
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 
 import torch
@@ -38,6 +39,7 @@ _NAIVE = Entry(Kind.STOCK, "MIOpen's naive solver")
 _PLANNING_MS, _PLANNING_RUNS = 2, 3  # what a plan costs at a new size, with its check
 _NAIVE_RATE = 16e6  # multiply-adds in a millisecond on one compute unit, which the naive solver does not reach
 _LONGEST_NAIVE_MS = 20
+_CALLS_AFTER_A_FAILURE = 16  # for which the next best runs
 _HOST_MS = 0.05  # by which a plan's launch may be slower than PyTorch's call of MIOpen
 
 
@@ -49,8 +51,9 @@ class ConvolutionRaces:
         self.why_no_triton = ""
         self._layers: Bounded[object, Layer] = Bounded(4096)
 
-    def way(self, job: Job, operands: Operands, *, has_waited: bool) -> Way:
-        """`has_waited` says that the shape has come before, and has been run in a provisional way."""
+    def way(self, job: Job, operands: Operands, previous: Way | None) -> Way:
+        """`previous` is the provisional way in which the shape has run so far, if it has come before."""
+        has_waited = previous is not None
         if (layer := self._layers.get((job.device, job.layer))) is None or (self.why_no_triton and has_waited):
             layer = self._layer(job, stream_for(operands[:2]).device, layer)
         shape, standings = layer.standings(tuple(job.call.x), job.multiply_adds, partial(self._race, job, operands))
@@ -59,7 +62,9 @@ class ConvolutionRaces:
         if not entries:
             return Way(None, job, "no candidate could run", countdown=layer.countdown)
         best, countdown = entries[0], layer.countdown
-        if best.kind == Kind.MIOPEN and entries[1:] and not (same_size or has_waited or countdown):
+        if previous and previous.is_failure and entries[1:]:
+            best, countdown = entries[1], Countdown(_CALLS_AFTER_A_FAILURE)
+        elif best.kind == Kind.MIOPEN and entries[1:] and not (same_size or has_waited or countdown):
             # A size that comes once must not pay for a plan. So the next best runs until it has lost as much.
             winner, next_best = best.ms or 0, entries[1].ms or 0
             calls = (_PLANNING_MS + _PLANNING_RUNS * winner) / max(next_best - winner, 1e-9)
@@ -95,12 +100,10 @@ class ConvolutionRaces:
         """Under determinism, the first that is right wins."""
         race, problem = Race(stream_for(operands[:2])), job.problem
         is_depthwise = problem.groups > 1 and problem.plain.w.shape[1] == 1
-        ours, pytorchs = (
-            partial(self._enter_ours, race, job, operands),
-            partial(self._enter_pytorchs, race, job, operands),
-        )
-        for enter in (pytorchs, ours) if is_depthwise else (ours, pytorchs):
-            enter()
+        order = [self._enter_ours, self._enter_pytorchs]
+        for enter in reversed(order) if is_depthwise else order:
+            with race.excusing("a candidate"):
+                enter(race, job, operands)
         if job.goes_to_miopen:
             with race.excusing("MIOpen"), warnings.catch_warnings():
                 warnings.simplefilter("ignore", PerformanceWarning)
@@ -110,11 +113,15 @@ class ConvolutionRaces:
         return race.standings(before, in_order=job.switches.deterministic), not race.trouble
 
     def _enter_ours(self, race: Race, job: Job, operands: Operands) -> None:
-        for words, tile in {} if self.why_no_triton else candidates.triton_tiles(job).items():
+        tiles = {} if self.why_no_triton else candidates.triton_tiles(job)
+        units = compute_units(race.stream.device)
+        makers = [partial(candidates.by_triton, tile=tile, compute_units=units) for tile in tiles.values()]
+        with ThreadPoolExecutor() as compilers:
+            compiled = [compilers.submit(make, job) for make in makers]
+        for (words, tile), make, run in zip(tiles.items(), makers, compiled, strict=True):
             with race.excusing(words):
-                make = partial(candidates.by_triton, tile=tile, compute_units=compute_units(race.stream.device))
                 check = partial(_fault_of, job, make, operands[0], race.stream)
-                race.enter(Entry(Kind.OURS, words, tile), partial(make(job), *operands), check)
+                race.enter(Entry(Kind.OURS, words, tile), partial(run.result(), *operands), check)
 
     def _enter_pytorchs(self, race: Race, job: Job, operands: Operands) -> None:
         """It unfolds an image as GEMM does, and cannot be run in pieces."""
@@ -152,11 +159,8 @@ class ConvolutionRaces:
             if _pytorch_finds(job, solver.id, operands):
                 make = partial(candidates.by_pytorch, gradients=self.gradients, with_miopen=True)
                 check = partial(_fault_of, job, partial(_copying, make), operands[0], race.stream, solver)
-                race.enter(
-                    Entry(Kind.STOCK, f"PyTorch's call of {solver.name}", (solver.id,)),
-                    partial(make(job), *operands),
-                    check,
-                )
+                entry = Entry(Kind.STOCK, f"PyTorch's call of {solver.name}", (solver.id,))
+                race.enter(entry, partial(make(job), *operands), check)
 
 
 def _naive_is_hopeless(problem: Problem, race: Race) -> bool:

@@ -165,7 +165,7 @@ class Convolutions(Catcher):
                 return Way(None, direction, job)
             if self.everything:
                 return Way(by_miopen(job), job, EVERYTHING)
-            return self.races.way(job, operands, has_waited=key in self.ways)
+            return self.races.way(job, operands, self.ways.get(key))
 
         result: Tensor | None = self.take(key, layer, direction, decide, *operands)
         return result

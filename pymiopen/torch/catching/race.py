@@ -59,7 +59,7 @@ class Standings:
             return Way(run, what, f"{entry}, where PyTorch's own call would search or might go wrong", None, entry.ms)
         why = f"{self.before}, now {entry}"
         if self.before.ms and entry.ms and entry.ms >= self.before.ms:
-            why += ", which every run takes" if self.in_order else ", which needs no search or compile at a new size"
+            why += ", which every run takes" if self.in_order else ", which needs no search or compile"
         return Way(run, what, "; ".join([why, *self.out]), self.before.ms, entry.ms)
 
 

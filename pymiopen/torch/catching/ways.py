@@ -29,7 +29,8 @@ class Way:
     before_ms: float | None = None
     after_ms: float | None = None
     countdown: Countdown | None = None  # if it is provisional
-    failures: int = 0
+    failures: int = 0  # of the shape, so far
+    is_failure: bool = False  # whether it stands in for a way that has just failed
 
     @property
     def leaves_for_good(self) -> bool:
