@@ -133,6 +133,8 @@ def a_batch_in_pieces():
     with mock.patch.object(convolution, "_in_pieces", wraps=convolution._in_pieces) as in_pieces:
         agree(ours(problem_of(x, w))(x, w, bias), F.conv1d(x.double(), w.double(), bias.double()))
     assert in_pieces.call_args.args[2] == 2
+    with pytest.raises(mi.ShapeError, match="dy has shape"):
+        ours(problem_of(x, w, direction="backward_data"))(x, x, w)
 
 
 @pytest.mark.virtual

@@ -31,7 +31,7 @@ def failures(numbers):
 )
 @pytest.mark.quick_cases(2)
 def test_two_rounds_of_each_family(family):
-    assert failures([family, family + len(FAMILIES)]) == []
+    assert failures([family, family + 4 * len(FAMILIES)]) == []
 
 
 def require_no_failure(*numbers):

@@ -13,6 +13,7 @@ from pymiopen._interrupts import Lock, uninterrupted
 from pymiopen._torch_private import convolution_with_switches, cudnn_enabled, set_cudnn_enabled
 from pymiopen.descriptors.directions import DIRECTIONS
 from pymiopen.descriptors.problem import Problem
+from pymiopen.errors import ShapeError
 from pymiopen.ops.conv.operation import Convolve
 from pymiopen.ops.fusion.operation import Fusion
 from pymiopen.ops.fusion.recipe import Recipe
@@ -114,9 +115,11 @@ def by_triton(job: Job, tile: Tile, compute_units: int) -> Kernel:
     convolve = prepare(*_for_triton(job), tile, compute_units)
     if job.direction == "forward":
         return convolve
-    swapped = job.call.transposed and job.direction == "backward_weights"
+    y, swapped = job.y, job.call.transposed and job.direction == "backward_weights"
 
     def gradient(dy: Tensor, x: Tensor, w: Tensor, out: Tensor | None = None) -> Tensor:
+        if dy.shape != y:
+            raise ShapeError(f"dy has shape {tuple(dy.shape)}, and not y's, {y}.")
         return convolve(*((x, dy) if swapped else _inputs(job, dy, x, w)), None, out)
 
     return gradient

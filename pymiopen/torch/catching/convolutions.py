@@ -121,8 +121,9 @@ class Convolutions(Catcher):
 
     def _forward(self, x: Tensor, w: Tensor, bias: Tensor | None, facts: Facts) -> Tensor | None:
         key, layer = _key(x, w, facts[:-2]), calling_layer(sys._getframe(1))
-        filters = w.shape[1] * facts[5] if facts[3] and w.dim() > 1 else len(w)
-        if not _are_alike(x, w, bias) or (bias is not None and bias.shape != (filters,)):
+        transposed, _, groups = facts[3:_GEOMETRY]
+        filters = (w.shape[1] * groups,) if transposed and w.dim() > 1 else w.shape[:1]
+        if not _are_alike(x, w, bias) or (bias is not None and bias.shape != filters):
             return None
         if facts[-1] and self.layers.get(key) is None:
             self.remember(self.layers, key, layer)

@@ -14,7 +14,7 @@ from pymiopen.torch.triton_conv.geometry import Source, Steps
 Launch = Callable[..., None]
 """Takes the number of programs, and then the kernel's arguments less its constants."""
 
-SUPPORTED = ("gfx908", "gfx90a", "gfx942", "gfx950", "gfx103", "gfx110", "gfx115", "gfx120")
+SUPPORTED = ("gfx908", "gfx90a", "gfx942", "gfx950", "gfx110", "gfx115", "gfx120")
 _ELEMENTS = {torch.float32: "fp32", torch.float16: "fp16", torch.bfloat16: "bf16"}
 _POINTERS = ("x", "filters", "bias", "y", "dy", "dw", "first", "first_packed", "second", "second_packed", "parts")
 
