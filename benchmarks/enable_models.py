@@ -4,7 +4,7 @@
     python benchmarks/enable_models.py --first       the SD VAE's first call: ever, and in a later process
 
 Stock runs in MIOpen's FAST mode, which spares it minutes of searching and keeps GEMM for dilated layers.
-"New size" is the first call of the median of five new sizes, and its target is 1.3 warm calls and 2 ms.
+"New size" is the first call of the worst of three new sizes, and its target is 1.3 warm calls and 2 ms.
 """
 
 import contextlib
@@ -21,8 +21,8 @@ import torch
 
 import pymiopen as mi
 
-# What makes each, and whether it trains in float32, trains under autocast, or infers. The kernels were tuned on
-# layers of the first five.
+# What makes each, and whether it trains in float32, trains under autocast, or infers. The kernels were never tuned
+# on the last three.
 MODELS = {
     "sd_vae": (models.sd_vae, "infer"),
     "wan_vae": (models.wan_vae, "infer"),
@@ -89,7 +89,7 @@ def run_the_others(name):
     with mi.torch.enable() as enabled:
         figures["enable"] = measured(step, x)
         figures["error"] = float((step(x).cpu() - wanted).norm() / wanted.norm())
-        sizes = [make_input(less) for less in (3, 8, 5, 12, 10)]
+        sizes = [make_input(less) for less in (3, 8, 5)]
         figures["new"] = [[milliseconds(step, each) for _ in range(3)] for each in sizes]
     figures["left"] = [str(entry) for entry in enabled.left]
     return figures
@@ -116,7 +116,7 @@ def compare(names):
     for name, figures in zip(names, map(dict.__or__, stock, others), strict=True):
         peer, ours = figures.get("stock", figures["off"]), figures["enable"]
         times = [figures.get(way, {}).get("warm", float("nan")) for way in ("stock", "off", "enable")]
-        new, *warm = sorted(figures["new"], key=lambda calls: calls[0] / min(calls))[2]
+        new, *warm = max(figures["new"], key=lambda calls: calls[0] / min(calls))
         ratios = min(peer["warm"], figures["off"]["warm"]) / ours["warm"], ours["MiB"] / peer["MiB"]
         cells = (f"{value:10.2f}" for value in (*times, *ratios, new, 1.3 * min(warm) + 2))
         print(f"{name:15}", *cells, f"{figures['error']:10.0e}", *figures["left"][:1])

@@ -50,7 +50,7 @@ def hifi_gan():
 
 
 def dac():
-    """The decoder of Descript's audio codec, for ten seconds."""
+    """The decoder of Descript's audio codec."""
     from transformers import DacConfig, DacModel
 
     return DacModel(DacConfig()).decoder.half(), lambda less: torch.randn(1, 1024, 500 - less, device="cuda").half()

@@ -56,7 +56,7 @@ DIRECTIONS = ("forward", "backward_data", "backward_weights")
 def microseconds(work):
     work()
     start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-    torch.cuda._sleep(500_000)  # so that the host is ahead
+    torch.cuda._sleep(4_000_000)  # so that the host is ahead
     start.record()
     for _ in range(3):
         work()
