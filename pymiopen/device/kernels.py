@@ -10,6 +10,7 @@ from functools import cache
 from pymiopen._caches import cache_entry
 from pymiopen._files import replace_file
 from pymiopen._interrupts import uninterrupted
+from pymiopen._log import DEBUG, timed
 from pymiopen.device.runtime import Current, api, call, device_info, failure
 from pymiopen.device.streams import Stream
 from pymiopen.errors import HipError, LibraryNotFoundError
@@ -88,7 +89,8 @@ def _code(source: str, target_id: str) -> bytes:
         stored = path.read_bytes()
         if hashlib.sha256(stored[32:]).digest() == stored[:32]:  # a damaged code object would crash HIP
             return stored[32:]
-    code = _compile(source, target_id)
+    with timed(DEBUG, "Compiling a kernel of pymiopen's for %s, as %s is not there", target_id, path):
+        code = _compile(source, target_id)
     with contextlib.suppress(OSError):  # with no cache, the next process compiles again
         path.parent.mkdir(parents=True, exist_ok=True)
         replace_file(path, hashlib.sha256(code).digest() + code)

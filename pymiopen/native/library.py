@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 from pymiopen import _discovery as discovery
 from pymiopen._interrupts import Lock
+from pymiopen._log import INFO, timed
 from pymiopen.errors import LibraryNotFoundError, StateError
 from pymiopen.native._ffi import ffi as _ffi
 from pymiopen.native._hip_ffi import ffi as _hip_ffi
@@ -72,7 +73,12 @@ def load() -> Library:
         )
     if process.library is None:
         with lock:
-            process.library = process.library or _open_first()
+            if process.library is None:
+                with timed(INFO, "Loading MIOpen") as step:
+                    process.library = found = _open_first()
+                    step.outcome = (
+                        f"{found.version} from {found.path} (found by: {found.found_by}), on {found.hip_path}"
+                    )
     return process.library
 
 

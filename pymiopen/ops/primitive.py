@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import ClassVar, NamedTuple
 
+from pymiopen._log import DEBUG, log, timed
 from pymiopen.descriptors import advice
 from pymiopen.descriptors.sizes import INT_MAX, exact_bytes
 from pymiopen.descriptors.tensor import TensorSpec
@@ -79,11 +80,15 @@ class Primitive(Operation):
         fault, own = self._first_fault(policy), self.own_launch(handle.device)
         if fault is None:
             launch = self.miopen_launch(context.native, handle.device)
-            fault = self._fault_shown_by_check(launch, own, handle, policy)
+            with timed(DEBUG, "Checking MIOpen's kernel for %s", self) as step:
+                fault = self._fault_shown_by_check(launch, own, handle, policy)
+                step.outcome = fault.reason if fault else "right"
             if fault is None:
+                log.info("MIOpen's kernel runs %s for %s", self, self.operands[0].spec)
                 return FixedLauncher(context, launch, LaunchInfo(self.miopen_runs_as, True, self.workspace_size))
         if not policy.fallback:
             raise self._refusal(fault, policy)
+        log.info("pymiopen's kernel runs %s for %s: %s", self, self.operands[0].spec, fault.reason)
         return FixedLauncher(context, own, LaunchInfo("pymiopen's kernel", False, notes={"not MIOpen's": fault.reason}))
 
     def _first_fault(self, policy: Policy) -> Fault | None:

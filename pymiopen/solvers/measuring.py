@@ -1,5 +1,6 @@
 """When a plan has its solvers timed: at a layer's first use if no record has the fastest, or when asked to tune."""
 
+from pymiopen._log import INFO, timed
 from pymiopen.errors import Error, WorkerError
 from pymiopen.native.build import find_mode, missing_parts
 from pymiopen.solvers.ranking import Ranking, SolverOrder
@@ -52,7 +53,7 @@ def tune(ranking: Ranking, seconds: float) -> Search:
     if ranking.no_worker:
         raise WorkerUnavailableError(ranking.no_worker)
     contenders = _contenders(ranking) if len(solvers) > 1 else solvers
-    found = _search(ranking, contenders, seconds, usual=False) if contenders else Search()
+    found = _search(ranking, contenders, seconds, usual=False, tuning=True) if contenders else Search()
     if not ranking.problem.deterministic:
         ranking.keep_order(_order(contenders, found))
     return found
@@ -78,7 +79,7 @@ def _first_search(ranking: Ranking, contenders: list[Solver]) -> Search:
     return _search(ranking, contenders, SECONDS, usual=True)
 
 
-def _search(ranking: Ranking, contenders: list[Solver], seconds: float, *, usual: bool) -> Search:
+def _search(ranking: Ranking, contenders: list[Solver], seconds: float, *, usual: bool, tuning: bool = False) -> Search:
     """The user's find-db keeps the times, but not a deterministic problem's, which has the ordinary one's key."""
     from pymiopen.solvers.runner import SolverRunner  # only now, as most plans search nothing
 
@@ -87,8 +88,11 @@ def _search(ranking: Ranking, contenders: list[Solver], seconds: float, *, usual
         searching = place.writing_the_users_db()
     if "assembly" in missing_parts(ranking.arch):  # one missing source file would fail the whole search
         searching = searching.with_variables(MIOPEN_DEBUG_GCN_ASM_KERNELS="0")
-    with SolverRunner(place, ranking.problem, seconds) as runner:
-        found = runner.search(searching, contenders, seconds, usual=usual)
+    why = "to tune it" if tuning else "as no record has its fastest solver"
+    with timed(INFO, "Searching for %s, %s", ranking.problem, why) as step:
+        with SolverRunner(place, ranking.problem, seconds) as runner:
+            found = runner.search(searching, contenders, seconds, usual=usual)
+        step.outcome = ", ".join(f"{find_solver(solver).name} {ms:.3g} ms" for solver, ms in found.timings.items())
     for solver, crash in found.crashes.items():
         ranking.keep_verdict(solver, "crashed", crash)
     return found

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 from pymiopen._bounded import Bounded
+from pymiopen._log import DEBUG, timed
 from pymiopen.descriptors.directions import DIRECTIONS
 from pymiopen.descriptors.problem import Problem
 from pymiopen.descriptors.sizes import INT_MAX
@@ -177,7 +178,7 @@ class Ranking:
         if objection := self._try_compiling_in_a_worker(solver):
             return objection
         tuning = self._tuning(solver.id)
-        with Current(self.device):
+        with timed(DEBUG, "Compiling %s for %s", solver.name, self.problem), Current(self.device):
             self.native.compile(solver.id)
         with lock:
             self.context.compiled_with.remember((self.problem.plain.db_key, solver.id), tuning)

@@ -18,6 +18,7 @@ from typing import ParamSpec, TypeVar
 
 from pymiopen._closing import Closing
 from pymiopen._interrupts import Lock, uninterrupted
+from pymiopen._log import DEBUG, INFO, timed
 from pymiopen.errors import WorkerError
 from pymiopen.workers.child import BEGUN, LENGTH_BYTES, framed
 from pymiopen.workers.errors import WorkerKilledError, WorkerTimeoutError, WorkerUnavailableError
@@ -77,11 +78,14 @@ class Worker(Closing):
     ) -> Result:
         """Calls a module's function in the subprocess. An mi.Error that it raises is raised here."""
         request = framed(partial(task, *arguments, **keywords))
-        with self._turn, uninterrupted:
+        name = getattr(getattr(task, "func", task), "__name__", task)
+        with self._turn, timed(DEBUG, "A worker's task %s", name), uninterrupted:
             try:
                 if not self.closed and not self._is_ready():
                     self._reset()
-                    self._child = self._start()
+                    with timed(INFO, "Starting a worker for %s, in case MIOpen crashes", name) as step:
+                        self._child = self._start()
+                        step.outcome = f"process {self._child.pid}"
                 if self.closed or self._child is None:
                     raise WorkerKilledError("The worker was stopped.")
                 answer = uninterrupted.lifted_for(partial(self._exchange, self._child, request, timeout))

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from cachetools import LRUCache
 
+from pymiopen._log import DEBUG, INFO, log, timed
 from pymiopen.descriptors.pieces import Split, split_for_launch
 from pymiopen.descriptors.sizes import exact_bytes
 from pymiopen.device.array import DeviceArray, new_array
@@ -78,7 +79,11 @@ class Convolver:
         self._take(measured, {solution.name: str(solution.known_wrong) for solution in crashed})
 
     def _take(self, measured: Search, failed: dict[str, str]) -> None:
-        choice = choose(self._ranking, self._limit, self._pinned, measured.timings, failed)
+        with timed(INFO, "Choosing a solver for %s", self._problem) as step:
+            choice = choose(self._ranking, self._limit, self._pinned, measured.timings, failed)
+            if log.isEnabledFor(INFO):
+                passed_over = "".join(f"; not {name}: {why}" for name, why in choice.passed_over.items())
+                step.outcome = f"{choice.name}, {self._grounds(choice)}{passed_over}"
         try:
             solve, workarounds = self._with_workarounds(self._ranking, choice)
         except (NoSolverError, WorkspaceError, MIOpenError) as error:
@@ -91,6 +96,15 @@ class Convolver:
             self.warmed_up = None
             self._measured, self._failed, self._workarounds, self._launches = measured, failed, workarounds, False
             self._choice, self._solve = choice, solve  # which takes the plain problem's arrays
+
+    def _grounds(self, choice: Solution) -> str:
+        if self._pinned:
+            return "as it was named"
+        if choice.timings:
+            return "by the times of a search"
+        if self._ranking.is_new_size:
+            return "by the measurement of another size"
+        return "by a find-db's record" if self._ranking.is_recorded else "by MIOpen's order, which rests on no record"
 
     def _with_workarounds(self, ranking: Ranking, choice: Solution) -> tuple[Launch, list[Workaround]]:
         problem, device = ranking.problem, self.context.device
@@ -158,7 +172,9 @@ class Convolver:
             runs = runs_for(self._problem.plain, choice.solver)
             if len(runs) == MOST_RUNS and self._ranking.was_right_where_measured(choice.id):
                 runs.pop()  # the one on ones, which shows the type of the kernel's sums and nothing of this size
-            fault = SolverCheck(self._problem, runs, self._solve, stream, workspace).find_fault(out)
+            with timed(DEBUG, "Checking %s, which has no verdict for %s", choice.name, self._problem) as step:
+                fault = SolverCheck(self._problem, runs, self._solve, stream, workspace).find_fault(out)
+                step.outcome = f"wrong: {fault}" if fault else "right"
             verdict = self._ranking.keep_verdict(choice.id, "wrong" if fault else "right", fault or "")
         if verdict and verdict.objection:
             raise _FailedCheckError(verdict.objection)

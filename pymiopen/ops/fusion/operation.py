@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from pymiopen._log import INFO, timed
 from pymiopen.ops.fusion.attempt import Attempt, NotFusedError
 from pymiopen.ops.fusion.fused import Fused
 from pymiopen.ops.fusion.recipe import Recipe
@@ -30,7 +31,8 @@ class Fusion(Operation):
             return Unfused(handle, self.recipe, policy, self.solver).because(self.unfused_because)
         attempt = Attempt(self.recipe, handle, policy)
         try:
-            return attempt.fuse()
+            with timed(INFO, "Fusing %s for x %s", self, self.recipe.operands[0].spec):
+                return attempt.fuse()
         except NotFusedError as cause:
             if not policy.fallback:
                 raise refusal(attempt, cause) from None

@@ -5,6 +5,7 @@ from typing import Any, Protocol, TypeVar
 
 from pymiopen._bounded import Bounded
 from pymiopen._interrupts import Lock
+from pymiopen._log import log
 from pymiopen.device.capture import capture_under_way
 from pymiopen.errors import LibraryNotFoundError
 from pymiopen.torch.catching.record import first_sentence
@@ -68,6 +69,7 @@ class Catcher:
                 with _deciding:
                     way = self.remember(self.ways, key, decide())
                 way.failures = failures
+                log.info("enable() %s %s (%s): %s", "takes" if way.run else "leaves", layer, way.what, way.why)
                 if way.run is None:
                     self.remember(self.reasons_to_leave, way.why, None)
             if way is None or way.run is None:
@@ -76,6 +78,7 @@ class Catcher:
         except Exception as error:
             if self.everything and isinstance(error, LibraryNotFoundError):
                 raise  # or a test would pass having tested nothing
+            log.info("enable() could not run a call of %s", layer, exc_info=error)
             wait = Countdown(min(2**failures - 1, _LONGEST_WAIT))
             failed = Way(None, way.what if way else what, first_sentence(error), None, None, wait, failures + 1, True)
             self.note(layer, self.remember(self.ways, key, failed))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
+from pymiopen._log import INFO, timed
 from pymiopen.device.streams import Stream
 from pymiopen.errors import NoSolverError, ShapeError, WorkspaceError
 from pymiopen.runtime.checking import checks_are_on
@@ -128,6 +129,7 @@ class Layer:
 
     def __init__(self, device: int, *facts: object) -> None:
         self._stored = LayerResults(Standings, device, checks_are_on(), *facts)
+        self._facts = facts[0]
         self._provisional: Measured[Standings] | None = None
         self._wait = _FIRST_WAIT
         self.countdown: Countdown | None = None  # while the standings are provisional
@@ -141,7 +143,9 @@ class Layer:
         self._provisional = self.countdown = None
         if found := self._stored.nearest(shape, work):
             return found
-        standings, went_well = run_race()
+        with timed(INFO, "A race for x %s of the layer %s", shape, self._facts) as step:
+            standings, went_well = run_race()
+            step.outcome = "; ".join([*map(str, standings.entries), *standings.out])
         if went_well:
             self._stored.keep(shape, work, standings)
         else:

@@ -8,6 +8,7 @@ import torch
 import triton
 from triton.compiler import ASTSource
 
+from pymiopen._log import DEBUG, timed
 from pymiopen.errors import NoSolverError
 from pymiopen.torch.triton_conv.geometry import Source, Steps
 
@@ -66,7 +67,7 @@ def launcher(variant: Variant, device: int) -> Launch:
     constants = variant.constants
     if triton.knobs.runtime.interpret:
         return lambda programs, *arguments: variant.kernel[(programs,)](*arguments, *constants)
-    with torch.cuda.device(device):
+    with timed(DEBUG, "Compiling %s %s in Triton", variant.kernel.__name__, constants), torch.cuda.device(device):
         compiled = variant.compile()
 
     def launch(programs: int, *arguments: object) -> None:

@@ -1,0 +1,36 @@
+"""The "pymiopen" logger. Choices, searches and races are at INFO; checks, compiles and workers' tasks at DEBUG.
+
+Nothing is logged at a higher level, so it is silent until it is asked for. No warm call logs.
+"""
+
+import contextlib
+import logging
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from logging import DEBUG, INFO
+
+__all__ = ["DEBUG", "INFO", "log", "timed"]
+
+log = logging.getLogger("pymiopen")
+
+
+@dataclass
+class Step:
+    """`outcome` is for the block to fill in."""
+
+    outcome: object = "ended"
+
+
+@contextlib.contextmanager
+def timed(level: int, message: str, *values: object) -> Iterator[Step]:
+    """Logs the block when it ends, with its outcome or its error, and its time. The record has `milliseconds` too."""
+    step, start = Step(), time.perf_counter()
+    try:
+        yield step
+    except BaseException as error:
+        step.outcome = f"failed: {str(error) or type(error).__name__}"
+        raise
+    finally:
+        ms = (time.perf_counter() - start) * 1e3
+        log.log(level, f"{message}: %s (%.1f ms)", *values, step.outcome, ms, extra={"milliseconds": ms})
