@@ -42,7 +42,12 @@ class _Line:
         if -_AXES.get(along, 0) > len(self._size):
             raise ArgumentError(f"A problem in {len(self._size)}-D has no {along}.")
         by_axis = along == "size" or along in _AXES
-        self.start: int = self._size[_AXES.get(along, 0)] if by_axis else ranges.dimensions(problem)[along]
+        # A 1-D layer reaches MIOpen with a height of 1, which is no part of its size.
+        flat = [length == taps == 1 for length, taps in zip(self._size, problem.w.shape[2:], strict=True)]
+        self._grows = [all(flat) or not each for each in flat]
+        self.start: int = (
+            self._size[_AXES.get(along, self._grows.index(True))] if by_axis else ranges.dimensions(problem)[along]
+        )
         follows = along == "channels" and problem.groups == self.start  # a depthwise layer stays one
         self.unit = problem.groups if along in ("channels", "filters") and not follows else 1
 
@@ -50,7 +55,11 @@ class _Line:
         """None if there is no such problem, or it is past what is searched. For "size", all axes grow alike."""
         change: dict[str, object] = {self._along: value}
         if self._along == "size":
-            change = {"size": [length + value - self.start for length in self._size]}
+            change = {
+                "size": [
+                    length + (value - self.start) * grows for length, grows in zip(self._size, self._grows, strict=True)
+                ]
+            }
         elif self._along in _AXES:
             size = list(self._size)
             size[_AXES[self._along]] = value
@@ -159,7 +168,8 @@ def find_limit(
     Args:
         problem: a Problem, or a command or key for one.
         solver: its name or id, or a Solution.
-        along: "batch", "channels", "filters", "depth", "height" or "width"; or "size" for all spatial axes together.
+        along: "batch", "channels", "filters", "depth", "height" or "width"; or "size" for all spatial axes together,
+            but for one of length 1 with a filter of 1.
         check: "applies", which allocates nothing; "compiles"; or "right", which runs it against the reference.
         up_to: the largest value to try; by default INT_MAX, or that at which a tensor has 2^40 elements.
         target: an architecture ("gfx942") or a product ("MI300X"); by default the local GPU.

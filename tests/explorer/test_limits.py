@@ -31,6 +31,12 @@ def test_the_assembly_solver_stops_where_an_image_passes_4_gib(command, along, s
     assert {("bytes of x", 32), ("batch stride of x", 31)} <= {(each.name, each.power) for each in limit.crossings}
 
 
+def test_a_1d_layer_grows_along_its_length_alone():
+    command = "MIOpenDriver conv -n 1 -c 128 -H 1 -W 26881 -k 128 -y 1 -x 11 -q 5 -F 1"
+    by_size, by_width = (mi.find_limit(command, "GemmFwdRest", along) for along in ("size", "width"))
+    assert (by_size.last, by_size.next) == (by_width.last, by_width.next)
+
+
 def test_a_solver_that_takes_only_multiples_is_searched_in_steps():
     layer, solver = "convfp16 -n 8 -c 32 -H 8 -W 8 -k 64 -p 1 -q 1 -F 1", "ConvHipImplicitGemmV4R1Fwd"
     limit = mi.find_limit(layer, solver, "channels", target="gfx1030")
