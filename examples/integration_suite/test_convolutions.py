@@ -13,24 +13,11 @@ LAYERS = mi.Problem.parse(
 )
 
 
-def run_and_check(problem, random, solver=None, algorithm=None):
-    """Runs a problem's direction on random tensors and compares with the reference, all on the device."""
-    geometry = {name: getattr(problem, name) for name in ("stride", "padding", "dilation", "groups")}
-    operands = [random(spec) for spec in problem.inputs]
-    with mi.Convolution(problem.x, problem.w, solver={problem.direction: solver}, **geometry) as conv:
-        got = getattr(conv, problem.direction)(*operands)
-    if problem.direction == "forward":
-        wanted = R.conv(*operands, **geometry)
-    elif problem.direction == "backward_data":
-        wanted = R.conv_backward_data(*operands, x_shape=problem.x.shape, **geometry)
-    else:
-        wanted = R.conv_backward_weights(*operands, w_shape=problem.w.shape, **geometry)
-    mi.testing.assert_close(got, wanted, problem=problem, algorithm=algorithm)
-
-
 @pytest.mark.miopen_solvers(*LAYERS)
 def test_every_applicable_solver(miopen_problem, miopen_solver, miopen_random):
-    run_and_check(miopen_problem, miopen_random, miopen_solver, miopen_solver.algorithm)
+    operands = [miopen_random(spec) for spec in miopen_problem.inputs]
+    got, wanted = miopen_solver.run(*operands), mi.reference.run(miopen_problem, *operands)
+    mi.testing.assert_close(got, wanted, problem=miopen_problem, algorithm=miopen_solver.algorithm)
 
 
 def test_conv_bias_clamp(miopen_handle, miopen_random):
@@ -49,4 +36,7 @@ def test_conv_bias_clamp(miopen_handle, miopen_random):
 @pytest.mark.parametrize("shape", [(1, 96, 4736, 4736), (1, 96, 512, 512, 88)], ids=["2d", "3d"])
 def test_past_int_max(shape, direction, miopen_random):
     w = mi.TensorSpec((32, 96, *[3] * (len(shape) - 2)), "float16")
-    run_and_check(mi.Problem(mi.TensorSpec(shape, "float16"), w, direction=direction), miopen_random)
+    problem = mi.Problem(mi.TensorSpec(shape, "float16"), w, direction=direction)
+    operands = [miopen_random(spec) for spec in problem.inputs]
+    with mi.Convolution(problem) as conv:
+        mi.testing.assert_close(getattr(conv, direction)(*operands), R.run(problem, *operands), problem=problem)

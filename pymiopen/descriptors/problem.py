@@ -1,6 +1,7 @@
 """Problem: one convolution in one direction, checked for everything that MIOpen does not check."""
 
 import math
+import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
@@ -22,6 +23,8 @@ from pymiopen.formats.tensors import Tensor
 PerAxis = int | Sequence[int]
 
 _NAIVE_GROUP = 256
+Padding = PerAxis | Sequence[int | Sequence[int]] | str
+"""A convolution's: also "same", "valid", or with a pair (before, after) for an axis."""
 
 
 def per_axis(name: str, value: object, rank: int, low: int) -> tuple[int, ...]:
@@ -41,7 +44,7 @@ class Problem:
         x: the input, (N, C, ...) with 1 to 3 spatial axes: a TensorSpec, or an array to describe.
         w: the filters, (K, C / groups, ...), given likewise.
         stride: the step between outputs: one number, or one for each spatial axis.
-        padding: the zeros on both sides of each spatial axis: one number, one for each axis, "same" or "valid".
+        padding: the zeros around x: one number; for each axis a number or a pair (before, after); "same" or "valid".
         dilation: the step between the filter's taps: one number, or one for each spatial axis.
         groups: the number of groups that the channels are split into.
         transposed: whether it is a transposed convolution, whose w is (C, K / groups, ...).
@@ -76,7 +79,7 @@ class Problem:
     direction: str
     deterministic: bool
     allow_tf32: bool
-    end_padding: tuple[int, ...]  # what "same" adds after x beyond `padding`, for a filter of even extent
+    end_padding: tuple[int, ...]  # `padding` is before x, and there is this much more after it, or less
     fusion: str = field(compare=False)  # the ops of the fusion command that this was read from
 
     def __init__(
@@ -85,7 +88,7 @@ class Problem:
         w: Any,
         *,
         stride: PerAxis = 1,
-        padding: PerAxis | str = 0,
+        padding: Padding = 0,
         dilation: PerAxis = 1,
         groups: int = 1,
         transposed: bool = False,
@@ -244,9 +247,27 @@ class Problem:
                 "direction": DIRECTIONS[self.direction].transposed,
             }
         elif any(self.end_padding):
-            spatial = map(sum, zip(self.x.shape[2:], self.end_padding, strict=True))
+            spatial = [length + abs(more) for length, more in zip(self.x.shape[2:], self.end_padding, strict=True)]
             changes["x"] = self.x.like((*self.x.shape[:2], *spatial))
+            changes["padding"] = tuple(map(min, self._sides))
         return self._with(**changes)._at_least_2d()
+
+    @property
+    def _sides(self) -> list[list[int]]:
+        return [[before, before + more] for before, more in zip(self.padding, self.end_padding, strict=True)]
+
+    @property
+    def _padding_as_given(self) -> list[int] | list[list[int]] | str:
+        if not any(self.end_padding):
+            return list(self.padding)
+        spans = (gap * (taps - 1) for gap, taps in zip(self.dilation, self.w.shape[2:], strict=True))
+        is_same = max(self.stride) == 1 and self._sides == [[span // 2, span - span // 2] for span in spans]
+        return "same" if is_same else self._sides
+
+    @property
+    def x_start(self) -> tuple[int, ...]:
+        """The index at which x begins in the plain problem's x, which has the zeros of uneven padding in it."""
+        return (0, 0, *(max(-more, 0) for more in self.end_padding))
 
     def _at_least_2d(self) -> "Problem":
         if self.x.ndim > 3:
@@ -308,7 +329,7 @@ class Problem:
         data |= {name: list(getattr(self, name)) for name in ("stride", "dilation", "output_padding")}
         data |= {name: getattr(self, name) for name in ("groups", "transposed", "direction", "deterministic", "fusion")}
         data |= {"allow_tf32": True} if self.allow_tf32 else {}
-        return data | {"padding": "same" if any(self.end_padding) else list(self.padding)}
+        return data | {"padding": self._padding_as_given}
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "Problem":
@@ -332,7 +353,7 @@ class Problem:
         x_shape: Sequence[int] | None = None,
         w_shape: Sequence[int] | None = None,
         groups: int | None = None,
-        padding: PerAxis | str | None = None,
+        padding: Padding | None = None,
     ) -> "Problem":
         """This problem in another direction, layout, element type or shape. What is not given stays.
 
@@ -346,7 +367,7 @@ class Problem:
             padding: the zeros on both sides of each spatial axis.
         """
         if padding is None:
-            padding = "same" if any(self.end_padding) else self.padding
+            padding = self._padding_as_given
         same_dtype = dtype is None or as_dtype(dtype) == self.x.dtype
         return Problem(
             self.x.like(x_shape, dtype, layout),
@@ -375,7 +396,9 @@ class Problem:
         defaults = {"stride": 1, "padding": 0, "dilation": 1, "groups": 1, "output_padding": 0}
         values = {name: value for name, value in self.to_dict().items() if name in defaults}
         for name, value in values.items():
-            if isinstance(value, list):
+            if isinstance(value, list) and isinstance(value[0], list):
+                values[name] = list(map(tuple, value))
+            elif isinstance(value, list):
                 values[name] = value[0] if len(set(value)) == 1 else tuple(value)
         return {name: value for name, value in values.items() if value != defaults[name]}
 
@@ -477,7 +500,7 @@ def _as_key(plain: Problem) -> Key:
 def _as_command(problem: Problem) -> Command:
     for lacking, what in (
         (problem.deterministic, "has no flag for deterministic mode"),
-        (any(problem.end_padding), 'cannot pad unevenly, as "same" does for this filter'),
+        (any(problem.end_padding), "cannot pad unevenly"),
         (problem.y.dtype != problem.x.dtype, f"gives int8 convolutions int8 output, not {problem.y.dtype}"),
         (not problem.x.size, "cannot take an empty batch"),
     ):
@@ -545,12 +568,32 @@ def _output_channels(x: TensorSpec, w: TensorSpec, groups: int, transposed: bool
     return w.shape[1] * groups if transposed else w.shape[0]
 
 
+def padding_by_side(padding: object, rank: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """The zeros before and after each spatial axis. An axis has one number for both, or a pair."""
+    entries = padding.tolist() if isinstance(padding, np.ndarray) else padding
+    if not (isinstance(entries, list | tuple) and any(isinstance(entry, list | tuple) for entry in entries)):
+        if rank == 1 and isinstance(entries, list | tuple) and len(entries) == 2:
+            raise ShapeError(f"padding needs one number for this 1-D operation, or for each side [{tuple(entries)}].")
+        even = per_axis("padding", padding, rank, 0)
+        return even, even
+    pairs = [entry if isinstance(entry, list | tuple) else (entry, entry) for entry in entries]
+    if any(len(pair) != 2 for pair in pairs):
+        raise ShapeError(f"An axis's padding is one number or a pair (before, after), not as in {padding!r:.60}.")
+    if len(pairs) != rank:
+        raise ShapeError(f"padding by side needs an entry for each of the {rank} spatial axes, not {padding!r:.60}.")
+    before, after = (per_axis("padding", [pair[side] for pair in pairs], rank, 0) for side in (0, 1))
+    return before, after
+
+
 def _padding(
-    padding: PerAxis | str, extents: list[int], stride: tuple[int, ...], transposed: bool
+    padding: Padding, extents: list[int], stride: tuple[int, ...], transposed: bool
 ) -> tuple[tuple[int, ...], tuple[int, ...]]:
     rank = len(extents)
     if not isinstance(padding, str):
-        return per_axis("padding", padding, rank, 0), (0,) * rank
+        before, after = padding_by_side(padding, rank)
+        if transposed and before != after:
+            raise ShapeError("A transposed convolution takes the same padding off both sides. Slice its result.")
+        return before, tuple(map(operator.sub, after, before))
     if padding == "valid":
         return (0,) * rank, (0,) * rank
     if padding != "same":

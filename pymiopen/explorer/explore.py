@@ -120,7 +120,7 @@ def explore(
             a target "debian" or a Debian suite such as "unstable". By default PYMIOPEN_LIBRARY, or else the usual one.
         geometry: with x and w only, the keywords of Problem that follow.
         stride: the step between outputs: one number, or one for each spatial axis.
-        padding: the zeros on both sides of each spatial axis: one number, one for each axis, "same" or "valid".
+        padding: the zeros around x: one number; for each axis a number or a pair (before, after); "same" or "valid".
         dilation: the step between the filter's taps: one number, or one for each spatial axis.
         groups: the number of groups that the channels are split into.
         transposed: whether it is a transposed convolution, whose w is (C, K / groups, ...).

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from pymiopen.descriptors.activations import ActivationLike, Nonlinearity
-from pymiopen.descriptors.problem import PerAxis, Problem
+from pymiopen.descriptors.problem import Padding, PerAxis, Problem
 from pymiopen.descriptors.sizes import flag
 from pymiopen.descriptors.tensor import TensorSpec
 from pymiopen.device.typing import Array, StreamLike
@@ -21,7 +21,7 @@ class ConvGeometry(NamedTuple):
     """The keywords of a Problem, as a key of the cache of plans."""
 
     stride: PerAxis
-    padding: PerAxis | str
+    padding: Padding
     dilation: PerAxis
     groups: int
     transposed: bool
@@ -63,7 +63,7 @@ def conv(
     *,
     activation: ActivationLike | None = None,
     stride: PerAxis = 1,
-    padding: PerAxis | str = 0,
+    padding: Padding = 0,
     dilation: PerAxis = 1,
     groups: int = 1,
     deterministic: bool = False,
@@ -85,7 +85,7 @@ def conv(
         bias: one value for each of the K channels, in x's type.
         activation: such as "relu"; or a pair such as `("leaky_relu", {"slope": 0.1})`.
         stride: the step between windows, as one number or one for each spatial axis.
-        padding: zeros on both sides of each axis; or "valid" for none, or "same" to keep x's size.
+        padding: the zeros around x: one number; for each axis a number or a pair (before, after); "same" or "valid".
         dilation: the step between a filter's taps.
         groups: how many separate convolutions the channels are divided into.
         deterministic: take only solvers that give the same bits on every run. It runs unfused.

@@ -3,6 +3,7 @@ from .convolution import (
     conv_backward_data as conv_backward_data,
     conv_backward_weights as conv_backward_weights,
     conv_transpose as conv_transpose,
+    run as run,
 )
 from .operations import (
     activation as activation,

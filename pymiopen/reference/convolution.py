@@ -6,7 +6,7 @@ from typing import Any, TypedDict, Unpack
 import numpy as np
 
 from pymiopen.descriptors.directions import DIRECTIONS
-from pymiopen.descriptors.problem import PerAxis, Problem
+from pymiopen.descriptors.problem import Padding, PerAxis, Problem
 from pymiopen.descriptors.tensor import FLOATS, DType, TensorSpec, as_dtype
 from pymiopen.device.array import DeviceArray, empty_on_host, packed_as, view_of
 from pymiopen.device.exchange import accept, choose_stream, describe, device_of, on_host, placed
@@ -24,7 +24,7 @@ class Options(TypedDict, total=False):
     """Geometry as for `mi.Convolution`; `then`, the output operations in order; and the `dtype` to round to."""
 
     stride: PerAxis
-    padding: PerAxis | str
+    padding: Padding
     dilation: PerAxis
     groups: int
     transposed: bool
@@ -42,7 +42,7 @@ def conv(x: Array | Combination, w: Array | Combination, **options: Unpack[Optio
         w: the filters, (K, C / groups, ...).
         options: the keywords that follow.
         stride: the step between outputs: one number, or one for each spatial axis.
-        padding: the zeros on both sides of each spatial axis: one number, one for each axis, "same" or "valid".
+        padding: the zeros around x: one number; for each axis a number or a pair (before, after); "same" or "valid".
         dilation: the step between the filter's taps: one number, or one for each spatial axis.
         groups: the number of groups that the channels are split into.
         transposed: whether it is a transposed convolution, whose w is (C, K / groups, ...).
@@ -65,7 +65,7 @@ def conv_transpose(x: Array | Combination, w: Array | Combination, **options: Un
         w: the filters, (C, K / groups, ...).
         options: the keywords that follow.
         stride: the step between outputs: one number, or one for each spatial axis.
-        padding: the zeros on both sides of each spatial axis: one number, one for each axis, "same" or "valid".
+        padding: the zeros around x: one number; for each axis a number or a pair (before, after); "same" or "valid".
         dilation: the step between the filter's taps: one number, or one for each spatial axis.
         groups: the number of groups that the channels are split into.
         output_padding: what a transposed convolution adds to the end of each spatial axis of y.
@@ -90,7 +90,7 @@ def conv_backward_data(
         x_shape: the shape of x, and so of the result.
         options: the keywords that follow.
         stride: the step between outputs: one number, or one for each spatial axis.
-        padding: the zeros on both sides of each spatial axis: one number, one for each axis, "same" or "valid".
+        padding: the zeros around x: one number; for each axis a number or a pair (before, after); "same" or "valid".
         dilation: the step between the filter's taps: one number, or one for each spatial axis.
         groups: the number of groups that the channels are split into.
         transposed: whether it is a transposed convolution, whose w is (C, K / groups, ...).
@@ -116,7 +116,7 @@ def conv_backward_weights(
         w_shape: the shape of w, and so of the result.
         options: the keywords that follow.
         stride: the step between outputs: one number, or one for each spatial axis.
-        padding: the zeros on both sides of each spatial axis: one number, one for each axis, "same" or "valid".
+        padding: the zeros around x: one number; for each axis a number or a pair (before, after); "same" or "valid".
         dilation: the step between the filter's taps: one number, or one for each spatial axis.
         groups: the number of groups that the channels are split into.
         transposed: whether it is a transposed convolution, whose w is (C, K / groups, ...).
@@ -129,6 +129,45 @@ def conv_backward_weights(
     otherwise a NumPy array.
     """
     return _convolve("backward_weights", dy, x, w_shape, options)
+
+
+def run(
+    problem: Problem,
+    *operands: Array,
+    then: Sequence[OutputOp] = (),
+    dtype: "DType | None" = None,
+    stream: StreamLike | None = None,
+) -> Result:
+    """A problem's direction with its geometry, summed in float64 and rounded once.
+
+    Args:
+        problem: the convolution.
+        operands: the two arrays of `problem.inputs`: x and w, dy and w, or dy and x. Any layout will do.
+        then: output operations, applied in order before rounding, such as [bias(b), relu()].
+        dtype: the element type to round to; by default that of `problem.output`.
+        stream: the stream to work on; by default the one that the arrays are on.
+
+    The result is a DeviceArray if any array is on the device, and otherwise a NumPy array.
+    """
+    if not isinstance(problem, Problem):
+        raise ArgumentError(f"problem must be an mi.Problem, not {problem!r:.60}.")
+    require_inputs(problem, operands)
+    data = problem.to_dict()
+    options: Any = {name: data[name] for name in Options.__annotations__ if name in data}
+    options |= {"then": then, "dtype": problem.output.dtype if dtype is None else dtype, "stream": stream}
+    return _convolve(problem.direction, operands[0], operands[1], problem.output.shape, options)
+
+
+def require_inputs(problem: Problem, operands: Sequence[Array]) -> None:
+    names = DIRECTIONS[problem.direction].labels
+    if len(operands) != 2:
+        raise ArgumentError(f"{problem} takes two arrays, {' and '.join(names)}, and was given {len(operands)}.")
+    for name, operand, wanted in zip(names, operands, problem.inputs, strict=True):
+        given = describe(operand, name)
+        if given.shape != wanted.shape:
+            raise ShapeError(f"{name} has shape {given.shape}, but {problem} takes {wanted.shape}.")
+        if given.dtype != wanted.dtype:
+            raise DTypeError(f"{name} is {given.dtype}, but {problem} takes {wanted.dtype}.")
 
 
 def checked_spec(array: ArrayOrSpec, name: str) -> TensorSpec:

@@ -64,6 +64,8 @@ def measure_deviation(
         raise ShapeError(f"The shapes differ: got {specs[0].shape}, expected {specs[1].shape}.")
     if problem is not None and not isinstance(problem, Problem):
         raise ArgumentError(f"problem must be an mi.Problem, not {problem!r:.60}.")
+    if problem is not None and specs[0].shape != problem.output.shape:
+        raise ShapeError(f"Both arrays have shape {specs[0].shape}, but {problem} gives {problem.output.shape}.")
     if not specs[0].size:
         return Deviation(0, 0, (), 0, 0, 0, Tolerance(0, 0))
 

@@ -9,9 +9,10 @@ from functools import lru_cache, partial
 from pymiopen.descriptors.problem import Problem
 from pymiopen.descriptors.tensor import TensorSpec
 from pymiopen.device.array import DeviceArray, memset
-from pymiopen.device.exchange import empty
+from pymiopen.device.exchange import empty, to_device
 from pymiopen.device.pool import empty_cache
 from pymiopen.device.streams import elapsed_ms, null_stream
+from pymiopen.device.typing import HostArray
 from pymiopen.device.workspace import Workspace
 from pymiopen.errors import Error, HipError, NoSolverError, OutOfMemoryError
 from pymiopen.formats.user_db import FIND_DB, PERF_DB, read_lines, write_line
@@ -88,7 +89,9 @@ def make_data(problem: Problem, with_reference: bool) -> None:
     null_stream(miopen.device()).synchronize()
 
 
-def _first_run(problem: Problem, solver: Solver) -> tuple[DeviceArray, Callable[[], None], float]:
+def _first_run(
+    problem: Problem, solver: Solver, inputs: Sequence[DeviceArray] = ()
+) -> tuple[DeviceArray, Callable[[], None], float]:
     """Runs a solver with its output and workspace poisoned. Gives the output, a way to run it again, and the time."""
     convolution = _convolution(problem, solver)
     size, stream = convolution.workspace_size(solver.id), null_stream(miopen.device())
@@ -97,12 +100,19 @@ def _first_run(problem: Problem, solver: Solver) -> tuple[DeviceArray, Callable[
     for array in (out, scratch):
         memset(array, _POISON, stream)
     launch = bind(convolution.immediate(solver.id, size), workspace_size=size)
-    run = partial(launch, [*_inputs(problem.plain), out], stream, Workspace(buffer=scratch))
+    run = partial(launch, [*(inputs or _inputs(problem.plain)), out], stream, Workspace(buffer=scratch))
     try:
         with explained():
             return out, run, elapsed_ms(stream, run)
     finally:
         stream.synchronize()  # which shows a fault, also where the launch has reported it as another error
+
+
+def run_solver(problem: Problem, solver: Solver, inputs: Sequence[HostArray]) -> HostArray:
+    """The result on these inputs, which like it are those of `problem.plain`."""
+    miopen.handle()
+    uploaded = [to_device(array, layout=problem.plain.layout) for array in inputs]
+    return _first_run(problem, solver, uploaded)[0].numpy()
 
 
 def verify_solver(problem: Problem, solver: Solver) -> tuple[float, str]:

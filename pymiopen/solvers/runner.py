@@ -14,6 +14,7 @@ from filelock import FileLock
 
 from pymiopen._closing import Closing
 from pymiopen.descriptors.problem import Problem
+from pymiopen.device.typing import HostArray
 from pymiopen.errors import Error, HipError, MIOpenError, SetupError, WorkerError
 from pymiopen.formats.user_db import FIND_DB
 from pymiopen.solvers import run_tasks
@@ -33,9 +34,7 @@ class SolverRunner(Closing):
 
     def __init__(self, place: Place, problem: Problem, timeout: float) -> None:
         self.place, self.problem, self.timeout = place, problem, timeout
-        self.killed = (
-            False  # whether a worker was killed or could not start, so that a result says nothing of the solver
-        )
+        self.killed = False  # whether a worker was killed or could not start, which says nothing of the solver
         self._worker = private_worker(place)
         self._started = time.monotonic()
 
@@ -114,6 +113,14 @@ class SolverRunner(Closing):
         except Error as error:
             status, message = _failure(error), str(error)
         return Compilation(solver.name, status, time.monotonic() - self._started, message, applicable)
+
+    def run(self, solver: Solver, inputs: Sequence[HostArray]) -> HostArray:
+        """Unlike the others, it raises whatever happens."""
+        try:
+            with contextlib.nullcontext() if self.place.virtual else self._turn():
+                return self._launch(run_tasks.run_solver, solver, inputs)
+        except WorkerError as error:
+            raise type(error)(f"{solver.name} gave no result for {self.problem}. {error}") from None
 
     def verify(self, solver: Solver) -> Verification:
         reason = self._why_unrunnable()

@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, NamedTuple, TextIO
 
 from pymiopen.descriptors.problem import Problem
 from pymiopen.descriptors.sizes import exact_bytes, format_bytes, milliseconds, roughly, seconds
-from pymiopen.errors import ArgumentError
+from pymiopen.errors import ArgumentError, NoSolverError
 from pymiopen.solvers.results import Compilation, Results, Timing, Verification
 from pymiopen.solvers.table import PARTS, Solver, find_solver
 
 if TYPE_CHECKING:
+    from pymiopen.device.typing import Array
+    from pymiopen.runtime.typing import Result
     from pymiopen.solvers.runner import SolverRunner
 
 TIMEOUT = 300.0
@@ -198,6 +200,31 @@ class Solution:
         """
         with self._new_runner(timeout) as runner:
             return self.compile_on(runner)
+
+    def run(self, *operands: "Array", timeout: float = TIMEOUT) -> "Result":
+        """Runs exactly this solver in a worker, with no check and no workaround, even if it is known to be wrong.
+
+        It is for testing MIOpen. The result and the workspace start as NaN, so what is left unwritten shows.
+
+        Args:
+            operands: the two arrays of `problem.inputs`: x and w, dy and w, or dy and x. Any layout will do.
+            timeout: the seconds that it may take.
+
+        Returns:
+            The array `problem.output`: on the device if an operand is there, and otherwise a NumPy array.
+
+        Raises:
+            ShapeError, DTypeError: if the operands are not the problem's.
+            NoSolverError: if the solver does not apply.
+            MIOpenError: if it does not compile or launch.
+            WorkerError: if it crashes or hangs.
+        """
+        from pymiopen.solvers.running import run
+
+        if not self.applicable:
+            raise NoSolverError(f"{self.name} cannot run {self.problem}: {self.reason}.")
+        with self._new_runner(timeout) as runner:
+            return run(runner, self.solver, operands)
 
     def verify(self, timeout: float = TIMEOUT) -> Verification:
         """Runs the solver in a worker on random data, and compares with `mi.reference`.

@@ -22,7 +22,7 @@ def assert_close(
     Args:
         actual: the array to check.
         expected: the right values, in the same shape and any layout.
-        problem: the convolution that made `actual`, as longer sums are allowed more error.
+        problem: the convolution that made `actual`, which must have its shape. Longer sums are allowed more error.
         algorithm: the algorithm that made it, such as "Winograd" or a Solution's `algorithm`.
         rtol: the relative tolerance.
         atol: the absolute tolerance.

@@ -1,10 +1,11 @@
 """The pytest plugin. Until a test uses one of its fixtures or markers, it imports and changes nothing."""
 
+import shlex
 import shutil
 import sys
 import tempfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -28,6 +29,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("pymiopen")
     group.addoption("--miopen-target", metavar="TARGET", help="run on pymiopen's virtual device, such as gfx90a")
     group.addoption("--miopen-large", action="store_true", help="also run the tests marked miopen_large")
+    group.addoption("--miopen-xfail-known", action="store_true", help="expect solvers with a known fault to fail")
     parser.addini("miopen_private", "use a private find-db and kernel cache from the start", type="bool", default=False)
 
 
@@ -86,7 +88,61 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
             raise mi.NoSolverError(f"No solver applies to {unsolved[0]}, so nothing would be tested.")
         solvers = [solution for solutions in found for solution in solutions]
         names = [f"{solution.problem.db_key}-" * (len(found) > 1) + solution.name for solution in solvers]
-        metafunc.parametrize("miopen_solver", solvers, ids=names, indirect=True)
+        expected = metafunc.config.getoption("miopen_xfail_known")
+        cases = [pytest.param(each, marks=_known_fault(each) if expected else ()) for each in solvers]
+        metafunc.parametrize("miopen_solver", cases, ids=names, indirect=True)
+
+
+def _known_fault(solution: "Solution") -> list[pytest.MarkDecorator]:
+    """Strict, so that a fix is noticed; but a small batch that is summed in half precision may pass by luck."""
+    from pymiopen.solvers.known_faults import Workaround
+    from pymiopen.solvers.running import faults_worked_around
+
+    if solution.known_wrong:
+        return [pytest.mark.xfail(reason=solution.known_wrong, strict=True)]
+    return [
+        pytest.mark.xfail(
+            reason=f"known to be wrong with {fault.what}",
+            strict=fault.workaround is not Workaround.SUM_IMAGES or solution.problem.x.shape[0] >= 256,
+        )
+        for fault in faults_worked_around(solution.solver, solution.problem)[:1]
+    ]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+    """The virtual device finds out only at a launch that it cannot run a kernel."""
+    try:
+        return (yield)
+    except mi.MIOpenError as error:
+        if _solver_of(item) and "virtual device: cannot run" in error.text:
+            pytest.skip(error.text)
+        raise
+
+
+def _solver_of(item: pytest.Item) -> "Solution | None":
+    solution: Solution | None = getattr(item, "funcargs", {}).get("miopen_solver")
+    return solution
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    if report.failed and (solution := _solver_of(item)) and (add := getattr(report.longrepr, "addsection", None)):
+        add("MIOpen", _how_to_reproduce(solution))
+    return report
+
+
+def _how_to_reproduce(solution: "Solution") -> str:
+    from pymiopen.virtual.targets import current_target
+
+    try:
+        command = solution.problem.driver_command
+    except mi.ParseError as error:
+        return f"{solution.name} on {solution.problem}. {error}\nShrink it with miopen_solver.shrink()."
+    target = ["--target", gpu.arch] if (gpu := current_target()) else []
+    shrink = shlex.join(["pymiopen", "verify", *target, "--solver", solution.name, "--shrink", command])
+    return f"{solution.name} on: {command}\nShrink it with: {shrink}"
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
@@ -156,20 +212,12 @@ def miopen_random(request: pytest.FixtureRequest) -> Callable[..., "mi.DeviceArr
 
 @pytest.fixture
 def miopen_solver(request: pytest.FixtureRequest) -> "Solution":
-    """The Solution in turn, for a test marked miopen_solvers. Skips one that cannot run here."""
+    """The Solution in turn, for a test marked miopen_solvers, faulty or not. Skips one that this build lacks."""
     if not hasattr(request, "param"):
         raise pytest.UsageError("miopen_solver needs the marker @pytest.mark.miopen_solvers(problem).")
     solution: Solution = request.param
-    if not solution.usable:
+    if not solution.in_build:
         pytest.skip(f"{solution.name}: {solution.reason}")
-    if solution.virtual:
-        problem = solution.problem
-        try:
-            mi.Convolution(problem, solver=solution).solution(problem.direction)
-        except mi.MIOpenError as error:
-            if "virtual device: cannot run" not in error.text:
-                raise
-            pytest.skip(f"{solution.name}: {error.text}")
     return solution
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -11,7 +11,7 @@ from pymiopen._torch_private import determinism_is_on, is_any_autocast_enabled
 from pymiopen.descriptors.activations import ActivationLike
 from pymiopen.descriptors.advice import require_float
 from pymiopen.descriptors.directions import DIRECTIONS, as_direction
-from pymiopen.descriptors.problem import PerAxis
+from pymiopen.descriptors.problem import Padding, PerAxis, padding_by_side
 from pymiopen.errors import ArgumentError
 from pymiopen.ops.bias import SumChannels
 from pymiopen.ops.conv.operation import Convolve
@@ -210,6 +210,13 @@ def _convolve(
     return activations.ending_in(activation, _conv, (x, w, bias, *geometry, *by_direction(solver)), assume_finite)
 
 
+def _padded(x: Tensor, w: Tensor, padding: Padding) -> Tensor:
+    """For padding by side. MIOpen would need this copy too."""
+    require_tensors(x, w)
+    last_axis_first = reversed(list(zip(*padding_by_side(padding, w.dim() - 2), strict=True)))
+    return torch.nn.functional.pad(x, [zeros for pair in last_axis_first for zeros in pair])
+
+
 def _named_padding(padding: str) -> Sequence[int]:
     if padding not in ("same", "valid"):
         raise ArgumentError(f'padding is numbers, "same" or "valid", not {padding!r:.60}.')
@@ -223,7 +230,7 @@ def conv(
     *,
     activation: ActivationLike | None = None,
     stride: PerAxis = 1,
-    padding: PerAxis | str = 0,
+    padding: Padding = 0,
     dilation: PerAxis = 1,
     groups: int = 1,
     deterministic: bool = False,
@@ -238,14 +245,16 @@ def conv(
         bias: one value for each of the K channels, as (K,) or (1, K, 1, ...).
         activation: such as "relu"; or a pair such as `("leaky_relu", {"slope": 0.1})`.
         stride: the step between windows, as one number or one for each spatial axis.
-        padding: zeros on both sides of each axis; or "valid" for none, or "same" to keep x's size.
+        padding: the zeros around x: one number; for each axis a number or a pair (before, after); "same" or "valid".
         dilation: the step between a filter's taps.
         groups: how many separate convolutions the channels are divided into.
         deterministic: take only solvers that give the same bits on every run, as PyTorch's own switches also make it.
         solver: a name, id or Solution for the forward direction, or a dict by direction.
         assume_finite: admit a fused kernel that is right except for NaN and infinity.
     """
-    pads = _named_padding(padding) if isinstance(padding, str) else numbers("padding", padding)
+    if isinstance(padding, list | tuple) and any(isinstance(entry, list | tuple) for entry in padding):
+        x, padding = _padded(x, w, padding), 0
+    pads = _named_padding(padding) if isinstance(padding, str) else numbers("padding", cast(PerAxis, padding))
     geometry = (numbers("stride", stride), pads, numbers("dilation", dilation), False, (0,), groups, deterministic)
     return _convolve(x, w, bias, geometry, solver, activation, assume_finite)
 

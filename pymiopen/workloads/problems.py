@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import TypedDict, Unpack
 
-from pymiopen.descriptors.problem import PerAxis, Problem
+from pymiopen.descriptors.problem import Padding, PerAxis, Problem
 from pymiopen.device.exchange import describe
 from pymiopen.device.typing import ArrayOrSpec
 from pymiopen.errors import ArgumentError, ShapeError
@@ -15,7 +15,7 @@ class Geometry(TypedDict, total=False):
     """The keywords of Problem that go with the arrays x and w."""
 
     stride: PerAxis
-    padding: PerAxis | str
+    padding: Padding
     dilation: PerAxis
     groups: int
     transposed: bool

@@ -81,6 +81,33 @@ def test_a_missing_miopen_is_an_error_and_not_a_skip(tmp_path):
     assert "LibraryNotFoundError" in run_pytest(tmp_path, source, status=1)
 
 
+FAULTY = """
+    import pytest, pymiopen as mi
+
+    @pytest.mark.miopen_solvers(
+        "MIOpenDriver convbfp16 -n 512 -c 2 -H 3 -W 3 -k 2 -F 4",
+        "MIOpenDriver convfp16 -n 8 -c 32 -H 22 -W 1 -k 64 -y 5 -x 1 -p 2 -q 0 -u 3 -v 1 -F 1",
+    )
+    def test_it(miopen_problem, miopen_solver, miopen_random):
+        operands = [miopen_random(spec) for spec in miopen_problem.inputs]
+        got, wanted = miopen_solver.run(*operands), mi.reference.run(miopen_problem, *operands)
+        mi.testing.assert_close(got, wanted, problem=miopen_problem, algorithm=miopen_solver.algorithm)
+"""
+
+
+@pytest.mark.slow
+def test_miopens_bugs_fail_or_are_expected_to_and_a_fix_is_noticed(tmp_path):
+    options = ("--miopen-target", "gfx1030", "-k", "V4R1Fwd or GemmWrwUniversal or GemmFwdRest")
+    text = run_pytest(tmp_path, FAULTY, *options, status=1)
+    assert "2 failed, 1 passed" in text
+    assert "elements differ" in text
+    assert "pymiopen verify --target gfx1030 --solver GemmWrwUniversal --shrink 'MIOpenDriver convbfp16 -n 512" in text
+    assert "1 passed, " in (text := run_pytest(tmp_path, FAULTY, *options, "--miopen-xfail-known"))
+    assert "2 xfailed" in text
+    mended = FAULTY.replace("miopen_solver.run(", "mi.reference.run(miopen_problem, ")
+    assert run_pytest(tmp_path, mended, *options, "--miopen-xfail-known", status=1).count("[XPASS(strict)]") >= 2
+
+
 @pytest.mark.slow
 def test_the_example_suite_runs_where_it_is_copied(tmp_path):
     shutil.copytree(ROOT / "examples/integration_suite", tmp_path, dirs_exist_ok=True)

@@ -18,7 +18,7 @@ from pymiopen.runtime.operation import Launch
 
 
 def padded_unevenly(problem: Problem, solve: Launch) -> Launch:
-    """MIOpen pads evenly, so it is given x with the last row and column of padding already there."""
+    """MIOpen pads evenly, so it is given x with the rest of the padding already there."""
     if not any(problem.end_padding):
         return solve
     at = plain_roles(problem).index("x")
@@ -26,7 +26,7 @@ def padded_unevenly(problem: Problem, solve: Launch) -> Launch:
 
     def launch(arrays: Sequence[DeviceArray], stream: Stream, workspace: Workspace) -> None:
         x, padded = arrays[at], workspace._copy("padded x", larger, stream)
-        inside = box_of(padded, [0] * x.ndim, x.shape)
+        inside = box_of(padded, problem.x_start, x.shape)
         if at < 2:
             memset(padded, 0, stream)
             copy_into(inside, x, stream)

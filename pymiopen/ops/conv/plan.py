@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from pymiopen.descriptors.directions import DIRECTIONS, as_direction
-from pymiopen.descriptors.problem import PerAxis, Problem
+from pymiopen.descriptors.problem import Padding, PerAxis, Problem
 from pymiopen.descriptors.sizes import seconds
 from pymiopen.device.capture import refuse_during_capture
 from pymiopen.device.exchange import describe, first_device
@@ -27,7 +27,7 @@ class Convolution(Planned):
             no geometry.
         w: likewise, the filters: (K, C / groups, ...).
         stride: the step between windows, as one number or one for each spatial axis.
-        padding: zeros on both sides of each axis; or "valid" for none, or "same" to keep x's size.
+        padding: the zeros around x: one number; for each axis a number or a pair (before, after); "same" or "valid".
         dilation: the step between a filter's taps.
         groups: how many separate convolutions the channels are divided into.
         transposed: run the transposed convolution, whose w is (C, K / groups, ...).
@@ -57,7 +57,7 @@ class Convolution(Planned):
         w: ArrayOrSpec | None = None,
         *,
         stride: PerAxis = 1,
-        padding: PerAxis | str = 0,
+        padding: Padding = 0,
         dilation: PerAxis = 1,
         groups: int = 1,
         transposed: bool = False,

@@ -36,7 +36,7 @@ def faults_of(recipe: Recipe, arch: str) -> list[Fault]:
             Fault(problem.transposed, "MIOpen's fused solvers compute a transposed convolution wrongly"),
             Fault(problem.groups > 1, "MIOpen's fused OpenCL solver ignores groups"),
             Fault(problem.deterministic, "MIOpen's fused solvers do not honour deterministic mode"),
-            Fault(any(problem.end_padding), 'MIOpen cannot pad unevenly, as "same" does for this filter'),
+            Fault(any(problem.end_padding), "MIOpen cannot pad unevenly"),
             Fault(_layout_is_misread(x), "MIOpen crashes on a channels-last x of one channel and width 1"),
             Fault(_only_ck_takes(x) and _ck_loses_nan(recipe, arch), _LOSES_NAN, only_if_not_finite=True),
         ]

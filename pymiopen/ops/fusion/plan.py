@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from pymiopen.descriptors.activations import Nonlinearity
 from pymiopen.descriptors.advice import require_channels
-from pymiopen.descriptors.problem import PerAxis, Problem
+from pymiopen.descriptors.problem import Padding, PerAxis, Problem
 from pymiopen.descriptors.sizes import between, real
 from pymiopen.descriptors.tensor import TensorSpec
 from pymiopen.device.exchange import describe, device_of
@@ -53,7 +53,7 @@ class FusionPlan(Planned):
         w: ArrayOrSpec,
         *,
         stride: PerAxis = 1,
-        padding: PerAxis | str = 0,
+        padding: Padding = 0,
         dilation: PerAxis = 1,
         groups: int = 1,
         transposed: bool = False,
@@ -64,7 +64,7 @@ class FusionPlan(Planned):
         Args:
             w: an array or a TensorSpec like the filters: (K, C / groups, ...).
             stride: the step between windows, as one number or one for each spatial axis.
-            padding: zeros on both sides of each axis; or "valid" for none, or "same" to keep x's size.
+            padding: zeros around x: one number; for each axis a number or a pair (before, after); "same" or "valid".
             dilation: the step between a filter's taps.
             groups: how many separate convolutions the channels are divided into.
             transposed: run the transposed convolution, whose w is (C, K / groups, ...).
