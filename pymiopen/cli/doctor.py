@@ -1,16 +1,21 @@
 """pymiopen doctor."""
 
 import os
+import platform
 import warnings
 from collections.abc import Iterator
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
 import pymiopen as mi
 from pymiopen.cli.output import AsJson, show, show_json
 from pymiopen.errors import suggestion
+
+if TYPE_CHECKING:
+    from pymiopen.reports.display import Table
 
 
 class Check(NamedTuple):
@@ -82,19 +87,61 @@ def _convolution() -> Check:
         return Check("convolution", False, str(error))
 
 
-def doctor(as_json: AsJson = False) -> None:
-    """Show which libraries, GPU and databases are in use, and check that a convolution comes out right."""
-    from pymiopen.reports.display import Table, as_rich
-
+def _set_up(*, convolve: bool) -> list[Check]:
     checks: list[Check] = []
     try:
         checks += _libraries()
-        checks.append(_convolution())
+        checks += [_convolution()] if convolve else []
     except mi.LibraryNotFoundError as error:
         checks.append(Check("set-up", False, str(error)))
+    return checks
+
+
+def doctor(
+    full: Annotated[
+        bool, typer.Option("--full", help="Try every solver and each part of pymiopen on this GPU. It takes minutes.")
+    ] = False,
+    output: Annotated[
+        Path | None, typer.Option(help="With --full: a Markdown file to attach to a report. It names no user or host.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show which libraries, GPU and databases are in use, and check that a convolution comes out right.
+
+    With --full, the exit status is 1 only if pymiopen itself was wrong or crashed.
+    """
+    from pymiopen.reports.display import Table, as_rich
+
+    if output and not full:
+        raise mi.ArgumentError("--output is for the report of --full.")
+    if output and (output.is_dir() or not os.access(output.absolute().parent, os.W_OK)):
+        raise mi.ArgumentError(f"{output} cannot be written.")
+    checks = _set_up(convolve=not full)  # which may write to the user's databases
+    rows = [[check.name, "ok" if check.ok else "PROBLEM", check.detail] for check in checks]
+    table = Table(["check", "state", "detail"], rows, ["" if check.ok else "bad" for check in checks])
+    if not as_json:
+        show(as_rich([table]))
+    data: dict[str, object] = {"checks": [check._asdict() for check in checks]}
+    status = 2 if checks[-1].name == "set-up" else int(not all(check.ok for check in checks))
+    if full and status < 2:
+        data["parts"], status = _self_test(table, output, quietly=as_json)
     if as_json:
-        show_json("doctor", checks=[check._asdict() for check in checks])
-    else:
-        rows = [[check.name, "ok" if check.ok else "PROBLEM", check.detail] for check in checks]
-        show(as_rich([Table(["check", "state", "detail"], rows, ["" if check.ok else "bad" for check in checks])]))
-    raise typer.Exit(2 if checks[-1].name == "set-up" else int(not all(check.ok for check in checks)))
+        show_json("doctor", **data)
+    raise typer.Exit(status)
+
+
+def _self_test(set_up: "Table", output: Path | None, *, quietly: bool) -> tuple[object, int]:
+    from pymiopen._files import replace_file
+    from pymiopen.reports.display import as_rich
+    from pymiopen.selftest import report, running
+    from pymiopen.virtual.targets import current_target
+
+    virtual = current_target() is not None
+    sections = running.run(small=virtual)
+    if output:
+        versions = ["pymiopen", "ok", f"{mi.__version__}, on Python {platform.python_version()}"]
+        set_up = replace(set_up, rows=[versions, *set_up.rows], styles=())
+        replace_file(output, report.markdown(set_up, sections, virtual=virtual).encode())
+    if not quietly:
+        show(as_rich([table for table in (report.overview(sections), report.troubles(sections)) if table.rows]))
+    return {name: list(map(asdict, rows)) for name, rows in sections.items()}, int(report.has_failed(sections))

@@ -23,6 +23,7 @@ from pymiopen.reference import gpu
 from pymiopen.reference.deviation import measure_deviation
 from pymiopen.reference.sampling import random
 from pymiopen.runtime.binding import bind
+from pymiopen.solvers.check import SolverCheck, runs_for
 from pymiopen.solvers.results import Search, Timing
 from pymiopen.solvers.table import Solver
 from pymiopen.solvers.verdicts import Verdicts
@@ -128,6 +129,16 @@ def verify_solver(problem: Problem, solver: Solver) -> tuple[float, str]:
         verdicts = _verdicts(problem)
         verdicts.forget_crash(solver.id, verdicts.tuning(solver.id))
     return deviation.relative_error, str(deviation) if deviation.failures else ""
+
+
+def check_solver(problem: Problem, solver: Solver) -> str | None:
+    """What the check before a plan's first result says of the solver, with no workaround."""
+    convolution, stream = _convolution(problem, solver), null_stream(miopen.device())
+    size = convolution.workspace_size(solver.id)
+    convolution.compile(solver.id)
+    solve = bind(convolution.immediate(solver.id, size), workspace_size=size)
+    with Workspace() as workspace, explained(), stream.active():
+        return SolverCheck(problem.plain, runs_for(problem.plain, solver), solve, stream, workspace).find_fault(None)
 
 
 def time_solver(problem: Problem, solver: Solver, repeats: int) -> Timing:

@@ -148,6 +148,16 @@ class SolverRunner(Closing):
                 break
         return Verification(solver.name, "wrong", size, here + mismatch)
 
+    def check(self, solver: Solver) -> str | None:
+        """Why the first-use check would refuse the solver; None if it would not."""
+        try:
+            with contextlib.nullcontext() if self.place.virtual else self._turn():
+                return self._launch(run_tasks.check_solver, solver)
+        except SetupError:
+            raise
+        except Error as error:
+            return f"it could not be made. {_brief(error)}"
+
     def time(self, solver: Solver, repeats: int) -> Timing:
         """The naive solver runs once."""
         if reason := self._why_unrunnable():

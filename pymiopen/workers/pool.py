@@ -73,8 +73,9 @@ def in_parallel(
     description: str,
     on_result: Callable[[Item, Result], object],
     executor: Executor | None = None,
+    progress: bool = False,
 ) -> None:
-    """Hands over each result as it arrives, with progress on stderr.
+    """Hands over each result as it arrives, with progress on stderr if there are several, or with `progress`.
 
     Any failure, or Ctrl-C, stops the private workers of these tasks, and no others.
     """
@@ -87,8 +88,8 @@ def in_parallel(
     try:
         for item in items:
             futures[pool.submit(partial(_as_part_of, job, function), item)] = item
-        with progress_bars(len(items) > 1) as progress:
-            for future in progress.track(as_completed(futures), len(items), description=description):
+        with progress_bars(progress or len(items) > 1) as bars:
+            for future in bars.track(as_completed(futures), len(items), description=description):
                 on_result(futures[future], future.result())
     except BaseException:
         running = [future for future in futures if not future.cancel()]
