@@ -22,16 +22,18 @@ def failures(numbers):
     return [entry for entry in log if entry.get("outcome") == "wrong"]
 
 
-@pytest.mark.parametrize(
-    "family",
-    [
-        pytest.param(number, id=family.__name__, marks=[pytest.mark.hardware] * (family is triton_cases))
-        for number, family in enumerate(FAMILIES)
-    ],
-)
+TRITON = FAMILIES.index(triton_cases)  # the last
+
+
+@pytest.mark.parametrize("family", range(TRITON), ids=lambda family: FAMILIES[family].__name__)
 @pytest.mark.quick_cases(2)
 def test_two_rounds_of_each_family(family):
     assert failures([family, family + 4 * len(FAMILIES)]) == []
+
+
+@pytest.mark.hardware
+def test_rounds_of_the_triton_kernel():
+    assert failures([TRITON + turn * len(FAMILIES) for turn in range(4)]) == []
 
 
 def require_no_failure(*numbers):
