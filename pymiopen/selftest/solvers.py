@@ -14,6 +14,7 @@ from pymiopen.solvers.solution import Solution
 from pymiopen.workers.place import local_place
 
 _SOLVER_SECONDS = 120
+_NO_FORECAST = "No record. A forecast needs the extra pymiopen[forecast], and `pymiopen db fetch` may help."
 _COPIES = 4  # of a problem's tensors, for the inputs, the reference and the check
 
 
@@ -52,6 +53,7 @@ def _solver_row(solution: Solution, runner: SolverRunner, room: int) -> Row:
         guards = ["The list of faults lacks it."] * (not listed and not hidden)
         guards += ["The first-use check passes it."] * (not fault)
         state = [State.MIOPENS_FAULT, State.DISAGREES, State.WRONG][len(guards)]
+        guards += ["The list of faults has it, so plans avoid that."] * (listed or hidden)
         return row(state, " ".join([f"{verified.verdict.capitalize()}.", *guards, verified.message]))
     ms = solution.time_on(runner, 3).median_ms
     if listed or (fault and not hidden):
@@ -97,5 +99,5 @@ def forecasts(small: bool) -> list[Row]:
         if (expected := solutions.expected) and expected.time_ms is not None:
             rows.append(Row(str(solutions.problem), State.OK, expected.basis, expected.name, expected.time_ms))
         else:
-            rows.append(Row(str(solutions.problem), State.NOT_RUN, "There is no record or forecast for this GPU."))
+            rows.append(Row(str(solutions.problem), State.NOT_RUN, _NO_FORECAST))
     return rows
