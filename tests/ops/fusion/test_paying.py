@@ -88,11 +88,12 @@ def test_a_function_takes_whichever_is_measured_faster(monkeypatch, slowed):
     monkeypatch.setenv("MIOPEN_FIND_MODE", "DYNAMIC_HYBRID")
     monkeypatch.setattr(measuring, "measure_if_unknown", lambda ranking: Search())
     mi.clear_cache()
-    how = mi.explain(X, W, BIAS, activation="sigmoid")
+    x, w, bias = sample((2, 8, 14, 15)), sample((24, 8, 3, 3)), sample((24,))  # which no other test has measured
+    how = mi.explain(x, w, bias, activation="sigmoid")
     assert how.fused == (slowed == "unfused")
     assert ("it is slower" in how) == (slowed == "fused")
-    agree(mi.conv(X, W, BIAS, activation="sigmoid"), torch_conv(X, W, BIAS).sigmoid())
-    assert not mi.explain(X, W, BIAS, activation="relu").fused  # which only the slow kernel's ELU would get right
+    agree(mi.conv(x, w, bias, activation="sigmoid"), torch_conv(x, w, bias).sigmoid())
+    assert not mi.explain(x, w, bias, activation="relu").fused  # which only the slow kernel's ELU would get right
     mi.clear_cache()
 
 
