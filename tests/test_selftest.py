@@ -108,8 +108,8 @@ def run_planted():
     with mock.patch.object(running, "_PART_SECONDS", 10):
         hung = running.run(True, stage_of(hang=partial(time.sleep, 100)))
     sections = hung | running.run(True, stage_of(crash=os.abort, fault=with_a_planted_fault))
-    assert not report.has_failed(hung)
-    assert report.has_failed(sections)
+    assert report.exit_status(hung) == 0
+    assert report.exit_status(sections) == 1
     print(
         *(f"{row.state}: {row.case}" for rows in sections.values() for row in rows if row.state != State.OK), sep="\n"
     )
@@ -130,12 +130,30 @@ def test_a_planted_crash_hang_and_fault_are_rows_and_the_rest_goes_on():
     ]
 
 
+def test_ctrl_c_keeps_what_has_finished(monkeypatch):
+    def apart(place, part):
+        return part.work()
+
+    def interrupt():
+        raise KeyboardInterrupt
+
+    def stages(small, room):
+        return [
+            [running.Part(name, name, work)] for name, work in [("a", lambda: [Row("a", State.OK)]), ("b", interrupt)]
+        ]
+
+    monkeypatch.setattr(running, "_apart", apart)
+    sections = running.run(True, stages)
+    assert [rows[0].state for rows in sections.values()] == [State.OK, State.INTERRUPTED]
+    assert report.exit_status(sections) == 130
+
+
 def test_the_report_names_nobody_and_keeps_text_as_text():
     detail = f"{platform.node()}:{Path.home()}/a.cpp:7 in /tmp/pytest-of-{getpass.getuser()}/b | <b>x</b>\n[a](b)"
     sections = {"Fusion plans": [Row("a case", State.ERROR, detail)]}
     text = report.markdown(Table(["check"], [["MIOpen"]]), sections, virtual=False)
     assert r"| error | a case | HOST:\~/a.cpp:7 in /tmp/pytest-of-USER/b \| \<b\>x\</b\> \[a\](b) |" in text
-    assert not report.has_failed(sections)
+    assert report.exit_status(sections) == 0
 
 
 @pytest.mark.virtual

@@ -144,4 +144,4 @@ def _self_test(set_up: "Table", output: Path | None, *, quietly: bool) -> tuple[
         replace_file(output, report.markdown(set_up, sections, virtual=virtual).encode())
     if not quietly:
         show(as_rich([table for table in (report.overview(sections), report.troubles(sections)) if table.rows]))
-    return {name: list(map(asdict, rows)) for name, rows in sections.items()}, int(report.has_failed(sections))
+    return {name: list(map(asdict, rows)) for name, rows in sections.items()}, report.exit_status(sections)

@@ -10,15 +10,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from pymiopen.formats.sharing import without_home
 from pymiopen.reports.display import Table
 from pymiopen.selftest.rows import Row, State
-from pymiopen.selftest.running import FORECAST, SOLVERS
+from pymiopen.selftest.running import FORECAST, SOLVERS, TIMES
 
 Sections = Mapping[str, Sequence[Row]]
 _LONGEST_CELL = 2000
 
 
-def has_failed(sections: Sections) -> bool:
-    """Whether pymiopen itself was wrong or crashed."""
-    return any(row.state in (State.WRONG, State.CRASHED) for rows in sections.values() for row in rows)
+def exit_status(sections: Sections) -> int:
+    """1 if pymiopen itself was wrong or crashed; otherwise 130 after Ctrl-C, as a shell has it, or 0."""
+    states = {row.state for rows in sections.values() for row in rows}
+    if states & {State.WRONG, State.CRASHED}:
+        return 1
+    return 130 if State.INTERRUPTED in states else 0
 
 
 def overview(sections: Sections) -> Table:
@@ -40,8 +43,10 @@ def troubles(sections: Sections) -> Table:
 def _times(sections: Sections) -> tuple[Table, str]:
     """The fastest solver that was right beside what was expected, and a sentence on how far apart they are."""
     cells, ratios = [], []
+    right = {(row.case, row.solver) for row in sections.get(SOLVERS, ()) if row.state == State.OK}
     for expected in sections.get(FORECAST, ()):
-        timed = [row for row in sections.get(SOLVERS, ()) if row.case == expected.case and row.ms]
+        timed = [row for row in sections.get(TIMES, ()) if row.case == expected.case and row.ms]
+        timed = [row for row in timed if (row.case, row.solver) in right]
         if best := min(timed, key=lambda row: row.ms or 0, default=None):
             forecast = f"{expected.ms:.3g}" if expected.ms else ""
             cells.append([best.case, best.solver, f"{best.ms:.3g}", expected.solver, forecast, expected.detail])

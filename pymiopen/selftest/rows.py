@@ -14,6 +14,7 @@ class State(StrEnum):
     WRONG = "WRONG"
     CRASHED = "CRASHED"
     HUNG = "hung"
+    INTERRUPTED = "interrupted"
     ERROR = "error"
     MIOPENS_FAULT = "MIOpen's fault"
     DISAGREES = "disagrees"  # pymiopen's check or its list of faults, with what the solver did

@@ -1,5 +1,6 @@
 """Running the parts, each in a worker, with databases and a kernel cache of their own."""
 
+import contextlib
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -8,6 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
+from pymiopen._log import INFO, timed
 from pymiopen.descriptors.tensor import FLOATS
 from pymiopen.device.runtime import as_device, free_memory, is_built_for_hip
 from pymiopen.errors import Error
@@ -18,7 +20,7 @@ from pymiopen.workers.errors import WorkerTimeoutError, is_crash
 from pymiopen.workers.place import Place, local_place
 from pymiopen.workers.pool import cores, in_parallel, private_worker
 
-SOLVERS, FORECAST = "Every solver", "The forecast"
+SOLVERS, TIMES, FORECAST = "Every solver", "Solvers' times", "The forecast"
 _PART_SECONDS = 900
 _MOST_AT_ONCE = 8
 _A_PROCESS = 1 << 29  # the device memory that HIP and MIOpen take in each. A part has up to three
@@ -44,23 +46,24 @@ def with_pytorch(small: bool) -> list[Row]:
 
 
 def stages(small: bool, room: int) -> list[list[Part]]:
-    """A stage's parts run side by side. What is timed shares its stage only with parts that take turns at the GPU."""
+    """A stage's parts run side by side. A part that is timed has a stage to itself."""
     return [
-        [Part(SOLVERS, layer, partial(solvers.every_solver, layer, small, room)) for layer in LAYERS],
         [
             Part(FORECAST, "all layers", partial(solvers.forecasts, small)),
+            *(Part(SOLVERS, layer, partial(solvers.every_solver, layer, small, room)) for layer in LAYERS),
             Part("Compiling past INT_MAX", "all solvers", solvers.past_int_max),
             Part("Fusion plans", "all plans", operations.fusion),
             Part("Streams and graphs", "both", operations.streams_and_graphs),
             *(Part("pymiopen's kernels", dtype, partial(operations.own_kernels, dtype, small)) for dtype in FLOATS),
             *(Part("pymiopen's choice", layer, partial(solvers.plans, layer, small, room)) for layer in LAYERS),
         ],
+        [Part(TIMES, "all layers", partial(solvers.times, small, room))],
         [Part("PyTorch", "all of it", partial(with_pytorch, small))],
     ]
 
 
 def _apart(place: Place, part: Part) -> list[Row]:
-    with private_worker(place) as worker:
+    with timed(INFO, "Self-test: %s, %s", part.section, part.name), private_worker(place) as worker:
         try:
             return worker.call(_PART_SECONDS, part.work)
         except Error as error:
@@ -69,12 +72,12 @@ def _apart(place: Place, part: Part) -> list[Row]:
 
 
 def run(small: bool, make_stages: Callable[[bool, int], Sequence[Sequence[Part]]] = stages) -> dict[str, list[Row]]:
-    """The rows of each section."""
+    """The rows of each section. After Ctrl-C, each part that has not finished is a row that says so."""
     usable = free_memory(as_device(None)) * 3 // 4
     width = max(min(cores(), _MOST_AT_ONCE, usable // (6 * _A_PROCESS)), 1)
     share, found = usable // width, dict[Part, list[Row]]()
     all_stages = make_stages(small, max(share - 3 * _A_PROCESS, share // 2))
-    with tempfile.TemporaryDirectory(prefix="pymiopen-doctor-") as folder:
+    with tempfile.TemporaryDirectory(prefix="pymiopen-doctor-") as folder, contextlib.suppress(KeyboardInterrupt):
         place = replace(local_place(as_device(None)), user_db=Path(folder, "db"))
         place = place.with_variables(MIOPEN_CUSTOM_CACHE_DIR=str(Path(folder, "cache")))
         for number, parts in enumerate(all_stages, 1):
@@ -82,5 +85,5 @@ def run(small: bool, make_stages: Callable[[bool, int], Sequence[Sequence[Part]]
             in_parallel(partial(_apart, place), parts, width, stage, found.__setitem__, progress=True)
     sections: dict[str, list[Row]] = {}
     for part in (part for parts in all_stages for part in parts):
-        sections.setdefault(part.section, []).extend(found[part])
+        sections.setdefault(part.section, []).extend(found.get(part, [Row(part.name, State.INTERRUPTED)]))
     return sections

@@ -29,7 +29,7 @@ def _too_large(needs: int, room: int) -> str:
 def every_solver(layer: str, small: bool, room: int) -> list[Row]:
     """`room` is the device memory that it may use."""
     problems, rows = problems_of(layer, small=small), []
-    with SolverRunner(local_place(), problems[0], _SOLVER_SECONDS) as runner:
+    with SolverRunner(local_place(), problems[0], _SOLVER_SECONDS, shares_gpu=True) as runner:
         for solutions in mi.explore(problems):
             runner.move_to(solutions.problem, _SOLVER_SECONDS)
             rows += [_solver_row(solution, runner, room) for solution in solutions]
@@ -41,8 +41,6 @@ def _solver_row(solution: Solution, runner: SolverRunner, room: int) -> Row:
     row = partial(Row, str(solution.problem), solver=solution.name)
     if why_not := _too_large(_needs(solution.problem) + (solution.workspace_size or 0), room):
         return row(State.NOT_RUN, why_not)
-    if solution.in_build:
-        solution.compile_on(runner)  # now, as its run takes a turn at the GPU
     verified = solution.verify_on(runner)
     if not (verified.ok or verified.failed):
         return row(State.NOT_RUN, verified.message)
@@ -55,11 +53,25 @@ def _solver_row(solution: Solution, runner: SolverRunner, room: int) -> Row:
         state = [State.MIOPENS_FAULT, State.DISAGREES, State.WRONG][len(guards)]
         guards += ["The list of faults has it, so plans avoid that."] * (listed or hidden)
         return row(state, " ".join([f"{verified.verdict.capitalize()}.", *guards, verified.message]))
-    ms = solution.time_on(runner, 3).median_ms
     if listed or (fault and not hidden):
         objection = f"the list has it as {solution.known_wrong}" if listed else f"the first-use check says: {fault}"
-        return row(State.DISAGREES, f"It is right, but {objection}.", ms=ms)
-    return row(State.OK, ms=ms)
+        return row(State.DISAGREES, f"It is right, but {objection}.")
+    return row(State.OK)
+
+
+def times(small: bool, room: int) -> list[Row]:
+    """Times every usable solver of every layer, and gives a row for each. It must have the GPU to itself."""
+    problems = [problem for layer in LAYERS for problem in problems_of(layer, small=small)]
+    rows = []
+    with SolverRunner(local_place(), problems[0], _SOLVER_SECONDS) as runner:
+        for solutions in mi.explore(problems):
+            runner.move_to(solutions.problem, _SOLVER_SECONDS)
+            for solution in solutions:
+                if solution.usable and _needs(solution.problem) + (solution.workspace_size or 0) <= room:
+                    timing = solution.time_on(runner, 3)
+                    state = State.OK if timing.runs else State.NOT_RUN
+                    rows.append(Row(str(solution.problem), state, timing.message, solution.name, timing.median_ms))
+    return rows
 
 
 def plans(layer: str, small: bool, room: int) -> list[Row]:

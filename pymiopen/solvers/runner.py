@@ -30,10 +30,14 @@ _WITHOUT_NAIVE = {f"MIOPEN_DEBUG_CONV_DIRECT_NAIVE_CONV_{direction}": "0" for di
 
 
 class SolverRunner(Closing):
-    """Runs one problem's solvers in a private worker. `timeout` is the seconds that each may take."""
+    """Runs one problem's solvers in a private worker. `timeout` is the seconds that each may take.
 
-    def __init__(self, place: Place, problem: Problem, timeout: float) -> None:
+    With `shares_gpu`, runs that are not timed do not wait for their turn. The caller then times nothing meanwhile.
+    """
+
+    def __init__(self, place: Place, problem: Problem, timeout: float, *, shares_gpu: bool = False) -> None:
         self.place, self.problem, self.timeout = place, problem, timeout
+        self._untimed_turn = contextlib.nullcontext if shares_gpu or place.virtual else self._turn
         self.killed = False  # whether a worker was killed or could not start, which says nothing of the solver
         self._worker = private_worker(place)
         self._started = time.monotonic()
@@ -117,7 +121,7 @@ class SolverRunner(Closing):
     def run(self, solver: Solver, inputs: Sequence[HostArray]) -> HostArray:
         """Unlike the others, it raises whatever happens."""
         try:
-            with contextlib.nullcontext() if self.place.virtual else self._turn():
+            with self._untimed_turn():
                 return self._launch(run_tasks.run_solver, solver, inputs)
         except WorkerError as error:
             raise type(error)(f"{solver.name} gave no result for {self.problem}. {error}") from None
@@ -130,7 +134,7 @@ class SolverRunner(Closing):
             return Verification(solver.name, "cannot run here", None, reason)
         here = "On the virtual device, which may itself be at fault; confirm on a GPU. " if self.place.virtual else ""
         try:
-            with contextlib.nullcontext() if self.place.virtual else self._turn():
+            with self._untimed_turn():
                 relative_error, mismatch = self._launch(run_tasks.verify_solver, solver)
         except SetupError:
             raise
@@ -151,7 +155,7 @@ class SolverRunner(Closing):
     def check(self, solver: Solver) -> str | None:
         """Why the first-use check would refuse the solver; None if it would not."""
         try:
-            with contextlib.nullcontext() if self.place.virtual else self._turn():
+            with self._untimed_turn():
                 return self._launch(run_tasks.check_solver, solver)
         except SetupError:
             raise
@@ -163,6 +167,8 @@ class SolverRunner(Closing):
         if reason := self._why_unrunnable():
             return Timing(solver.name, None, None, 0, reason)
         try:
+            if not self.place.virtual:  # so that others do not wait while this worker starts and compiles
+                self._call(self._worker, self.timeout, run_tasks.compile_solver, solver)
             with self._turn():
                 return self._launch(run_tasks.time_solver, solver, 0 if solver.naive else repeats)
         except SetupError:
