@@ -33,12 +33,16 @@ class LeftOut:
         reason: why it is left out.
         calls: how often it is called.
         names: the modules that call it, if a model was traced.
+        missing: whether they are convolutions that could not be read, so that the report has no total.
+        compiles: the number of its shapes for each of which MIOpen compiles a kernel; 0 if kernels serve many shapes.
     """
 
     what: str
     reason: str
     calls: int = 0
     names: list[str] = field(default_factory=list)
+    missing: bool = False
+    compiles: int = 0
 
     def __str__(self) -> str:
         return f"{self.what}: {self.reason}"
@@ -126,6 +130,7 @@ class Workload:
         bad_count: the number of all such lines.
         notes: what had to be taken for granted.
         arch: the GPU's architecture, if the input names it.
+        find_mode: the find mode that a log shows, such as "FAST" or "immediate"; None if it shows none.
         measured_ms: the mean GPU time of one call of each, in a profiler's trace.
         profile: what else such a trace shows.
         other_multiply_adds: those of a model's matrix products and attention, if they are known.
@@ -144,6 +149,7 @@ class Workload:
     bad_count: int = 0
     notes: list[str] = field(default_factory=list)
     arch: str | None = None
+    find_mode: str | None = None
     measured_ms: dict[Problem, float] = field(default_factory=dict)
     profile: Profile | None = None
     other_multiply_adds: int | None = None
@@ -156,14 +162,15 @@ class Workload:
         if name not in self.names.setdefault(problem, []):
             self.names[problem].append(name)
 
-    def leave_out(self, what: str, reason: str, name: str | None = None, calls: int = 1) -> None:
-        """Counts calls of `what` that get no layer for this reason, by the module of this name."""
+    def leave_out(self, what: str, reason: str, name: str | None = None, calls: int = 1) -> LeftOut:
+        """Counts calls of `what` that get no layer for this reason, by the module of this name. Returns their entry."""
         entry = next((entry for entry in self.left_out if (entry.what, entry.reason) == (what, reason)), None)
         if entry is None:
             self.left_out.append(entry := LeftOut(what, reason))
         entry.calls += calls
         if name is not None and name not in entry.names:
             entry.names.append(name)
+        return entry
 
 
 def reasons_left_out(workload: Workload) -> str:
