@@ -35,7 +35,11 @@ Text = Annotated[
 Solvers = Annotated[list[str] | None, typer.Option(help="Only this solver, by name or id. It may be repeated.")]
 Inputs = Annotated[
     list[str] | None,
-    typer.Option("--input", metavar="NAME=VALUE", help="An ONNX file's dynamic axis or input: batch=8, x=8x3x64x64."),
+    typer.Option(
+        "--input",
+        metavar="NAME=VALUE",
+        help="An ONNX file's dynamic axis or input: batch=8, x=8x3x64x64, or an example as x=file.npy.",
+    ),
 ]
 Benchmark = Annotated[bool, typer.Option("--benchmark", help="Time the solvers.")]
 
@@ -75,13 +79,22 @@ def workload_of(words: list[str] | None) -> "Workload":
     return found
 
 
-def as_inputs(given: list[str]) -> dict[str, int | tuple[int, ...]]:
-    inputs: dict[str, int | tuple[int, ...]] = {}
+def as_inputs(given: list[str]) -> dict[str, object]:
+    import numpy as np
+
+    inputs: dict[str, object] = {}
     for text in given:
+        name, _, path = text.partition("=")
+        if name and path.lower().endswith(".npy"):
+            try:  # mapped, so that a header cannot ask for more memory than the file has; that reads no pickle
+                inputs[name] = np.lib.format.open_memmap(Path(path).expanduser(), mode="r")
+            except Exception as error:  # a damaged header raises the errors of Python's tokenizer and parser too
+                raise mi.ArgumentError(f"Cannot read an array of numbers from {path:.200}: {error}") from None
+            continue
         name, _, value = text.rpartition("=")
         if not (name and re.fullmatch(r"\d{1,18}([x,]\d{1,18})*", value)):
             raise mi.ArgumentError(
-                f"--input takes a name with a length or a shape, as in x=8x3x64x64; not {text!r:.60}."
+                f"--input takes a name with a length, a shape or a .npy file, as in x=8x3x64x64; not {text!r:.60}."
             )
         lengths = tuple(map(int, re.split("[x,]", value)))
         inputs[name] = lengths if len(lengths) > 1 else lengths[0]

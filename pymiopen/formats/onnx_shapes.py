@@ -5,14 +5,14 @@ ONNX's own inference stops at most arithmetic on shapes, so small constants are 
 
 import contextlib
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from pymiopen._extras import optional
 
-Shapes = dict[str, tuple[tuple[int, ...], int]]
-"""Each tensor whose shape is known, with its type."""
+Shapes = dict[str, tuple[int, ...]]
 
 _LARGEST = 64  # elements of a constant that may decide a shape
 _ARITHMETIC = (
@@ -22,7 +22,20 @@ _ARITHMETIC = (
 )
 
 
-def shapes_in(model: Any) -> Shapes:
+def parts_of(message: Any, kind: type | tuple[type, ...]) -> Iterator[Any]:
+    """Yields every part of a model that is of this protobuf class, in subgraphs and functions too."""
+    for field in message.DESCRIPTOR.fields:
+        if field.message_type is not None:
+            value = getattr(message, field.name)
+            is_single = hasattr(value, "DESCRIPTOR")
+            for part in [value] * message.HasField(field.name) if is_single else value:
+                if isinstance(part, kind):
+                    yield part
+                yield from parts_of(part, kind)
+
+
+def shapes_in(model: Any) -> tuple[Shapes, dict[str, int]]:
+    """Returns the shapes that follow from those of the inputs, and the tensors' types by TensorProto.DataType."""
     onnx, evaluator = optional("onnx", "onnx"), optional("onnx.reference", "onnx").ReferenceEvaluator
     graph, versions = model.graph, {each.domain: each.version for each in model.opset_import}
     types = {each.name: each.type for each in graph.input}
@@ -51,9 +64,8 @@ def shapes_in(model: Any) -> Shapes:
                 arrays = {name: onnx.numpy_helper.to_array(values[name]) for name in inputs}
             (result,) = evaluator(node, opsets=versions).run(None, arrays)
             values[node.output[0]] = onnx.numpy_helper.from_array(np.asarray(result), node.output[0])
-    return {
-        name: (shape, kind.tensor_type.elem_type) for name, kind in types.items() if (shape := _fixed(kind)) is not None
-    }
+    shapes = {name: shape for name, kind in types.items() if (shape := _fixed(kind)) is not None}
+    return shapes, {name: kind.tensor_type.elem_type for name, kind in types.items() if kind.tensor_type.elem_type}
 
 
 def _fixed(kind: Any) -> tuple[int, ...] | None:

@@ -1,46 +1,139 @@
-"""The Workload of an ONNX file. Its external weights are not read, and nothing in it is run."""
+"""The Workload of an ONNX file. It is run only where shapes depend on values, and example values are given."""
 
+import contextlib
 import math
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from pymiopen._extras import optional
 from pymiopen.descriptors.sizes import whole
-from pymiopen.errors import ArgumentError, Error, ParseError
-from pymiopen.formats.onnx_shapes import Shapes, shapes_in
+from pymiopen.errors import ArgumentError, Error, ParseError, WorkerError
+from pymiopen.formats.onnx_runs import shapes_in_a_run
+from pymiopen.formats.onnx_shapes import Shapes, parts_of, shapes_in
+from pymiopen.workers.errors import WorkerKilledError, WorkerUnavailableError
+from pymiopen.workers.place import Place
+from pymiopen.workers.process import Worker
 from pymiopen.workloads.lowering import Call
 from pymiopen.workloads.workload import Workload, reasons_left_out
 
+SECONDS = 120  # for reading a model, and again for running it
 _TYPES = {1: "float32", 10: "float16", 16: "bfloat16", 11: "float64"}  # by TensorProto.DataType
-_OTHER_CONVOLUTIONS = ("ConvInteger", "QLinearConv", "DeformConv", "FusedConv", "NhwcConv", "NhwcFusedConv")
+_CONVOLUTIONS, _PRODUCTS = ("Conv", "ConvTranspose"), ("MatMul", "Gemm")
+_SAYS_CONV = re.compile("conv(?!er)", re.IGNORECASE)  # as QLinearConv does, and Convert does not
+_UNKNOWN = "its shapes depend on values, or on an operator that ONNX does not know"
+_FROM_A_RUN = "Some lengths depend on values. They are those of one run by onnxruntime on the example inputs."
 _THROUGH_MIOPEN = (
     "This is for a runtime that hands MIOpen each convolution. MIGraphX fuses many, with kernels of its own."
 )
 
 
 def read_onnx(path: Path, inputs: object) -> Workload:
-    """`inputs` has a length for each dynamic axis, or a shape for each input, by name."""
+    """Reads a model. `inputs` has a length for each dynamic axis, or a shape or an example for each input, by name.
+
+    A worker does it, as a damaged model can crash or hang the native code of both onnx and onnxruntime.
+    """
     if not isinstance(inputs, Mapping | None):
         raise ArgumentError('For an ONNX file, inputs is a dict such as {"batch": 8} or {"image": (8, 3, 224, 224)}.')
-    model = _with_fixed_inputs(path, inputs or {})
-    shapes, found = shapes_in(model), Workload([str(path)], notes=[_THROUGH_MIOPEN], other_multiply_adds=0)
-    for node in model.graph.node:
-        name = str(node.name or node.output[0])
-        if node.op_type in ("Conv", "ConvTranspose"):
-            _add(node, name, shapes, found)
-        elif node.op_type in _OTHER_CONVOLUTIONS:
-            found.leave_out(node.op_type, "pymiopen reads only ONNX's Conv and ConvTranspose", name)
-        elif node.op_type in ("MatMul", "Gemm") and found.other_multiply_adds is not None:
+    given = {str(name): _plain(name, value) for name, value in (inputs or {}).items()}
+    with Worker(Place(variables={"ORT_DISABLE_TELEMETRY": "1"})) as worker:
+        try:
+            found, should_run = worker.call(SECONDS, _read, path.absolute(), given)
+        except WorkerError as error:
+            if isinstance(error, WorkerKilledError) or not isinstance(error, WorkerUnavailableError):
+                raise ParseError(f"onnx cannot read {path}, which may be damaged. {error}") from None
+            found, should_run = _read(path, given)
+        if should_run:
+            try:
+                found, _ = worker.call(SECONDS, _read, path.absolute(), given, run=True)
+            except Error as error:
+                for left in (left for left in found.left_out if left.reason == _UNKNOWN):
+                    left.reason += f". onnxruntime could not run the model: {error}"
+    if not found.calls:
+        raise ParseError(f"{path} has no convolution that MIOpen can run.{reasons_left_out(found)}")
+    found.sources = [str(path)]
+    return found
+
+
+def _plain(name: str, value: Any) -> Any:
+    """Returns a length, a shape, or an example as a NumPy array. Only an array on the CPU is an example."""
+    if hasattr(value, "detach") and value.device.type == "cpu":
+        with contextlib.suppress(TypeError, RuntimeError):  # NumPy has no bfloat16, and a fake tensor has no values
+            value = value.detach().numpy()
+    if isinstance(value, np.ndarray | np.generic):
+        return np.asarray(value)
+    shape = getattr(value, "shape", value)
+    if isinstance(shape, Sequence):
+        return tuple(whole(f"The shape of {name} (an example must be an array)", length, 1, 2**62) for length in shape)
+    return whole(name, value, 1, 2**62)
+
+
+def _read(path: Path, given: Mapping[str, Any], *, run: bool = False) -> tuple[Workload, bool]:
+    """Returns the workload, and whether a run on the given examples could tell more of it."""
+    try:
+        model = _with_fixed_inputs(path, given)
+        shapes, types = shapes_in(model)
+        nodes, notes = list(model.graph.node), [_THROUGH_MIOPEN]
+        examples = {name: value for name, value in given.items() if isinstance(value, np.ndarray)}
+        lacking = [each.name for each in _inputs_of(model.graph) if each.name not in examples]
+        if run:
+            shapes |= shapes_in_a_run(model, path, examples, _unknown(nodes, _CONVOLUTIONS + _PRODUCTS, shapes))
+            notes.append(_FROM_A_RUN)
+        why = _UNKNOWN
+        if lacking:
+            why += (
+                f". Give example values for {', '.join(lacking)}, as arrays in inputs= or with "
+                f"--input {lacking[0]}=file.npy, and onnxruntime will find the shapes"
+            )
+        found = _workload(nodes, shapes, types, why)
+        found.notes = notes
+        return found, bool(examples and not lacking and _unknown(nodes, _CONVOLUTIONS, shapes))
+    except Error:
+        raise
+    except Exception as error:  # protobuf checks none of ONNX's rules, so any field may be absent or of a wrong type
+        raise ParseError(f"{path} is not a valid ONNX model ({error!r:.200}).") from None
+
+
+def _unknown(nodes: Sequence[Any], operators: Sequence[str], shapes: Shapes) -> list[str]:
+    """Returns the operands and results of these operators whose shapes are not known."""
+    tensors = (name for node in nodes if _is_among(node, operators) for name in _tensors_of(node))
+    return [name for name in dict.fromkeys(tensors) if name not in shapes]
+
+
+def _is_among(node: Any, operators: Sequence[str]) -> bool:
+    return not node.domain and node.op_type in operators
+
+
+def _tensors_of(node: Any) -> tuple[str, str, str]:
+    return node.input[0], node.input[1], node.output[0]
+
+
+def _workload(nodes: Sequence[Any], shapes: Shapes, types: Mapping[str, int], why_unknown: str) -> Workload:
+    found = Workload(other_multiply_adds=0)
+
+    def miss(operator: Any, why: str, name: str) -> None:
+        what = f"{operator.domain}.{operator.op_type}".removeprefix(".")
+        found.leave_out(what, why, name, missing=True)
+
+    for node in nodes:
+        name = str(node.name or next(iter(node.output), node.op_type))
+        if _is_among(node, _CONVOLUTIONS):
+            kind = next((types[tensor] for tensor in _tensors_of(node) if tensor in types), None)
+            if kind and all(tensor in shapes for tensor in _tensors_of(node)):
+                _add(node, name, shapes, _TYPES.get(kind, f"ONNX's type {kind}"), found)
+            else:
+                miss(node, why_unknown, name)
+        elif _SAYS_CONV.search(str(node.op_type)):
+            miss(node, "pymiopen reads only ONNX's own Conv and ConvTranspose", name)
+        elif _is_among(node, _PRODUCTS) and found.other_multiply_adds is not None:
             products = _multiply_adds(node, shapes)
             found.other_multiply_adds = None if products is None else found.other_multiply_adds + products
-        for inner in _convolutions_within(node):
-            found.leave_out(
-                inner.op_type, f"it is within {node.op_type}, which runs it as often as values decide", name
-            )
-    if not found.calls:
-        reasons = reasons_left_out(found)
-        raise ParseError(f"{path} has no convolution that MIOpen can run.{reasons}")
+        for inner in parts_of(node, type(node)):
+            if _SAYS_CONV.search(str(inner.op_type)):
+                miss(inner, f"it is within {node.op_type}, which runs it as often as values decide", name)
     return found
 
 
@@ -55,15 +148,27 @@ def _with_fixed_inputs(path: Path, inputs: Mapping[str, Any]) -> Any:
     if not model.graph.node:
         raise ParseError(f"{path} is not an ONNX model: it has no graph.")
     _fix_axes(model.graph, inputs, path)
-    try:
-        return inliner.inline_local_functions(model) if model.functions else model
-    except (onnx.checker.ValidationError, RuntimeError) as error:
-        raise ParseError(f"The functions of {path} cannot be read: {error}") from None
+    for part in parts_of(model, (onnx.NodeProto, onnx.OperatorSetIdProto, onnx.FunctionProto)):
+        if part.domain == "ai.onnx":
+            part.domain = ""
+    # The inliner passes over a function that imports another version of an opset. In a valid model the function's
+    # operators are the same in both versions, so it is given the model's.
+    versions = {each.domain: each.version for each in model.opset_import}
+    for imported in (each for function in model.functions for each in function.opset_import):
+        if imported.domain not in versions:
+            model.opset_import.append(imported)
+        imported.version = versions.setdefault(imported.domain, imported.version)
+    return inliner.inline_local_functions(model) if model.functions else model
+
+
+def _inputs_of(graph: Any) -> list[Any]:
+    """Returns the inputs that have no default. Older exporters list the weights as inputs too."""
+    constants = {weights.name for weights in graph.initializer}
+    return [each for each in graph.input if each.name not in constants]
 
 
 def _fix_axes(graph: Any, given: Mapping[str, Any], path: Path) -> None:
-    constants = {weights.name for weights in graph.initializer}
-    inputs = {each.name: each.type.tensor_type.shape.dim for each in graph.input if each.name not in constants}
+    inputs = {each.name: each.type.tensor_type.shape.dim for each in _inputs_of(graph)}
     names = [*inputs, *(axis.dim_param for axes in inputs.values() for axis in axes if axis.dim_param)]
     if unknown := [name for name in given if name not in names]:
         raise ArgumentError(
@@ -99,16 +204,13 @@ def _settings(node: Any) -> dict[str, Any]:
     return {each.name: optional("onnx", "onnx").helper.get_attribute_value(each) for each in node.attribute}
 
 
-def _add(node: Any, name: str, shapes: Shapes, found: Workload) -> None:
-    if not all(tensor in shapes for tensor in (*node.input[:2], node.output[0])):
-        found.leave_out(node.op_type, "its shapes depend on values, or on an operator that ONNX does not know", name)
-        return
-    (x, kind), (w, _), (y, _) = (shapes[tensor] for tensor in (*node.input[:2], node.output[0]))
-    call = _call(node, x, w, y, _TYPES.get(kind, f"ONNX's type {kind}"))
+def _add(node: Any, name: str, shapes: Shapes, dtype: str, found: Workload) -> None:
+    x, w, y = (shapes[tensor] for tensor in _tensors_of(node))
+    call = _call(node, x, w, y, dtype)
     try:
         found.add(call.problem("forward", last=False), 1, name)
     except (Error, KeyError) as error:
-        found.leave_out(call.describe("forward"), f"MIOpen cannot take it. {error}", name)
+        found.leave_out(call.describe("forward"), f"MIOpen cannot take it. {error}", name, missing=0 not in x)
 
 
 def _call(node: Any, x: tuple[int, ...], w: tuple[int, ...], y: tuple[int, ...], dtype: str) -> Call:
@@ -136,13 +238,4 @@ def _call(node: Any, x: tuple[int, ...], w: tuple[int, ...], y: tuple[int, ...],
 def _multiply_adds(node: Any, shapes: Shapes) -> int | None:
     if node.input[0] not in shapes or node.output[0] not in shapes:
         return None
-    first = shapes[node.input[0]][0]
-    return math.prod(shapes[node.output[0]][0]) * first[0 if _settings(node).get("transA") else -1]
-
-
-def _convolutions_within(node: Any) -> Iterator[Any]:
-    for attribute in node.attribute:
-        for inner in (inner for graph in (attribute.g, *attribute.graphs) for inner in graph.node):
-            if "Conv" in inner.op_type:
-                yield inner
-            yield from _convolutions_within(inner)
+    return math.prod(shapes[node.output[0]]) * shapes[node.input[0]][0 if _settings(node).get("transA") else -1]

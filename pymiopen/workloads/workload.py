@@ -35,6 +35,8 @@ class LeftOut:
         names: the modules that call it, if a model was traced.
         missing: whether they are convolutions that could not be read, so that the report has no total.
         compiles: the number of its shapes for each of which MIOpen compiles a kernel; 0 if kernels serve many shapes.
+        sizes: for such a norm, the most shapes that it has for one number of channels. A network of fixed size has a
+            few, and inputs of changing length give many.
     """
 
     what: str
@@ -43,6 +45,7 @@ class LeftOut:
     names: list[str] = field(default_factory=list)
     missing: bool = False
     compiles: int = 0
+    sizes: int = 0
 
     def __str__(self) -> str:
         return f"{self.what}: {self.reason}"
@@ -162,12 +165,15 @@ class Workload:
         if name not in self.names.setdefault(problem, []):
             self.names[problem].append(name)
 
-    def leave_out(self, what: str, reason: str, name: str | None = None, calls: int = 1) -> LeftOut:
+    def leave_out(
+        self, what: str, reason: str, name: str | None = None, calls: int = 1, *, missing: bool = False
+    ) -> LeftOut:
         """Counts calls of `what` that get no layer for this reason, by the module of this name. Returns their entry."""
         entry = next((entry for entry in self.left_out if (entry.what, entry.reason) == (what, reason)), None)
         if entry is None:
             self.left_out.append(entry := LeftOut(what, reason))
         entry.calls += calls
+        entry.missing |= missing
         if name is not None and name not in entry.names:
             entry.names.append(name)
         return entry

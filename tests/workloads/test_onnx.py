@@ -1,6 +1,8 @@
 """ONNX files. PyTorch's own exporter and its trace of the same model are the oracle."""
 
+import contextlib
 import json
+import random
 
 import numpy as np
 import onnx
@@ -12,6 +14,9 @@ from workloads.test_pytorch import traced
 
 import pymiopen as mi
 from networks import small_resnet
+from pymiopen.cli.options import as_inputs
+from pymiopen.workers.process import Worker
+from pymiopen.workloads import onnx_models
 from pymiopen.workloads.inputs import read_workload
 from support import cli, spec
 
@@ -22,14 +27,46 @@ def read(path, inputs=None):
     return read_workload(path, inputs, False, None)
 
 
-def saved(path, nodes, x_shape, w_shape):
+def saved(path, nodes, x_shape, w_shape, domain="", functions=()):
     x, y = (helper.make_tensor_value_info(name, 1, shape) for name, shape in (("x", x_shape), ("y", None)))
     weights = [
         numpy_helper.from_array(np.zeros(w_shape, np.float32), "w"),
         numpy_helper.from_array(np.array(True), "c"),
     ]
-    onnx.save(helper.make_model(helper.make_graph(nodes, "graph", [x], [y], weights)), path)
+    opsets = [helper.make_opsetid(domain, 17), helper.make_opsetid("local", 1)]
+    graph = helper.make_graph(nodes, "graph", [x], [y], weights)
+    onnx.save(helper.make_model(graph, ir_version=9, opset_imports=opsets, functions=functions), path)
     return path
+
+
+def conv(x, y, **settings):
+    return helper.make_node("Conv", [x, "w"], [y], **settings)
+
+
+def constant(name, value):
+    return helper.make_node("Constant", [], [name], value=numpy_helper.from_array(np.array(value)))
+
+
+def voice(path, *first):
+    """A model whose second convolution has as many samples as the largest value in x."""
+    nodes = [
+        *first,
+        conv("x", "a"),
+        helper.make_node("ReduceMax", ["x"], ["most"], axes=[1, 2], keepdims=0),
+        helper.make_node("Cast", ["most"], ["length"], to=7),
+        constant("leading", [1, 4]),
+        helper.make_node("Concat", ["leading", "length"], ["shape"], axis=0),
+        helper.make_node("ConstantOfShape", ["shape"], ["samples"]),
+        conv("samples", "y"),
+    ]
+    return saved(path, nodes, (1, 4, "phonemes"), (4, 4, 3))
+
+
+def lengths(found):
+    return [problem.x.shape[-1] for problem in found.calls]
+
+
+EXAMPLE = np.full((1, 4, 8), 50.0)
 
 
 @pytest.fixture(scope="module")
@@ -91,10 +128,118 @@ def test_what_cannot_be_counted_is_named_and_junk_is_refused(tmp_path):
     ]
     found = read(saved(tmp_path / "a.onnx", nodes, (1, 4, 8, 8), (4, 4, 3, 3)))
     assert (found.calls.total(), [(left.names, left.calls) for left in found.left_out]) == (1, [(["choice"], 2)])
+    assert found.left_out[0].missing
     for junk in (b"", b"not a model at all"):
         (tmp_path / "a.onnx").write_bytes(junk)
         with pytest.raises(mi.ParseError, match="not an ONNX model"):
             read(tmp_path / "a.onnx")
+
+
+@pytest.mark.parametrize("domain", ["", "ai.onnx"])
+def test_functions_of_another_opset_count_and_foreign_convolutions_are_missing(domain, tmp_path):
+    opsets = [helper.make_opsetid(domain, 16)]
+    block = helper.make_function("local", "Block", ["p", "w"], ["q"], [conv("p", "q", domain=domain)], opsets)
+    nodes = [
+        conv("x", "a", domain=domain),
+        helper.make_node("Block", ["a", "w"], ["y"], domain="local"),
+        conv("x", "b", domain="local"),
+        helper.make_node("ConvInteger", ["x", "w"], ["d"]),
+        helper.make_node("ConvertColour", ["x"], ["e"], domain="local"),
+    ]
+    found = read(saved(tmp_path / "a.onnx", nodes, (1, 4, 8), (4, 4, 3), domain, [block]))
+    assert lengths(found) == [8, 6]
+    assert [(left.what, left.missing) for left in found.left_out] == [("local.Conv", True), ("ConvInteger", True)]
+
+
+def test_example_values_give_the_lengths_that_depend_on_them(tmp_path):
+    path = voice(tmp_path / "a.onnx")
+    np.save(tmp_path / "x.npy", EXAMPLE)
+    for inputs in (as_inputs([f"x={tmp_path}/x.npy"]), {"x": torch.tensor(EXAMPLE, requires_grad=True)}):
+        found = read(path, inputs)
+        assert (lengths(found), found.left_out) == ([8, 50], [])
+    found = read(path, {"x": torch.empty(1, 4, 8, device="meta")})
+    assert (lengths(found), found.left_out[0].missing) == ([8], True)
+    assert "Give example values for x" in found.left_out[0].reason
+
+
+def test_a_model_is_not_run_if_its_shapes_are_known(exported):
+    found = read(exported[1], {"image": np.zeros((1, 3, 24, 24), np.float32)})
+    assert (found.left_out, len(found.notes)) == ([], 1)
+
+
+def test_a_npy_file_with_a_pickle_or_too_little_data_is_refused(tmp_path):
+    np.save(tmp_path / "pickle.npy", np.array([{}]))
+    np.save(tmp_path / "short.npy", EXAMPLE)
+    (tmp_path / "short.npy").write_bytes((tmp_path / "short.npy").read_bytes()[:-8])
+    for name in ("pickle", "short", "absent"):
+        with pytest.raises(mi.ArgumentError, match="Cannot read an array"):
+            as_inputs([f"x={tmp_path / name}.npy"])
+
+
+@pytest.mark.parametrize("location, is_read", [("inside", True), ("../outside", False), ("link", False)])
+def test_external_weights_are_read_only_from_the_models_folder(location, is_read, tmp_path):
+    (folder := tmp_path / "model").mkdir()
+    model = onnx.load(voice(folder / "a.onnx"))
+    weights = model.graph.initializer[0]
+    for path in (folder / "inside", tmp_path / "outside"):
+        path.write_bytes(weights.raw_data)
+    (folder / "link").symlink_to(tmp_path / "outside")
+    weights.ClearField("raw_data")
+    weights.data_location = weights.EXTERNAL
+    weights.external_data.add(key="location", value=location)
+    (folder / "a.onnx").write_bytes(model.SerializeToString())
+    found = read(folder / "a.onnx", {"x": EXAMPLE})
+    assert lengths(found) == ([8, 50] if is_read else [8])
+    assert is_read or "outside the model's folder" in found.left_out[0].reason
+
+
+def test_a_model_that_never_ends_leaves_its_convolution_missing(tmp_path, monkeypatch):
+    turn, go, again = (helper.make_tensor_value_info(*each, []) for each in (("turn", 7), ("go", 9), ("again", 9)))
+    kept, passed = (helper.make_tensor_value_info(name, 9, []) for name in ("kept", "passed"))
+    copies = [helper.make_node("Identity", ["go"], ["again"]), helper.make_node("Not", ["kept"], ["passed"])]
+    body = helper.make_graph(copies, "body", [turn, go, kept], [again, passed])
+    path = voice(tmp_path / "a.onnx", helper.make_node("Loop", ["", "c", "c"], ["never"], body=body))
+    call = Worker.call
+    monkeypatch.setattr(Worker, "call", lambda self, limit, *task, **run: call(self, 2 if run else limit, *task, **run))
+    (left,) = read(path, {"x": EXAMPLE}).left_out
+    assert (left.missing, "could not run the model: No answer within 2 s" in left.reason) == (True, True)
+
+
+def test_shapes_are_read_where_no_worker_can_start(tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.executable", "")
+    found = read(voice(tmp_path / "a.onnx"), {"x": EXAMPLE})
+    assert (lengths(found), "No worker can start" in found.left_out[0].reason) == ([8], True)
+
+
+def test_a_damaged_model_is_read_or_refused(tmp_path, monkeypatch):
+    path = voice(tmp_path / "a.onnx", conv("x", "b", strides=[2], pads=[1, 1], dilations=[1], group=1))
+    whole, draw, outcomes = path.read_bytes(), random.Random(0), set()
+    with Worker(onnx_models.Place()) as worker:
+        monkeypatch.setattr(onnx_models, "Worker", lambda _: contextlib.nullcontext(worker))
+        for _ in range(300):
+            damaged = bytearray(whole)
+            damaged[draw.randrange(len(whole))] = draw.choice([0, 1, 2, 120, 255])
+            path.write_bytes(damaged)
+            try:
+                outcomes.add(bool(read(path, {"x": EXAMPLE}).left_out))
+            except (mi.ParseError, mi.ArgumentError):
+                outcomes.add("refused")
+    assert outcomes == {False, True, "refused"}
+    nodes = [helper.make_node("Relu", ["x"], []), helper.make_node("Conv", ["x"], [])]
+    monkeypatch.undo()
+    with pytest.raises(mi.ParseError, match="not a valid ONNX model"):
+        read(saved(path, nodes, (1, 4, 8), (4, 4, 3)))
+
+
+@pytest.mark.slow
+def test_piper_has_all_its_convolutions():
+    from huggingface_hub import hf_hub_download
+
+    path = hf_hub_download("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx")
+    inputs = {"input": np.arange(120)[None] % 50, "input_lengths": np.array([120]), "scales": np.array([0.667, 1, 0.8])}
+    found = read(path, inputs)
+    assert (found.calls.total(), found.left_out) == (132, [])
+    assert read(path, inputs).calls == found.calls
 
 
 @pytest.mark.virtual
