@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from pymiopen._bounded import Bounded
 from pymiopen.errors import ParseError
-from pymiopen.formats.commands import Command
+from pymiopen.formats.commands import Command, TrainingNorm
 from pymiopen.formats.log_lines import Remark
 from pymiopen.formats.tensors import LAYOUTS, Tensor
 
@@ -14,6 +14,7 @@ _OPENING = re.compile(r"\b(miopen\w+)\(.*\{$")
 _ARGUMENT = re.compile(r"([\w.]+) = (.*)")
 _CONVOLUTION = re.compile(r"miopen(?:Find)?Convolution(Forward|BackwardData|BackwardWeights)(?!Bias)(\w*)")
 _OTHER_WORK = re.compile(r"miopen(?!Get|Set|Init|Create|Find|Fusion)(\w*(?:Forward|Backward)(?!\w*Size)\w*|OpTensor)")
+_TRAINING_NORM = re.compile(r"miopenBatchNorm\w*(?:ForwardTraining|Backward)\w*")
 _MASKS = {"Forward": 1, "BackwardData": 2, "BackwardWeights": 4}
 _TYPES = {"0": "float16", "1": "float32", "3": "int8", "5": "bfloat16"}  # miopenDataType_t
 _BRACED = re.compile(r"\{([\d, ]*)\}")
@@ -37,6 +38,14 @@ class TracedCall:
         if match:
             return match[2] in ("", "Immediate")
         return bool(_OTHER_WORK.fullmatch(self.function))
+
+    @property
+    def training_norm(self) -> TrainingNorm | None:
+        """The fields of a call of batch norm in training or backward, if it is one and shows its shape."""
+        shape = _numbers(self.arguments.get("xDesc", "").partition("}")[0])
+        if self.tangled or len(shape) < 4 or not _TRAINING_NORM.fullmatch(self.function):
+            return None
+        return TrainingNorm(shape, self.arguments.get("resultRunningMean", "0").strip() not in ("0", "nullptr"))
 
 
 class Traces:

@@ -25,6 +25,13 @@ class Command(NamedTuple):
     y_shape: tuple[int, ...] | None = None  # an API trace has it too
 
 
+class TrainingNorm(NamedTuple):
+    """A call of batch norm in training, or of its gradient."""
+
+    shape: tuple[int, ...]
+    averages: bool  # whether it updates a running mean and variance
+
+
 GEOMETRY_HINT = "Sizes are -H -W, the filter -y -x, padding -p -q and the stride -u -v."
 
 
@@ -60,6 +67,7 @@ _FUSION = {
         dot_graph D ?, solution S ?"""
     ),
 }
+_NORM = _flags("batchsize n ?, in_channels c ?, in_d D ?, in_h H ?, in_w W ?, forw F ?, back b ?, save s ?, run r ?")
 _FUSION_MODES = (
     "bias + batch_norm + activation",
     "batch_norm + activation",
@@ -207,6 +215,16 @@ def read_command(name: str, text: str, *, logged: bool = False) -> Command:
         fusion=fusion,
         tf32=not fused and values.number("math_type", -1, 1) == 0 and dtype == "float32",  # 0 is miopenMathDefault
     )
+
+
+def read_training_norm(name: str, text: str) -> TrainingNorm | None:
+    """Returns the fields of a bnorm command in training or backward, and None for any other or a damaged one."""
+    flags = dict(re.findall(r"(?<!\S)--?([A-Za-z_]+)[ =]+(\d{1,19})\b", text)) if name.startswith("bnorm") else {}
+    values = {short: flags.get(short) or flags.get(long) for long, (short, _) in _NORM.items()}
+    if "1" not in (values["F"], values["b"]) or not all(values[axis] for axis in "ncHW"):
+        return None
+    shape = tuple(length for axis in "ncDHW" if (length := int(values[axis] or 0)) or axis != "D")
+    return TrainingNorm(shape, averages=values["s"] == values["r"] == "1")
 
 
 def _rank(values: _Values) -> int:

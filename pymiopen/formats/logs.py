@@ -11,7 +11,14 @@ from typing import Generic, TextIO, TypeVar
 
 from pymiopen.errors import Error, ParseError
 from pymiopen.formats.api_traces import TracedCall, Traces
-from pymiopen.formats.commands import COMMANDS, Command, NoConvolutionError, read_command
+from pymiopen.formats.commands import (
+    COMMANDS,
+    Command,
+    NoConvolutionError,
+    TrainingNorm,
+    read_command,
+    read_training_norm,
+)
 from pymiopen.formats.conv_tests import TEST_COMMAND, as_driver_command
 from pymiopen.formats.find_db import Record, records_in
 from pymiopen.formats.keys import KEY, Key, read_key
@@ -43,6 +50,7 @@ _NO_NAME = (
     "Flags with no command are taken as those of `conv`, in float32. For another type, put convfp16 or the like first."
 )
 _NO_TYPE = "The API trace lacks the calls that set some tensors' types, so those are taken to be float32."
+_SOLVER_ID = re.compile(r" -S \d")
 _CONTINUATION = re.compile(r"\s*--?[A-Za-z!@#$%^_]\w*\s+[\w$]")
 
 
@@ -68,6 +76,8 @@ class Entry(Generic[Item]):
     standing: Standing = Standing.GIVEN
     writer: str = ""
     primitive: str = ""  # the name of an operation that is no convolution
+    norm: TrainingNorm | None = None  # if that operation is one
+    api: str = ""  # "find" for a search, and "immediate" for a call that MIOpen has logged with its solver
     note: str = ""  # what had to be taken for granted
 
 
@@ -188,15 +198,18 @@ def _commands(number: int, line: str, build: Build[Item]) -> Iterator[Entry[Item
             continue  # prose about the driver
         prefix = PREFIX.search(before) if "[LogCmd" in before else None
         items, error, harmless = _command(start[1], flags, prefix is not None, build)
+        searches, immediate = "LogCmdFind" in before, "[LogCmd" in before and _SOLVER_ID.search(flags)
         yield Entry(
             number,
             (start[0] + flags).strip(),
             items,
-            0 if "LogCmdFind" in before else 1,
+            0 if searches else 1,
             error,
             harmless,
             writer=writer_of(before[: prefix.start()]) if prefix else "",
             primitive=start[1][:40] if harmless else "",
+            norm=_norm(start[1], flags) if harmless else None,
+            api="find" if searches else "immediate" if immediate else "",
         )
 
 
@@ -220,6 +233,7 @@ def _keys(number: int, line: str, logged: list[Remark], build: Build[Item]) -> I
 def _traced(call: TracedCall, traces: Traces, writer: str, build: Build[Item]) -> Iterator[Entry[Item]]:
     entry: Entry[Item] = Entry(call.line, call.function, calls=int(call.runs), standing=Standing.TRACED, writer=writer)
     if call.is_convolution:
+        entry = replace(entry, api=next((api for api in ("find", "immediate") if api in call.function.lower()), ""))
         try:
             command, typed = traces.command(call)
             yield replace(entry, items=build(command), note="" if typed else _NO_TYPE)
@@ -227,7 +241,10 @@ def _traced(call: TracedCall, traces: Traces, writer: str, build: Build[Item]) -
             yield replace(entry, error=str(failure))
     elif call.runs:
         error = f"{call.function:.60} is not a convolution."
-        yield replace(entry, error=error, harmless=True, primitive=call.function[:60])
+        yield replace(entry, error=error, harmless=True, primitive=call.function[:60], norm=call.training_norm)
+
+
+_norm = lru_cache(maxsize=4096)(read_training_norm)
 
 
 @lru_cache(maxsize=4096)

@@ -6,15 +6,20 @@ import io
 import json
 import re
 from array import array
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
 import ijson
+import numpy as np
 
 from pymiopen.errors import ParseError
 
 FORWARD, BACKWARD = "aten::_convolution", "aten::convolution_backward"
+INSTANCE, BATCH, MIOPEN_BATCH = NORMS = "aten::instance_norm", "aten::batch_norm", "aten::miopen_batch_norm"
+_DEEPEST = 100  # levels of JSON, of which PyTorch writes about 7
+_NO_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+_STEPS = np.array([(byte in b"[{") - (byte in b"]}") for byte in range(256)], np.int8)
 _HEAD = 1 << 16  # bytes, which have the devices
 _LAUNCHES, _ON_THE_GPU = ("cuda_runtime", "cuda_driver"), ("kernel", "gpu_memset", "gpu_memcpy")
 _TRACE = re.compile(rb'\A(?:\xef\xbb\xbf)?\s*\{.*"(?:traceEvents|schemaVersion)"\s*:', re.DOTALL)
@@ -36,7 +41,30 @@ class Trace:
     device: dict[str, Any]  # the first GPU's properties; empty for a CPU
     operations: list[Operation]
     gpu_time: float  # of all kernels and copies
-    time_by_kernel: dict[str, float]  # of those that no convolution launched
+    time_by_kernel: dict[str, float]  # of those that were launched within the trace, but by no convolution
+    norms: Counter[tuple[str, tuple[str, ...]]]  # the calls, by operator and arguments
+
+
+class _Shallow:
+    """A file of JSON that refuses deep nesting, for which ijson takes memory by the square of the depth."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self._depth, self._in_string, self._escape = file, 0, False, b""
+
+    def read(self, size: int) -> bytes:
+        data = self._file.read(size)
+        plain = self._escape + data
+        if b"\\" in plain:
+            plain = plain.replace(b"\\\\", b"").replace(b'\\"', b"")
+        self._escape = b"\\" * plain.endswith(b"\\")
+        marks = np.frombuffer(plain.translate(None, _NO_STRUCTURE), np.uint8)
+        if marks.size:
+            in_string = np.logical_xor.accumulate(marks == ord('"')) ^ self._in_string
+            depths = self._depth + np.cumsum(_STEPS.take(marks) * ~in_string)
+            if depths.max() > _DEEPEST:
+                raise ijson.JSONError(f"it is nested over {_DEEPEST} levels deep")
+            self._depth, self._in_string = int(depths[-1]), bool(in_string[-1])
+        return data
 
 
 def is_trace(head: bytes) -> bool:
@@ -44,30 +72,30 @@ def is_trace(head: bytes) -> bool:
 
 
 def read_trace(file: io.BufferedReader, name: str) -> Trace:
-    device = _first_device(file.peek(_HEAD).removeprefix(b"\xef\xbb\xbf"))
     file.read(3 * file.peek(3).startswith(b"\xef\xbb\xbf"))
     try:
-        return _read_events(file, device)
+        return _read_events(_Shallow(file), _first_device(file.peek(_HEAD)))
     except ijson.JSONError as error:
-        cause = str(error).splitlines()[0]
+        cause = str(error).partition("\n")[0]
         raise ParseError(f"{name:.200} is cut short or damaged ({cause:.100}). Export the trace again.") from None
-    except (LookupError, TypeError, AttributeError, OverflowError) as error:
+    except (LookupError, TypeError, AttributeError, OverflowError, ValueError) as error:
         raise ParseError(f"{name:.200} has an event that is not as PyTorch writes it ({error!r:.100}).") from None
 
 
 def _first_device(head: bytes) -> dict[str, Any]:
     with contextlib.suppress(ijson.JSONError):
-        for device in ijson.items(head, "deviceProperties.item", buf_size=256):
+        for device in ijson.items(_Shallow(io.BytesIO(head)), "deviceProperties.item", buf_size=256):
             return dict(device) if isinstance(device, dict) else {}
     return {}
 
 
-def _read_events(file: BinaryIO, device: dict[str, Any]) -> Trace:
+def _read_events(file: _Shallow, device: dict[str, Any]) -> Trace:
     """Events come in any order, and a trace has millions, so launches and kernels are kept as bare numbers."""
     operations: defaultdict[object, list[Operation]] = defaultdict(list)  # by thread
     launches: defaultdict[object, tuple[array[float], array[int]]] = defaultdict(lambda: (array("d"), array("q")))
     names, texts = dict[str, int](), dict[tuple[str, ...], tuple[str, ...]]()
     correlations, kernels, times = array("q"), array("l"), array("d")
+    norms = Counter[tuple[str, tuple[str, ...]]]()
     for event in ijson.items(file, "traceEvents.item", use_float=True):
         category = event.get("cat")
         if category == "cpu_op":
@@ -76,6 +104,8 @@ def _read_events(file: BinaryIO, device: dict[str, Any]) -> Trace:
                 arguments = arguments and texts.setdefault(arguments, arguments)
                 operation = Operation(event["name"], event["ts"], event["ts"] + event["dur"], arguments)
                 operations[event["pid"], event["tid"]].append(operation)
+            elif event["name"] in NORMS and (arguments := _arguments(event["args"])):
+                norms[event["name"], arguments] += 1
         elif category in _LAUNCHES:
             starts, launched = launches[event["pid"], event["tid"]]
             starts.append(event["ts"])
@@ -85,6 +115,9 @@ def _read_events(file: BinaryIO, device: dict[str, Any]) -> Trace:
             kernels.append(names.setdefault(event["name"], len(names)))
             times.append(event["dur"])
 
+    if not all(isinstance(name, str) for name in names) or not 0 <= min(times, default=0) <= sum(times) < 1e18:
+        raise ValueError("a kernel has no name, or an impossible duration")
+    first = min((min(launched) for _, launched in launches.values()), default=0)
     owners = {}
     for thread, calls in operations.items():
         calls.sort(key=lambda call: call.start)
@@ -97,12 +130,12 @@ def _read_events(file: BinaryIO, device: dict[str, Any]) -> Trace:
     for correlation, kernel, time in zip(correlations, kernels, times, strict=True):
         if correlation in owners:
             owned.append((correlation, kernel, time))
-        else:
+        elif correlation >= first:
             others[by_number[kernel]] += time
     for correlation, kernel, time in sorted(owned):
         owners[correlation].kernels.append((by_number[kernel], time))
     every = sorted((call for calls in operations.values() for call in calls), key=lambda call: call.start)
-    return Trace(device, every, sum(times), others)
+    return Trace(device, every, sum(times), others, norms)
 
 
 def _arguments(recorded: dict[str, Any]) -> tuple[str, ...] | None:

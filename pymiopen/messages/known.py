@@ -20,12 +20,16 @@ class Known:
     of_layer: bool = True
     cues: tuple[str, ...] = ()
     find_mode: str | None = None
+    explains: tuple[str, ...] = ()
 
 
 @cache
 def known_messages() -> list[tuple[re.Pattern[str], Known]]:
     entries = tomllib.loads(Path(__file__).with_name("known.toml").read_text(encoding="utf-8"))
-    known = [Known(kind, **entry | {"cues": tuple(entry.get("cues", ()))}) for kind, entry in entries.items()]
+    known = [
+        Known(kind, **entry | {key: tuple(entry.get(key, ())) for key in ("cues", "explains")})
+        for kind, entry in entries.items()
+    ]
     return [(re.compile(message.pattern), message) for message in known]
 
 
@@ -33,6 +37,11 @@ def known_messages() -> list[tuple[re.Pattern[str], Known]]:
 def cues() -> tuple[str, ...]:
     """Words that make a line worth a look though it lacks MIOpen's prefix."""
     return tuple(cue for _, message in known_messages() for cue in message.cues)
+
+
+def explained_by(kind: str) -> list[str]:
+    """Returns the kinds of message that give the cause of this one, and so are shown in its place."""
+    return [message.kind for _, message in known_messages() if kind in message.explains]
 
 
 def recognise(line: str, find_mode: str | None = None) -> Known | None:
@@ -46,4 +55,5 @@ def advice(text: str, *, harmless_too: bool = False) -> str:
     """What to add to an error that quotes this text: the meaning and remedy of each message in it."""
     found = {each.kind: each for line in text.splitlines()[:1000] if (each := recognise(line))}
     wanted = [remedy_of for remedy_of in found.values() if harmless_too or remedy_of.effect != "harmless"]
-    return "".join(f"\n  {term.meaning} {term.remedy}" for term in wanted if term.meaning not in text)
+    causes = [term for term in wanted if not found.keys() & explained_by(term.kind)]
+    return "".join(f"\n  {term.meaning} {term.remedy}" for term in causes if term.meaning not in text)

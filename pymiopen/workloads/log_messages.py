@@ -9,7 +9,7 @@ from pymiopen._bounded import Bounded
 from pymiopen.descriptors.problem import Problem
 from pymiopen.formats.log_lines import Remark
 from pymiopen.formats.logs import Entry, Standing
-from pymiopen.messages.known import cues, recognise
+from pymiopen.messages.known import cues, explained_by, recognise
 from pymiopen.workloads.workload import Message, Ran
 
 MOST_KINDS, MOST_NAMED = 200, 10
@@ -22,7 +22,9 @@ _CHOSEN = re.compile(rf"(FW|BWD|BWrW) Chosen Algorithm: (\S{{1,100}}) , \d+, {_T
 _IMMEDIATE = re.compile(r"Convolution(Forward|Backward|Wrw)Immediate\] solver_id = ([^\s,]{1,100}), workspace")
 _DRIVER_SOLVER = re.compile(r"MIOpen (Forward|Backward Data|Backward Weights) Conv\. .*Solution: \d+/(\S{1,100})")
 _DRIVER_TIME = re.compile(rf"GPU Kernel Time .* Conv\. Elapsed: {_TIME} ms")
-_SETTING = re.compile(r"MIOPEN_FIND_MODE = ([A-Z_]+)|device name: (gfx\w{1,8})")
+_SETTING = re.compile(r"MIOPEN_FIND_MODE = ([\w<>]{1,40})|device name: (gfx\w{1,8})")
+_FINDS = re.compile(r"\[(?:EvaluateInvokers|FindConv\w*|FindSolutions\w*)\]|Chosen Algorithm")
+_NEAR = 4  # complaints: those of one failure lie so close to the one that gives its cause
 _DIRECTIONS = {
     "forward": ("FW", "Forward"),
     "backward_data": ("BWD", "Backward", "Backward Data"),
@@ -48,16 +50,29 @@ class MessageReader:
     def __init__(self) -> None:
         self._messages: dict[str, Message] = {}
         self._ran: dict[Problem | None, dict[str, Ran]] = {}  # None where the log does not show the layer
+        self._spans: dict[str, tuple[int, int]] = {}  # the numbers of each kind's first and last complaints
+        self._complaints = 0
         self.arch: str | None = None
         self.start("")
 
     def start(self, source: str) -> None:
         self._source, self._find_mode = source, ""
+        self._settings, self._apis = set[str](), set[str]()
         self._writers: Bounded[str, _Writer] = Bounded(4096)
+
+    def find_modes(self) -> set[str]:
+        """Returns the modes that the current log shows. MIOpen logs its setting in immediate mode too, to no effect."""
+        return {"immediate"} if self._apis == {"immediate"} else self._settings
 
     def messages(self) -> list[Message]:
         """The worst first, and otherwise in the log's order, in which a cause comes before what follows from it."""
-        return sorted(self._messages.values(), key=lambda message: _WORST_FIRST.index(message.effect))
+        kept = (message for kind, message in self._messages.items() if not self._is_explained(kind))
+        return sorted(kept, key=lambda message: _WORST_FIRST.index(message.effect))
+
+    def _is_explained(self, kind: str) -> bool:
+        """Returns whether a general message both begins and ends beside messages that give its cause."""
+        causes = [self._spans[cause] for cause in explained_by(kind) if cause in self._spans]
+        return all(any(first - _NEAR <= at <= last + _NEAR for first, last in causes) for at in self._spans[kind])
 
     def ran(self, calls: Collection[Problem]) -> dict[Problem | None, list[Ran]]:
         """A key and the command of a transposed layer are different Problems, and the one among `calls` is named."""
@@ -73,6 +88,8 @@ class MessageReader:
 
     def read_entry(self, entry: Entry[Problem]) -> None:
         writer = self._writer(entry.writer)
+        if entry.api:
+            self._apis.add(entry.api)
         if entry.calls:
             writer.searched, writer.run, writer.primitive, writer.solver_due = (), entry.items, entry.primitive, True
             return
@@ -83,6 +100,8 @@ class MessageReader:
 
     def read_remark(self, remark: Remark) -> None:
         text = remark.text
+        if remark.level and "find" not in self._apis and _FINDS.search(text):
+            self._apis.add("find")
         if remark.level in _COMPLAINTS or _cue().search(text):
             self._complaint(remark)
         if remark.level is None and " Conv. " in text:
@@ -107,6 +126,8 @@ class MessageReader:
             self._messages[kind] = message
         message, writer = self._messages[kind], self._writer(remark.writer)
         message.count += 1
+        self._complaints += 1
+        self._spans[kind] = self._spans.get(kind, (self._complaints,))[0], self._complaints
         _note(message.solvers, _SOLVER.findall(text))
         if (known is None or known.of_layer) and len(message.layers) < MOST_NAMED:
             _note(message.layers, [_label(problem) for problem in writer.searched or writer.run] or [writer.primitive])
@@ -121,10 +142,13 @@ class MessageReader:
             self._keep(_going(match[1], writer.searched, plain=True), Ran(match[2], float(match[3]), basis))
             writer.searched, writer.timed = (), False
         elif match := _IMMEDIATE.search(text):
+            self._apis.add("immediate")
             self._keep(_going(match[1], writer.run if writer.solver_due else (), plain=True), Ran(match[2]))
             writer.solver_due = len(writer.run) > 1  # a pasted command stands for all its directions
         elif match := _SETTING.search(text):
             self._find_mode, self.arch = match[1] or self._find_mode, match[2] or self.arch
+            if match[1] and len(self._settings) < MOST_NAMED:
+                self._settings.add(match[1])
 
     def _driver_result(self, writer: _Writer, text: str) -> None:
         if match := _DRIVER_SOLVER.search(text):

@@ -6,14 +6,17 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Annotated, NamedTuple
+
+import msgspec
 
 from pymiopen.descriptors.problem import Problem
 from pymiopen.errors import ArgumentError, Error, ParseError
 from pymiopen.formats import kernel_names
-from pymiopen.formats.profiler_traces import FORWARD, Trace, read_trace
+from pymiopen.formats.profiler_traces import BATCH, FORWARD, INSTANCE, MIOPEN_BATCH, Trace, read_trace
 from pymiopen.virtual.targets import TARGETS, find_target
 from pymiopen.workloads.lowering import NEEDS_VARIABLE, SUGGEST_NHWC, Call
+from pymiopen.workloads.norms import BATCH_NORM, INSTANCE_NORM, Norm, goes_to_miopen, leave_out_norms
 from pymiopen.workloads.workload import Profile, Ran, Workload, reasons_left_out
 
 MEASURED = "measured in the trace"
@@ -23,7 +26,10 @@ _SEARCHED = (
     "The trace has MIOpen's search for {} of the layers, which is left out of their times. Profile after a warm-up."
 )
 
+_UNREADABLE = (ValueError, LookupError, TypeError, RecursionError, msgspec.MsgspecError)
+
 Kernels = list[tuple[str, float]]
+_Numbers = tuple[Annotated[int, msgspec.Meta(ge=0, lt=2**63 - 1)], ...]
 
 
 class _Run(NamedTuple):
@@ -42,7 +48,7 @@ def read_profile(file: io.BufferedReader, name: str) -> Workload:
         kernels = [kernel for kernel in operation.kernels if not kernel_names.is_pytorchs(kernel[0])]
         if operation.arguments is None:
             _count_by_solver(kernels, by_solver)
-            found.leave_out(operation.name, f"its shapes were not recorded. {_NO_SHAPES}")
+            found.leave_out(operation.name, f"its shapes were not recorded. {_NO_SHAPES}", missing=True)
             continue
         call, has_last, directions = _read_call(operation.name, operation.arguments, name)
         last = has_last and _stays_channels_last(kernels, on_amd)
@@ -56,18 +62,19 @@ def read_profile(file: io.BufferedReader, name: str) -> Workload:
             if own:
                 by_solver[_label(solvers)] += time_ms
             if isinstance(lowered, str):
-                found.leave_out(call.describe(direction), lowered)
+                found.leave_out(call.describe(direction), lowered, missing=not call.why_not_miopen())
                 continue
             found.calls.update(lowered)
             for problem, calls in lowered.items() if own else ():
                 runs[problem].append(_Run(solvers, time_ms * problem.x.shape[0] / call.x[0], calls))
     _note_what_ran(found, runs, on_amd)
+    leave_out_norms(found, _norms(trace, on_amd, name))
     ranked = dict(sorted(by_solver.items(), key=lambda entry: -entry[1]))
     found.profile = Profile(gpu, _target(trace) if on_amd else None, trace.gpu_time / 1000, ranked)
     if any(map(kernel_names.is_a_solvers, trace.time_by_kernel)):
         loose = sum(time for kernel, time in trace.time_by_kernel.items() if kernel_names.is_a_solvers(kernel))
-        why = f"they take {loose / 1000:.3g} ms, and were launched before the trace began, or by a graph"
-        found.leave_out("kernels of convolutions", why, calls=0)
+        why = f"they take {loose / 1000:.3g} ms, and were launched by a graph, or by an unknown operator"
+        found.leave_out("kernels of convolutions", why, calls=0, missing=True)
     return found
 
 
@@ -83,22 +90,58 @@ def nothing_in_the_trace(found: Workload) -> ParseError:
 def _read_call(operator: str, arguments: tuple[str, ...], name: str) -> tuple[Call, bool, tuple[str, ...]]:
     """The call, whether x or w is channels-last, and the directions that it runs."""
     try:
-        shapes, strides, types, texts = map(json.loads, arguments)
-        values: list[Any] = [json.loads(text.lower()) if text else None for text in texts]
+        shapes, strides, types, texts = _decoded(arguments)
         x = 0 if operator == FORWARD else 1
-        stride, padding, dilation, transposed, output_padding, groups = values[x + 3 : x + 9]
+        stride, padding, dilation, transposed, output_padding, groups = msgspec.json.decode(
+            f"[{','.join(texts[x + 3 : x + 9]).lower()}]", type=tuple[_Numbers, _Numbers, _Numbers, bool, _Numbers, int]
+        )
         spatial = len(shapes[x]) - 2
         stride, padding, dilation, output_padding = (
-            tuple(numbers * spatial if len(numbers) == 1 else numbers)
+            numbers * spatial if len(numbers) == 1 else numbers
             for numbers in (stride, padding, dilation, output_padding)
         )
-        tensors = tuple(shapes[x]), tuple(shapes[x + 1]), _TYPES.get(types[x], types[x])
-        call = Call(*tensors, stride, padding, dilation, bool(transposed), output_padding, int(groups))
-        last = bool(strides) and any(_is_channels_last(shapes[at], strides[at]) for at in (x, x + 1))
-        due = zip(("backward_data", "backward_weights"), values[10], strict=False) if x else [("forward", True)]
+        if not len(stride) == len(padding) == len(dilation) == spatial > 0:
+            raise ValueError("its settings do not fit its input's axes")
+        tensors = shapes[x], shapes[x + 1], _TYPES.get(types[x], types[x])
+        call = Call(*tensors, stride, padding, dilation, transposed, output_padding, groups)
+        last = any(_is_channels_last(shapes[at], strides[at]) for at in (x, x + 1)) if strides else False
+        if not x:
+            return call, last, ("forward",)
+        due = zip(("backward_data", "backward_weights"), json.loads(texts[10].lower()), strict=False)
         return call, last, tuple(direction for direction, is_due in due if is_due)
-    except (ValueError, LookupError, TypeError) as error:
-        raise ParseError(f"{name:.200} has a call of {operator} that cannot be read ({error!r:.100}).") from None
+    except _UNREADABLE as error:
+        raise _unreadable(name, operator, error) from None
+
+
+def _decoded(arguments: tuple[str, ...]) -> tuple[list[_Numbers], list[_Numbers] | None, list[str], list[str]]:
+    """Returns the shapes, strides, types and values of a call's arguments, each checked for its type."""
+    return msgspec.json.decode(
+        f"[{','.join(arguments)}]", type=tuple[list[_Numbers], list[_Numbers] | None, list[str], list[str]]
+    )
+
+
+def _unreadable(name: str, operator: str, error: Exception) -> ParseError:
+    return ParseError(f"{name:.200} has a call of {operator} that cannot be read ({error!r:.100}).")
+
+
+def _norms(trace: Trace, on_amd: bool, name: str) -> Counter[Norm]:
+    """Counts the norms for which MIOpen compiles. A trace from ROCm shows which reached it; for others, a rule says."""
+    calls = defaultdict[str, Counter[tuple[int, ...]]](Counter)
+    for (operator, arguments), count in trace.norms.items():
+        try:
+            shapes, _, types, texts = _decoded(arguments)
+            dtype, weight_dtype = (_TYPES.get(each) for each in types[:2])
+            fits = goes_to_miopen(len(shapes[0]), str(dtype), weight_dtype, has_bias=bool(types[2]))
+            if fits and texts[5] == "True" and texts[8:9] != ["False"]:  # training, and cudnn.enabled
+                calls[operator][shapes[0]] += count
+        except _UNREADABLE as error:
+            raise _unreadable(name, operator, error) from None
+    batch_norms, norms = calls[MIOPEN_BATCH if on_amd else BATCH], Counter[Norm]()
+    for shape, count in calls[INSTANCE].items():  # each calls batch norm, with its images side by side as channels
+        as_one_image = (1, shape[0] * shape[1], *shape[2:])
+        norms[INSTANCE_NORM, shape] = min(count, batch_norms[as_one_image])
+        batch_norms[as_one_image] -= norms[INSTANCE_NORM, shape]
+    return norms + Counter({(BATCH_NORM, shape): count for shape, count in batch_norms.items()})
 
 
 @lru_cache(4096)
@@ -109,7 +152,7 @@ def _lowered(call: Call, direction: str, last: bool) -> Counter[Problem] | str:
         return f"it is no convolution that MIOpen takes. {error}"
 
 
-def _is_channels_last(shape: list[int], strides: list[int]) -> bool:
+def _is_channels_last(shape: _Numbers, strides: _Numbers) -> bool:
     return len(shape) > 3 and shape[1] > 1 and strides[1] == 1 and strides[-1] > 1
 
 

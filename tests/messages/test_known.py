@@ -3,11 +3,14 @@ import pickle
 import pytest
 
 import pymiopen as mi
-from pymiopen.messages.known import known_messages
+from pymiopen.messages.known import advice, known_messages
 
 WORKSPACE = "MIOpen(HIP): Warning [IsEnoughWorkspace] [{}] Solver <GemmFwdRest>, workspace required: 9, provided ptr: 0"
 THROWN = "MIOpen Error: node:/src/file.cpp:12: "
 SQLITE = THROWN + "Internal error while accessing SQLite database: "
+SEARCH = "MIOpen(HIP): Error [EvaluateInvokers] node:/src/file.cpp:12: "
+BUILD = "MIOpen(HIP): Warning [BuildHip] /tmp/comgr-7/input/"
+REFUSED = "MIOpen(HIP): Error [BuildHip] HIPRTC status = HIPRTC_ERROR_COMPILATION (6), source file: a.cpp"
 LINES = {
     "workspace_fast_mode": "MIOpen: Info [] MIOPEN_FIND_MODE = FAST(2)\n" + WORKSPACE.format("GetSolutionsFallback AI"),
     "workspace_heuristic": WORKSPACE.format("GetSolutionsFallback WTI"),
@@ -44,6 +47,12 @@ LINES = {
     "no_cpp_headers": "MIOpen(HIP): Warning [BuildHip] a.cpp:39:10: fatal error: 'limits' file not found",
     "inline_assembly": "<inline asm>:14:20: error: not a valid operand.",
     "compile_failed": THROWN + "Code object build failed. Source: a.cpp",
+    "invalid_elapsed_time": SEARCH
+    + "Invalid elapsed time detected in EvaluateInvokers, failed condition: elapsed <= 0",
+    "solver_dropped": SEARCH + "something new",
+    "no_header": BUILD + "a.cpp:3:10: fatal error: 'hip/hip_fp16.h' file not found",
+    "im2col_source": BUILD + "MIOpenIm3d2Col.cpp:30:9: error: use of undeclared identifier 'get_local_id'",
+    "kernel_source": "/tmp/comgr-7/include/a.hpp:8:1: error: redefinition of 'enable_if'",
     "no_ck_library": "MIOpen: Warning [Open] CK grouped conv library not found for device gfx1151",
     "no_heuristic_model": "MIOpen(HIP): Error [D:/ai.hpp:62] Unable to load file: gfx908_metadata.tn.model",
     "tuning_progress": "MIOpen(HIP): Warning [GenericSearch] Done: 390/0/390, best #92 0.01",
@@ -68,6 +77,34 @@ def test_every_entry_is_reached_by_its_message_and_has_a_source(known):
     assert message.effect in ("harmless", "slower", "fails")
     assert message.sources
     assert all(source.startswith("https://github.com/") for source in message.sources)
+
+
+@pytest.mark.parametrize(
+    "lines, kind, remedy",
+    [
+        ([LINES["invalid_elapsed_time"]], "invalid_elapsed_time", "MIOPEN_FIND_MODE=FAST"),
+        ([REFUSED, REFUSED, LINES["im2col_source"], SEARCH + "Code object build failed."], "im2col_source", "build"),
+        (
+            ["MIOpen(HIP): fatal error: 'hiprand/a.h' file not found", LINES["failed_status"]],
+            "no_rocrand_headers",
+            "to 0",
+        ),
+        ([REFUSED, LINES["no_cpp_headers"], LINES["compile_failed"], LINES["failed_status"]], "no_cpp_headers", "GCC"),
+        ([SEARCH + "Failed to launch kernel: invalid device function"], "wrong_architecture", "architecture"),
+    ],
+)
+def test_a_failure_gets_its_own_cause_and_no_other(lines, kind, remedy):
+    log = "\n".join(lines) + "\n"
+    (message,) = mi.diagnose(log).messages
+    assert (message.kind, remedy in message.remedy) == (kind, True)
+    for shown in (message.meaning + message.remedy, advice(log)):
+        assert message.meaning in shown
+        assert not any(wrong in shown for wrong in ("TMPDIR", "very large", "split its batch"))
+
+
+def test_a_cause_does_not_hide_another_failure_far_from_it():
+    lines = [REFUSED, LINES["im2col_source"], *[LINES["no_kernel_package"]] * 9, LINES["compile_failed"]]
+    assert [each.kind for each in mi.diagnose("\n".join(lines)).messages[:2]] == ["compile_failed", "im2col_source"]
 
 
 def test_other_programs_lines_are_not_taken_for_miopens():

@@ -1,7 +1,10 @@
 """Traces from PyTorch's profiler. The CPU's are real. A GPU's kernels are written into one, as a test double."""
 
 import gzip
+import io
 import json
+import random
+import tracemalloc
 
 import pytest
 import torch
@@ -11,6 +14,7 @@ from workloads.test_pytorch import traced
 import pymiopen as mi
 from pymiopen.formats import kernel_names
 from pymiopen.workloads.inputs import read_workload
+from pymiopen.workloads.logs import read_logs
 from support import cli
 
 TRANSPOSE, BIAS = "batched_transpose_32x32_half", "void at::native::elementwise_kernel<128, 4>(int)"
@@ -119,6 +123,92 @@ def test_with_no_shapes_it_says_how_to_record_them_and_gives_the_time_by_solver(
     with pytest.raises(mi.ParseError, match=r"(?s)record_shapes=True.*2.900 ms  ConvDirectNaiveConvFwd.*GroupWrw"):
         read(path)
     assert "2.9 ms ConvDirectNaiveConvFwd" in " ".join(str(mi.diagnose(path)).split())
+
+
+def test_only_convolutions_of_miopens_that_have_no_layer_are_missing(one_layer, tmp_path):
+    model = nn.Sequential(nn.Conv2d(4, 4, 3), nn.Conv2d(4, 4, 3, dilation=2, groups=2))
+    assert {left.missing for left in read(profiled(tmp_path / "a.json", model, torch.randn(1, 4, 9, 9))).left_out} == {
+        False
+    }
+    trace = json.loads(with_a_gpu(one_layer, "AMD Instinct MI300X", [(NAIVE, 9)], []).read_text())
+
+    def missing(*events):
+        one_layer.write_text(json.dumps(trace | {"traceEvents": [*trace["traceEvents"], *events]}))
+        return [left.what for left in read(one_layer).left_out if left.missing]
+
+    kernel = {"cat": "kernel", "name": NAIVE, "dur": 5, "args": {"correlation": 0}}
+    graph = {"cat": "cuda_runtime", "name": "hipGraphLaunch", "pid": 0, "tid": 0, "ts": 0, "args": {"correlation": 99}}
+    assert missing(kernel) == []  # it was launched before the trace began
+    assert missing(graph, kernel | {"args": graph["args"]}) == ["kernels of convolutions"]
+    assert missing(graph | {"cat": "cpu_op", "name": "aten::_convolution", "dur": 1}) == ["aten::_convolution"]
+
+
+def norms_of(found):
+    return {left.what: (left.calls, left.compiles, left.sizes) for left in found.left_out if left.compiles}
+
+
+def test_norms_that_compile_are_counted_once_with_their_shapes(tmp_path):
+    never = nn.InstanceNorm1d(8), nn.BatchNorm1d(8).eval(), nn.GroupNorm(2, 8)
+    twice = nn.InstanceNorm1d(8, affine=True), nn.InstanceNorm1d(8, affine=True)
+    model = nn.Sequential(
+        nn.Conv1d(8, 8, 1), *twice, *never, nn.BatchNorm1d(8), nn.Conv1d(8, 16, 1), nn.BatchNorm1d(16)
+    )
+
+    def speak(x):
+        return sum(model(x[..., :length]).sum() for length in (5, 6, 7, 7))
+
+    x = torch.randn(2, 8, 9)
+    path, wanted = (
+        profiled(tmp_path / "a.json", speak, x),
+        {"instance norm": (8, 3, 3), "batch norm in training": (8, 6, 3)},
+    )
+    assert norms_of(read(path)) == norms_of(traced(speak, x, training=True)) == wanted
+    # A trace from ROCm shows whether PyTorch really chose MIOpen.
+    assert norms_of(read(with_a_gpu(path, "AMD Instinct MI300X", [(NAIVE, 9)], []))) == {}
+    path.write_text(path.read_text().replace('aten::native_batch_norm"', 'aten::miopen_batch_norm"'))
+    assert norms_of(read(path)) == wanted
+
+
+@pytest.mark.parametrize("start", ['{"traceEvents": [', '{"deviceProperties": [', '{"a": "\\\\", "b": "\\"", "c": ['])
+def test_deep_nesting_is_refused_in_little_memory(start, tmp_path):
+    (tmp_path / "a.json").write_text('{"schemaVersion": 1, ' + start[1:] + "[" * 20000 + "]" * 20001 + "}")
+    tracemalloc.start()
+    try:
+        with pytest.raises(mi.ParseError, match="nested over 100"):
+            read(tmp_path / "a.json")
+        assert tracemalloc.get_traced_memory()[1] < 20e6
+    finally:
+        tracemalloc.stop()
+
+
+def test_brackets_in_a_name_are_no_nesting(one_layer):
+    name = '\\"[{' * 40000  # longer than what is read at once
+    assert len(read(with_a_gpu(one_layer, "NVIDIA H100", [(name, 9)], [])).measured_ms) == 1
+
+
+def places_in(value):
+    for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
+        yield value, key
+        yield from places_in(value[key])
+
+
+def test_any_value_in_any_place_is_read_or_refused(tmp_path):
+    model = nn.Sequential(nn.Conv2d(4, 4, 3), nn.InstanceNorm2d(4, affine=True), nn.ConvTranspose2d(4, 4, 2))
+    path = profiled(tmp_path / "a.json", model, torch.randn(2, 4, 9, 9))
+    trace = json.loads(with_a_gpu(path, "AMD Radeon Graphics", [(NAIVE, 9)], [(DATA[2], 1)]).read_text())
+    names = ("_convolution", "convolution_backward", "::batch_norm", "instance_norm", "launch", NAIVE, DATA[2])
+    trace["traceEvents"] = [event for event in trace["traceEvents"] if event["name"].endswith(names)]
+    odd = [None, -1, 0, 1.5, 1e308, 2**70, True, "", "x", "[]", "[0]", "[-1, 1.5]", "0", "[" * 5000, [], [[]], [0], {}]
+    places, draw, outcomes = list(places_in(trace)), random.Random(0), set()
+    for _ in range(1500):
+        holder, key = draw.choice(places)
+        kept, holder[key] = holder[key], draw.choice(odd)
+        try:
+            outcomes.add(bool(read_logs(io.BytesIO(json.dumps(trace).encode())).calls))
+        except mi.ParseError:
+            outcomes.add("refused")
+        holder[key] = kept
+    assert outcomes >= {True, "refused"}
 
 
 def test_bad_traces(one_layer):

@@ -116,7 +116,7 @@ def test_a_call_in_another_thread_is_named():
             return pool.submit(self.b, self.a(x)).result()
 
     (left,) = traced(Calling(forward, a=nn.Conv2d(4, 5, 1), b=nn.Conv2d(5, 6, 1))).left_out
-    assert (left.names, "another thread" in left.reason) == (["b"], True)
+    assert (left.names, "another thread" in left.reason, left.missing) == (["b"], True, True)
 
 
 def test_norms_and_recurrent_layers_that_reach_miopen_are_listed():
@@ -127,6 +127,7 @@ def test_norms_and_recurrent_layers_that_reach_miopen_are_listed():
         ("batch norm in training", ["3"]),
     ]
     assert "compiles for each new shape" in found.left_out[0].reason
+    assert [(left.compiles, left.sizes, left.missing) for left in found.left_out] == [(1, 1, False)] * 2
     with pytest.raises(mi.ArgumentError, match="GRU: MIOpen runs it"):
         traced(nn.GRU(10, 20, 2), spec(5, 1, 10))
 

@@ -20,6 +20,7 @@ from pymiopen._torch_private import (
 )
 from pymiopen.descriptors.problem import Problem
 from pymiopen.workloads.lowering import Call
+from pymiopen.workloads.norms import Norm
 
 _FORWARD = ("aten::convolution", "aten::_convolution")
 _FORMATS = {4: torch.channels_last, 5: torch.channels_last_3d}
@@ -37,6 +38,8 @@ class Recording:
 
     calls: Counter[tuple[Problem, str]] = field(default_factory=Counter)
     left_out: Counter[tuple[str, str, str]] = field(default_factory=Counter)  # by operation and reason
+    missing: set[tuple[str, str]] = field(default_factory=set)  # those that are MIOpen's convolutions
+    norms: set[Norm] = field(default_factory=set)  # for which MIOpen compiles
     converted: Counter[tuple[Problem, str]] = field(default_factory=Counter)  # the calls of our own operators
     ran: set[str] = field(default_factory=set)  # the modules
     other_multiply_adds: int = 0  # in matrix products and attention
@@ -48,6 +51,8 @@ class Recording:
         self.calls |= other.calls
         self.converted |= other.converted
         self.left_out |= other.left_out
+        self.missing |= other.missing
+        self.norms |= other.norms
         self.ran |= other.ran
         self.other_multiply_adds = max(self.other_multiply_adds, other.other_multiply_adds)
         return self
@@ -71,6 +76,7 @@ class Recorder(TorchDispatchMode):
         elif isinstance(module, ConvBase) and module in self._names:
             why = "it ran in another thread, which a trace cannot follow"
             self.recording.left_out[type(module).__name__, why, self._names[module]] += 1
+            self.recording.missing.add((type(module).__name__, why))
 
     def leave(self, *_: object) -> None:
         if threading.get_ident() == self._thread:
@@ -120,6 +126,8 @@ class Recorder(TorchDispatchMode):
             lowered = "PyTorch's own kernel runs it, as torch.backends.cudnn.enabled is off"
         if isinstance(lowered, str):
             self.recording.left_out[call.describe(direction), lowered, name] += 1
+            if torch.backends.cudnn.enabled and not call.why_not_miopen():
+                self.recording.missing.add((call.describe(direction), lowered))
             last = False
         else:
             self.recording.calls.update({(problem, name): calls for problem, calls in lowered.items()})

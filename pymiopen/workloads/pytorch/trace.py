@@ -26,6 +26,7 @@ from pymiopen._torch_private import (
 from pymiopen.descriptors.tensor import DType
 from pymiopen.errors import ArgumentError, TraceError
 from pymiopen.workloads.lowering import NEEDS_VARIABLE, SUGGEST_NHWC, enabled
+from pymiopen.workloads.norms import COMPILES, count_shapes
 from pymiopen.workloads.pytorch import autocasting
 from pymiopen.workloads.pytorch.other_layers import reaching_miopen
 from pymiopen.workloads.pytorch.recording import Recorder, Recording, is_channels_last
@@ -66,7 +67,10 @@ class _BeforeEachCall(TorchFunctionMode):
             torch.set_autocast_dtype("cpu", state[1])
         arguments, named = tree_map_only(Tensor, self._stand_ins.of, (arguments, keywords or {}))
         if other := reaching_miopen(function, arguments, named):
-            self._recorder.recording.left_out[*other, self._recorder.open[-1]] += 1
+            what, cost, shape = other
+            self._recorder.recording.left_out[what, cost, self._recorder.open[-1]] += 1
+            if cost == COMPILES:
+                self._recorder.recording.norms.add((what, shape))
         if function is Tensor.cuda:
             return arguments[0]
         if function is Tensor.to:
@@ -91,7 +95,8 @@ def trace(given: object, inputs: object, training: bool, autocast: DType | bool 
     for (problem, _), calls in recording.converted.items():
         found.converted[problem] += calls
     for (what, reason, name), calls in recording.left_out.items():
-        found.leave_out(what, reason, name, calls)
+        found.leave_out(what, reason, name, calls, missing=(what, reason) in recording.missing)
+    count_shapes(found, recording.norms)
     if not found.calls:
         reasons = reasons_left_out(found)
         raise ArgumentError(f"{subject.name} has no convolution that reaches MIOpen for these inputs.{reasons}")
