@@ -4,25 +4,36 @@ python benchmarks/forecast.py families [ARCH ...]   families of layers that are 
 python benchmarks/forecast.py distance              how its error grows with the distance from the records
 python benchmarks/forecast.py left-out              GPUs whose records are hidden, alone and with 300 measurements
 python benchmarks/forecast.py measured FOLDER       user find-dbs from real GPUs, and their models' commands (*.txt)
+python benchmarks/forecast.py reported CSV [DB ...] times that users reported, and the constants that fit them
+
+The CSV's columns are gpu, rocm, command, ms, solver and source; rocm and solver may be blank. Each DB is a user
+find-db, which counts as one more source.
 """
 
 import contextlib
+import csv
 import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
+from scipy.optimize import least_squares
 
 import pymiopen as mi
+from pymiopen.forecast.algorithms import algorithm_of
+from pymiopen.forecast.carrying import GAPS, Gaps, carried
 from pymiopen.forecast.learning import learn
+from pymiopen.forecast.radeons import RATES, Rates
 from pymiopen.forecast.records import Records
-from pymiopen.forecast.shapes import KINDS
+from pymiopen.forecast.shapes import KINDS, Shapes
+from pymiopen.forecast.store import forecast_for
 from pymiopen.formats.find_db import SYSTEM_ENDING, all_records, gpu_of, write_record
-from pymiopen.solvers import query_tasks
+from pymiopen.formats.keys import read_key
+from pymiopen.solvers import query_tasks, releases
 from pymiopen.solvers.table import find_solver
 from pymiopen.virtual.install import install
-from pymiopen.virtual.targets import data_sheet
+from pymiopen.virtual.targets import data_sheet, find_target
 from pymiopen.workers.process import Worker
 from pymiopen.workers.targets import find_place
 
@@ -30,6 +41,11 @@ DATABASES = {"gfx942": "gfx942130", "gfx90a": "gfx90a68", "gfx908": "gfx90878", 
 PARTS, TURNS, SEED, FALLBACK_SAMPLE = 5, 3, 7, 300
 LEFT_OUT_SAMPLE, MEASURED, LAYERS_OF_A_MODEL = 3000, 300, 50
 HEADING = "records   median     90th in range   solver | roofline: median, 90th | fallback: solver"
+# Where a fit starts, and stays if its sources say nothing: round figures from RX 6800 XT and MI300X records.
+UNFITTED = {
+    "rates": Rates(0.014, 0.5, 0.5, 0.5, 1, 140, 1, 4.5, 0.016, 8, 1.8, 1.5, 400),
+    "gaps": Gaps(1, 1, 1, 1),
+}
 
 
 def database(arch):
@@ -162,9 +178,75 @@ def measured_elsewhere(folder):
         print_totals(models, truth, compared(product, truth, target=product))
 
 
+def read_reports(table, databases):
+    rows = list(csv.DictReader(Path(table).read_text().splitlines()))
+    for path in map(Path, databases):
+        common = {"gpu": data_sheet(*gpu_of(path.name)).product, "rocm": "", "solver": "", "source": path.name}
+        rows += [common | {"command": key, "ms": ms} for key, ms in best_times(dict(all_records(path))).items()]
+    for row in rows:
+        row["gpu"], row["problem"] = find_target(row["gpu"]), mi.Problem.parse(row["command"])[0]
+        # A Radeon's report that names no release, or one that is too old, is taken to be from before it had CK.
+        rocm = releases.name_of(releases.OLDEST if row["gpu"].is_rdna else releases.CURRENT)
+        with contextlib.suppress(mi.ArgumentError):
+            rocm = releases.name_of(releases.as_release(row["rocm"]))
+        row["expected"] = mi.explore(row["problem"], target=row["gpu"].product, rocm=rocm).expected
+    return rows
+
+
+def print_figures(label, missed, spreads):
+    """`missed` has the logarithms of the estimates over the real times."""
+    (median, ninetieth), lean = np.exp(np.quantile(np.abs(missed), (0.5, 0.9))), np.exp(np.median(missed))
+    print(
+        f"    {label}: {len(missed)} layers; error {median:.2f}x, {ninetieth:.2f}x; lean {lean:.2f}; "
+        f"in range {np.mean(np.abs(missed) <= spreads):.0%}, of a range {np.exp(2 * np.median(spreads)):.1f}x wide"
+    )
+
+
+def judge(rows, name, shipped):
+    """Prints the figures of the constants that `carried` takes as `name`: as shipped, and with each source left out."""
+    truth, sources = np.array([float(row["ms"]) for row in rows]), np.array([row["source"] for row in rows])
+    times, tops = np.array([(row["expected"].time_ms, row["expected"].time_range[1]) for row in rows]).T
+    print_figures("the solver that explore expects", np.log(times / truth), np.log(tops / times))
+
+    shapes = Shapes.of(read_key(row["problem"].db_key) for row in rows)
+    ran = np.arange(len(rows)), [algorithm_of(row["solver"] or row["expected"].name) for row in rows]
+    prediction, gpus = forecast_for(database("gfx942")).predict(shapes), list({row["gpu"]: 0 for row in rows})
+    own, start = ([gpus.index(row["gpu"]) for row in rows], *ran), np.log(UNFITTED[name])
+
+    def outcome(logarithms):
+        constants = {name: type(shipped)(*np.exp(logarithms))}
+        each = [carried(prediction, shapes, find_target("gfx942"), gpu, **constants)[:2] for gpu in gpus]
+        times, spreads = np.array(each).swapaxes(0, 1)
+        return np.array([np.log(times[own] / truth), spreads[own]])
+
+    def fitted(taught):
+        def residuals(logarithms):
+            return np.append(outcome(logarithms)[0, taught], 0.3 * (logarithms - start))
+
+        return least_squares(residuals, start, loss="soft_l1", f_scale=0.2).x
+
+    print_figures("the solver that ran", *outcome(np.log(shipped)))
+    hidden = np.zeros((2, len(rows)))
+    for source in np.unique(sources):
+        hidden[:, sources == source] = outcome(fitted(sources != source))[:, sources == source]
+        print_figures(f"    without {source}", *hidden[:, sources == source])
+    print_figures("each source left out", *hidden)
+    print("    best fit:", type(shipped)(*(float(f"{value:.3g}") for value in np.exp(fitted(slice(None))))))
+
+
+def reported(table, *databases):
+    rows = read_reports(table, databases)
+    for archs, name, shipped in ((("gfx11", "gfx12"), "rates", RATES), (("gfx950",), "gaps", GAPS)):
+        if chosen := [row for row in rows if row["gpu"].arch.startswith(archs)]:
+            print(" and ".join(archs))
+            judge(chosen, name, shipped)
+
+
 def main(mode="families", *arguments):
     if mode == "measured":
         measured_elsewhere(Path(*arguments))
+    elif mode == "reported":
+        reported(*arguments)
     elif mode == "distance":
         distance()
     elif mode == "left-out":
