@@ -24,6 +24,9 @@ from pymiopen.solvers.table import Solver
 from pymiopen.virtual.targets import Target, data_sheet
 
 _LEAST_CHANCE = 0.02
+# The MI300X's trees lean fast for an image that is larger than the nearest record's: by this factor for each of the
+# first two doublings. That shows when its find-db's largest images are hidden, and does not for the MI210's.
+_LEAN_OF_GFX942, _LEANING_DOUBLINGS = 1.05, 2
 
 
 class Estimate(NamedTuple):
@@ -53,6 +56,7 @@ class Estimator:
     forecast: Forecast
     gpus: tuple[Target, Target] | None  # the find-db's and the user's, if they differ
     correction: Correction | None = None
+    lean: float = 1
 
     @classmethod
     def best_for(cls, setup: Setup, databases: Sequence[FindDb], measured: Mapping[str, Record]) -> "Estimator | str":
@@ -63,7 +67,7 @@ class Estimator:
             except LibraryNotFoundError as error:
                 return f"there is no record, and no forecast. {error}"
             if forecast:
-                estimator = cls(forecast, gpus)
+                estimator = cls(forecast, gpus, lean=_LEAN_OF_GFX942 if setup.arch == database.arch == "gfx942" else 1)
                 if len(records := some_of(Records.of(measured.items()))):
                     estimator.correction = Correction.learnt(records, estimator._predict(records.shapes))
                 return estimator
@@ -81,6 +85,9 @@ class Estimator:
 
     def _predict(self, shapes: Shapes) -> Prediction:
         prediction = self.forecast.predict(shapes)
+        nearest = prediction.nearest[:, 0]
+        larger = (shapes.place() - self.forecast.places[nearest])[:, 4].clip(0, _LEANING_DOUBLINGS) * (nearest >= 0)
+        prediction = prediction._replace(times=prediction.times * self.lean ** larger[:, None])
         if self.gpus:
             prediction = carried(prediction, shapes, *self.gpus)
         return self.correction.applied_to(prediction, shapes) if self.correction else prediction
