@@ -152,7 +152,7 @@ def best_times(records):
 
 
 def left_out(arch):
-    """These find-dbs were made with MLIR, so the answers are for a release that has it."""
+    """These find-dbs were made by searching every solver, MLIR too, so the answers are for that mode and release."""
     records = Records.read(database(arch))
     fresh = np.random.default_rng(SEED).permutation(np.flatnonzero(~records.stale()))
     tested = {key.decode() for key in records.keys[fresh[:LEFT_OUT_SAMPLE]]}
@@ -163,7 +163,7 @@ def left_out(arch):
         for other in DATABASES.keys() - {arch}:
             Path(folder, database(other).name).symlink_to(database(other))
         for label in (f"{arch}, left out", f"{arch}, with {MEASURED} measurements"):
-            guess = compared(label, truth, target=arch, database=folder, rocm="7.2")
+            guess = compared(label, truth, target=arch, database=folder, rocm="7.2", find_mode="NORMAL")
             keys, random = list(guess), np.random.default_rng(SEED)
             print_totals([random.choice(keys, LAYERS_OF_A_MODEL) for _ in range(200)], truth, guess)
             lines = (write_record(key, chosen[key]) for key in measured)

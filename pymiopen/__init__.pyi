@@ -84,6 +84,7 @@ from .runtime.cache import clear_cache as clear_cache
 from .runtime.explanation import Explanation as Explanation
 from .runtime.handle import Handle as Handle
 from .solvers.fetching import FetchedDb as FetchedDb, fetch_db as fetch_db
+from .solvers.outlook import FirstCall as FirstCall, Trial as Trial
 from .solvers.results import (
     Compilation as Compilation,
     Setup as Setup,
@@ -91,7 +92,8 @@ from .solvers.results import (
     Tuning as Tuning,
     Verification as Verification,
 )
-from .solvers.solution import Neighbour as Neighbour, Solution as Solution
+from .solvers.solution import Solution as Solution
+from .solvers.time import Neighbour as Neighbour, Time as Time
 from .tuning.checking import Flaw as Flaw, Inspection as Inspection, check_db as check_db
 from .tuning.merging import merge_db as merge_db
 from .workloads.workload import (

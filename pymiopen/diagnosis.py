@@ -1,23 +1,31 @@
 """mi.diagnose."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import msgspec
 
+from pymiopen.advice.changing_sizes import changing_sizes
 from pymiopen.descriptors.problem import Problem
-from pymiopen.explorer.explore import explore_all
+from pymiopen.explorer.explore import as_the_input_has_it, explore_all
+from pymiopen.explorer.sweep import report_on
 from pymiopen.reports import log_sections
 from pymiopen.reports.display import Block, Displayed, Paragraph, count
+from pymiopen.reports.first_run import NewSize, new_size
 from pymiopen.reports.stored import expected_to_dict
+from pymiopen.solvers import find_modes
 from pymiopen.solvers.databases import Database
 from pymiopen.solvers.query import Options
 from pymiopen.solvers.solution import Solution
+from pymiopen.solvers.table import solver_named
+from pymiopen.workloads.log_messages import MOST_NAMED
 from pymiopen.workloads.log_sources import Logs
 from pymiopen.workloads.logs import read_logs
-from pymiopen.workloads.workload import Workload
+from pymiopen.workloads.workload import Message, Workload
 
 _BAD_LINES_SHOWN = 10
+_UNFOLDING = ("Rest", "Universal")  # the names of the GEMM solvers that use im2col end so
 _IF_SLOW_SWEEP = (
     "If the program is slow, `pymiopen sweep` of this same input says where the time goes and what to change."
 )
@@ -38,7 +46,7 @@ class Diagnosis(Displayed, Workload):
         calls: how often each convolution is called.
         ran: the solvers that ran, by problem; by None where the log does not show the layer.
         expected: for those problems, what the target is expected to run.
-        names, records, arch, measured_ms, profile, other_multiply_adds: as in a Report.
+        names, records, arch, find_mode, measured_ms, profile, other_multiply_adds: as in a Report.
         left_out: the calls of other primitives.
         bad_lines: the first 100 lines that could not be read.
         bad_count: the number of all such lines.
@@ -117,8 +125,11 @@ def diagnose(logs: Logs, *, target: str | None = None, database: Database = None
         'fails'
     """
     workload = read_logs(logs)
-    options = replace(Options.checked(target, None, database, rocm), pasted=workload.records)
+    options = as_the_input_has_it(Options.checked(target, None, database, rocm), workload)
     diagnosis, problems = Diagnosis(**vars(workload), expected={}), [problem for problem in workload.ran if problem]
+    found = [*_about_new_sizes(workload, options), *_about_guesses(workload)]
+    failures = sum(message.effect == "fails" for message in workload.messages)
+    diagnosis.messages[failures:failures] = found
     if target is not None:
         diagnosis.expected |= {solutions.problem: solutions.expected for solutions in explore_all(problems, options)}
     elif problems:
@@ -131,3 +142,36 @@ def diagnose(logs: Logs, *, target: str | None = None, database: Database = None
     if not any(message.matters for message in workload.messages):
         diagnosis.notes.append(_IF_SLOW_SWEEP if workload.calls else _IF_SLOW_PROFILE)
     return diagnosis
+
+
+def _about_new_sizes(workload: Workload, options: Options) -> Iterator[Message]:
+    """Yields a message if a layer comes in many sizes, in a mode that searches. A target gives the price."""
+    changing = changing_sizes(workload.calls)
+    if changing is None or workload.find_mode in find_modes.NEVER_SEARCH:
+        return
+    found = new_size(report_on(workload, options).layers) if options.target else NewSize(changing, None, None, None)
+    if found:
+        meaning = found.cost + ("" if options.target else " With a target, this gives the price.")
+        yield Message(
+            "new_sizes", "slower", str(changing), workload.sources[0], meaning, found.cures, count=changing.sizes
+        )
+
+
+def _about_guesses(workload: Workload) -> Iterator[Message]:
+    """Yields a message if FAST or immediate mode has taken a solver of last resort, which it does untimed."""
+    ran = [(problem, solver_named(each.name)) for problem, solvers in workload.ran.items() for each in solvers]
+    guessed = [(problem, solver) for problem, solver in ran if solver.naive or solver.name.endswith(_UNFOLDING)]
+    if workload.find_mode in find_modes.NEVER_SEARCH and guessed:
+        yield Message(
+            "untimed_choice",
+            "slower",
+            find_modes.in_words(workload.find_mode),
+            workload.sources[0],
+            "In this mode MIOpen makes no search. With no record it guesses, and its guess puts GEMM before Composable "
+            "Kernel's solvers, which are often twice as fast.",
+            f"If the sizes do not keep changing, have it search: `{find_modes.code_to_leave(workload.find_mode)}`. "
+            "`pymiopen sweep` of this log estimates the gain. mi.torch.enable() measures in any mode.",
+            count=len(guessed),
+            layers=list(dict.fromkeys(str(problem) for problem, _ in guessed if problem))[:MOST_NAMED],
+            solvers=list(dict.fromkeys(solver.name for _, solver in guessed)),
+        )

@@ -43,7 +43,7 @@ def test_messages_are_counted_and_each_rank_has_its_own_layer():
         ("unknown", 3, [], [], False),
     ]
     assert diagnosis.messages[1].where == "text:3"
-    assert [(each.what, each.calls) for each in diagnosis.left_out] == [("bnorm", 1)]
+    assert [(each.what, each.calls) for each in diagnosis.left_out] == [("batch norm in training", 1)]
     assert "Unknown to pymiopen, 3 times" in str(diagnosis)
     assert "<b>" not in diagnosis._repr_html_()
 
@@ -55,7 +55,7 @@ def test_a_sweep_has_the_same_section_and_saves_it(tmp_path):
     report.save(tmp_path / "a.json")
     again = mi.Report.load(tmp_path / "a.json")
     assert again.messages == mi.diagnose(log).messages != []
-    assert [(each.what, each.calls) for each in again.left_out] == [("bnorm", 2)]
+    assert [(each.what, each.calls) for each in again.left_out] == [("batch norm in training", 2)]
     assert "Costs speed, 1 time" in str(again)
 
 
@@ -92,7 +92,11 @@ def test_real_warnings_and_the_expected_solver(tmp_path):
     driver("conv -n 1 -c 2 -H 5 -W 5 -k 2 -y 1 -x 1 -F 1", tmp_path)
     next(tmp_path.glob("*.ufdb.txt")).write_text("damaged\n")
     found = mi.diagnose(driver("conv -n 2 -c 8 -H 9 -W 7 -k 16 -F 1", tmp_path, **variables))
-    assert {each.kind: len(each.layers) for each in found.messages} == {"damaged_record": 0, "workspace_fast_mode": 1}
+    assert {each.kind: len(each.layers) for each in found.messages} == {
+        "damaged_record": 0,
+        "workspace_fast_mode": 1,
+        "untimed_choice": 1,
+    }
     assert [each.basis for (each,) in found.ran.values()] == ["recorded or invented"]
 
     log = logged("convfp16 -n 256 -c 256 -H 56 -W 56 -k 64 -y 1 -x 1", call="LogCmdFindConvolution")
@@ -136,7 +140,7 @@ def test_a_file_that_cannot_be_read_or_has_nothing_is_named_among_others(tmp_pat
     assert read_convolutions([tmp_path / "rotated.log", tmp_path / "idle.log"]).notes == [
         f"There is no call in {tmp_path}/idle.log."
     ]
-    with pytest.raises(mi.ParseError, match=r"only calls of bnorm \(2\), pool \(1\)"):
+    with pytest.raises(mi.ParseError, match=r"only calls of pool \(1\), batch norm in training \(2\)"):
         read_convolutions(NORM * 2 + "MIOpenDriver pool -n 2 -c 3")
 
 

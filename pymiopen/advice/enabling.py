@@ -1,11 +1,15 @@
-"""What mi.torch.enable() will do with a problem on the user's ROCm, and how long that will take."""
+"""The one route of mi.torch.enable() that can be forecast: MIOpen's own best, through a plan.
+
+enable() also times a kernel of ours and PyTorch's own, so it is at least as fast as this.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
 
+from pymiopen.descriptors.advice import layout_words
 from pymiopen.descriptors.problem import Problem
 from pymiopen.solvers.listing import Listing
-from pymiopen.solvers.routes import Takeover, takeover
+from pymiopen.solvers.routes import Route, route_in_either_layout
 from pymiopen.solvers.solution import Solution
 from pymiopen.virtual.targets import data_sheet
 
@@ -17,32 +21,37 @@ class OnTheirRocm:
     """A listing's solutions as a plan would rank them on the user's ROCm, which has solvers that Debian's lacks."""
 
     def __init__(self, listing: Listing) -> None:
-        self.problem, self.arch, self.well_founded = listing.problem, listing.setup.arch, listing.is_timed
-        self.release, self._listing = listing.release, listing
+        self.problem, self.arch, self._listing = listing.problem, listing.setup.arch, listing
 
     def solutions(self) -> list[Solution]:
         listing = self._listing
-        timed = [replace(found, in_build=True, workspace_size=found.workspace_size or 0) for found in listing.by_time]
-        others = [found for found in listing.applicable if all(found.id != known.id for known in timed)]
-        return timed + others if self.well_founded else sorted(timed + others, key=lambda found: found.naive)
+        timed = [replace(each, in_build=True) for each in (*listing.by_time, *listing.outlook.passed_over)]
+        timed.sort(key=lambda each: each.time_ms or 0)
+        others = [each for each in listing.applicable if all(each.id != known.id for known in timed)]
+        return timed + others if listing.is_timed else sorted(timed + others, key=lambda each: each.naive)
 
-    unordered = solutions
 
-
-def takeover_of(listing: Listing, explore: Callable[[Problem], Listing]) -> Takeover | None:
-    """None also where it cannot be told what MIOpen would run."""
+def route_under_enable(listing: Listing, explore: Callable[[Problem], Listing]) -> Route | None:
+    """Returns None if MIOpen has no fast solver for the problem, or if what it would run cannot be told."""
     if not listing.problem.runnable or (listing.applicable and not listing.by_time):
         return None
-    return takeover(listing.problem, lambda problem: OnTheirRocm(explore(problem)))
+    return route_in_either_layout(listing.problem, lambda problem: OnTheirRocm(explore(problem)))
 
 
-def time_with(better: Takeover, listing: Listing) -> float | None:
-    """The milliseconds of all pieces, and of the copies to the other layout and into the pieces."""
-    route, setup = better.route, listing.setup
+def route_in_words(route: Route, problem: Problem) -> str:
+    """Such as "GemmFwdRest, channels-first (NCDHW) and in 4 pieces along D"."""
+    ways = [] if route.problem.layout == problem.layout else [layout_words(str(route.problem.layout))]
+    ways += [f"in {route.split.in_brief}"] if route.split else []
+    return ", ".join(filter(None, [route.solution.name, " and ".join(ways)]))
+
+
+def time_of_route(route: Route, listing: Listing) -> float | None:
+    """Returns the milliseconds of all pieces, and of the copies to the other layout and into the pieces."""
+    setup = listing.setup
     gpu = data_sheet(setup.arch, setup.units, setup.gpu)
     if route.solution.time_ms is None or gpu is None:
         return None
-    copies = (route.problem.layout != better.problem.layout) + bool(route.split and route.split.axis)
+    copies = (route.problem.layout != listing.problem.layout) + bool(route.split and route.split.axis)
     moved = 2 * copies * (route.problem.x.nbytes + route.problem.y.nbytes)
     solving = route.solution.time_ms * (route.split.count if route.split else 1)
     return solving + moved / (_COPY_SPEED * gpu.gigabytes_per_second * 1e6)

@@ -4,19 +4,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from pymiopen.advice import remedies
-from pymiopen.advice.enabling import ENABLE, takeover_of, time_with
+from pymiopen.advice.enabling import ENABLE, route_in_words, route_under_enable, time_of_route
 from pymiopen.advice.remedies import Remedy
-from pymiopen.advice.troubles import overriding, troubles
+from pymiopen.advice.troubles import CLEARLY_FASTER, beats, huge_workspace, long_kernel, overriding, troubles
 from pymiopen.descriptors.advice import layout_words
 from pymiopen.descriptors.problem import Problem
 from pymiopen.descriptors.sizes import format_bytes, roughly
 from pymiopen.descriptors.tensor import FLOATS, LAYOUTS
+from pymiopen.solvers import find_modes
 from pymiopen.solvers.listing import Listing
-from pymiopen.solvers.routes import Cause, fair_workspace
-from pymiopen.solvers.solution import Solution, TimeSource
+from pymiopen.solvers.solution import Solution
+from pymiopen.solvers.time import TimeSource
 
 QUERY_FAILED = "MIOpen failed when asked about this problem. "
-CLEARLY_FASTER = 1.1
 SEARCH_AGAIN = "export MIOPEN_FIND_MODE=NORMAL  # for one run"
 _LARGE_WORKSPACE = 256 << 20
 
@@ -90,10 +90,11 @@ def findings_of(listing: Listing) -> Iterator[Finding]:
     yield from _stale(listing)
     found = troubles(listing)
     yield from _with_remedies(listing, found)
+    yield from _faster_with_a_search(listing)
     yield from _failed_checks(listing, told=found.get("known_wrong", ""))
     if problem.runnable and not found:
-        faster = list(_faster(listing))
-        yield from faster or _leaner(listing)
+        yield from _faster(listing)
+        yield from _leaner(listing)
         yield from _lacking(listing)
     if problem.allow_tf32:
         text = (
@@ -108,7 +109,9 @@ def findings_of(listing: Listing) -> Iterator[Finding]:
 
 def _with_remedies(listing: Listing, found: dict[str, str]) -> Iterator[Finding]:
     """mi.torch.enable() comes first where it helps, and then what does without pymiopen."""
-    enabling = None if listing.through_pymiopen else _enabling(listing, found)
+    risks = {"long_kernel": long_kernel(listing), "huge_workspace": None if found else huge_workspace(listing)}
+    found = found | {kind: text for kind, text in risks.items() if text and not listing.through_pymiopen}
+    enabling = _enabling(listing, found) if found and not listing.through_pymiopen else None
     for kind, text in found.items():
         if listing.through_pymiopen and kind in ("known_wrong", "launch_limit"):
             yield Finding("taken", text, "nothing is needed, as pymiopen runs this layer and avoids that.")
@@ -122,30 +125,29 @@ def _with_remedies(listing: Listing, found: dict[str, str]) -> Iterator[Finding]
             yield Finding(kind, text, remedy.text, remedy.code, saving)
         else:
             yield Finding(kind, text, "")
-    if enabling and not found:
-        yield enabling
 
 
 def _enabling(listing: Listing, found: dict[str, str]) -> Finding | None:
-    """The finding that mi.torch.enable() mends what was found, or else a huge workspace."""
-    expected = listing.expected
-    if "tensor_memory" in found or not (found or (expected and expected.over(fair_workspace(listing.problem)))):
+    """Returns the remedy of mi.torch.enable(), as a finding with no text. It has a time only if MIOpen has a route."""
+    if "tensor_memory" in found or listing.problem.x.dtype.name not in FLOATS:
         return None
-    if (better := takeover_of(listing, listing.what_if)) is None:
+    expected, route = listing.expected, route_under_enable(listing, listing.what_if)
+    remedy = "call mi.torch.enable(), which times several ways to run it and keeps the fastest."
+    if route and (
+        route.split or route.problem != listing.problem or route.solution.name != (expected and expected.name)
+    ):
+        before, after = expected and expected.time_ms, time_of_route(route, listing)
+        remedy += f" One is {route_in_words(route, listing.problem)}"
+        remedy += f": about {roughly(after)} ms" if after else ""
+        remedy += f", in place of {roughly(before)} ms." if before and after else "."
+        return Finding("", "", remedy, ENABLE, before - after if before and after and after < before else None)
+    if found.keys() == {"int_max"}:
         return None
-    before, after = expected and expected.time_ms, time_with(better, listing)
-    if better.cause is Cause.NAIVE and before and after and after >= before:
-        return None
-    remedy = f"call mi.torch.enable(), which runs it {better.how}"
-    if after:
-        remedy += f": about {roughly(after)} ms with {better.route.solution.name}"
-        remedy += f", in place of {roughly(before)} ms" if before else ""
-    saving = before - after if before and after else None
-    return Finding("huge_workspace", f"{better.trouble}.", f"{remedy}.", ENABLE, saving)
+    return Finding("", "", f"{remedy} Its own summary gives the gain, which cannot be forecast.", ENABLE)
 
 
 def _after(listing: Listing, remedy: Remedy) -> Listing:
-    return listing.what_if(remedy.problem, remedy.variables)
+    return listing.what_if(remedy.problem, remedy.variables, remedy.find_mode)
 
 
 def _saving(before: Solution | None, after: Solution | None, pieces: int = 1) -> float | None:
@@ -189,6 +191,8 @@ def _unrunnable(listing: Listing) -> Iterator[Finding]:
 
 def _cures(listing: Listing, kind: str) -> Iterator[Remedy]:
     problem = listing.problem
+    if kind in ("lost_solver", "long_kernel", "huge_workspace"):
+        yield remedies.in_fast_mode(problem)
     yield from remedies.in_pieces(problem, listing.setup.memory)
     if kind == "known_wrong":
         for solution in listing.ranked:
@@ -197,6 +201,8 @@ def _cures(listing: Listing, kind: str) -> Iterator[Remedy]:
     if kind in ("only_naive", "no_solver", "known_wrong"):
         yield remedies.to_layout(problem, problem.other_layout)
         yield from (remedies.to_dtype(problem, dtype) for dtype in _other_dtypes(problem))
+    if kind == "only_naive":
+        yield remedies.with_every_solver(problem)
 
 
 def _helps(listing: Listing, kind: str, remedy: Remedy) -> bool:
@@ -204,12 +210,26 @@ def _helps(listing: Listing, kind: str, remedy: Remedy) -> bool:
     before, left = listing.expected, troubles(after)
     if kind in left or left.keys() - troubles(listing).keys() or {"known_wrong", "no_solver"} & left.keys():
         return False
-    if kind == "only_naive":  # which is about speed alone
+    if kind in ("long_kernel", "huge_workspace"):
+        return not (long_kernel if kind == "long_kernel" else huge_workspace)(after)
+    if kind in ("only_naive", "lost_solver"):  # which are about speed alone
         if after.expected is None or after.expected.naive:
             return False
         if before and before.time_ms and after.expected.time_ms:
-            return remedy.count * after.expected.bounds[1] < before.bounds[0]
+            return beats(after.expected, before, remedy.count)
     return True
+
+
+def _faster_with_a_search(listing: Listing) -> Iterator[Finding]:
+    """The finding that FAST or immediate mode passes over a solver that the default mode would find."""
+    mode, own = listing.setup.find_mode, listing.expected
+    if own and mode in find_modes.NEVER_SEARCH and (other := listing.other_mode.expected) and beats(other, own):
+        text = (
+            f"With {find_modes.in_words(mode)}, MIOpen takes {own.name} untimed, and passes over {other.name}: "
+            f"{other.time_text} against {own.time_text}."
+        )
+        code = find_modes.code_to_leave(mode)
+        yield Finding("faster_mode", text, f"have it search, with `{code}`.", code, _saving(own, other))
 
 
 def _faster(listing: Listing) -> Iterator[Finding]:
@@ -218,9 +238,9 @@ def _faster(listing: Listing) -> Iterator[Finding]:
     if own is None or own.time_ms is None:
         return
     gains: dict[str, list[tuple[float | None, str, str]]] = {"faster_layout": [], "faster_dtype": []}
-    for variant in listing.variants(_with_one_change, under_ms=own.bounds[0] / CLEARLY_FASTER):
+    for variant in listing.variants(_with_one_change, under_ms=own.time_ms / CLEARLY_FASTER):
         layout, dtype, other = str(variant.problem.layout), variant.problem.x.dtype.name, variant.expected
-        if other is None or other.bounds[1] * CLEARLY_FASTER >= own.bounds[0] or troubles(variant):
+        if other is None or not beats(other, own) or troubles(variant):
             continue
         faster = f"is faster: {other.time_text} against {own.time_text}."
         if dtype == problem.x.dtype.name:
@@ -251,15 +271,15 @@ def _leaner(listing: Listing) -> Iterator[Finding]:
 
 
 def _stale(listing: Listing) -> Iterator[Finding]:
-    """An estimate comes before a record only if that is stale."""
-    stale = next((solution for solution in listing.by_time if solution.time_source is TimeSource.DATABASE), None)
-    if stale and listing.by_time[0].time_source is TimeSource.ESTIMATED:
+    """The finding that AMD's record keeps MIOpen from a search, which would find a much faster solver."""
+    stale, faster = listing.expected, listing.outlook.passed_over
+    if stale and stale.time_source is TimeSource.DATABASE and faster and not listing.searched:
         text = (
-            f"AMD's record has {stale.name} at {stale.time_text}, and is stale: it lacks {listing.by_time[0].name}. An "
-            "MIOpen that has this record takes it in place of a search."
+            f"AMD's record has {stale.name} at {stale.time_text}, and is stale: it lacks {faster[0].name}, "
+            f"{faster[0].time_text}. An MIOpen that has this record takes it in place of a search."
         )
         remedy = "run once with MIOPEN_FIND_MODE=NORMAL, which searches and keeps the result."
-        yield Finding("stale_record", text, remedy, SEARCH_AGAIN, _saving(stale, listing.by_time[0]))
+        yield Finding("stale_record", text, remedy, SEARCH_AGAIN, _saving(stale, faster[0]))
 
 
 def _lacking(listing: Listing) -> Iterator[Finding]:

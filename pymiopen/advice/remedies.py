@@ -22,13 +22,14 @@ _SWITCHES = {
 
 @dataclass(frozen=True)
 class Remedy:
-    """It leads to `count` runs of `problem`, with these variables set."""
+    """It leads to `count` runs of `problem`, with these variables set and in this find mode."""
 
     text: str
     problem: Problem
     count: int = 1
     variables: Mapping[str, str] = field(default_factory=dict)
     code: str = ""  # the line to paste, if one does it
+    find_mode: str | None = None
 
 
 def layout_text(layout: str) -> str:
@@ -71,6 +72,17 @@ def to_layout(problem: Problem, layout: str) -> Remedy:
 
 def to_dtype(problem: Problem, dtype: str) -> Remedy:
     return Remedy(f"{dtype_text(dtype)}.", problem.replace(dtype=dtype), code=dtype_code(dtype))
+
+
+def in_fast_mode(problem: Problem) -> Remedy:
+    text = "run with MIOPEN_FIND_MODE=FAST, which makes no search, or record the layer with `pymiopen sweep --tune`."
+    return Remedy(text, problem, code="export MIOPEN_FIND_MODE=FAST", find_mode="FAST")
+
+
+def with_every_solver(problem: Problem) -> Remedy:
+    code = "torch.backends.cudnn.benchmark = True"
+    text = f"set {code}, so that the search also takes solvers that are compiled for each size."
+    return Remedy(text, problem, code=code, find_mode="benchmark")
 
 
 def without(problem: Problem, solver: Solver) -> Iterator[Remedy]:

@@ -7,7 +7,19 @@ from typing import Annotated
 import typer
 
 import pymiopen as mi
-from pymiopen.cli.options import Benchmark, Database, Library, Limit, Rocm, Solvers, Target, Text, Timeout, workload_of
+from pymiopen.cli.options import (
+    Benchmark,
+    Database,
+    FindMode,
+    Library,
+    Limit,
+    Rocm,
+    Solvers,
+    Target,
+    Text,
+    Timeout,
+    workload_of,
+)
 from pymiopen.cli.output import AsJson, show, show_json, show_text
 
 
@@ -19,6 +31,7 @@ def explore(
     workspace_limit: Limit = None,
     database: Database = None,
     rocm: Rocm = None,
+    find_mode: FindMode = None,
     library: Library = None,
     compile: Annotated[bool, typer.Option("--compile", help="Compile the applicable solvers.")] = False,
     benchmark: Benchmark = False,
@@ -41,7 +54,13 @@ def explore(
         require_distinct([plot], [*(text or ()), database])
         require_replaceable(plot, "plot")
     found = mi.compare(
-        workload, targets=targets, workspace_limit=workspace_limit, database=database, rocm=rocm, library=library
+        workload,
+        targets=targets,
+        workspace_limit=workspace_limit,
+        database=database,
+        rocm=rocm,
+        library=library,
+        find_mode=find_mode,
     )
     assert isinstance(found, mi.Comparison)
     for index, solutions in enumerate(found):

@@ -20,6 +20,10 @@ Database = Annotated[
 Rocm = Annotated[
     str | None, typer.Option(help="For a target, the release to answer for, such as 7.2; by default the current one.")
 ]
+FindMode = Annotated[
+    str | None,
+    typer.Option(help="DYNAMIC_HYBRID, HYBRID, NORMAL, FAST, immediate or benchmark; by default MIOpen's, or a log's."),
+]
 LIBRARY_HELP = (
     "a libMIOpen, its folder or a ROCm; torch for PyTorch's; for a target, debian or a suite such as unstable."
 )

@@ -9,7 +9,18 @@ from typing import Annotated
 import typer
 
 import pymiopen as mi
-from pymiopen.cli.options import Benchmark, Database, Inputs, Library, Limit, Rocm, Timeout, as_inputs, log_sources
+from pymiopen.cli.options import (
+    Benchmark,
+    Database,
+    FindMode,
+    Inputs,
+    Library,
+    Limit,
+    Rocm,
+    Timeout,
+    as_inputs,
+    log_sources,
+)
 from pymiopen.cli.output import AsJson, show, show_json, show_text
 
 
@@ -32,6 +43,7 @@ def sweep(
     workspace_limit: Limit = None,
     database: Database = None,
     rocm: Rocm = None,
+    find_mode: FindMode = None,
     library: Library = None,
     compile: Annotated[
         bool, typer.Option("--compile", help="Compile each layer's pick, which warms the kernel cache.")
@@ -76,7 +88,7 @@ def sweep(
     if target and len(target) > 1:
         if compile or verify or benchmark or tune or exhaustive or db or dask or journal:
             raise mi.ArgumentError("Several targets are only explored. To run kernels, sweep each on its own.")
-        options = Options.checked(None, workspace_limit, database, rocm, library)
+        options = Options.checked(None, workspace_limit, database, rocm, library, find_mode)
         deliver(on_each_target(read_workload(log_sources(logs), inputs, False, None), [*target], options))
         return
     with contextlib.ExitStack() as stack:
@@ -96,6 +108,7 @@ def sweep(
             database=database,
             rocm=rocm,
             library=library,
+            find_mode=find_mode,
             compile=compile,
             verify=verify,
             benchmark=benchmark,

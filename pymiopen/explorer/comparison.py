@@ -12,7 +12,7 @@ from pymiopen.descriptors.sizes import as_list, flag, milliseconds
 from pymiopen.descriptors.tensor import DType
 from pymiopen.errors import ArgumentError
 from pymiopen.explorer import ranges
-from pymiopen.explorer.explore import explore_all
+from pymiopen.explorer.explore import as_the_input_has_it, explore_all
 from pymiopen.explorer.sweep import report_on
 from pymiopen.reports import plots, tables
 from pymiopen.reports.across_gpus import ModelComparison
@@ -25,7 +25,7 @@ from pymiopen.solvers.solution import Solution
 from pymiopen.virtual.choosing import Library
 from pymiopen.workers.targets import find_place
 from pymiopen.workloads.inputs import Source, is_a_whole_model, read_workload
-from pymiopen.workloads.problems import as_problems, records_among
+from pymiopen.workloads.problems import as_problems
 from pymiopen.workloads.workload import Workload
 
 if TYPE_CHECKING:
@@ -141,6 +141,7 @@ def compare(
     database: Database = None,
     rocm: str | None = None,
     library: Library = None,
+    find_mode: str | None = None,
 ) -> Comparison | ModelComparison:
     """Compares a problem over targets, layouts, types and sizes; or a whole model over targets.
 
@@ -165,6 +166,9 @@ def compare(
         rocm: for a target, the release to answer for, such as "7.2"; by default the current one.
         library: the MIOpen to ask: the path of a libMIOpen, of its folder or of a ROCm; "torch" for PyTorch's; or for
             a target "debian" or a Debian suite such as "unstable". By default PYMIOPEN_LIBRARY, or else the usual one.
+        find_mode: how PyTorch has MIOpen choose: "DYNAMIC_HYBRID", "HYBRID", "NORMAL" or "FAST", as MIOPEN_FIND_MODE
+            has them; "immediate"; or "benchmark", for torch.backends.cudnn.benchmark. By default a log's, or
+            MIOpen's own.
 
     Returns:
         A Comparison: a list with the Solutions of each combination. For a whole model, a ModelComparison.
@@ -185,7 +189,7 @@ def compare(
     if is_a_whole_model(problem) or inputs is not None or training or autocast is not None:
         if benchmark or any(values is not None for values in (layouts, dtypes, *wanted.values())):
             raise ArgumentError("A whole model is compared over targets alone. Its report has other layouts and types.")
-        options = Options.checked(None, workspace_limit, database, rocm, library)
+        options = Options.checked(None, workspace_limit, database, rocm, library, find_mode)
         return on_each_target(
             read_workload(cast("Source", problem), inputs, training, autocast), _names(targets), options
         )
@@ -193,7 +197,7 @@ def compare(
     types: list[object] = as_list(dtypes)
     combinations = itertools.product(resized, _names(layouts), types)
     problems = [sized.replace(layout=layout, dtype=dtype) for sized, layout, dtype in combinations]
-    options = replace(Options.checked(None, workspace_limit, database, rocm, library), pasted=records_among(problem))
+    options = as_the_input_has_it(Options.checked(None, workspace_limit, database, rocm, library, find_mode), problem)
     found = Comparison()
     for target in _names(targets):
         start_worker(find_place(target, options.library))

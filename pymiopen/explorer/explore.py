@@ -19,6 +19,7 @@ from pymiopen.solvers.query import BATCH, Options, Query
 from pymiopen.virtual.choosing import Library
 from pymiopen.workers.pool import in_parallel
 from pymiopen.workers.targets import find_place
+from pymiopen.workloads.logs import read_logs
 from pymiopen.workloads.problems import Geometry, as_problems, records_among
 from pymiopen.workloads.workload import Workload
 
@@ -54,6 +55,7 @@ def explore(
     database: Database = None,
     rocm: str | None = None,
     library: Library = None,
+    find_mode: str | None = None,
 ) -> Solutions: ...
 @overload
 def explore(  # type: ignore[overload-overlap]
@@ -65,6 +67,7 @@ def explore(  # type: ignore[overload-overlap]
     database: Database = None,
     rocm: str | None = None,
     library: Library = None,
+    find_mode: str | None = None,
 ) -> Solutions | Explorations: ...
 @overload
 def explore(
@@ -76,6 +79,7 @@ def explore(
     database: Database = None,
     rocm: str | None = None,
     library: Library = None,
+    find_mode: str | None = None,
 ) -> Explorations: ...
 @overload
 def explore(
@@ -88,6 +92,7 @@ def explore(
     database: Database = None,
     rocm: str | None = None,
     library: Library = None,
+    find_mode: str | None = None,
     **geometry: Unpack[Geometry],
 ) -> Solutions: ...
 def explore(
@@ -100,6 +105,7 @@ def explore(
     database: Database = None,
     rocm: str | None = None,
     library: Library = None,
+    find_mode: str | None = None,
     **geometry: Unpack[Geometry],
 ) -> Solutions | Explorations:
     """Lists every solver of a convolution, says which will run and how fast, and why the others will not.
@@ -118,6 +124,9 @@ def explore(
         rocm: for a target, the release to answer for, such as "7.2"; by default the current one.
         library: the MIOpen to ask: the path of a libMIOpen, of its folder or of a ROCm; "torch" for PyTorch's; or for
             a target "debian" or a Debian suite such as "unstable". By default PYMIOPEN_LIBRARY, or else the usual one.
+        find_mode: how PyTorch has MIOpen choose: "DYNAMIC_HYBRID", "HYBRID", "NORMAL" or "FAST", as MIOPEN_FIND_MODE
+            has them; "immediate"; or "benchmark", for torch.backends.cudnn.benchmark. By default a log's, or
+            MIOpen's own.
         geometry: with x and w only, the keywords of Problem that follow.
         stride: the step between outputs: one number, or one for each spatial axis.
         padding: the zeros around x: one number; for each axis a number or a pair (before, after); "same" or "valid".
@@ -147,11 +156,19 @@ def explore(
     if isinstance(what, Iterator):
         what = list(what)
     problems = as_problems(what, w, **geometry)
-    options = replace(Options.checked(target, workspace_limit, database, rocm, library), pasted=records_among(what))
+    options = as_the_input_has_it(Options.checked(target, workspace_limit, database, rocm, library, find_mode), what)
     found = Explorations(explore_all(problems, options))
     if w is not None and not all(describe(array, "").layouts for array in (what, w)):
         found[0].findings.insert(0, UNPACKED)
     return found[0] if len(found) == 1 and (w is not None or isinstance(what, str | Problem)) else found
+
+
+def as_the_input_has_it(options: Options, what: object) -> Options:
+    """Adds the records that came with the problems, and the find mode of a log unless one was asked for."""
+    given = what if isinstance(what, list | tuple) else [what]
+    logs = [text for text in given if isinstance(text, str) and "MIOPEN_FIND_MODE = " in text]
+    logged = what.find_mode if isinstance(what, Workload) else read_logs(logs).find_mode if logs else None
+    return replace(options, pasted=records_among(what), find_mode=options.find_mode or logged)
 
 
 def explore_all(problems: Sequence[Problem], options: Options, executor: Executor | None = None) -> list[Solutions]:

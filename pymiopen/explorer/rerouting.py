@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 
-from pymiopen.advice.enabling import OnTheirRocm, takeover_of
+from pymiopen.advice.enabling import OnTheirRocm, route_under_enable
+from pymiopen.advice.troubles import huge_workspace, troubles
 from pymiopen.descriptors.problem import Problem
 from pymiopen.reports.display import count
 from pymiopen.solvers.listing import Listing
@@ -22,8 +23,10 @@ def rerouted(workload: Workload, explore: Callable[[Problem], Listing]) -> tuple
             [(converted, True, fast_route(problem, lambda part: OnTheirRocm(explore(part)), None))] if converted else []
         )
         if calls > converted:
-            better = takeover_of(explore(problem), explore) if workload.enabled else None
-            shares.append((calls - converted, better is not None, better.route if better else None))
+            listing = explore(problem)
+            is_moved = workload.enabled and (troubles(listing) or huge_workspace(listing))
+            route = route_under_enable(listing, explore) if is_moved else None
+            shares.append((calls - converted, workload.enabled, route))
         for share, is_ours, route in shares:
             parts = _parts(route) if route else Counter([problem])
             changed += problem not in parts
@@ -35,6 +38,11 @@ def rerouted(workload: Workload, explore: Callable[[Problem], Listing]) -> tuple
         new.notes.append(
             f"pymiopen runs {count(changed, 'layer')} in pieces or in the other layout. The report has what MIOpen "
             "then gets, and its times leave out the copies."
+        )
+    if workload.enabled:
+        new.notes.append(
+            "mi.torch.enable() is in force. These are the times of MIOpen's best, which it keeps only where nothing "
+            "else is faster."
         )
     return new, frozenset(ours - theirs)
 

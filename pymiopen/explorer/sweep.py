@@ -11,7 +11,7 @@ from pymiopen.descriptors.problem import Problem
 from pymiopen.descriptors.sizes import flag, seconds
 from pymiopen.descriptors.tensor import DType
 from pymiopen.errors import ArgumentError
-from pymiopen.explorer.explore import explore_all
+from pymiopen.explorer.explore import as_the_input_has_it, explore_all
 from pymiopen.explorer.layer_runs import Steps, run_layers
 from pymiopen.explorer.rerouting import rerouted
 from pymiopen.reports.display import count
@@ -41,6 +41,7 @@ def sweep(
     database: Database = None,
     rocm: str | None = None,
     library: Library = None,
+    find_mode: str | None = None,
     compile: bool = False,
     verify: bool = False,
     benchmark: bool = False,
@@ -59,7 +60,8 @@ def sweep(
             and left as it was. Or the path of a trace from PyTorch's profiler, or of an ONNX file. Or Problems; or a
             path, an open file or text, from a run with MIOPEN_ENABLE_LOGGING_CMD=1; or a list of those.
         inputs: a model's arguments, as a tuple, a dict of keywords or one tensor. Meta tensors and TensorSpecs serve.
-            For an ONNX file, a dict with the length of each dynamic axis or the shape of each input.
+            For an ONNX file, a dict with the length of each dynamic axis, or the shape or an example array of each
+            input. Where lengths depend on values, onnxruntime runs the model on the examples to find them.
         training: whether to trace a model in training mode, with the gradients that it needs; or else for inference.
         autocast: the type to trace a model under, or False for none; by default that of any torch.autocast around.
         target: an architecture ("gfx942") or a product ("MI300X"); by default a trace's GPU if that is AMD's, or else
@@ -71,6 +73,9 @@ def sweep(
         rocm: for a target, the release to answer for, such as "7.2"; by default the current one.
         library: the MIOpen to ask: the path of a libMIOpen, of its folder or of a ROCm; "torch" for PyTorch's; or for
             a target "debian" or a Debian suite such as "unstable". By default PYMIOPEN_LIBRARY, or else the usual one.
+        find_mode: how PyTorch has MIOpen choose: "DYNAMIC_HYBRID", "HYBRID", "NORMAL" or "FAST", as MIOPEN_FIND_MODE
+            has them; "immediate"; or "benchmark", for torch.backends.cudnn.benchmark. By default a log's, or
+            MIOpen's own.
         compile: whether to compile each layer's pick, which on a local GPU warms the kernel cache.
         verify: whether to check each layer's pick against the reference.
         benchmark: whether to time each layer's usable solvers.
@@ -98,7 +103,7 @@ def sweep(
         (3, True)
     """
     switches = {"compile": compile, "verify": verify, "benchmark": benchmark, "tune": tune, "exhaustive": exhaustive}
-    options = Options.checked(target, workspace_limit, database, rocm, library)
+    options = Options.checked(target, workspace_limit, database, rocm, library, find_mode)
     steps = Steps(
         target,
         options.library,
@@ -149,12 +154,13 @@ def _store(report: Report, folder: Path) -> None:
 
 
 def report_on(workload: Workload, options: Options, executor: Executor | None = None) -> Report:
+    options = as_the_input_has_it(options, workload)
     if workload.enabled or workload.converted:
         workload, ours = rerouted(workload, _explorer(workload, options, executor))
         options = replace(options, through_pymiopen=ours)
     others = {problem: problem.replace(layout=problem.other_layout) for problem in as_problems(workload)}
     problems = list(dict.fromkeys([*others, *others.values()]))
-    explored = explore_all(problems, replace(options, pasted=workload.records), executor)
+    explored = explore_all(problems, options, executor)
     found, names, ran = dict(zip(problems, explored, strict=True)), workload.names, workload.ran
     layers = [
         Layer(

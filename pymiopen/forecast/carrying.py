@@ -49,6 +49,11 @@ def are_kin(first: Target, second: Target) -> bool:
     return any(first.arch.startswith(kin) and second.arch.startswith(kin) for kin in _KIN)
 
 
+def is_modelled(recorded: Target, wanted: Target) -> bool:
+    """Whether the times are from the model of RDNA3 and RDNA4, and owe nothing to the records."""
+    return wanted.arch.startswith(_MODELLED) and not are_kin(recorded, wanted)
+
+
 def unlikeness(recorded: Target, wanted: Target) -> tuple[float, ...]:
     """Sorts the GPUs that have records, the best guide to `wanted` first."""
     return (
@@ -86,7 +91,4 @@ def carried(
         halves = np.isin(shapes.dtype, (DTYPES.index("float16"), DTYPES.index("bfloat16")))
         times[halves] *= gaps.factors(shapes[halves])
         spreads[halves & ~shapes.grouped, : Algorithm.WINOGRAD] *= _NARROWING_BY_GAPS
-        # The MI300X's only direct solver is FFT, which says nothing of the MI355X's kernel for depthwise layers.
-        times[shapes.grouped, Algorithm.DIRECT] = _limit_ms(shapes[shapes.grouped], wanted, Algorithm.DIRECT)
-        spreads[shapes.grouped, Algorithm.DIRECT] = _SPREAD_OF_OTHERS
     return prediction._replace(times=times, spreads=spreads)

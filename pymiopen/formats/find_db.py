@@ -3,7 +3,7 @@
 import contextlib
 import mmap
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache
 from pathlib import Path
 
@@ -102,3 +102,10 @@ def write_record(key: str, record: Record, algorithms: Mapping[str, str] = {}) -
     """One line of a find-db file. `algorithms` has MIOpen's names, such as miopenConvolutionFwdAlgoGEMM, by solver."""
     entries = (f"{name}:{time},{size},{algorithms.get(name, '')}" for name, (time, size) in record.items())
     return f"{key}={';'.join(entries)}\n"
+
+
+def nearest_find_db(paths: Iterable[Path], arch: str, units: int) -> Path | None:
+    """Returns the one of AMD's find-dbs that MIOpen reads on a GPU. It sends the MI308X to the MI300X's."""
+    wanted = 304 if (arch, units) == ("gfx942", 80) else units
+    distances = {path: abs(gpu[1] - wanted) for path in paths if (gpu := gpu_of(path.name)) and gpu[0] == arch}
+    return min(distances, key=distances.__getitem__, default=None)

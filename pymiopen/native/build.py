@@ -7,7 +7,7 @@ import re
 from functools import cache
 from pathlib import Path
 
-from pymiopen.formats.find_db import SYSTEM_ENDING, gpu_of
+from pymiopen.formats.find_db import SYSTEM_ENDING, nearest_find_db
 from pymiopen.native.library import load
 
 USERS_TMPDIR = "PYMIOPEN_WORKER_USERS_TMPDIR"  # for a worker, whose own TMPDIR is a scratch folder
@@ -54,6 +54,12 @@ def missing_parts(arch: str) -> tuple[str, ...]:
     return tuple(part for part in _MARKS if part not in present)
 
 
+def is_switched_on(variable: str) -> bool:
+    """Whether the library has a feature that is on unless this variable is 0, and the user has left it on."""
+    is_read = any(_contents(path).find(f"{variable}\0".encode()) >= 0 for path in _files())
+    return is_read and os.environ.get(variable) != "0"
+
+
 def known_variables() -> set[str]:
     """The MIOPEN_* names that stand alone as strings in the library, as those it reads from the environment do."""
     pattern = re.compile(rb"MIOPEN_[A-Z0-9_]+(?=\0)")
@@ -75,11 +81,8 @@ def system_db_folder() -> Path | None:
 @cache
 def system_find_db(arch: str, units: int) -> Path | None:
     """AMD's records for this architecture at the nearest count of units, which MIOpen takes from ROCm 10.1."""
-    folder, found = system_db_folder(), {}
-    for path in folder.glob(f"{arch}*{SYSTEM_ENDING}") if folder else ():
-        if gpu := gpu_of(path.name):
-            found[path] = abs(units - gpu[1])
-    return min(found, key=found.__getitem__, default=None)
+    folder = system_db_folder()
+    return nearest_find_db(folder.glob(f"{arch}*{SYSTEM_ENDING}") if folder else (), arch, units)
 
 
 def user_db_folder() -> Path:

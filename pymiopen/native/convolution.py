@@ -69,6 +69,13 @@ class NativeConvolution:
         explained_call(self._prefix + "GetSolutionWorkspaceSize", *self._query, solver, size)
         return int(size[0])
 
+    def search_workspace_size(self) -> int:
+        """Returns what GetWorkSpaceSize gives in the default find mode, which is what PyTorch allocates for Find."""
+        call("miopenSetConvolutionFindMode", self.descriptor.handle, load().lib.miopenConvolutionFindModeDynamicHybrid)
+        size = ffi.new("size_t *")
+        explained_call(self._prefix + "GetWorkSpaceSize", *self._query, size)
+        return int(size[0])
+
     def known_workspace_size(self, solver: int) -> int | None:
         """The workspace's bytes; None for a solver that MIOpen lists, but whose size it fails to give."""
         try:

@@ -11,7 +11,8 @@ from pymiopen.descriptors.sizes import milliseconds
 from pymiopen.reports.display import Block, Displayed, Paragraph, Table, count
 from pymiopen.reports.tables import VIRTUAL_TIMES, size
 from pymiopen.solvers.results import Setup
-from pymiopen.solvers.solution import Solution, TimeSource
+from pymiopen.solvers.solution import Solution
+from pymiopen.solvers.time import TimeSource
 
 if TYPE_CHECKING:
     from pandas import DataFrame

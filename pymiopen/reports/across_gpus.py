@@ -89,7 +89,7 @@ class ModelComparison(Displayed, list[Report]):
         return [*blocks, *left_out_blocks(first.left_out, shown), *(Paragraph(note, "finding") for note in first.notes)]
 
     def _totals(self) -> list[Block]:
-        totals, rows, notes = [expected_total(report.layers) for report in self], [], []
+        totals, rows, notes = [expected_total(report, report.layers) for report in self], [], []
         slowest = max((total.time for total in totals if total), default=1)
         for report, total in zip(self, totals, strict=True):
             naive = sum(layer.naive for layer in report.layers)
@@ -98,6 +98,7 @@ class ModelComparison(Displayed, list[Report]):
                 [
                     tables.whose(report.setup),
                     str(total or "no total"),
+                    roughly(search_ms) if (search_ms := report.total().search_ms) else "",
                     sources,
                     format_bytes(report.workspace_size),
                     str(naive or ""),
@@ -110,7 +111,11 @@ class ModelComparison(Displayed, list[Report]):
             for report, total in zip(self, totals, strict=True)
             if total
         ]
-        return [Bars(bars), Table(["GPU", ">all convolutions", "source", ">workspace", ">naive layers"], rows), *notes]
+        return [
+            Bars(bars),
+            Table(["GPU", ">all convolutions", ">searches, ms", "source", ">workspace", ">naive layers"], rows),
+            *notes,
+        ]
 
     def _layer_table(self, shown: int | None) -> Table:
         by_problem = [{layer.problem: layer for layer in report.layers} for report in self]

@@ -6,26 +6,43 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from pymiopen.advice import remedies
+from pymiopen.advice.changing_sizes import MANY, changing_sizes
 from pymiopen.advice.enabling import ENABLE
 from pymiopen.advice.findings import SEARCH_AGAIN, Finding
 from pymiopen.descriptors.sizes import milliseconds, roughly
 from pymiopen.descriptors.tensor import CHANNELS_LAST, LAYOUTS
 from pymiopen.reports.display import Block, Paragraph, count
+from pymiopen.reports.first_run import new_size
 from pymiopen.reports.layer import Layer, total_of, workspace_for
 from pymiopen.reports.log_sections import more
-from pymiopen.reports.summary import best_variant, by_weight
+from pymiopen.reports.summary import best_variant, by_weight, in_the_other_mode
+from pymiopen.solvers import find_modes
+from pymiopen.solvers.outlook import COMPILE_MS
 from pymiopen.solvers.table import solver_named
 from pymiopen.virtual.targets import data_sheet, find_target
 from pymiopen.workloads.workload import Workload
 
 _WRONG, _FAILS, _SLOW = range(3)
-_URGENCY = dict.fromkeys(("known_wrong", "failed_check", "launch_limit"), _WRONG) | dict.fromkeys(
-    ("query_failed", "impossible", "mixed_layout", "int8_backward", "no_solver", "tensor_memory", "workspace_memory"),
-    _FAILS,
+_URGENCY = (
+    dict.fromkeys(("known_wrong", "failed_check", "launch_limit"), _WRONG)
+    | dict.fromkeys(
+        (
+            "query_failed",
+            "impossible",
+            "mixed_layout",
+            "int8_backward",
+            "no_solver",
+            "tensor_memory",
+            "workspace_memory",
+        ),
+        _FAILS,
+    )
+    | {"long_kernel": _FAILS}
 )
-# The first two go by the whole model.
-_NO_ACTION = ("faster_layout", "faster_dtype", "fusion", "taken", "tf32", "unpacked")
+# The first three go by the whole model.
+_NO_ACTION = ("faster_layout", "faster_dtype", "faster_mode", "fusion", "taken", "tf32", "unpacked")
 _WORTH_A_TYPE = 0.1  # of the time
+_LONG_FIRST_RUN_MS = 10_000
 _FAR_SLOWER, _NOISE_MS = 1.5, 0.02
 
 
@@ -54,13 +71,27 @@ class Action:
 
 
 def actions_for(workload: Workload, layers: Sequence[Layer]) -> list[Action]:
-    found = [*_for_findings(layers), *_for_the_model(layers), *_for_slow_runs(workload, layers)]
-    return sorted(found, key=lambda action: (action.urgency, -(action.saves_ms or 0)))
+    for_the_model = list(_for_the_model(layers))
+    said = {line for action in for_the_model for line in action.code.splitlines()}
+    found = [
+        *(action for action in _for_findings(layers) if action.urgency != _SLOW or action.code not in said),
+        *for_the_model,
+        *_for_the_find_mode(layers),
+        *_for_slow_runs(workload, layers),
+        *_for_norms(workload, layers),
+    ]
+    if (changing := new_size(layers)) is None:
+        found += _for_a_long_first_run(layers, found)
+    found.sort(key=lambda action: -(action.saves_ms or 0))
+    if changing:
+        saves_ms = changing.search_ms and changing.search_ms * (changing.changing.sizes - 1)
+        found.insert(0, Action(f"{changing.cost} {changing.cures}", ENABLE, saves_ms))
+    return sorted(found, key=lambda action: action.urgency)
 
 
 def action_blocks(actions: Sequence[Action], shown: int | None, heading: str = "What to do") -> Iterator[Block]:
     if not actions:
-        yield Paragraph("No change of layout, type or size is surely faster.")
+        yield Paragraph("No change of layout, type, size or find mode is clearly faster.")
         return
     yield Paragraph(heading, "heading")
     for number, action in enumerate(actions[:shown], 1):
@@ -105,9 +136,8 @@ def _for_findings(layers: Sequence[Layer]) -> Iterator[Action]:
         )
         before = total_of([layer for layer, _ in members.values()]).time_ms
         if code == ENABLE and before and len(savings) == len(members):
-            text += (
-                f" Over all calls, expect {roughly(before)} ms before and {roughly(before - sum(savings))} ms after."
-            )
+            after = roughly(before - sum(savings))
+            text += f" Over all calls, expect {roughly(before)} ms before and {after} ms or less after."
         if urgent_layer is not pairs[0][0]:
             text += f" It also mends {urgent_layer.label}: {urgent.text}"
         yield Action(text, code, sum(savings) if savings else None, _URGENCY.get(urgent.kind, _SLOW))
@@ -125,10 +155,62 @@ def _for_the_model(layers: Sequence[Layer]) -> Iterator[Action]:
         steps.append(remedies.dtype_text(best.dtype))
         code.append(remedies.dtype_code(best.dtype))
     text = (
-        f"The best is {best.name}, {best.before.time / best.after.time:.1f} times as fast: {best.after} against "
+        f"The best is {best.name}, {best.speed:.1f} times as fast: {best.after} against "
         f"{best.before}, over the same {count(best.layers, 'layer')}. In PyTorch: {'; and '.join(steps)}."
     )
     yield Action(text, "\n".join(dict.fromkeys(code)), best.before.time - best.after.time)
+
+
+def _for_the_find_mode(layers: Sequence[Layer]) -> Iterator[Action]:
+    mode, other = layers[0].solutions.setup.find_mode, in_the_other_mode(layers)
+    if not other.is_advisable(layers):
+        return
+    worst = max(layers, key=lambda layer: _saving_in_the_other_mode(layer) or 0)
+    own, better = worst.expected, worst.solutions.other_mode.expected
+    assert own and better
+    text = (
+        f"With {other.name} it is {other.speed:.1f} times as fast: {other.after} against {other.before}, over the same "
+        f"{count(other.layers, 'layer')}. {worst.label} gains most, with {better.name} in place of {own.name}."
+    )
+    if search_ms := sum(layer.solutions.other_mode.search_ms or 0 for layer in layers):
+        text += f" Its searches add about {roughly(search_ms)} ms to the first run of each size."
+    yield Action(text, find_modes.code_to_leave(mode), other.before.time - other.after.time)
+
+
+def _saving_in_the_other_mode(layer: Layer) -> float | None:
+    other = layer.solutions.other_mode.expected
+    return layer.time_ms - layer.calls * other.time_ms if layer.time_ms and other and other.time_ms else None
+
+
+def _for_a_long_first_run(layers: Sequence[Layer], others: Sequence[Action]) -> Iterator[Action]:
+    """It has no `saves_ms`, which is for every run."""
+    search_ms = total_of(layers).search_ms or 0
+    if search_ms < _LONG_FIRST_RUN_MS or any(layer.solutions.through_pymiopen for layer in layers):
+        return
+    text = (
+        f"MIOpen's searches add about {roughly(search_ms)} ms to the first run, and to that of each new size. "
+        "mi.torch.enable() times no hopeless naive kernel, and measures each layer at one size only."
+    )
+    if (fast := in_the_other_mode(layers)).layers == len(layers):
+        text += f" {fast.name} makes no search, and then runs at {fast.speed:.1f} times the speed."
+    if all(action.code != ENABLE for action in others):
+        yield Action(text, ENABLE, None)
+
+
+def _for_norms(workload: Workload, layers: Sequence[Layer]) -> Iterator[Action]:
+    """Instance norm is mostly found where lengths change. Batch norm gets an action only if they are seen to."""
+    if workload.enabled:
+        return
+    for left in workload.left_out:
+        changes = left.sizes >= MANY or changing_sizes(layer.problem for layer in layers) is not None
+        if left.compiles and (changes or left.what == "instance norm"):
+            seen = f"It has {left.compiles:,} shapes here" if changes else "If its length changes, every new one stalls"
+            text = (
+                f"MIOpen compiles {left.what} for each shape, which takes about a second. {seen}. "
+                "mi.torch.enable() runs it with a kernel that serves every shape. MIOPEN_FIND_MODE=FAST does not "
+                "help; switching MIOpen off does."
+            )
+            yield Action(text, ENABLE, (left.compiles - 1) * COMPILE_MS if changes else None)
 
 
 def _for_slow_runs(workload: Workload, layers: Sequence[Layer]) -> Iterator[Action]:

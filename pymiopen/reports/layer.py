@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from pymiopen.descriptors.problem import Problem
 from pymiopen.reports.solutions import Solutions
@@ -101,25 +101,40 @@ def _expected_ms(layer: Layer) -> float | None:
     return layer.expected.time_ms if layer.expected else None
 
 
-class Total(NamedTuple):
-    """A whole model's time.
-
-    Args:
-        time_ms: the milliseconds over all calls; None if a layer that can run has no time, or none can run.
-        untimed: the number of layers that have no time, those that cannot run included.
-    """
-
+class _SteadyTime(NamedTuple):
     time_ms: float | None
     untimed: int
+
+
+class Total(_SteadyTime):
+    """A whole model's time. It unpacks as `time_ms` and `untimed`.
+
+    Args:
+        time_ms: the milliseconds over all calls. None if a layer that can run has no time, if none can run, or if the
+            model has convolutions that could not be read.
+        untimed: the number of layers that have no time, those that cannot run included.
+        search_ms: the estimated milliseconds that MIOpen's searches add to a first run. None if one has no estimate.
+    """
+
+    search_ms: float | None
+
+    def __new__(cls, time_ms: float | None, untimed: int, search_ms: float | None = None) -> Self:
+        total = super().__new__(cls, time_ms, untimed)
+        total.search_ms = search_ms
+        return total
+
+    def __repr__(self) -> str:
+        return f"Total(time_ms={self.time_ms}, untimed={self.untimed}, search_ms={self.search_ms})"
 
 
 def total_of(layers: Sequence[Layer], time: Callable[[Layer], float | None] | None = None) -> Total:
     times = [((time or _expected_ms)(layer), layer) for layer in layers]
     timed = [one_call * layer.calls for one_call, layer in times if one_call is not None]
     whole = timed and not any(one_call is None and layer.can_run for one_call, layer in times)
-    return Total(sum(timed) if whole else None, len(times) - len(timed))
+    searches = [layer.solutions.search_ms for layer in layers if layer.can_run]
+    search_ms = None if None in searches else sum(filter(None, searches), 0.0)
+    return Total(sum(timed) if whole else None, len(times) - len(timed), search_ms)
 
 
 def workspace_for(layers: Sequence[Layer]) -> int:
-    solutions = (layer.expected or layer.pick for layer in layers)
-    return max((solution.workspace_size or 0 for solution in solutions if solution), default=0)
+    return max((layer.solutions.workspace_size for layer in layers), default=0)

@@ -2,7 +2,7 @@
 
 from pymiopen.reports.stored import Data
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 
 
 def upgraded(report: Data) -> Data:
@@ -25,6 +25,11 @@ def upgraded(report: Data) -> Data:
         report |= {"profile": None, "other_multiply_adds": None}
         for layer in report["layers"]:
             layer["measured_ms"] = None
+    if report["format_version"] <= 5:  # which has no searches, so none is priced
+        for layer in report["layers"]:
+            for solutions in (layer, layer["other_layout"]):
+                solutions["outlook"] |= {"passed_over": [], "first_call": None}
+                solutions["other_mode"] = {"expected": None, "search_ms": None}
     return report
 
 

@@ -22,6 +22,7 @@ from pymiopen.reports.layer import Layer, Total, total_of, workspace_for
 from pymiopen.reports.migration import FORMAT_VERSION, upgraded
 from pymiopen.reports.solutions import Solutions
 from pymiopen.reports.stored import Data
+from pymiopen.reports.summary import missing_calls
 from pymiopen.solvers.results import Setup, Tuning
 from pymiopen.workloads.workload import BadLine, LeftOut, Message, Profile, Ran, Workload
 
@@ -53,7 +54,7 @@ class Report(Displayed, Workload):
     Attributes:
         layers: the distinct problems, in the order of their first calls.
         calls, names, ran, measured_ms: the layers' attributes of those names, by problem.
-        records, arch: the find-db lines that the logs have, and the architecture that they name. They are not saved.
+        records, arch, find_mode: the find-db lines, architecture and find mode that the logs show. They are not saved.
         sources: the names of the logs, or of the model's class.
         bad_lines: the first 100 lines that could not be read.
         bad_count: the number of all such lines.
@@ -74,7 +75,7 @@ class Report(Displayed, Workload):
 
     @property
     def workspace_size(self) -> int:
-        """The one workspace that serves every layer's expected solver or, where none can be named, its pick."""
+        """The largest workspace that PyTorch allocates, for a search or for a solver. It serves every layer."""
         return workspace_for(self.layers)
 
     @property
@@ -83,12 +84,13 @@ class Report(Displayed, Workload):
         return actions_for(self, self.layers)
 
     def total(self, time: Callable[[Layer], float | None] | None = None) -> Total:
-        """The whole model's time over all calls, or None; and the number of layers that have no time.
+        """The whole model's time over all calls, the time of its searches, and the number of layers with no time.
 
         Args:
             time: gives a layer's milliseconds for one call, or None; by default the expected ones.
         """
-        return total_of(self.layers, time)
+        total = total_of(self.layers, time)
+        return Total(None, total.untimed) if missing_calls(self) else total
 
     def rows(self) -> list[dict[str, object]]:
         """A flat dict for each layer: the rows of `to_csv` and `to_pandas`."""
@@ -145,6 +147,7 @@ class Report(Displayed, Workload):
             "setup": self.setup,
             "totals": {
                 "time_ms": total.time_ms,
+                "search_ms": total.search_ms,
                 "layers_without_time": total.untimed,
                 "workspace_size": self.workspace_size,
             },

@@ -10,7 +10,7 @@ from pymiopen.reports.actions import action_blocks, actions_for, is_from_this_gp
 from pymiopen.reports.display import Bars, Block, Paragraph, Table, count, render_html
 from pymiopen.reports.layer import Layer, total_of, workspace_for
 from pymiopen.reports.summary import by_weight, variants_table, verdict
-from pymiopen.solvers.solution import TimeSource
+from pymiopen.solvers.time import TimeSource
 from pymiopen.virtual.targets import Target, data_sheet
 from pymiopen.workloads.workload import Workload
 
@@ -135,7 +135,7 @@ def _checks(layers: Sequence[Layer]) -> Iterator[Block]:
 def _limits(layers: Sequence[Layer]) -> list[int]:
     """Sizes at which some layer's solver changes: the largest, then about half as much each time, then none."""
     sizes = {solution.workspace_size or 0 for layer in layers for solution in layer.solutions.by_time}
-    limits = [workspace_for(layers)]
+    limits = [max((layer.expected.workspace_size or 0 for layer in layers if layer.expected), default=0)]
     for size in sorted(sizes, reverse=True):
         if 0 < size <= limits[-1] // 2 and len(limits) < 5:
             limits.append(size)
@@ -153,7 +153,9 @@ def _workspace(layers: Sequence[Layer]) -> Iterator[Block]:
     if not workspace_for(layers):
         return
     yield Paragraph("Workspace", "heading")
-    yield Paragraph(f"One workspace of {exact_bytes(workspace_for(layers))} serves the whole model.")
+    steady = _limits(layers)[0]
+    after = f" After the searches, {format_bytes(steady)} is enough." if steady < workspace_for(layers) else ""
+    yield Paragraph(f"One workspace of {exact_bytes(workspace_for(layers))} serves the whole model.{after}")
     rows = []
     for limit in _limits(layers)[1:]:
         changed = [layer for layer in layers if layer.solutions.expected_within(limit) != layer.expected]
@@ -166,7 +168,7 @@ def _workspace(layers: Sequence[Layer]) -> Iterator[Block]:
 def _layout(layers: Sequence[Layer]) -> Iterator[Block]:
     table = variants_table(layers)
     if table.rows:
-        yield from (Paragraph("Other layouts and types", "heading"), table)
+        yield from (Paragraph("Other layouts, types and find modes", "heading"), table)
 
 
 def _tuning(layers: Sequence[Layer], shown: int | None) -> Iterator[Block]:

@@ -16,8 +16,9 @@ from pymiopen.reports import plots, stored, tables
 from pymiopen.reports.display import Block, Displayed, count
 from pymiopen.solvers.listing import Listing
 from pymiopen.solvers.results import Compilation, Verification
-from pymiopen.solvers.solution import TIMEOUT, Solution, TimeSource
+from pymiopen.solvers.solution import TIMEOUT, Solution
 from pymiopen.solvers.table import SolverLike
+from pymiopen.solvers.time import TimeSource
 from pymiopen.workers.pool import cores, in_parallel
 from pymiopen.workers.targets import place_of_answer
 
@@ -76,11 +77,6 @@ class Solutions(Displayed, Listing):
         """What is expected for the same layer, by layout and type."""
         return {} if self.failure else alternatives_of(self)
 
-    @property
-    def outlook(self) -> Self:
-        """These same Solutions, so that `outlook.why_no_time` is where the JSON has it."""
-        return self
-
     def _run_each(
         self,
         description: str,
@@ -94,7 +90,7 @@ class Solutions(Displayed, Listing):
 
         timeout, place = seconds("timeout", timeout), place_of_answer(self.target, self.setup.library)
         named: list[SolverLike] = as_list(self if solvers is None else solvers)
-        chosen, results = [self[solver] for solver in named], dict[Solution, Outcome]()
+        chosen, results = [self.listed(solver) for solver in named], dict[Solution, Outcome]()
         idle: queue.SimpleQueue[SolverRunner] = queue.SimpleQueue()
 
         def run(solution: Solution) -> Outcome:
@@ -153,8 +149,8 @@ class Solutions(Displayed, Listing):
 
     def worth_timing(self) -> list[Solution]:
         """The usable solvers within the limit; the naive one only if it is picked."""
-        picks = (self.pick, self.miopen_pick)
-        return [solution for solution in self if solution.usable and (not solution.naive or solution in picks)]
+        picks = [pick.id for pick in (self.pick, self.miopen_pick) if pick]
+        return [solution for solution in self if solution.usable and (not solution.naive or solution.id in picks)]
 
     def plot(self, axes: "Axes | None" = None) -> "Figure":
         """A matplotlib figure of time against workspace. Times from the virtual device are never mixed with others.
@@ -166,7 +162,7 @@ class Solutions(Displayed, Listing):
             label, where = "ms on the CPU (no guide to a GPU)", tables.brief(self.setup)
         else:
             measured = [solution for solution in self if solution.time_source is TimeSource.MEASURED]
-            latest = {solution.solver: solution for solution in (*self.by_time, *measured)}
+            latest = {solution.solver: solution for solution in (*self.by_time, *self.outlook.passed_over, *measured)}
             timed = [solution for solution in latest.values() if solution.time_ms is not None]
             label = f"ms ({', '.join(sorted({solution.basis for solution in timed}))})" if timed else "ms"
             where = tables.whose(self.setup)

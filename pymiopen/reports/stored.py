@@ -9,7 +9,8 @@ from pymiopen.advice.findings import Alternatives, Finding
 from pymiopen.descriptors.problem import Problem
 from pymiopen.reports.tables import noteworthy
 from pymiopen.solvers.describing import why_not_here
-from pymiopen.solvers.listing import Listing
+from pymiopen.solvers.listing import Listing, OtherMode
+from pymiopen.solvers.outlook import FirstCall, Outlook
 from pymiopen.solvers.results import Setup
 from pymiopen.solvers.solution import Solution
 from pymiopen.solvers.table import solver_named, solver_table
@@ -19,7 +20,7 @@ Data = dict[str, Any]
 _TIME = ("name", "time_ms", "time_source", "workspace_size", "known_wrong")
 _LISTED = (*_TIME, "id", "algorithm", "in_build", "applicable", "reason", "recorded_ms")
 _RESULTS = ("compilation", "verification", "timing")
-_EXPECTED = (*_TIME, "time_range", "yours", "carried_from", "corrected_by")
+_EXPECTED = (*_TIME, "time_range", "yours", "carried_from", "corrected_by", "reason")
 _NOT_SAVED = "not applicable, switched off or absent from this build: the saved report does not say which"
 
 
@@ -50,8 +51,14 @@ def to_dict(listing: Listing, findings: Sequence[Finding], alternatives: Alterna
         "findings": findings,
         "outlook": {
             "prospects": [expected_to_dict(solution) for solution in listing.by_time],
+            "passed_over": [expected_to_dict(solution) for solution in listing.outlook.passed_over],
             "overridden": expected_to_dict(listing.overridden),
             "why_no_time": listing.why_no_time,
+            "first_call": listing.first_call,
+        },
+        "other_mode": {
+            "expected": expected_to_dict(listing.other_mode.expected),
+            "search_ms": listing.other_mode.search_ms,
         },
         "alternatives": [
             {"layout": layout, "dtype": dtype, "expected": expected_to_dict(expected)}
@@ -67,20 +74,32 @@ def restore(listing: Listing, data: Data) -> None:
     listing.target = msgspec.convert(data["target"], str | None)
     listing.workspace_limit = msgspec.convert(data["workspace_limit"], int | None)
     listing.applicable = listing.ranked = [_solution(listing, saved) for saved in data["solutions"]]
-    listing.miopen_pick = next((found for found in listing.ranked if found.name == data["miopen_pick"]), None)
     listing.inapplicable = _with_the_rest(listing, [_solution(listing, saved) for saved in data["rejected"]])
-    outlook = data["outlook"]
-    listing.by_time = [expected_from_dict(listing, saved) for saved in outlook["prospects"]]
+    outlook, other = data["outlook"], data["other_mode"]
+    listing.outlook = Outlook(
+        [expected_from_dict(listing, saved) for saved in outlook["prospects"]],
+        [expected_from_dict(listing, saved) for saved in outlook["passed_over"]],
+        msgspec.convert(outlook["first_call"], FirstCall | None),
+        msgspec.convert(outlook["why_no_time"], str),
+    )
     listing.overridden = outlook["overridden"] and expected_from_dict(listing, outlook["overridden"])
-    listing.why_no_time = msgspec.convert(outlook["why_no_time"], str)
+    listing.miopen_pick = next((listing[each] for each in listing.ranked if each.name == data["miopen_pick"]), None)
+    listing.other_mode = OtherMode(
+        other["expected"] and expected_from_dict(listing, other["expected"]),
+        msgspec.convert(other["search_ms"], float | None),
+    )
 
 
 def _solution(listing: Listing, saved: Data) -> Solution:
     setup = listing.setup
     ours: Data = {"problem": listing.problem, "target": listing.target, "library": setup.library, "results": saved}
     ours["virtual"] = setup.virtual
-    time = {"listed_ms": saved["time_ms"], "listed_source": saved["time_source"]}
-    return msgspec.convert(saved | time | ours, Solution)
+    ours["listed_time"] = saved | {
+        "ms": saved["time_ms"],
+        "source": saved["time_source"],
+        "range": saved.get("time_range"),
+    }
+    return msgspec.convert(saved | ours, Solution)
 
 
 def _with_the_rest(listing: Listing, rejected: list[Solution]) -> list[Solution]:
@@ -96,7 +115,7 @@ def _with_the_rest(listing: Listing, rejected: list[Solution]) -> list[Solution]
 def expected_from_dict(listing: Listing, saved: Data) -> Solution:
     """What was not saved of it is taken from the same solver in the list."""
     solver = solver_named(saved["name"])
-    listed = listing[solver] if solver.id else listing.unlisted(solver, None, "")
+    listed = listing.listed(solver) if solver.id else listing.unlisted(solver, None, "")
     nearest = [(near["db_key"], near["name"], near["time_ms"]) for near in saved["nearest"]]
     rest = {name: getattr(listed, name) for name in _LISTED}
     return _solution(listing, rest | saved | {"nearest": nearest})

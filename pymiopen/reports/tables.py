@@ -8,11 +8,13 @@ from pymiopen.advice.findings import Finding
 from pymiopen.descriptors.problem import Problem
 from pymiopen.descriptors.sizes import format_bytes, milliseconds, roughly
 from pymiopen.errors import ParseError
-from pymiopen.reports.display import Block, Paragraph, Table
+from pymiopen.reports.display import Block, Paragraph, Table, count
+from pymiopen.solvers import find_modes
 from pymiopen.solvers.fetching import published_for
 from pymiopen.solvers.listing import Listing
 from pymiopen.solvers.results import Compilation, Setup, Verification
-from pymiopen.solvers.solution import Solution, TimeSource
+from pymiopen.solvers.solution import Solution
+from pymiopen.solvers.time import TimeSource
 from pymiopen.virtual.targets import TARGETS
 
 _PLAIN = (
@@ -40,7 +42,7 @@ _SHORT_NAMES = {
     "ImplicitGemm": "implicit GEMM",
     "Gemm": "GEMM",
 }
-_UNTESTED = ("gfx11", "gfx12")
+_MODELLED = ("gfx11", "gfx12")
 VIRTUAL_TIMES = 'Times marked "virtual" are CPU times, and no guide to a GPU.'
 
 
@@ -53,9 +55,8 @@ def brief(setup: Setup) -> str:
 
 def whose(setup: Setup) -> str:
     """The GPU and the library that `expected` is about."""
-    if setup.virtual:
-        return f"{setup.gpu} with ROCm {setup.rocm}"
-    return f"{setup.device} with your MIOpen"
+    mode = "" if setup.find_mode == find_modes.DEFAULT else f" and {find_modes.in_words(setup.find_mode)}"
+    return (f"{setup.gpu} with ROCm {setup.rocm}" if setup.virtual else f"{setup.device} with your MIOpen") + mode
 
 
 def context(setup: Setup, *, here: bool = True) -> str:
@@ -116,6 +117,8 @@ def summary(listing: Listing) -> dict[str, Any]:
         "expected_low_ms": low,
         "expected_high_ms": high,
         "expected_workspace_size": expected and expected.workspace_size,
+        "search_ms": listing.search_ms,
+        "allocated_workspace_size": listing.workspace_size,
         "solver": pick and pick.name,
         "workspace_size": pick and pick.workspace_size,
         "time_ms": pick and pick.time_ms,
@@ -136,24 +139,24 @@ def _same_solver(first: Solution | None, second: Solution) -> bool:
 
 
 def _as_on_their_rocm(solution: Solution, listing: Listing) -> Solution | None:
-    return next((other for other in listing.by_time if _same_solver(other, solution)), None)
+    timed = (*listing.by_time, *listing.outlook.passed_over)
+    return next((other for other in timed if _same_solver(other, solution)), None)
 
 
 def frame_rows(listing: Listing, *, rejected: bool) -> list[dict[str, object]]:
-    """Flat rows in the table's order. Solvers have their estimates, unless they were timed."""
+    """Flat rows in the table's order."""
     expected, rows = listing.expected, []
     for solution in dict.fromkeys([*in_table_order(listing), *(listing.rejected if rejected else ())]):
         row = flat(solution) | {"expected": _same_solver(expected, solution)}
-        theirs, timed = _as_on_their_rocm(solution, listing), solution.timing and solution.timing.runs
-        if theirs and theirs.time_source is TimeSource.ESTIMATED and not timed:
-            row |= {name: getattr(theirs, name) for name in ("time_ms", "time_source", "workspace_size")}
+        if solution.workspace_size is None and (theirs := _as_on_their_rocm(solution, listing)):
+            row["workspace_size"] = theirs.workspace_size
         rows.append(row)
     return rows
 
 
 def in_table_order(listing: Listing) -> list[Solution]:
     """The expected solver, those that would follow it on the user's ROCm, and then the rest."""
-    theirs = [solution for solution in (listing.expected, *listing.by_time) if solution]
+    theirs = [solution for solution in (listing.expected, *listing.by_time, *listing.outlook.passed_over) if solution]
     first = [listing[solution] if solution.id else solution for solution in theirs]
     return list(dict.fromkeys([*first, *listing, *filter(noteworthy, listing.rejected)]))
 
@@ -167,7 +170,7 @@ def _runs_here(solution: Solution, listing: Listing) -> str:
     if _only_debian_lacks(solution, listing):
         return "no"
     picks = {"MIOpen": listing.miopen_pick, "pymiopen": listing.pick}
-    if pickers := [name for name, pick in picks.items() if pick is solution]:
+    if pickers := [name for name, pick in picks.items() if _same_solver(pick, solution)]:
         return f"{' and '.join(pickers)}'s pick"
     return "yes" if solution.usable else ""
 
@@ -175,7 +178,13 @@ def _runs_here(solution: Solution, listing: Listing) -> str:
 def _note(solution: Solution, listing: Listing) -> str:
     results = (solution.compilation, solution.verification, solution.timing)
     trouble = next((result.message for result in results if result and result.message), "")
-    return _clip(solution.known_wrong or ("" if _only_debian_lacks(solution, listing) else solution.reason) or trouble)
+    passed_over = next((each.reason for each in listing.outlook.passed_over if _same_solver(each, solution)), "")
+    return _clip(
+        solution.known_wrong
+        or passed_over
+        or ("" if _only_debian_lacks(solution, listing) else solution.reason)
+        or trouble
+    )
 
 
 def _row(solution: Solution, listing: Listing) -> list[str]:
@@ -211,14 +220,17 @@ def _style(solution: Solution, listing: Listing) -> str:
 def about_estimates(estimate: Solution, setup: Setup) -> list[str]:
     """Sentences on where estimates are from, if not from the GPU's own records alone."""
     notes = []
-    if estimate.carried_from:
+    is_modelled = setup.arch.startswith(_MODELLED) and not (estimate.carried_from or setup.database)
+    if is_modelled:
+        notes.append(
+            "Estimates are from a model of each algorithm, fitted to times that users reported for RDNA3 and RDNA4. "
+            "No report covers CK, groups or channels-last."
+        )
+    elif estimate.carried_from:
         notes.append(f"Estimates are carried over from the {estimate.carried_from}'s records, by the data sheets.")
-        if setup.arch.startswith(_UNTESTED) and not estimate.corrected_by:
-            notes.append("That has been tested against no measurement of a gfx11 or gfx12 GPU.")
-        if published_for(setup.arch) and not estimate.carried_from.startswith(_products_of(setup.arch)):
-            notes.append(
-                f"`pymiopen db fetch --target {setup.arch}` gets AMD's records for {setup.arch}, which do better."
-            )
+    from_elsewhere = estimate.carried_from and not estimate.carried_from.startswith(_products_of(setup.arch))
+    if (is_modelled or from_elsewhere) and published_for(setup.arch):
+        notes.append(f"`pymiopen db fetch --target {setup.arch}` gets AMD's records for {setup.arch}.")
     if estimate.corrected_by:
         notes.append(f"Your own {estimate.corrected_by:,} measurements have corrected the estimates.")
     return notes
@@ -236,17 +248,28 @@ def _headline(listing: Listing) -> list[Block]:
     workspace = f"workspace {size(expected.workspace_size)}"
     text = f"On {where}, expect {expected.name}: {expected.time_text}, {expected.basis}; {workspace}."
     if expected.time_ms is None:
-        unless = ", unless the search finds a faster one" if len(listing.by_time) > 1 else ""
+        unless = ", unless the search finds a faster one" if len(listing.searched) > 1 else ""
         text = f"On {where}, expect {expected.name}{unless}; {workspace}. There is no time: {why}."
     blocks: list[Block] = [Paragraph(text, "verdict")]
+    if listing.searched:
+        blocks.append(Paragraph(_about_the_search(listing)))
     if expected.time_range:
-        notes = ["That is the time after MIOpen's search, and the range holds 80% of real times."]
+        after = "That is the time after MIOpen's search, and the" if listing.searched else "The"
+        notes = [f"{after} range holds 80% of real times."]
         notes += about_estimates(expected, listing.setup)
         if expected.nearest:
             notes.append(f"The nearest records{f' of the {expected.carried_from}' if expected.carried_from else ''}:")
         nearest = "".join(f"\n{key}: {name}, {milliseconds(time)} ms" for key, name, time in expected.nearest)
         blocks.append(Paragraph(" ".join(notes) + nearest, "context"))
     return blocks
+
+
+def _about_the_search(listing: Listing) -> str:
+    assert listing.first_call
+    runs = ", ".join(f"{trial.name} ({count(trial.runs, 'run')})" for trial in listing.first_call.trials)
+    price = f", in about {roughly(listing.search_ms)} ms" if listing.search_ms else ""
+    who = "Each process's first call" if listing.first_call.repeats else "The first call"
+    return f"{who} searches{price}, and PyTorch allocates {size(listing.workspace_size)} of workspace for that: {runs}."
 
 
 def _clip(text: str, length: int = 240) -> str:
@@ -301,9 +324,10 @@ def time_of(solution: Solution | None) -> str:
 
 def theirs_alone(listing: Listing, findings: Sequence[Finding]) -> list[Block]:
     """What the user's ROCm has for a problem, with nothing of the virtual device's."""
+    notes = [(each, "") for each in listing.by_time] + [(each, each.reason) for each in listing.outlook.passed_over]
     rows = [
-        [each.name, size(each.workspace_size), time_of(each), each.basis, each.known_wrong or ""]
-        for each in listing.by_time
+        [each.name, size(each.workspace_size), time_of(each), each.basis, each.known_wrong or note]
+        for each, note in notes
     ]
     return [
         *_headline(listing),

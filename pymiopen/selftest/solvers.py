@@ -32,7 +32,7 @@ def every_solver(layer: str, small: bool, room: int) -> list[Row]:
     with SolverRunner(local_place(), problems[0], _SOLVER_SECONDS, shares_gpu=True) as runner:
         for solutions in mi.explore(problems):
             runner.move_to(solutions.problem, _SOLVER_SECONDS)
-            rows += [_solver_row(solution, runner, room) for solution in solutions]
+            rows += [_solver_row(solution, runner, room) for solution in solutions.fitting]
             rows += [] if solutions else [Row(str(solutions.problem), State.NOT_RUN, "No solver applies.")]
     return rows
 
@@ -66,7 +66,7 @@ def times(small: bool, room: int) -> list[Row]:
     with SolverRunner(local_place(), problems[0], _SOLVER_SECONDS) as runner:
         for solutions in mi.explore(problems):
             runner.move_to(solutions.problem, _SOLVER_SECONDS)
-            for solution in solutions:
+            for solution in solutions.fitting:
                 if solution.usable and _needs(solution.problem) + (solution.workspace_size or 0) <= room:
                     timing = solution.time_on(runner, 3)
                     state = State.OK if timing.runs else State.NOT_RUN
@@ -98,7 +98,9 @@ def past_int_max() -> list[Row]:
         assert x.strides[0] > INT_MAX
         for direction in ("forward", "backward_data", "backward_weights"):
             solutions = mi.explore(Problem(x, w, direction=direction))
-            for done in solutions.compile([each for each in solutions if each.in_build], timeout=_SOLVER_SECONDS):
+            for done in solutions.compile(
+                [each for each in solutions.fitting if each.in_build], timeout=_SOLVER_SECONDS
+            ):
                 state = State.OK if done.status == "compiled" else State.MIOPENS_FAULT
                 rows.append(Row(str(solutions.problem), state, f"{done.status} {done.message}", done.solver))
     return rows

@@ -1,11 +1,9 @@
 """Which solvers the user's ROCm may run: by the MIOpen at hand and, for a target, by what its release adds."""
 
-from collections.abc import Sequence
-
 from pymiopen.descriptors.problem import Problem
 from pymiopen.solvers import releases
 from pymiopen.solvers.describing import lacks_its_part
-from pymiopen.solvers.estimates import Estimator
+from pymiopen.solvers.estimates import estimated_workspace
 from pymiopen.solvers.query import Query
 from pymiopen.solvers.table import Solver, find_solver, solver_named
 
@@ -20,7 +18,7 @@ def record_holds(query: Query, problem: Problem, solver: Solver) -> bool:
     """Whether the user's ROCm may run a solver that a record has."""
     if solver.id in query.workspace_sizes(problem):
         return is_built(query, solver)
-    return _cannot_be_asked(query, problem, solver) or _the_release_adds(query, problem, solver)
+    return _cannot_be_asked(query, problem, solver) or solver in added_by_the_release(query, problem)
 
 
 def is_in_the_release(query: Query, solver: Solver) -> bool:
@@ -28,24 +26,26 @@ def is_in_the_release(query: Query, solver: Solver) -> bool:
     return solver.name not in releases.LISTED or solver.name in supported
 
 
-def candidates(query: Query, problem: Problem, estimator: Estimator, likely: Sequence[str]) -> list[str]:
-    """The solvers that may run: the forecast's likeliest, those that the release adds, and then the others."""
-    setup, plain = query.installation.setup, problem.plain
-    here = [solver for solver in map(find_solver, query.workspace_sizes(problem)) if is_built(query, solver)]
-    listed = map(solver_named, releases.supported(setup.arch, query.options.rocm))
-    added = [
-        solver.name for solver in listed if solver.is_for(plain.direction) and _the_release_adds(query, problem, solver)
-    ]
+def applying(query: Query, problem: Problem) -> dict[Solver, int]:
+    """Returns the solvers that apply on the user's ROCm with their workspace sizes, first those that a release adds."""
+    here = {find_solver(solver): size or 0 for solver, size in query.workspace_sizes(problem).items()}
+    return added_by_the_release(query, problem) | {each: size for each, size in here.items() if is_built(query, each)}
 
-    def may_run(name: str) -> bool:
-        unlisted = name not in releases.LISTED and not estimator.carried_from
+
+def added_by_the_release(query: Query, problem: Problem) -> dict[Solver, int]:
+    """Returns the solvers that apply on a target's release but not on the MIOpen at hand, with their workspace."""
+    plain, here, added = problem.plain, query.workspace_sizes(problem), {}
+    for name, supports in releases.supported(query.installation.setup.arch, query.options.rocm).items():
         solver = solver_named(name)
-        return name in added or solver in here or (unlisted and _cannot_be_asked(query, problem, solver))
+        if solver.id not in here and solver.is_for(plain.direction) and _may_differ_from_here(query, problem, solver):
+            for support in (support for support in supports if support.applies(plain)):
+                added[solver] = support.workspace(plain) if support.workspace else estimated_workspace(problem, solver)
+    return added
 
-    # MIOpen's usual search leaves out the solvers that must be compiled for each problem, unless its records have them.
-    recorded = estimator.forecast.solvers
-    searched = [solver.name for solver in here if solver.name in recorded or solver.naive or "Wino" in solver.name]
-    return [*filter(may_run, likely), *added, *searched]
+
+def only_the_forecast_knows(query: Query, problem: Problem, name: str) -> bool:
+    """Whether a solver that won on this GPU's records is one that neither MIOpen nor the releases' table can judge."""
+    return name not in releases.LISTED and _cannot_be_asked(query, problem, solver_named(name))
 
 
 def order_here_holds(query: Query) -> bool:
@@ -57,11 +57,6 @@ def order_here_holds(query: Query) -> bool:
 def _may_differ_from_here(query: Query, problem: Problem, solver: Solver) -> bool:
     """Whether a target's ROCm could run a solver that the MIOpen at hand does not list."""
     return query.installation.setup.virtual and not problem.deterministic and not solver.switch
-
-
-def _the_release_adds(query: Query, problem: Problem, solver: Solver) -> bool:
-    supports = releases.supported(query.installation.setup.arch, query.options.rocm).get(solver.name, [])
-    return _may_differ_from_here(query, problem, solver) and any(support.applies(problem.plain) for support in supports)
 
 
 def _cannot_be_asked(query: Query, problem: Problem, solver: Solver) -> bool:

@@ -13,7 +13,7 @@ import platformdirs
 from pymiopen._caches import cache_entry
 from pymiopen._files import drafting
 from pymiopen.errors import ArgumentError
-from pymiopen.formats.find_db import SYSTEM_ENDING, all_records, gpu_of
+from pymiopen.formats.find_db import SYSTEM_ENDING, all_records, gpu_of, nearest_find_db
 from pymiopen.formats.text_files import opened_text
 from pymiopen.formats.user_db import FIND_DB, has_virtual_times
 
@@ -37,6 +37,7 @@ class FindDb(NamedTuple):
 @dataclass(frozen=True)
 class Databases:
     amds: Path | None  # AMD's records for this very GPU, as plain text
+    borrowed: Path | None  # if it has none, the records of a sibling that MIOpen reads in their place
     others: list[FindDb]  # all that a forecast may learn from, the preferred first
     yours: list[Path]  # the user's own measurements on this GPU, as plain text; the preferred last
 
@@ -94,8 +95,13 @@ def unpack(packed: Path, plain: Path, name: str) -> None:
                 raise ArgumentError(f"{name:.200} unpacks to more than {MOST_BYTES >> 30} GiB, and is no find-db.")
 
 
-def find_databases(arch: str, units: int, given: Named, folders: Iterable[Path], user_db: Path | None) -> Databases:
-    """A file that is `given` comes before those in `folders`. A folder of AMD's files takes their place."""
+def find_databases(
+    arch: str, units: int, given: Named, folders: Iterable[Path], user_db: Path | None, *, takes_nearest: bool
+) -> Databases:
+    """A file that is `given` comes before those in `folders`. A folder of AMD's files takes their place.
+
+    `takes_nearest` is whether MIOpen reads the find-db with the nearest number of units when the GPU has none.
+    """
     named = [FindDb(path, *(gpu_of(path.name) or (arch, units))) for path in given.files]
     if named and not given.in_a_folder and named[0].arch != arch:
         raise ArgumentError(f"{named[0].path.name} has the records of another architecture than {arch}.")
@@ -112,11 +118,13 @@ def find_databases(arch: str, units: int, given: Named, folders: Iterable[Path],
     every = named + [FindDb(path, *gpu) for path in (*installed, *measured) if (gpu := gpu_of(path.name))]
 
     amds = [found for found in every if FIND_DB not in found.path.name]
+    readable = [found.path for found in amds if takes_nearest or found.units == units]
     amds = [found for found in amds if not _is_copy(found, amds)]
     own = [found.path for found in amds if (found.arch, found.units) == (arch, units)]
     yours = [found.path for found in every if FIND_DB in found.path.name and (found.arch, found.units) == (arch, units)]
     yours = [plain_text(path) for path in reversed(yours) if not has_virtual_times(path)]
-    return Databases(plain_text(own[0]) if own else None, amds, yours)
+    borrowed = None if own else nearest_find_db(readable, arch, units)
+    return Databases(plain_text(own[0]) if own else None, borrowed and plain_text(borrowed), amds, yours)
 
 
 def _is_copy(found: FindDb, others: list[FindDb]) -> bool:

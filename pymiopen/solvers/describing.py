@@ -9,8 +9,9 @@ from pymiopen.native.convolution import Offer
 from pymiopen.solvers.known_faults import known_wrong
 from pymiopen.solvers.query import Query
 from pymiopen.solvers.results import Results, Setup, Verification
-from pymiopen.solvers.solution import Solution, TimeSource
+from pymiopen.solvers.solution import Solution
 from pymiopen.solvers.table import PARTS, Solver
+from pymiopen.solvers.time import Time, TimeSource
 
 _UNKNOWN = "unknown: MIOpen did not offer it, and would not say if it applies"
 
@@ -49,8 +50,7 @@ def describe(query: Query, problem: Problem, solver: Solver, offer: Offer | None
         workspace_size=size,
         known_wrong=wrong,
         in_build=solver.needs not in setup.missing and (applicable or solver.id in query.installation.registered),
-        listed_ms=time_ms,
-        listed_source=TimeSource.NONE if time_ms is None else source,
+        listed_time=Time() if time_ms is None else Time(time_ms, source),
         recorded_ms=amds[0] if amds else None,
         results=results,
     )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pymiopen.descriptors.problem import Problem
 from pymiopen.errors import LibraryNotFoundError
 from pymiopen.forecast.algorithms import Algorithm, algorithm_of
-from pymiopen.forecast.carrying import carried, unlikeness
+from pymiopen.forecast.carrying import carried, is_modelled, unlikeness
 from pymiopen.forecast.correction import Correction, some_of
 from pymiopen.forecast.model import Forecast, Prediction
 from pymiopen.forecast.records import Records
@@ -19,8 +19,8 @@ from pymiopen.formats.keys import read_key
 from pymiopen.native.fusion import transposes_size
 from pymiopen.solvers.databases import FindDb, plain_text
 from pymiopen.solvers.results import Setup
-from pymiopen.solvers.solution import Neighbour
 from pymiopen.solvers.table import Solver
+from pymiopen.solvers.time import Neighbour
 from pymiopen.virtual.targets import Target, data_sheet
 
 _LEAST_CHANCE = 0.02
@@ -77,7 +77,7 @@ class Estimator:
 
     @property
     def carried_from(self) -> str:
-        return self.gpus[0].product if self.gpus else ""
+        return self.gpus[0].product if self.gpus and not is_modelled(*self.gpus) else ""
 
     @property
     def corrected_by(self) -> int:
@@ -102,7 +102,7 @@ class Estimator:
 
         for times, spreads, chances, rows in zip(*prediction, strict=True):
             likely = [forecast.solvers[column] for column in (-chances).argsort() if chances[column] >= _LEAST_CHANCE]
-            nearest = tuple(neighbour(row) for row in rows if row >= 0)
+            nearest = tuple(neighbour(row) for row in rows if row >= 0 and not (self.gpus and is_modelled(*self.gpus)))
             estimates.append(Estimate(times.tolist(), spreads.tolist(), likely, nearest))
         return estimates
 

@@ -156,6 +156,7 @@ FAULTS = (
         "an im2col buffer of 2^32 elements or more",
         f"{_PULL}/4611 and https://github.com/ROCm/MIOpen/pull/3099",
         by_size=True,
+        mended_in=(7, 12),
     ),
     SolverFault(
         ("GemmFwdRest",),

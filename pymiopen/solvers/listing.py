@@ -1,20 +1,30 @@
 """Listing: a Solution for every solver of one problem, and the selections from that list."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 from pymiopen.descriptors.problem import Problem
 from pymiopen.errors import NoSolverError
-from pymiopen.solvers import availability, times
 from pymiopen.solvers.describing import describe
+from pymiopen.solvers.find_modes import other_than
 from pymiopen.solvers.ordering import in_order, is_well_founded
+from pymiopen.solvers.outlook import FirstCall, Outlook, outlook_of, without_your_record
 from pymiopen.solvers.query import Options, Query, Vary
 from pymiopen.solvers.releases import Release, as_release, proved_by
 from pymiopen.solvers.results import Setup
-from pymiopen.solvers.solution import Solution, TimeSource
+from pymiopen.solvers.solution import Solution
 from pymiopen.solvers.table import Solver, SolverLike, find_solver, solver_table
+from pymiopen.solvers.time import TimeSource
 from pymiopen.workers.targets import place_of_answer
+
+
+class OtherMode(NamedTuple):
+    """A problem's expected solution in another find mode, and the time of its search there."""
+
+    expected: Solution | None
+    search_ms: float | None
 
 
 class Listing:
@@ -33,7 +43,8 @@ class Listing:
     @cached_property
     def _query(self) -> Query:
         """A listing that was loaded or unpickled asks its target's MIOpen again, if it is asked something new."""
-        options = Options(self.target, self.workspace_limit, asked_rocm=self.release if self.setup.virtual else None)
+        release = self.release if self.setup.virtual else None
+        options = Options(self.target, self.workspace_limit, asked_rocm=release, find_mode=self.setup.find_mode)
         query = Query([self.problem], options, place_of_answer(self.target, self.setup.library))
         query.add([self.problem])
         return query
@@ -49,9 +60,11 @@ class Listing:
         query.add(problems)
         return [cls(problem, query) for problem in problems]
 
-    def what_if(self, problem: Problem, variables: Mapping[str, str] = {}) -> "Listing":
-        """The listing of another problem on the same GPU, with these variables set."""
-        return Listing.of([problem], self._query.with_variables(variables))[0]
+    def what_if(self, problem: Problem, variables: Mapping[str, str] = {}, find_mode: str | None = None) -> "Listing":
+        """The listing of another problem on the same GPU, with these variables set or in another find mode."""
+        (listing,) = Listing.of([problem], self._query.with_variables(variables))
+        listing.setup = replace(listing.setup, find_mode=find_mode or self.setup.find_mode)
+        return listing
 
     def variants(self, vary: Vary, under_ms: float | None = None) -> list["Listing"]:
         """The listings of the problems that `vary` gives for this one; or of those that may take `under_ms`."""
@@ -94,7 +107,8 @@ class Listing:
     @property
     def rejected(self) -> list[Solution]:
         """Every solver that does not apply or is over the workspace limit, each with its `reason`."""
-        return [solution for solution in self.ranked if solution.over(self.workspace_limit)] + self.inapplicable
+        too_large = [solution for solution in self.ranked if solution.over(self.workspace_limit)]
+        return list(map(self._with_its_time, [*too_large, *self.inapplicable]))
 
     @cached_property
     def miopen_pick(self) -> Solution | None:
@@ -115,7 +129,8 @@ class Listing:
         """
         if not self.problem.runnable:
             return None
-        return next((solution for solution in self.ranked if solution.objection(limit) is None), None)
+        usable = (solution for solution in self.ranked if solution.objection(limit) is None)
+        return next(map(self._with_its_time, usable), None)
 
     @property
     def best_recorded(self) -> Solution | None:
@@ -130,26 +145,44 @@ class Listing:
         self._query.offers(self.problem)
         return self._query.failures.get(self.problem, "")
 
+    @property
+    def fitting(self) -> list[Solution]:
+        """The `ranked` solutions that are within the workspace limit. Unlike iterating, it needs no forecast."""
+        return [solution for solution in self.ranked if not solution.over(self.workspace_limit)]
+
     def __iter__(self) -> Iterator[Solution]:
-        fitting = [solution for solution in self.ranked if not solution.over(self.workspace_limit)]
-        return iter(dict.fromkeys([*_measured(fitting, None), *fitting]))
+        fitting = {solution.id: self._with_its_time(solution) for solution in self.fitting}
+        preferred = (*_measured(self.fitting, None), *self.by_time, *self.outlook.passed_over)
+        order = dict.fromkeys([*(solution.id for solution in preferred if solution.id in fitting), *fitting])
+        return (fitting[solver] for solver in order)
+
+    def _with_its_time(self, solution: Solution) -> Solution:
+        """Adds the solver's estimate, if it has no other time. The two share their results."""
+        timed = _with_id([*self.by_time, *self.outlook.passed_over], solution.id)
+        if solution.listed_time.ms is None and timed and timed.listed_time.source is TimeSource.ESTIMATED:
+            return replace(solution, listed_time=timed.listed_time)
+        return solution
 
     def __len__(self) -> int:
-        return sum(1 for _ in self)
+        return len(self.fitting)
 
     def __contains__(self, solver: object) -> bool:
         try:
-            return find_solver(solver).id in {solution.id for solution in self}
+            return find_solver(solver).id in {solution.id for solution in self.fitting}
         except NoSolverError:
             return False
 
     def __getitem__(self, solver: SolverLike) -> Solution:
+        return self._with_its_time(self.listed(solver))
+
+    def listed(self, solver: SolverLike) -> Solution:
+        """The Solution of any solver. Unlike indexing, it needs no forecast, and so has no estimate."""
         wanted = find_solver(solver)
         found = _with_id(self.ranked, wanted.id) or _with_id(self.inapplicable, wanted.id)
         return found or self.unlisted(wanted, None, "unknown to pymiopen, and not offered by MIOpen")
 
     def described(self, solver: Solver) -> Solution:
-        """The Solution of any solver. Unlike indexing, it does not wait for MIOpen's own order."""
+        """The Solution of any solver. Unlike `listed`, it does not wait for MIOpen's own order."""
         return _with_id(self.applicable, solver.id) or describe(self._query, self.problem, solver)
 
     def unlisted(self, solver: Solver, applicable: bool | None, reason: str) -> Solution:
@@ -192,6 +225,9 @@ class Listing:
         """
         listed = next((solution for solution in self.by_time if not solution.over(limit)), None)
         measured = [] if self.setup.virtual else _measured(self.applicable, limit)
+        if measured and self.first_call:
+            may_run = self.searched or [listed.name if listed else ""]
+            measured = [solution for solution in measured if solution.name in may_run]
         if not measured:
             return listed
         if listed and not _with_id(measured, listed.id) and listed.bounds[1] < measured[0].bounds[0]:
@@ -199,39 +235,57 @@ class Listing:
         return measured[0]
 
     @cached_property
+    def outlook(self) -> Outlook:
+        """What the user's ROCm does with the problem, in the find mode of `setup`."""
+        return outlook_of(self._query, self.problem, self.setup.find_mode)
+
+    @property
     def by_time(self) -> list[Solution]:
-        """The solutions that the user's ROCm may run, fastest first: by their own record, or else by AMD's data."""
-        return self._by_your_record or self._by_amds_data[0]
+        """The solutions that the user's ROCm may run, in its order of preference."""
+        return self.outlook.by_time
 
     @cached_property
     def overridden(self) -> Solution | None:
         """What would run but for the user's own record."""
-        return next(iter(self._by_amds_data[0]), None) if self._by_your_record else None
+        if not (self.by_time and self.by_time[0].yours) or self.searched:
+            return None
+        return next(iter(without_your_record(self._query, self.problem, self.setup.find_mode).by_time), None)
 
-    @cached_property
+    @property
     def why_no_time(self) -> str:
         """Why `expected` has no time; empty if it has one."""
-        return "" if self._by_your_record else self._by_amds_data[1]
+        return self.outlook.why_no_time
+
+    @property
+    def first_call(self) -> FirstCall | None:
+        """The workspace and the search of PyTorch's first call; None if they cannot be told."""
+        return self.outlook.first_call
+
+    @property
+    def searched(self) -> list[str]:
+        """The names of the solvers that MIOpen's search runs; empty if it makes none."""
+        return [trial.name for trial in self.first_call.trials] if self.first_call else []
+
+    @property
+    def workspace_size(self) -> int:
+        """The most workspace that PyTorch allocates for the problem. Under a limit, that of the expected solver."""
+        own = self.expected or self.pick
+        searching = self.first_call.workspace_size if self.first_call and self.workspace_limit is None else 0
+        return max(searching, (own and own.workspace_size) or 0)
+
+    @property
+    def search_ms(self) -> float | None:
+        """What MIOpen's search adds to the first call: 0 if there is none, and None if it cannot be estimated."""
+        if self.first_call is None:
+            return None
+        measured = [] if self.setup.virtual else _measured(self.applicable, None)
+        return self.first_call.search_ms({each.name: each.bounds[0] for each in measured})
 
     @cached_property
-    def _by_your_record(self) -> list[Solution]:
-        return times.by_your_record(self._query, self.problem) if self.problem.runnable else []
-
-    @cached_property
-    def _by_amds_data(self) -> tuple[list[Solution], str]:
-        """From AMD's record, or the forecast, or else MIOpen's order with the reason why there is no time."""
-        if not self.problem.runnable:
-            return [], "MIOpen cannot run this problem"
-        recorded = times.by_amds_record(self._query, self.problem)
-        if recorded and not times.may_be_stale(recorded):
-            return recorded, ""
-        estimated = times.by_forecast(self._query, self.problem)
-        order_holds = availability.order_here_holds(self._query)
-        if isinstance(estimated, list):
-            return times.with_a_record(estimated, recorded), ""
-        if recorded and (order_holds or not recorded[0].naive):
-            return recorded, ""
-        return times.untimed(self._query, self.ranked) if order_holds else [], estimated
+    def other_mode(self) -> OtherMode:
+        """What would happen in FAST mode; or, if this listing is for FAST or immediate mode, in the default one."""
+        other = self.what_if(self.problem, find_mode=other_than(self.setup.find_mode))
+        return OtherMode(other.expected, other.search_ms)
 
 
 def _with_id(solutions: Sequence[Solution], solver: int) -> Solution | None:

@@ -21,8 +21,9 @@ from pymiopen.solvers import query_tasks
 from pymiopen.solvers.databases import Database, Databases, Named, as_named, fetched_folder, find_databases
 from pymiopen.solvers.estimates import Estimate, Estimator
 from pymiopen.solvers.fetching import origin_of
+from pymiopen.solvers.find_modes import DEFAULT, as_find_mode, find_mode_named
 from pymiopen.solvers.query_tasks import Installation, WorkspaceSizes
-from pymiopen.solvers.releases import CURRENT, Release, as_release, name_of, proved_by
+from pymiopen.solvers.releases import CURRENT, Release, as_release, naive_search_of, name_of, proved_by
 from pymiopen.solvers.verdicts import Verdict
 from pymiopen.virtual.choosing import Library, as_library
 from pymiopen.virtual.targets import current_target
@@ -49,6 +50,7 @@ class Options:
     databases: Named = field(default_factory=Named)
     asked_rocm: Release | None = None
     library: str | None = None
+    find_mode: str | None = None  # None for MIOpen's own
     pasted: Mapping[str, Record] = field(default_factory=dict)  # records that came with the problems, by key
     through_pymiopen: frozenset[Problem] = frozenset()  # those that a traced model runs through pymiopen
 
@@ -60,6 +62,7 @@ class Options:
         database: Database,
         rocm: str | None = None,
         library: Library = None,
+        find_mode: str | None = None,
     ) -> "Options":
         """The options for the arguments of a public function."""
         limit = None if workspace_limit is None else parse_bytes("workspace_limit", workspace_limit)
@@ -69,6 +72,7 @@ class Options:
             Named() if database is None else as_named(database),
             None if rocm is None else as_release(rocm),
             as_library(library),
+            None if find_mode is None else as_find_mode(find_mode),
         )
 
     @property
@@ -83,6 +87,7 @@ class Query:
     def __init__(self, problems: Sequence[Problem], options: Options, place: Place) -> None:
         self.problems, self.options, self.place = list(dict.fromkeys(problems)), options, place
         self.system_records: dict[Problem, Record] = {}
+        self.borrowed_records: dict[Problem, Record] = {}  # a sibling GPU's, which MIOpen goes by
         self.user_records: dict[Problem, Record] = {}
         self.applicable: dict[Problem, WorkspaceSizes | None] = {}  # None if MIOpen would not say
         self.failed_checks: dict[Problem, dict[int, Verdict]] = {}
@@ -112,8 +117,15 @@ class Query:
         installed = [found.system_db] if found.system_db else []
         folders = [fetched_folder(), *installed] if place.virtual else [*installed, fetched_folder()]
         user_db = None if self._on_virtual_device else place.user_db
-        databases = find_databases(found.setup.arch, found.setup.units, self.options.databases, folders, user_db)
-        setup = replace(found.setup, rocm=name_of(self.options.rocm) if place.virtual else "")
+        setup, rocm = found.setup, self.options.rocm
+        takes_nearest = place.virtual and rocm >= (10, 1)
+        databases = find_databases(
+            setup.arch, setup.units, self.options.databases, folders, user_db, takes_nearest=takes_nearest
+        )
+        own_mode = None if place.virtual else find_mode_named(place.inherited.get("MIOPEN_FIND_MODE", ""))
+        setup = replace(setup, find_mode=self.options.find_mode or own_mode or DEFAULT)
+        if place.virtual:
+            setup, found = replace(setup, rocm=name_of(rocm)), found._replace(naive_search=naive_search_of(rocm))
         if databases.amds:
             setup = replace(setup, database=databases.amds.name, database_origin=origin_of(databases.amds))
         return found._replace(setup=setup), databases
@@ -160,7 +172,8 @@ class Query:
         if not new:
             return
         keys = {problem.db_key for problem in new} | {problem.plain.db_key for problem in new if problem.allow_tf32}
-        system, user = (read_records(path, keys) if path else {} for path in (system_find_db, user_find_db))
+        paths = (system_find_db, self.databases.borrowed, user_find_db)
+        system, borrowed, user = (read_records(path, keys) if path else {} for path in paths)
         for path in self._your_files:
             self._yours |= user if path == user_find_db else read_records(path, keys)
         for problem in new:
@@ -168,6 +181,7 @@ class Query:
             if problem.allow_tf32 and not record:  # MIOpen then takes float32's
                 record = system.get(problem.plain.db_key, {})
             self.user_records[problem], self.system_records[problem] = user.get(problem.db_key, {}), record
+            self.borrowed_records[problem] = borrowed.get(problem.db_key, {})
 
     def workspace_sizes(self, problem: Problem) -> WorkspaceSizes:
         """Those of the solvers that apply; or, if MIOpen would not say which do, of those that it offers."""
@@ -179,11 +193,11 @@ class Query:
         return self.options.pasted.get(problem.db_key) or self._yours.get(problem.db_key, {})
 
     def least_time(self, problem: Problem) -> float:
-        """The best time in its records, or the top of its estimate's range. It needs no answer from MIOpen."""
+        """Returns the least time in the problem's records or estimates. It needs no answer from MIOpen."""
         amds = self.system_records[problem]
         times = [time for time, _ in (*self.your_record(problem).values(), *amds.values())]
         if not amds and problem.runnable and isinstance(self.estimator, Estimator):
-            times.append(self.estimate(problem).least_top)
+            times += [time for time in self.estimate(problem).times if not math.isnan(time)]
         return min(times, default=math.inf)
 
     def offers(self, problem: Problem) -> list[Offer]:

@@ -12,11 +12,13 @@ from typing import NamedTuple
 
 from pymiopen.descriptors.directions import DIRECTIONS
 from pymiopen.descriptors.problem import Problem
+from pymiopen.descriptors.tensor import TensorSpec
 from pymiopen.device.runtime import device_info
 from pymiopen.formats.find_db import write_record
 from pymiopen.native import build
 from pymiopen.native.convolution import NativeConvolution, Offer, is_convolution_solver
 from pymiopen.native.library import load
+from pymiopen.solvers.releases import NaiveSearch
 from pymiopen.solvers.results import Setup
 from pymiopen.solvers.table import solver_table
 from pymiopen.solvers.verdicts import Verdict, Verdicts
@@ -36,6 +38,8 @@ class Installation(NamedTuple):
     system_db: Path | None  # the folder
     user_find_db: Path | None
     registered: frozenset[int]  # the solvers of the table that this version has
+    naive_search: NaiveSearch
+    starves_dilated_gemm: bool  # whether its workspace query leaves GEMM out for a dilated layer
 
 
 def installation(package: str, virtual: bool) -> Installation:
@@ -52,7 +56,20 @@ def installation(package: str, virtual: bool) -> Installation:
         database=None,
         virtual=virtual,
     )
-    return Installation(setup, build.system_db_folder(), user_find_db, _registered())
+    return Installation(setup, build.system_db_folder(), user_find_db, _registered(), *_search_rules())
+
+
+@cache
+def _search_rules() -> tuple[NaiveSearch, bool]:
+    """Asks the library how it searches. In the layer that is asked about, only GEMM needs much workspace."""
+    naive_search = NaiveSearch.TIMED
+    if build.is_switched_on("MIOPEN_NAIVE_TIMEOUT"):
+        naive_search = NaiveSearch.ABANDONED
+    elif build.is_switched_on("MIOPEN_NAIVE_DISABLE_IF_ALT"):
+        naive_search = NaiveSearch.SKIPPED
+    dilated = Problem(TensorSpec((1, 3, 33, 35)), TensorSpec((5, 3, 7, 7)), padding=6, dilation=2)
+    offered = NativeConvolution(miopen.handle(), dilated).search_workspace_size()
+    return naive_search, offered < dilated.im2col_size * dilated.x.dtype.itemsize
 
 
 @cache

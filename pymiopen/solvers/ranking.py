@@ -152,10 +152,6 @@ class Ranking:
     def solutions(self) -> Iterator[Solution]:
         return map(self.solution, self.solvers())
 
-    def unordered(self) -> list[Solution]:
-        """The solutions that apply, without the cost of their order; none if MIOpen would not say."""
-        return [self.solution(find_solver(solver)) for solver in self._applicable]
-
     def solution(self, solver: Solver) -> Solution:
         """The Solution of a solver that applies. MIOpen is asked nothing about one that is known to be wrong."""
         verdict = self.verdict(solver.id)

@@ -7,6 +7,7 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import Enum
 from functools import cache
 
 from pymiopen.descriptors.problem import Problem
@@ -64,6 +65,7 @@ class Support:
     source: str
     since: Release = OLDEST
     until: Release = CURRENT
+    workspace: Callable[[Problem], int] | None = None  # its bytes, where the solver's kind does not tell them
 
 
 def _flat(problem: Problem) -> bool:
@@ -96,6 +98,38 @@ def _pointwise(problem: Problem) -> bool:
 
 def _for_mlir(problem: Problem) -> bool:
     return _flat(problem) and problem.x.dtype != "bfloat16" and problem.largest_nbytes <= INT_MAX
+
+
+def _unfolds(problem: Problem) -> bool:
+    """Whether GEMM would run the problem through an im2col buffer, however large."""
+    plain_1x1 = math.prod(problem.w.shape[2:]) == 1 and not any(problem.padding)
+    has_own_solver = plain_1x1 and (set(problem.stride) == {1} or problem.stride == (2, 2))
+    return not (_last(problem) or has_own_solver) and problem.x.dtype != "int8" and problem.strides_fit_int
+
+
+def _im2col_bytes(problem: Problem) -> int:
+    return problem.im2col_size * problem.x.dtype.itemsize
+
+
+# CK's depthwise kernels are compiled for EfficientNet's and ConvNeXt's layers. By the filter's length and the stride,
+# these are the lengths of x that have one, and the number that the batch must be a multiple of.
+_DEPTHWISE = {
+    (3, 1): {7: 32, 14: 32, 56: 8, 112: 2},
+    (3, 2): {28: 32, 112: 8},
+    (5, 1): {7: 32, 14: 32, 28: 32},
+    (5, 2): {14: 32, 28: 32, 56: 8},
+    (7, 1): {7: 32, 14: 32, 28: 32, 56: 8},
+}
+
+
+def _has_depthwise_kernel(problem: Problem) -> bool:
+    (batch, channels, length, *_), taps, stride = problem.x.shape, problem.w.shape[2], problem.stride[0]
+    wanted = ((batch, channels, length, length), (channels, 1, taps, taps), (stride,) * 2, (taps // 2,) * 2, (1, 1))
+    if (problem.x.shape, problem.w.shape, problem.stride, problem.padding, problem.dilation) != wanted:
+        return False
+    multiple = _DEPTHWISE.get((taps, stride), {}).get(length)
+    is_half = problem.x.dtype.name in ("float16", "bfloat16")
+    return multiple is not None and batch % multiple == 0 and is_half and not _last(problem)
 
 
 _CK_SOURCE = "the solvers' IsApplicable"
@@ -137,6 +171,38 @@ SUPPORT = (
         f"{_PULL}/11517",
         since=(10, 2),
     ),
+    Support(
+        ("GemmFwdRest", "GemmBwdRest", "GemmWrwUniversal"),
+        ("gfx",),
+        _unfolds,
+        _CHANGELOG,
+        since=(7, 11),
+        workspace=_im2col_bytes,
+    ),
+    Support(
+        ("ConvDepthwiseFwd2D",),
+        ("gfx9",),
+        lambda problem: _has_depthwise_kernel(problem) and problem.x.dtype == "float16" and problem.w.shape[2] < 7,
+        _CHANGELOG,
+        since=(7, 12),
+        workspace=lambda problem: 0,
+    ),
+    Support(
+        ("ConvDepthwiseFwd2D",),
+        ("gfx9", *_RDNA_3_AND_4),
+        _has_depthwise_kernel,
+        f"{_PULL}/9168 and {_PULL}/9373",
+        since=(10, 0),
+        workspace=lambda problem: 0,
+    ),
+    Support(
+        ("ConvDepthwiseBwdData2D",),
+        ("gfx9",),
+        lambda problem: _has_depthwise_kernel(problem) and problem.stride == (1, 1),
+        f"{_PULL}/9168",
+        since=(10, 0),
+        workspace=lambda problem: 0,
+    ),
 )
 LISTED = frozenset(name for support in SUPPORT for name in support.solvers)
 
@@ -154,3 +220,17 @@ def supported(arch: str, release: Release) -> dict[str, list[Support]]:
 
 def has_ck(arch: str, release: Release) -> bool:
     return _CK_2D[0] in supported(arch, release)
+
+
+class NaiveSearch(Enum):
+    """What MIOpen's search does with the naive solver when another solver has run."""
+
+    TIMED = "it is timed like any other"
+    SKIPPED = f"it is skipped, by {_PULL}/7949"
+    ABANDONED = f"it is launched once, and abandoned if it takes three times as long as the best, by {_PULL}/9513"
+
+
+def naive_search_of(release: Release) -> NaiveSearch:
+    if release < (7, 14):
+        return NaiveSearch.TIMED
+    return NaiveSearch.SKIPPED if release < (10, 2) else NaiveSearch.ABANDONED

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from pymiopen.descriptors.sizes import format_bytes
+from pymiopen.solvers.find_modes import DEFAULT
 from pymiopen.solvers.table import PARTS
 
 Failure = Literal["failed", "crashed", "timed out"]
@@ -27,6 +28,7 @@ class Setup:
         virtual: whether it is the virtual device.
         rocm: for a target, the release of ROCm that is answered for; otherwise empty.
         database_origin: the branch, tag or commit of a find-db that was fetched, and the day; otherwise empty.
+        find_mode: the find mode that is answered for, such as "DYNAMIC_HYBRID", "FAST", "immediate" or "benchmark".
     """
 
     library: str
@@ -41,6 +43,7 @@ class Setup:
     virtual: bool
     rocm: str = ""
     database_origin: str = ""
+    find_mode: str = DEFAULT
 
     @property
     def has_ck(self) -> bool:

@@ -1,16 +1,15 @@
 """Solution: one solver for one problem, with its workspace and its time."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from enum import StrEnum
-from typing import TYPE_CHECKING, NamedTuple, TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from pymiopen.descriptors.problem import Problem
-from pymiopen.descriptors.sizes import exact_bytes, format_bytes, milliseconds, roughly, seconds
+from pymiopen.descriptors.sizes import exact_bytes, format_bytes, seconds
 from pymiopen.errors import ArgumentError, NoSolverError
 from pymiopen.solvers.results import Compilation, Results, Timing, Verification
 from pymiopen.solvers.table import PARTS, Solver, find_solver
+from pymiopen.solvers.time import Neighbour, Time, TimeSource
 
 if TYPE_CHECKING:
     from pymiopen.device.typing import Array
@@ -18,33 +17,6 @@ if TYPE_CHECKING:
     from pymiopen.solvers.runner import SolverRunner
 
 TIMEOUT = 300.0
-
-
-class TimeSource(StrEnum):
-    """Where a Solution's time is from."""
-
-    MEASURED = "measured"  # on this GPU, now
-    DATABASE = "database"  # a find-db's record from a real GPU
-    ESTIMATED = "estimated"
-    VIRTUAL = "virtual"  # the CPU's, and no guide to a GPU
-    NONE = "none"
-
-    def __repr__(self) -> str:
-        return repr(self.value)
-
-
-class Neighbour(NamedTuple):
-    """A record near to a problem that has none.
-
-    Args:
-        db_key: its problem.
-        name: its fastest solver.
-        time_ms: that solver's time.
-    """
-
-    db_key: str
-    name: str
-    time_ms: float
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -64,14 +36,8 @@ class Solution:
         workspace_size: the bytes of workspace that it needs, if known.
         known_wrong: why its result cannot be trusted for this problem, if a fault is known.
         in_build: whether this build has its kernels.
-        listed_ms: its time from a record or the forecast. Read `time_ms`, which a benchmark replaces.
-        listed_source: where that is from.
+        listed_time: its Time from a record or the forecast. Read `time`, which a benchmark replaces.
         recorded_ms: the time in AMD's record.
-        yours: whether its time is from the user's own record.
-        time_range: for an estimate, the bounds that hold 80% of real times.
-        nearest: for an estimate, the nearest records.
-        carried_from: for an estimate, the GPU whose records it is from, if this one has none.
-        corrected_by: for an estimate, the number of the user's own measurements that have corrected it.
         passed_over: for a plan's choice, why each better solver was not taken.
         timings: for a plan's choice, the milliseconds by solver if they were measured.
         split: for a plan's choice, how a problem that is too large for it is cut into pieces.
@@ -91,14 +57,8 @@ class Solution:
     known_wrong: str | None = None
     in_build: bool = True
 
-    listed_ms: float | None = None
-    listed_source: TimeSource = TimeSource.NONE
+    listed_time: Time = field(default_factory=Time)
     recorded_ms: float | None = None
-    yours: bool = False
-    time_range: tuple[float, float] | None = None
-    nearest: tuple[Neighbour, ...] = ()
-    carried_from: str = ""
-    corrected_by: int = 0
 
     passed_over: Mapping[str, str] = field(default_factory=dict)
     timings: Mapping[str, float] = field(default_factory=dict)
@@ -142,37 +102,61 @@ class Solution:
         return None
 
     @property
+    def time(self) -> Time:
+        """Its Time: the latest benchmark's, or else a record's or the forecast's."""
+        if self.timing and self.timing.runs:
+            return Time(self.timing.median_ms, TimeSource.VIRTUAL if self.virtual else TimeSource.MEASURED)
+        return self.listed_time
+
+    @property
     def time_ms(self) -> float | None:
-        """Its time: the latest benchmark's, or else a record's or the forecast's. None if there is none."""
-        return self.timing.median_ms if self.timing and self.timing.runs else self.listed_ms
+        """The milliseconds of its `time`; None if there is none."""
+        return self.time.ms
 
     @property
     def time_source(self) -> TimeSource:
         """Where `time_ms` is from: "measured", "database", "estimated", "virtual" (CPU time) or "none"."""
-        if self.timing and self.timing.runs:
-            return TimeSource.VIRTUAL if self.virtual else TimeSource.MEASURED
-        return self.listed_source
+        return self.time.source
 
     @property
-    def bounds(self) -> tuple[float, float]:
-        """The range of an estimate, or else the time twice; 0 and infinity if there is no time."""
-        return self.time_range or ((0, math.inf) if self.time_ms is None else (self.time_ms, self.time_ms))
-
-    @property
-    def basis(self) -> str:
-        """Where the time is from, in words."""
-        if self.time_source is TimeSource.DATABASE:
-            return "your record" if self.yours else "AMD's record"
-        if self.time_source is TimeSource.ESTIMATED and self.carried_from:
-            return f"estimated from the {self.carried_from}"
-        return "no time" if self.time_source is TimeSource.NONE else self.time_source.value
+    def time_range(self) -> tuple[float, float] | None:
+        """For an estimate, the bounds that hold 80% of real times."""
+        return self.time.range
 
     @property
     def time_text(self) -> str:
         """The time as text, such as "0.25 ms". An estimate has its range."""
-        if self.time_range:
-            return "about {} ms ({} to {})".format(*map(roughly, (self.time_ms or 0, *self.time_range)))
-        return "no time" if self.time_ms is None else f"{milliseconds(self.time_ms)} ms"
+        return str(self.time)
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The range of an estimate, or else the time twice; 0 and infinity if there is no time."""
+        return self.time.bounds
+
+    @property
+    def basis(self) -> str:
+        """Where the time is from, in words."""
+        return self.time.basis
+
+    @property
+    def yours(self) -> bool:
+        """Whether the time is from the user's own record."""
+        return self.time.yours
+
+    @property
+    def nearest(self) -> tuple[Neighbour, ...]:
+        """For an estimate, the nearest records."""
+        return self.time.nearest
+
+    @property
+    def carried_from(self) -> str:
+        """For an estimate, the GPU whose records it is from, if this one has none."""
+        return self.time.carried_from
+
+    @property
+    def corrected_by(self) -> int:
+        """For an estimate, the number of the user's own measurements that have corrected it."""
+        return self.time.corrected_by
 
     @property
     def compilation(self) -> Compilation | None:

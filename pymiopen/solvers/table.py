@@ -40,11 +40,6 @@ class Solver:
         return DIRECTIONS[direction].letter in self.directions
 
     @property
-    def in_usual_search(self) -> bool:
-        """MIOpen's usual search leaves out the OpenCL solvers, which must be compiled for each problem."""
-        return not self.name.startswith("ConvOcl")
-
-    @property
     def algorithm_variable(self) -> str:
         """The variable that switches off every solver of its algorithm."""
         return "MIOPEN_DEBUG_CONV_" + ("IMPLICIT_GEMM" if self.algorithm == "ImplicitGEMM" else self.algorithm.upper())

@@ -86,7 +86,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         found = mi.explore(problems)
         if unsolved := [str(solutions.problem) for solutions in found if not solutions]:
             raise mi.NoSolverError(f"No solver applies to {unsolved[0]}, so nothing would be tested.")
-        solvers = [solution for solutions in found for solution in solutions]
+        solvers = [solution for solutions in found for solution in solutions.fitting]
         names = [f"{solution.problem.db_key}-" * (len(found) > 1) + solution.name for solution in solvers]
         expected = metafunc.config.getoption("miopen_xfail_known")
         cases = [pytest.param(each, marks=_known_fault(each) if expected else ()) for each in solvers]

@@ -84,8 +84,9 @@ class Call:
         if largest <= INT_MAX or image >= INT_MAX:
             return Counter([whole])
         size = max(_PIECE[whole.plain.direction] // image, 1)
-        pieces = Counter(min(size, batch - start) for start in range(0, batch, size))
-        return Counter({self.problem(direction, last, length): count for length, count in pieces.items()})
+        whole_pieces, rest = divmod(batch, size)
+        pieces = [(size, whole_pieces), (rest, 1)]
+        return Counter({self.problem(direction, last, length): count for length, count in pieces if length and count})
 
     def describe(self, direction: str) -> str:
         x, w = ("x".join(map(str, shape)) for shape in (self.x, self.w))

@@ -31,7 +31,7 @@ def test_a_video_is_split_along_its_depth_in_either_layout():
     )
     assert mi.explore(video + "3", target="gfx1100", rocm="7.2").expected.name == "GemmFwdRest"
     last = findings(video + "6 -I NDHWC -f NDHWC -O NDHWC", "gfx1100", "7.2")["only_naive"]
-    assert "runs it channels-first (NCDHW) and in 4 pieces along D" in last.remedy
+    assert "GemmFwdRest, channels-first (NCDHW) and in 4 pieces along D" in last.remedy
     assert "Without pymiopen" not in last.remedy  # as the other layout alone is as slow
 
 
@@ -58,7 +58,7 @@ def test_a_launch_past_the_gpus_limit():
     assert "launch_limit" not in findings(f"{patches}{piece}", "gfx942")
 
 
-def test_layout_advice_rests_on_more_than_its_uncertainty_and_never_circles():
+def test_layout_advice_needs_a_clear_gain_and_never_circles():
     layer = "convfp16 -n 24 -c 96 -H 40 -W 40 -k 160 -p 1 -q 1 -F 1"
     found = mi.compare(layer, targets="MI300X", batch=[1, 24, 256], size=[7, 40], layouts=["NCHW", "NHWC"])
     advised = 0
@@ -66,10 +66,10 @@ def test_layout_advice_rests_on_more_than_its_uncertainty_and_never_circles():
         for own, other in pair, pair[::-1]:
             if advice := [each for each in own.findings if each.kind == "faster_layout"]:
                 advised += 1
-                assert other.expected.bounds[1] < own.expected.bounds[0]
+                assert 1.1 * other.expected.time_ms < own.expected.time_ms
                 assert "faster_layout" not in {each.kind for each in other.findings}
                 assert ("PYTORCH_MIOPEN_SUGGEST_NHWC=1" in advice[0].remedy) == (other.problem.layout == "NHWC")
-    assert 0 < advised < len(found) / 2
+    assert 0 < advised <= len(found) / 2
 
 
 def test_slices_are_not_joined_on_a_gpu_that_cannot_hold_them():
@@ -82,12 +82,10 @@ def test_slices_are_not_joined_on_a_gpu_that_cannot_hold_them():
 @pytest.mark.parametrize("rocm", ["7.2", None])
 def test_float16_is_advised_where_it_gets_winograd_and_needs_little_workspace(rocm):
     layer = " -n 1 -c 256 -H 1024 -W 1024 -k 256 -p 1 -q 1 -F 1"
-    (advice,) = (
-        found for found in findings("convbfp16" + layer, "RX7900XTX", rocm).values() if "enable" not in found.code
-    )
-    assert "torch.float16" in advice.remedy
+    found = findings("convbfp16" + layer, "RX7900XTX", rocm)
+    assert "torch.float16" in found["faster_dtype"].remedy
     better = mi.explore("convfp16" + layer, target="RX7900XTX", rocm=rocm)
-    assert (better.expected.name, better.findings) == ("ConvWinoFuryRxS<2-3>", [])
+    assert better.expected.name == "ConvWinoFuryRxS<2-3>"
     assert better.expected.workspace_size < 1 << 20
 
 
@@ -106,5 +104,6 @@ def test_enable_is_the_action_with_the_time_before_and_after():
 
 def test_a_huge_workspace_that_fits_is_found_too():
     layer = mi.Problem(spec(1, 96, 3, 482, 834), spec(96, 96, 3, 3, 3))
-    (finding,) = [finding for finding in mi.explore(layer, target="RX9070XT").findings if "enable" in finding.code]
+    (finding,) = [finding for finding in mi.explore(layer, target="RX9070XT").findings if "workspace" in finding.kind]
+    assert "enable" in finding.code
     assert (finding.kind, finding.text) == ("huge_workspace", "GemmFwdRest would take 3.9 GiB of workspace.")

@@ -110,14 +110,13 @@ def test_a_range_widens_with_the_distance_from_the_records():
     assert widths[2] > 1.3 * widths[0]
 
 
-def test_a_stale_record_is_not_the_outcome_of_a_search():
+def test_a_stale_record_is_followed_and_a_search_is_advised():
     solutions = mi.explore(VIDEO, target="MI300X")
     transposed = expected(VIDEO.replace("-H 258 -W 130", "-H 130 -W 258"), "MI300X")
-    assert (solutions.best_recorded.naive, transposed.basis) == (True, "AMD's record")
-    assert (solutions.expected.name, solutions.expected.time_source) == (transposed.name, "estimated")
-    assert solutions.expected.time_ms == pytest.approx(transposed.time_ms, rel=0.3)
-    assert solutions.expected_within(0).time_ms == solutions.best_recorded.recorded_ms
-    assert [finding.kind for finding in solutions.findings] == ["stale_record"]
+    assert (solutions.expected.naive, solutions.expected.basis, transposed.basis) == (True, *["AMD's record"] * 2)
+    assert solutions[transposed.name].time_ms == pytest.approx(transposed.time_ms, rel=0.3)
+    assert solutions.findings[0].kind == "stale_record"
+    assert expected(VIDEO, "MI300X", find_mode="NORMAL").name == transposed.name
 
 
 def test_smaller_gpus_do_not_get_the_mi300xs_times():
@@ -130,7 +129,9 @@ def test_smaller_gpus_do_not_get_the_mi300xs_times():
 @pytest.mark.slow
 def test_a_gpu_that_is_left_out(tmp_path):
     (tmp_path / installed("gfx90a68").name).symlink_to(installed("gfx90a68"))
-    error, in_range = accuracy(sample("gfx90878", 600), target="MI100", database=tmp_path, rocm="7.2")
+    error, in_range = accuracy(
+        sample("gfx90878", 600), target="MI100", database=tmp_path, rocm="7.2", find_mode="NORMAL"
+    )
     assert error < 1.3
     assert 0.72 < in_range < 0.88
 
@@ -197,7 +198,7 @@ def test_database_is_a_compressed_file_or_an_installation(place, given, pack, tm
     ],
 )
 def test_each_release_has_its_own_solvers(command, target, names):
-    older, newer = (expected(command, target, rocm=rocm) for rocm in names)
+    older, newer = (expected(command, target, rocm=rocm, find_mode="HYBRID") for rocm in names)
     assert all(name in each.name for name, each in zip(names.values(), (older, newer), strict=True))
     assert older.time_ms > 5 * newer.time_ms
 

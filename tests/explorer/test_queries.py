@@ -49,7 +49,8 @@ def test_every_solver_is_applicable_or_has_a_reason():
 
 def test_invented_times_are_never_shown_and_the_build_is_named():
     solutions = mi.explore(SMALL)
-    assert {(each.time_ms, each.time_source) for each in solutions} == {(None, "none")}
+    assert {(each.time_ms, each.time_source) for each in solutions.ranked} == {(None, "none")}
+    assert {each.time_source for each in solutions} <= {"estimated", "none"}
     assert solutions.pick.usable
     assert solutions.setup.has_ck == has_ck()
     for text in (str(solutions), html.unescape(solutions._repr_html_())):
@@ -93,7 +94,7 @@ def test_the_solutions_agree_with_miopendriver(command):
     ]
     solutions = mi.explore(f"MIOpenDriver {command}")
     assert theirs
-    ours = [(each.id, each.name, each.workspace_size) for each in solutions]
+    ours = [(each.id, each.name, each.workspace_size) for each in solutions.ranked]
     fast = list(itertools.takewhile(lambda each: "Naive" not in each[1], theirs))  # ours has the naive solver later
     assert ours[: len(fast)] == fast
     assert set(theirs) <= set(ours)

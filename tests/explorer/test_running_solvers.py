@@ -57,10 +57,10 @@ def test_verify_catches_solvers_that_are_wrong_or_crash():
 def test_benchmark_labels_cpu_times_and_spares_the_naive_solver():
     solutions = mi.explore(PROBLEM)
     naive, gemm = solutions["ConvDirectNaiveConvFwd"], solutions["GemmFwdRest"]
-    solutions.ranked.sort(key=lambda each: each is naive)
+    solutions.ranked.sort(key=lambda each: each.naive)
     solutions.miopen_pick = gemm
     assert solutions.benchmark(repeats=4) is solutions
-    assert (gemm.time_source, gemm.timing.runs, naive.time_source) == ("virtual", 4, "none")
+    assert (gemm.time_source, gemm.timing.runs, naive.timing) == ("virtual", 4, None)
     assert gemm.time_ms > 0 <= gemm.timing.spread_ms
     solutions.benchmark([naive, "GemmBwdRest"])
     assert naive.timing.runs == 1

@@ -44,7 +44,7 @@ def test_layers_calls_and_totals(report):
     opening = text[: text.index("Where the time")]
     for fact in ("On MI300X with ROCm 10.2", "1 of 4 layers cannot run", "% AMD's records", "channels-last"):
         assert fact in opening
-    for fact in ("layout is mixed", "Other layouts and types", "smaller limit", "text:8", "TFLOP/s"):
+    for fact in ("layout is mixed", "Other layouts, types and find modes", "smaller limit", "text:8", "TFLOP/s"):
         assert fact in text
     assert "\x07" not in text
 
@@ -107,7 +107,7 @@ def test_a_sweep_gives_the_reasons_that_explore_gives(report, tmp_path):
     )
 
 
-@pytest.mark.parametrize("version", [2, 3, 4, 5])
+@pytest.mark.parametrize("version", [2, 3, 4, 5, 6])
 def test_a_report_of_a_later_format_opens_whole(version):
     path = ROOT / f"tests/explorer/report-format-{version}.json"
     again, saved = json.loads(mi.Report.load(path).to_json()), json.loads(path.read_text())
@@ -115,7 +115,7 @@ def test_a_report_of_a_later_format_opens_whole(version):
         assert holds(new, old)
     if saved["totals"]["layers_without_time"]:  # for which older formats have the sum of the others
         del saved["totals"]["time_ms"]
-    assert holds(again, saved | {"format_version": 5})
+    assert holds(again, saved | {"format_version": 6})
     assert again["setup"]["rocm"] == ("7.2" if version < 4 else "10.2")
 
 
@@ -126,7 +126,7 @@ def test_estimates_are_in_the_total_whether_or_not_the_gpu_has_records():
     assert report.total() == (recorded.time_ms + 2 * estimated.time_ms, 0)
     assert f"{2 * estimated.time_ms / report.total().time_ms:.0%} estimated" in str(report)
     text = " ".join(str(mi.sweep(log, target="gfx1100")).split())
-    for words in ("100% estimated from the MI300X", "no measurement of a gfx11", "db fetch --target gfx1100"):
+    for words in ("100% estimated", "a model of each algorithm", "db fetch --target gfx1100"):
         assert words in text
 
 
@@ -137,7 +137,7 @@ def test_estimates_are_in_the_total_whether_or_not_the_gpu_has_records():
         (lambda text: "[]", "not a report"),
         (lambda text: text.replace('"calls": 3', '"calls": "3"'), "not a report"),
         (lambda text: text.replace('"workspace_size": 0', '"workspace_size": "0"'), "Expected `int | null`, got `str`"),
-        (lambda text: text.replace('"format_version": 5', '"format_version": 6'), "Upgrade pymiopen"),
+        (lambda text: text.replace('"format_version": 6', '"format_version": 7'), "Upgrade pymiopen"),
     ],
 )
 def test_a_file_that_is_no_report(report, tmp_path, damage, words):

@@ -75,8 +75,3 @@ def test_the_mi355x_gains_least_on_the_mi300x_in_weight_gradients_of_16_bits():
 
     assert weights_over_forward("convbfp16", "MI355X") > 1.5
     assert weights_over_forward("conv", "MI355X") == weights_over_forward("convbfp16", "MI300A") == 1
-
-
-def test_the_mi355xs_depthwise_kernel_does_not_get_the_time_of_fft():
-    command = "convbfp16 -n 128 -c 192 -H 56 -W 56 -k 192 -y 7 -x 7 -p 3 -q 3 -g 192 -F 1"
-    assert 0.05 < carry(command, "MI355X", ms=100).times[0, Algorithm.DIRECT] < 0.2

@@ -16,7 +16,7 @@ from pymiopen.native.build import user_db_folder, user_find_dbs
 from pymiopen.solvers import routes
 from pymiopen.solvers.table import find_solver
 from pymiopen.solvers.verdicts import Verdicts
-from pymiopen.torch.catching import candidates, catcher, convolution_race, enabling
+from pymiopen.torch.catching import candidates, catcher, enabling
 from pymiopen.torch.catching.race import Race
 from pytorch_double import Gpu, GpuTensor
 from support import F, agree, in_new_process
@@ -151,7 +151,7 @@ def test_under_determinism_times_do_not_decide(gpu):
 
 
 def test_a_hopeless_naive_solver_is_not_run(gpu, monkeypatch):
-    monkeypatch.setattr(convolution_race, "is_worth_copying", lambda problem: False)
+    monkeypatch.setattr(routes, "is_worth_copying", lambda problem: False)
     gpu.times["pytorch"] = 1e-4
     enabled = convolved(gpu, *operands((1, 60, 24, 24), (60, 60, 3, 3), last=True))
     assert gpu.entered == ["pytorch"]

@@ -63,6 +63,10 @@ class Convolution:
         return tensor if tensor.stride() == spec.strides else empty(tensor, spec.shape, spec.strides).copy_(tensor)
 
     def search(self, like, operands):
+        if torch.backends.cudnn.benchmark:
+            mi.raw.lib.miopenSetConvolutionFindMode(
+                self.native.descriptor.handle, mi.raw.lib.miopenConvolutionFindModeNormal
+            )
         size, best, api = ffi.new("size_t *"), ffi.new("miopenConvAlgoPerf_t *"), self.direction.api
         getattr(checked, f"miopenConvolution{api}GetWorkSpaceSize")(*self.native._query, size)
         workspace, thorough = empty(like, (size[0],), dtype=torch.uint8), torch.backends.cudnn.benchmark

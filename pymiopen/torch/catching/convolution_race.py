@@ -24,7 +24,7 @@ from pymiopen.runtime.handle import as_handle
 from pymiopen.solvers import measuring
 from pymiopen.solvers.check import SolverCheck, runs_for
 from pymiopen.solvers.ranking import Ranking
-from pymiopen.solvers.routes import fair_workspace, fast_route, is_worth_copying
+from pymiopen.solvers.routes import fair_workspace, route_in_either_layout
 from pymiopen.solvers.table import Solver, find_solver
 from pymiopen.torch.catching import candidates
 from pymiopen.torch.catching.job import Job, Operands
@@ -135,9 +135,7 @@ class ConvolutionRaces:
         """Its best, through a plan. If that may win, also PyTorch's own call, once that has no search to make."""
         problem, limit = job.problem, fair_workspace(job.problem)
         rank = cache(partial(_ranking, stream=race.stream))
-        route = fast_route(problem, rank, limit)
-        if route is None and is_worth_copying(problem):
-            route = fast_route(problem.replace(layout=problem.other_layout), rank, limit)
+        route = route_in_either_layout(problem, rank)
         race.trouble += filter(None, [rank(problem).no_worker])
         if route is None and _naive_is_hopeless(problem, race):
             return
