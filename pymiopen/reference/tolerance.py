@@ -43,6 +43,8 @@ def tolerance(
         factor = 8  # transforms amplify rounding
     elif algorithm not in ("GEMM", "Direct") and direction != "forward":
         factor = 2  # sums may be split, and added atomically
+    elif algorithm == "GEMM" and direction == "backward_data":
+        factor = 2  # each tap's part is rounded before col2im adds them
     share = factor * (3 * unit + 8 * min(unit, PRECISION["float32"][0]) * math.sqrt(length))
     rtol = 4 * unit
     if dtype.name == "float16" and algorithm == "Winograd":  # several of its kernels accumulate in float16

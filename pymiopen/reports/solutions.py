@@ -136,7 +136,7 @@ class Solutions(Displayed, Listing):
 
         Args:
             solvers: one or several names, ids or Solutions; by default those `worth_timing`.
-            repeats: the most runs to time after the warm-up. Slow solvers get fewer, and the naive one runs once.
+            repeats: the most runs to time after the warm-up. Slow solvers get fewer, and the naive solver one.
             timeout: the seconds that each solver may take.
 
         Returns:

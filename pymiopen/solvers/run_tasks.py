@@ -144,6 +144,8 @@ def check_solver(problem: Problem, solver: Solver) -> str | None:
 def time_solver(problem: Problem, solver: Solver, repeats: int) -> Timing:
     """The first run warms up, unless no repeats are wanted. Slow solvers get fewer."""
     _, run, first = _first_run(problem, solver)
+    if solver.naive and first > _BENCHMARK_MS:  # loading its kernel is then a small part of that time
+        repeats = 0
     times: list[float] = []
     deadline = time.monotonic() + _BENCHMARK_MS / 1000
     while len(times) < repeats and (len(times) < 3 or time.monotonic() < deadline):

@@ -163,14 +163,14 @@ class SolverRunner(Closing):
             return f"it could not be made. {_brief(error)}"
 
     def time(self, solver: Solver, repeats: int) -> Timing:
-        """The naive solver runs once."""
+        """Times up to `repeats` runs after a warm-up, but only one of the naive solver."""
         if reason := self._why_unrunnable():
             return Timing(solver.name, None, None, 0, reason)
         try:
             if not self.place.virtual:  # so that others do not wait while this worker starts and compiles
                 self._call(self._worker, self.timeout, run_tasks.compile_solver, solver)
             with self._turn():
-                return self._launch(run_tasks.time_solver, solver, 0 if solver.naive else repeats)
+                return self._launch(run_tasks.time_solver, solver, 1 if solver.naive else repeats)
         except SetupError:
             raise
         except Error as error:

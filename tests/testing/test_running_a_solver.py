@@ -60,3 +60,10 @@ def test_operands_that_are_not_the_problems_are_refused():
         solutions["GemmFwd1x1_0_1"].run(x, w)
     with pytest.raises(mi.ShapeError, match=r"gives \(2, 4, 5, 5\)"):
         mi.testing.assert_close(mi.conv(x, w), mi.reference.conv(x, w), problem=problem)
+
+
+@pytest.mark.slow
+def test_gemms_rounding_of_each_tap_is_within_the_tolerance_at_a_real_size():
+    """Two of this wav2vec2 layer's three million elements lie more than three roundings from the reference."""
+    (problem,) = mi.Problem.parse("convfp16 -n 2 -c 512 -H 1 -W 3199 -k 512 -y 1 -x 3 -v 2 -F 2")
+    assert mi.explore(problem).listed("GemmBwdRest").verify().verdict == "right"
