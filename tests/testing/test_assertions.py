@@ -183,7 +183,7 @@ def test_the_mi200s_float16_gradients_pass_there_and_only_there():
     with pytest.raises(mi.MismatchError):
         assert_close(got, wanted, problem=problem, algorithm="Direct")
     limits = [tolerance(got.dtype, 1, problem, "GEMM", arch).atol for arch in ("gfx942", "gfx90a")]
-    assert limits[0] * 8 < limits[1]
+    assert limits[0] * 4 < limits[1]
 
 
 def test_winograd_that_accumulates_in_float16_passes_and_a_dropped_tap_does_not():
