@@ -122,6 +122,8 @@ class Report(Displayed, Workload):
                     "tuned": layer.tuning and layer.tuning.solver,
                     "tuned_ms": layer.tuning and layer.tuning.time_ms,
                     "measured_ms": layer.measured_ms,
+                    "search_ms": layer.solutions.search_ms,
+                    "allocated_workspace_size": layer.solutions.workspace_size,
                 }
             )
         return rows

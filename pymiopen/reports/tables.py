@@ -117,8 +117,6 @@ def summary(listing: Listing) -> dict[str, Any]:
         "expected_low_ms": low,
         "expected_high_ms": high,
         "expected_workspace_size": expected and expected.workspace_size,
-        "search_ms": listing.search_ms,
-        "allocated_workspace_size": listing.workspace_size,
         "solver": pick and pick.name,
         "workspace_size": pick and pick.workspace_size,
         "time_ms": pick and pick.time_ms,

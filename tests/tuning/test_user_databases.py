@@ -180,3 +180,12 @@ def test_a_record_that_an_editor_has_hidden_from_miopen_is_found_and_merged_clea
     assert [(flaw.kind, flaw.line) for flaw in mi.check_db(folder).flaws] == [("hidden", 1)]
     mi.merge_db(folder, tmp_path / "out")
     assert offered(tmp_path / "out", KEY) == ["ConvDirectNaiveConvFwd:0.125"]
+
+
+@pytest.mark.virtual
+def test_tuning_records_gemm_for_a_dilated_layer(tmp_path):
+    """MIOpen's own search has no workspace for it."""
+    layer = "MIOpenDriver convbfp16 -n 1 -c 32 -H 1 -W 256 -k 32 -y 1 -x 3 -p 0 -q 3 -j 3 -F 1"
+    mi.sweep(layer, target="gfx1100", tune=True, db=tmp_path / "db")
+    (find_db,) = (tmp_path / "db").glob("*.ufdb.txt")
+    assert "GemmFwdRest" in find_db.read_text()
