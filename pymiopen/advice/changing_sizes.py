@@ -8,7 +8,8 @@ from typing import NamedTuple
 from pymiopen.descriptors.problem import Problem
 from pymiopen.solvers.layers import layer_of
 
-# A network may use one shape of filters at a few resolutions, but not most of its layers, and none at very many.
+# A network may use one shape of filters at a few resolutions, but not most of its layers; and one that it uses at very
+# many is a small part of it.
 _SEVERAL, MANY = 4, 8
 
 
@@ -32,6 +33,6 @@ def changing_sizes(problems: Iterable[Problem]) -> ChangingSizes | None:
     changing = [sizes for sizes in by_layer.values() if len(sizes) >= _SEVERAL]
     if 2 * len(changing) < len(by_layer):
         changing = [sizes for sizes in changing if len(sizes) >= MANY]
-    if not changing:
+    if 4 * sum(map(len, changing)) <= sum(map(len, by_layer.values())):
         return None
     return ChangingSizes(frozenset().union(*changing), len(changing), statistics.median_low(map(len, changing)))

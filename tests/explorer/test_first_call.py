@@ -219,6 +219,8 @@ def test_a_log_of_ever_new_lengths_leads_with_their_price(tmp_path):
     assert "for each new size" in mi.diagnose("\n".join(lines), target="8060S").messages[0].meaning
     assert "The same" not in str(mi.sweep("\n".join(lines), target="8060S", find_mode="FAST"))
     assert "The same" not in str(mi.sweep("\n".join(lines[:6]), target="8060S"))
+    fixed = [f"MIOpenDriver conv -n 1 -c {channels} -k 8 -F 1" for channels in range(1, 50)]
+    assert not mi.diagnose("\n".join(fixed + lines[::2])).messages
 
     report.save(tmp_path / "report.json")
     for again in (mi.Report.load(tmp_path / "report.json"), pickle.loads(pickle.dumps(report))):
