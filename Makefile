@@ -22,7 +22,7 @@ PYTEST = $(call on_device,$(BIN)) -m pytest
 PARALLEL_PYTEST = OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 $(PYTEST) -q -n logical --maxprocesses $(JOBS) --dist worksteal
 
 # The virtual device measures nothing unless told to, so these also run in MIOpen's default mode.
-CHOOSING_A_SOLVER = tests/ops/conv tests/ops/fusion tests/ops/test_conv_functions.py tests/pytorch tests/solvers
+CHOOSING_A_SOLVER = tests/ops/conv tests/ops/fusion tests/ops/test_conv_functions.py tests/ops/solvers tests/pytorch
 
 # Only what is imported is compiled, and only once for the hundreds of Pythons that the tests start.
 unexport PYTHONDONTWRITEBYTECODE

@@ -15,11 +15,11 @@ class BuildWithDeclarations(build_py):
         for module, headers in MODULES.items():
             ffi = FFI()
             ffi.cdef("\n".join(Path("cdefs", header).read_text() for header in headers))
-            ffi.set_source(f"pymiopen.native.{module}", None)
-            ffi.emit_python_code(f"pymiopen/native/{module}.py")
+            ffi.set_source(f"pymiopen._gpu.native.{module}", None)
+            ffi.emit_python_code(f"pymiopen/_gpu/native/{module}.py")
         functions = re.finditer(r"^\w[^(;{}\n]*?(miopen\w+)\(.*\)(?=;$)", Path("cdefs/miopen.h").read_text(), re.M)
         prototypes = {function[1]: function[0] for function in functions}
-        Path("pymiopen/native/_prototypes.py").write_text(f"PROTOTYPES = {prototypes!r}\n")
+        Path("pymiopen/_gpu/native/_prototypes.py").write_text(f"PROTOTYPES = {prototypes!r}\n")
         super().run()
 
 

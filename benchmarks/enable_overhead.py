@@ -14,8 +14,8 @@ import torch
 from torch.nn import functional
 
 import pymiopen as mi
-from pymiopen._torch_private import current_kernel
-from pymiopen.torch.catching import enabling
+from pymiopen._core.torch_private import current_kernel
+from pymiopen.torch._enable import enabling
 
 ROUNDS, CALLS = 61, 500
 

@@ -12,9 +12,9 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 
 import pymiopen as mi
-from pymiopen.virtual.install import install
-from pymiopen.virtual.launch import Launcher
-from pymiopen.virtual.targets import find_target
+from pymiopen._virtual.install import install
+from pymiopen._virtual.launch import Launcher
+from pymiopen._virtual.targets import find_target
 
 COUNT, DRIVER_SAMPLE = 1000, 20
 

@@ -21,21 +21,21 @@ import numpy as np
 from scipy.optimize import least_squares
 
 import pymiopen as mi
-from pymiopen.forecast.algorithms import algorithm_of
-from pymiopen.forecast.carrying import GAPS, Gaps, carried
-from pymiopen.forecast.learning import learn
-from pymiopen.forecast.radeons import RATES, Rates
-from pymiopen.forecast.records import Records
-from pymiopen.forecast.shapes import KINDS, Shapes
-from pymiopen.forecast.store import forecast_for
-from pymiopen.formats.find_db import SYSTEM_ENDING, all_records, gpu_of, write_record
-from pymiopen.formats.keys import read_key
-from pymiopen.solvers import query_tasks, releases
-from pymiopen.solvers.table import find_solver
-from pymiopen.virtual.install import install
-from pymiopen.virtual.targets import data_sheet, find_target
-from pymiopen.workers.process import Worker
-from pymiopen.workers.targets import find_place
+from pymiopen._core.formats.find_db import SYSTEM_ENDING, all_records, gpu_of, write_record
+from pymiopen._core.formats.keys import read_key
+from pymiopen._explorer.forecast.algorithms import algorithm_of
+from pymiopen._explorer.forecast.carrying import GAPS, Gaps, carried
+from pymiopen._explorer.forecast.learning import learn
+from pymiopen._explorer.forecast.radeons import RATES, Rates
+from pymiopen._explorer.forecast.records import Records
+from pymiopen._explorer.forecast.shapes import KINDS, Shapes
+from pymiopen._explorer.forecast.store import forecast_for
+from pymiopen._gpu.workers.process import Worker
+from pymiopen._gpu.workers.targets import find_place
+from pymiopen._ops.solvers import query_tasks, releases
+from pymiopen._ops.solvers.table import find_solver
+from pymiopen._virtual.install import install
+from pymiopen._virtual.targets import data_sheet, find_target
 
 DATABASES = {"gfx942": "gfx942130", "gfx90a": "gfx90a68", "gfx908": "gfx90878", "gfx1030": "gfx1030_36"}
 PARTS, TURNS, SEED, FALLBACK_SAMPLE = 5, 3, 7, 300

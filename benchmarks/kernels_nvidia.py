@@ -18,9 +18,9 @@ import torch
 from kernel_cases import OF_IMAGES, OF_ROWS, laid_out, sample, spec_of
 from nvidia_gpu import compiled, launcher, microseconds
 
-from pymiopen.descriptors.problem import Problem
-from pymiopen.kernels.convolution import redo
-from pymiopen.kernels.tiling import Passes
+from pymiopen._core.descriptors.problem import Problem
+from pymiopen._gpu.kernels.convolution import redo
+from pymiopen._gpu.kernels.tiling import Passes
 
 MB = 1_000_000
 TYPES = (torch.bfloat16, torch.float32, torch.float16)

@@ -18,7 +18,7 @@ import pymiopen as mi
 
 HOST = "--host" in sys.argv
 if HOST:  # no kernel runs, so the checks are made and their reports ignored
-    from pymiopen.solvers.check import SolverCheck
+    from pymiopen._ops.solvers.check import SolverCheck
 
     os.environ.update(MIOPEN_FIND_MODE="DYNAMIC_HYBRID", PYMIOPEN_SKIP_CHECKS="0")
     SolverCheck._fault_in = lambda *_: None

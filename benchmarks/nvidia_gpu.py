@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 from cuda.bindings import nvrtc
 
-from pymiopen.kernels.calls import BLOCK, INCLUDE_PATH
+from pymiopen._gpu.kernels.calls import BLOCK, INCLUDE_PATH
 
 INCLUDE_PATH.insert(0, Path(__file__).with_name("cuda"))
 DRIVER = ctypes.CDLL("libcuda.so.1")

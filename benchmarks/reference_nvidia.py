@@ -13,9 +13,9 @@ import cupy
 import numpy as np
 import torch
 
-from pymiopen.descriptors.directions import DIRECTIONS
-from pymiopen.descriptors.problem import Problem
-from pymiopen.descriptors.tensor import TensorSpec
+from pymiopen._core.descriptors.directions import DIRECTIONS
+from pymiopen._core.descriptors.problem import Problem
+from pymiopen._core.descriptors.tensor import TensorSpec
 from pymiopen.reference.contraction import contraction
 
 # ResNet-50 at batch 64: channels, size, filters, filter size, stride.

@@ -12,9 +12,9 @@ from pathlib import Path
 from unittest import mock
 
 import pymiopen as mi
-from pymiopen.solvers import store
-from pymiopen.solvers.check import runs_for
-from pymiopen.solvers.ranking import Ranking
+from pymiopen._ops.solvers import store
+from pymiopen._ops.solvers.check import runs_for
+from pymiopen._ops.solvers.ranking import Ranking
 
 LAYERS = {  # of ResNet-50
     "64x56x56, 64 of 3x3": "-n 4 -c 64 -H 56 -W 56 -k 64 -y 3 -x 3 -p 1 -q 1",

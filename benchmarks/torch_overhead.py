@@ -13,7 +13,7 @@ import torch
 from timing import report
 
 import pymiopen as mi
-from pymiopen.torch import convolution, launching
+from pymiopen.torch._operators import convolution, launching
 
 X, W = mi.TensorSpec((2, 8, 14, 14)), mi.TensorSpec((16, 8, 3, 3))
 SOLVER = "ConvDirectNaiveConvFwd"  # one launch and no GEMM, so the least for MIOpen to do, and the hardest ratio

@@ -12,7 +12,7 @@ from functools import partial
 import torch
 
 import pymiopen as mi
-from pymiopen.torch.catching import candidates
+from pymiopen.torch._enable import candidates
 from rig.pytorch import with_cudnn
 from soak.triton_convolutions import job_of
 

@@ -38,7 +38,7 @@ def declarations(prefix: Path) -> str:
 
 
 def main() -> None:
-    from pymiopen.virtual.install import install
+    from pymiopen._virtual.install import install
 
     prefix = Path(sys.argv[1]) if sys.argv[1:] else install().prefix
     Path(__file__).with_name("miopen.h").write_text(declarations(prefix))

@@ -108,7 +108,7 @@ class SolverWarning(RuntimeWarning):
 
 
 def _with_advice(text: str) -> str:
-    from pymiopen.messages.known import advice  # only now, as it reads a file
+    from pymiopen._core.messages.known import advice  # only now, as it reads a file
 
     return text + advice(text)
 

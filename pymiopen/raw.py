@@ -9,14 +9,14 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from pymiopen.descriptors.tensor import TensorSpec
-from pymiopen.device.array import DeviceArray
+from pymiopen._core.descriptors.tensor import TensorSpec
+from pymiopen._gpu.device.array import DeviceArray
+from pymiopen._gpu.native._prototypes import PROTOTYPES
+from pymiopen._gpu.native.library import NULL, CData, ffi, load, pointer
+from pymiopen._gpu.native.objects import Owned, tensor_descriptor
+from pymiopen._gpu.native.status import explained_call
+from pymiopen._gpu.runtime.handle import Handle
 from pymiopen.errors import ArgumentError, suggestion
-from pymiopen.native._prototypes import PROTOTYPES
-from pymiopen.native.library import NULL, CData, ffi, load, pointer
-from pymiopen.native.objects import Owned, tensor_descriptor
-from pymiopen.native.status import explained_call
-from pymiopen.runtime.handle import Handle
 
 __all__ = ["checked", "create", "ffi", "own", "pointer", "tensor_descriptor"]
 

@@ -5,8 +5,8 @@ import signal
 import pytest
 from hypothesis import HealthCheck, settings
 
-from pymiopen.solvers import store
-from pymiopen.virtual.targets import current_target
+from pymiopen._ops.solvers import store
+from pymiopen._virtual.targets import current_target
 from support import has_ck, in_new_process
 
 settings.register_profile(

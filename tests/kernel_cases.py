@@ -8,12 +8,12 @@ from functools import partial
 import torch
 import torch.nn.functional as F
 
-from pymiopen.descriptors.activations import IDENTITY, Nonlinearity
-from pymiopen.descriptors.tensor import TensorSpec
-from pymiopen.descriptors.windows import Windows
-from pymiopen.kernels import copying, norms, pooling, reductions
-from pymiopen.kernels.convolution import add_part
-from pymiopen.kernels.epilogue import Epilogue, Stage
+from pymiopen._core.descriptors.activations import IDENTITY, Nonlinearity
+from pymiopen._core.descriptors.tensor import TensorSpec
+from pymiopen._core.descriptors.windows import Windows
+from pymiopen._gpu.kernels import copying, norms, pooling, reductions
+from pymiopen._gpu.kernels.convolution import add_part
+from pymiopen._gpu.kernels.epilogue import Epilogue, Stage
 
 EPSILON = 1e-5
 ON_CHIP = 64 << 10  # the bytes of a row or group that need not be read twice: the shared memory of an AMD GPU

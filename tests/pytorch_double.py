@@ -12,8 +12,8 @@ from collections import defaultdict
 import torch
 
 import pymiopen as mi
-from pymiopen._torch_private import current_kernel
-from pymiopen.torch.catching import enabling
+from pymiopen._core.torch_private import current_kernel
+from pymiopen.torch._enable import enabling
 
 # PyTorch's CPU build has no kernels for MIOpen's batch norm. Its own batch norm stands in for them.
 _aten = torch.library.Library("aten", "IMPL")

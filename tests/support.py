@@ -15,12 +15,12 @@ import torch
 from hypothesis import strategies as st
 
 import pymiopen as mi
-from pymiopen.device import dlpack
-from pymiopen.device.runtime import api, call as hip, device_info
-from pymiopen.native.build import missing_parts
-from pymiopen.native.library import load
-from pymiopen.virtual.launch import WITHOUT_ASSEMBLY
-from pymiopen.virtual.tools import host_python
+from pymiopen._gpu.device import dlpack
+from pymiopen._gpu.device.runtime import api, call as hip, device_info
+from pymiopen._gpu.native.build import missing_parts
+from pymiopen._gpu.native.library import load
+from pymiopen._virtual.launch import WITHOUT_ASSEMBLY
+from pymiopen._virtual.tools import host_python
 
 ROOT = Path(__file__).parents[1]
 FLOATS = ("float32", "float16", "bfloat16")
@@ -151,7 +151,7 @@ def python(code, *device, status=0, env=None, assembly=False):
     return run(sys.executable, "-c", code, status=status, env=os.environ | (env or {}))
 
 
-always_searching = mock.patch("pymiopen.solvers.measuring.FEWEST_CONTENDERS", 1)
+always_searching = mock.patch("pymiopen._ops.solvers.measuring.FEWEST_CONTENDERS", 1)
 """A decorator, for GPUs on which GEMM has no rival and so nothing would be searched."""
 
 

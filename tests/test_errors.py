@@ -1,10 +1,10 @@
 import pytest
 
 import pymiopen as mi
-from pymiopen.descriptors.activations import KINDS
-from pymiopen.device.runtime import failure
+from pymiopen._core.descriptors.activations import KINDS
+from pymiopen._gpu.device.runtime import failure
+from pymiopen._ops.solvers.table import solver_table
 from pymiopen.errors import suggestion
-from pymiopen.solvers.table import solver_table
 
 NAMES = [*KINDS, *(solver.name for solver in solver_table().values())]
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import pymiopen as mi
-from pymiopen.virtual.tools import host_python
+from pymiopen._virtual.tools import host_python
 from support import ROOT, cli, host_environment, run
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -66,7 +66,7 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Compare two builds of MIOpen, solver by solver. Fails on a regression."""
-    from pymiopen.reports.display import as_rich
+    from pymiopen._explorer.reports.display import as_rich
 
     if not library or len(library) != 2:
         raise mi.ArgumentError("Give --library twice: the build before, and the build after.")

@@ -57,7 +57,7 @@ def fetch(
     as_json: AsJson = False,
 ) -> None:
     """Download AMD's newest find-dbs into your cache, for explore and sweep."""
-    from pymiopen.solvers.fetching import REPOSITORY
+    from pymiopen._explorer.listing.fetching import REPOSITORY
 
     fetched = mi.fetch_db(target or None, ref=ref, repository=repository or REPOSITORY)
     if as_json:

@@ -15,7 +15,7 @@ from pymiopen.cli.output import AsJson, show, show_json
 from pymiopen.errors import suggestion
 
 if TYPE_CHECKING:
-    from pymiopen.reports.display import Table
+    from pymiopen._explorer.reports.display import Table
 
 
 class Check(NamedTuple):
@@ -25,11 +25,11 @@ class Check(NamedTuple):
 
 
 def _libraries() -> Iterator[Check]:
-    from pymiopen.descriptors.sizes import format_bytes
-    from pymiopen.device.runtime import device_count, device_info, hip_version
-    from pymiopen.native import build
-    from pymiopen.native.library import load
-    from pymiopen.solvers.table import PARTS
+    from pymiopen._core.descriptors.sizes import format_bytes
+    from pymiopen._gpu.device.runtime import device_count, device_info, hip_version
+    from pymiopen._gpu.native import build
+    from pymiopen._gpu.native.library import load
+    from pymiopen._ops.solvers.table import PARTS
 
     library = load()
     yield Check("MIOpen", True, f"{library.version}, {library.path} (found by: {library.found_by})")
@@ -110,7 +110,7 @@ def doctor(
 
     With --full, the exit status is 1 only if pymiopen itself was wrong or crashed.
     """
-    from pymiopen.reports.display import Table, as_rich
+    from pymiopen._explorer.reports.display import Table, as_rich
 
     if output and not full:
         raise mi.ArgumentError("--output is for the report of --full.")
@@ -131,10 +131,10 @@ def doctor(
 
 
 def _self_test(set_up: "Table", output: Path | None, *, quietly: bool) -> tuple[object, int]:
-    from pymiopen._files import replace_file
-    from pymiopen.reports.display import as_rich
-    from pymiopen.selftest import report, running
-    from pymiopen.virtual.targets import current_target
+    from pymiopen._core.files import replace_file
+    from pymiopen._explorer.reports.display import as_rich
+    from pymiopen._virtual.targets import current_target
+    from pymiopen.cli.selftest import report, running
 
     virtual = current_target() is not None
     sections = running.run(small=virtual)

@@ -41,8 +41,8 @@ def explore(
     as_json: AsJson = False,
 ) -> None:
     """Show every solver of a convolution, and why."""
-    from pymiopen.reports.display import Table, as_rich
-    from pymiopen.reports.files import require_distinct, require_replaceable, write_output
+    from pymiopen._explorer.reports.display import Table, as_rich
+    from pymiopen._explorer.reports.files import require_distinct, require_replaceable, write_output
 
     workload, targets = workload_of(text), list[str | None](target or ()) or [None]
     problems = workload.calls

@@ -10,7 +10,7 @@ import typer
 import pymiopen as mi
 
 if TYPE_CHECKING:
-    from pymiopen.workloads.workload import Workload
+    from pymiopen._explorer.workloads.workload import Workload
 
 Target = Annotated[str | None, typer.Option(help="Such as gfx942 or MI300X; by default the local GPU.")]
 Limit = Annotated[str | None, typer.Option(help="Such as '1 GiB'.")]
@@ -65,8 +65,8 @@ def is_one_command(words: list[str]) -> bool:
 
 
 def workload_of(words: list[str] | None) -> "Workload":
-    from pymiopen.workloads.log_sources import is_text
-    from pymiopen.workloads.logs import read_convolutions
+    from pymiopen._explorer.workloads.log_sources import is_text
+    from pymiopen._explorer.workloads.logs import read_convolutions
 
     words = words or ["-"]
     flags = is_one_command(words)

@@ -64,12 +64,12 @@ def sweep(
     as_json: AsJson = False,
 ) -> None:
     """Report on every convolution of a model, from a trace, ONNX or a log. The same command resumes a sweep."""
-    from pymiopen._extras import optional
-    from pymiopen.explorer.comparison import on_each_target
-    from pymiopen.reports.files import attempt_all, open_descriptor, require_distinct, require_replaceable
-    from pymiopen.reports.report import KINDS, write
-    from pymiopen.solvers.query import Options
-    from pymiopen.workloads.inputs import read_workload
+    from pymiopen._core.extras import optional
+    from pymiopen._explorer.comparison import on_each_target
+    from pymiopen._explorer.listing.query import Options
+    from pymiopen._explorer.reports.files import attempt_all, open_descriptor, require_distinct, require_replaceable
+    from pymiopen._explorer.reports.report import KINDS, write
+    from pymiopen._explorer.workloads.inputs import read_workload
 
     outputs = {ending: path for ending, path in (("json", output), ("csv", csv), ("html", html)) if path}
     require_distinct([*outputs.values(), journal, db], [*(logs or ()), database])  # now, and not after hours of work

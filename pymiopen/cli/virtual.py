@@ -7,14 +7,14 @@ from typing import Annotated
 
 import typer
 
-from pymiopen.descriptors.sizes import parse_bytes
+from pymiopen._core.descriptors.sizes import parse_bytes
+from pymiopen._virtual import install as builds
+from pymiopen._virtual.choosing import build_for, in_the_environment
+from pymiopen._virtual.debian.versions import SUITES, caveat
+from pymiopen._virtual.launch import Launcher
+from pymiopen._virtual.targets import DEFAULT, find_target
+from pymiopen._virtual.tools import host_python
 from pymiopen.errors import ArgumentError
-from pymiopen.virtual import install as builds
-from pymiopen.virtual.choosing import build_for, in_the_environment
-from pymiopen.virtual.debian.versions import SUITES, caveat
-from pymiopen.virtual.launch import Launcher
-from pymiopen.virtual.targets import DEFAULT, find_target
-from pymiopen.virtual.tools import host_python
 
 app = typer.Typer(
     no_args_is_help=True, rich_markup_mode=None, help="The real MIOpen on a GPU that the CPU stands in for."
@@ -86,7 +86,7 @@ def kernel(
     prefix: Annotated[Path | None, typer.Option(help="Register it under this prefix, and not for your user.")] = None,
 ) -> None:
     """Register a Jupyter kernel that runs on the virtual device."""
-    from pymiopen._extras import optional
+    from pymiopen._core.extras import optional
 
     gpu = find_target(target)
     optional("ipykernel", "notebook")

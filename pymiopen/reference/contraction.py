@@ -6,10 +6,10 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from pymiopen.descriptors.directions import DIRECTIONS
-from pymiopen.descriptors.problem import Problem
-from pymiopen.descriptors.tensor import TensorSpec
-from pymiopen.kernels.calls import MAX_BLOCKS, KernelCall, blocks_for
+from pymiopen._core.descriptors.directions import DIRECTIONS
+from pymiopen._core.descriptors.problem import Problem
+from pymiopen._core.descriptors.tensor import TensorSpec
+from pymiopen._gpu.kernels.calls import MAX_BLOCKS, KernelCall, blocks_for
 
 _BUSY_BLOCKS = 1056  # enough to fill a large GPU; fixed, so that the order of a sum does not depend on the device
 _SHORTEST_SPLIT, _LONGEST_SPLIT = 384, 1 << 30

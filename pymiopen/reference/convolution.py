@@ -5,17 +5,17 @@ from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
-from pymiopen.descriptors.directions import DIRECTIONS
-from pymiopen.descriptors.problem import Padding, PerAxis, Problem
-from pymiopen.descriptors.tensor import FLOATS, DType, TensorSpec, as_dtype
-from pymiopen.device.array import DeviceArray, empty_on_host, packed_as, view_of
-from pymiopen.device.exchange import accept, choose_stream, describe, device_of, on_host, placed
-from pymiopen.device.streams import Stream
-from pymiopen.device.typing import Array, ArrayOrSpec, HostArray, StreamLike
+from pymiopen._core.descriptors.directions import DIRECTIONS
+from pymiopen._core.descriptors.problem import Padding, PerAxis, Problem
+from pymiopen._core.descriptors.tensor import FLOATS, DType, TensorSpec, as_dtype
+from pymiopen._gpu.device.array import DeviceArray, empty_on_host, packed_as, view_of
+from pymiopen._gpu.device.exchange import accept, choose_stream, describe, device_of, on_host, placed
+from pymiopen._gpu.device.streams import Stream
+from pymiopen._gpu.device.typing import Array, ArrayOrSpec, HostArray, StreamLike
+from pymiopen._gpu.runtime.typing import Result
 from pymiopen.errors import ArgumentError, DTypeError, ShapeError
 from pymiopen.reference import gpu, twin
 from pymiopen.reference.operations import Combination, OutputOp, as_output_ops
-from pymiopen.runtime.typing import Result
 
 ELEMENT_TYPES = (*FLOATS, "float64", "int8", "int32")
 

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from pymiopen.descriptors.problem import Problem
-from pymiopen.descriptors.sizes import real
-from pymiopen.descriptors.tensor import TensorSpec, axis_order
-from pymiopen.device.array import memset, new_array
-from pymiopen.device.exchange import choose_stream, device_of, first_device, on_host
-from pymiopen.device.runtime import as_device, device_info, has_gpu_in_use
-from pymiopen.device.typing import Array, StreamLike
+from pymiopen._core.descriptors.problem import Problem
+from pymiopen._core.descriptors.sizes import real
+from pymiopen._core.descriptors.tensor import TensorSpec, axis_order
+from pymiopen._gpu.device.array import memset, new_array
+from pymiopen._gpu.device.exchange import choose_stream, device_of, first_device, on_host
+from pymiopen._gpu.device.runtime import as_device, device_info, has_gpu_in_use
+from pymiopen._gpu.device.typing import Array, StreamLike
+from pymiopen._gpu.kernels.calls import blocks_for
 from pymiopen.errors import ArgumentError, HipError, ShapeError
-from pymiopen.kernels.calls import blocks_for
 from pymiopen.reference import gpu
 from pymiopen.reference.convolution import checked_spec, on_device
 from pymiopen.reference.pattern import PLACES, Axis, in_words, stretch_of

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from pymiopen.descriptors.problem import Problem
-from pymiopen.descriptors.tensor import TensorSpec, axis_order, packed_strides
-from pymiopen.device.array import DeviceArray, memset, new_array
-from pymiopen.device.kernels import launch
-from pymiopen.device.streams import Stream
-from pymiopen.kernels.calls import KernelCall, blocks_for
+from pymiopen._core.descriptors.problem import Problem
+from pymiopen._core.descriptors.tensor import TensorSpec, axis_order, packed_strides
+from pymiopen._gpu.device.array import DeviceArray, memset, new_array
+from pymiopen._gpu.device.kernels import launch
+from pymiopen._gpu.device.streams import Stream
+from pymiopen._gpu.kernels.calls import KernelCall, blocks_for
 from pymiopen.reference.contraction import contraction, source_of
 
 

@@ -8,9 +8,9 @@ from typing import cast, overload
 
 import numpy as np
 
-from pymiopen.descriptors.activations import Nonlinearity
-from pymiopen.descriptors.sizes import real
-from pymiopen.device.typing import Array, HostArray
+from pymiopen._core.descriptors.activations import Nonlinearity
+from pymiopen._core.descriptors.sizes import real
+from pymiopen._gpu.device.typing import Array, HostArray
 from pymiopen.errors import ArgumentError
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from pymiopen.descriptors.tensor import LAYOUTS
+from pymiopen._core.descriptors.tensor import LAYOUTS
 
 PLACES = 8192  # along one axis. A longer one is judged in as many equal stretches
 _MOST_RUNS = 4

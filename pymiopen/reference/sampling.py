@@ -2,10 +2,10 @@
 
 import math
 
-from pymiopen.descriptors.sizes import real, whole
-from pymiopen.device.array import DeviceArray
-from pymiopen.device.exchange import stream_on
-from pymiopen.device.typing import ArrayOrSpec, StreamLike
+from pymiopen._core.descriptors.sizes import real, whole
+from pymiopen._gpu.device.array import DeviceArray
+from pymiopen._gpu.device.exchange import stream_on
+from pymiopen._gpu.device.typing import ArrayOrSpec, StreamLike
 from pymiopen.errors import ArgumentError
 from pymiopen.reference import gpu
 from pymiopen.reference.convolution import checked_spec

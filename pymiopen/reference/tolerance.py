@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pymiopen.descriptors.directions import ALGORITHMS
-from pymiopen.descriptors.problem import Problem
+from pymiopen._core.descriptors.directions import ALGORITHMS
+from pymiopen._core.descriptors.problem import Problem
 from pymiopen.errors import ArgumentError
 
 # The relative error of one rounding, and the smallest number.

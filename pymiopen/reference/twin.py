@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from pymiopen.descriptors.problem import Problem
-from pymiopen.device.typing import HostArray
+from pymiopen._core.descriptors.problem import Problem
+from pymiopen._gpu.device.typing import HostArray
 from pymiopen.reference.contraction import ordinary_roles
 
 # For one tap: g is the group, n the batch, c and k the channels within a group, and p the position.

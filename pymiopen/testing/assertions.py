@@ -1,7 +1,7 @@
 """assert_close, and `random`, which lazy_loader can export only from a module of this package."""
 
-from pymiopen.descriptors.problem import Problem
-from pymiopen.device.typing import Array, StreamLike
+from pymiopen._core.descriptors.problem import Problem
+from pymiopen._gpu.device.typing import Array, StreamLike
 from pymiopen.errors import MismatchError
 from pymiopen.reference.deviation import measure_deviation
 from pymiopen.reference.sampling import random as random

@@ -13,7 +13,7 @@ import pytest
 import pymiopen as mi
 
 if TYPE_CHECKING:
-    from pymiopen.solvers.solution import Solution
+    from pymiopen._ops.solvers.solution import Solution
 
 _MARKERS = {
     "miopen_solvers(*problems)": "run once for each applicable solver of these problems, given as miopen_solver",
@@ -41,9 +41,9 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
         _make_private(early_config)
     if not name:
         return
-    from pymiopen.virtual.choosing import build_for, in_the_environment
-    from pymiopen.virtual.launch import Launcher
-    from pymiopen.virtual.targets import current_target, find_target
+    from pymiopen._virtual.choosing import build_for, in_the_environment
+    from pymiopen._virtual.launch import Launcher
+    from pymiopen._virtual.targets import current_target, find_target
 
     try:
         if find_target(name) != current_target():
@@ -71,7 +71,7 @@ def _make_private(config: pytest.Config) -> None:
     patch.setenv("MIOPEN_CUSTOM_CACHE_DIR", f"{folder}/cache")
     config.add_cleanup(patch.undo)
     config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
-    library = sys.modules.get("pymiopen.native.library")
+    library = sys.modules.get("pymiopen._gpu.native.library")
     if library and library.process.library:
         text = "MIOpen was used during collection, so its find-db is not private. Set miopen_private = true for pytest."
         config.issue_config_time_warning(pytest.PytestConfigWarning(text), stacklevel=2)
@@ -95,8 +95,8 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
 def _known_fault(solution: "Solution") -> list[pytest.MarkDecorator]:
     """Strict, so that a fix is noticed; but a small batch that is summed in half precision may pass by luck."""
-    from pymiopen.solvers.known_faults import Workaround
-    from pymiopen.solvers.running import faults_worked_around
+    from pymiopen._ops.solvers.known_faults import Workaround
+    from pymiopen._ops.solvers.running import faults_worked_around
 
     if solution.known_wrong:
         return [pytest.mark.xfail(reason=solution.known_wrong, strict=True)]
@@ -134,7 +134,7 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestR
 
 
 def _how_to_reproduce(solution: "Solution") -> str:
-    from pymiopen.virtual.targets import current_target
+    from pymiopen._virtual.targets import current_target
 
     try:
         command = solution.problem.driver_command
@@ -160,17 +160,17 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
 
 
 def _other_arch(*prefixes: str) -> str:
-    from pymiopen.device.runtime import as_device, device_info
+    from pymiopen._gpu.device.runtime import as_device, device_info
 
     arch = device_info(as_device(None)).arch
     return "" if arch.startswith(prefixes) else f"needs {' or '.join(prefixes)}, and this is {arch}"
 
 
 def _missing_solvers(*names: str | int) -> str:
-    from pymiopen.device.runtime import as_device, device_info
-    from pymiopen.native.build import missing_parts
-    from pymiopen.native.convolution import is_convolution_solver
-    from pymiopen.solvers.table import find_solver
+    from pymiopen._gpu.device.runtime import as_device, device_info
+    from pymiopen._gpu.native.build import missing_parts
+    from pymiopen._gpu.native.convolution import is_convolution_solver
+    from pymiopen._ops.solvers.table import find_solver
 
     missing = missing_parts(device_info(as_device(None)).arch)
     absent = [
@@ -182,8 +182,8 @@ def _missing_solvers(*names: str | int) -> str:
 
 
 def _too_little_memory(size: int | str) -> str:
-    from pymiopen.descriptors.sizes import format_bytes, parse_bytes
-    from pymiopen.device.runtime import as_device, free_memory
+    from pymiopen._core.descriptors.sizes import format_bytes, parse_bytes
+    from pymiopen._gpu.device.runtime import as_device, free_memory
 
     needed, free = parse_bytes("miopen_memory", size), free_memory(as_device(None))
     return f"needs {format_bytes(needed)} of device memory, and {format_bytes(free)} is free" if needed > free else ""

@@ -12,4 +12,4 @@ __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 # PyTorch, which reads some variables only then.
 if not (sys.argv[:1] == ["-m"] and any(word.removeprefix("-m") == __name__ for word in sys.orig_argv)):
     importlib.import_module("torch")  # before any module of ours is half run, as the launcher's hook imports them
-    importlib.import_module("pymiopen.torch.conversion")
+    importlib.import_module("pymiopen.torch._conversion")

@@ -45,7 +45,7 @@ def main() -> None:
 
 
 def _enable(everything: bool) -> None:
-    from pymiopen.torch.catching.enabling import enable
+    from pymiopen.torch._enable.enabling import enable
 
     enable(everything)
 

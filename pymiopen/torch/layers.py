@@ -9,9 +9,9 @@ from torch import nn
 from torch.nn.utils import parametrize
 from torch.overrides import TorchFunctionMode
 
-from pymiopen._torch_private import in_function_transform
+from pymiopen._core.torch_private import in_function_transform
 from pymiopen.errors import ArgumentError
-from pymiopen.torch.functional import REPLACEMENTS
+from pymiopen.torch._functional import REPLACEMENTS
 
 _FAMILIES = ("Conv", "ConvTranspose", "BatchNorm", "InstanceNorm", "MaxPool", "AvgPool", "AdaptiveMaxPool")
 COVERED: tuple[type[nn.Module], ...] = (

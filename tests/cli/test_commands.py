@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 import pymiopen as mi
-from pymiopen.virtual.tools import host_python
+from pymiopen._virtual.tools import host_python
 from support import ROOT, cli, has_ck, host_environment, logged
 
 pytestmark = pytest.mark.virtual

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 import pymiopen as mi
-from pymiopen.virtual.install import install
+from pymiopen._virtual.install import install
 from support import cli
 
 pytestmark = pytest.mark.virtual
@@ -43,7 +43,7 @@ def test_the_variable_is_honoured_or_refused(copy, tmp_path):
     (tmp_path / "libMIOpen.so.1").write_text("not a library")
     assert "cannot run on the virtual device" in explored(str(tmp_path), status=2).stderr
     assert "Debian's libmiopen1" in explored(str(tmp_path), "--library", "debian").stdout
-    code = "from pymiopen.native.library import load; print(load().path)"
+    code = "from pymiopen._gpu.native.library import load; print(load().path)"
     assert cli("virtual", "run", "--", "python", "-c", code, env={"PYMIOPEN_LIBRARY": copy}).stdout.strip() == copy
     both = cli("virtual", "run", "--suite", "unstable", "--", "true", status=2, env={"PYMIOPEN_LIBRARY": copy})
     assert "names one MIOpen" in both.stderr
@@ -115,7 +115,7 @@ def test_a_saved_report_cannot_have_a_file_loaded(tmp_path):
 
 def test_two_builds_on_a_local_gpu(copy, monkeypatch):
     """The virtual device is a test double for that GPU."""
-    monkeypatch.setattr("pymiopen.workers.targets.current_target", lambda: None)
+    monkeypatch.setattr("pymiopen._gpu.workers.targets.current_target", lambda: None)
     comparison = mi.compare_builds(
         LAYER, None, copy, solvers="GemmFwdRest", compile=True, benchmark=True, tolerance=1e6
     )

@@ -56,7 +56,7 @@ def test_a_limit_that_is_no_power_of_two_and_one_that_is_not_there():
 
 def test_it_says_when_the_solver_applies_again(monkeypatch):
     """No solver here has such a gap at a doubling, so one is planted."""
-    from pymiopen.explorer.limits import _Line
+    from pymiopen._explorer.limits import _Line
 
     real = _Line.solution
     monkeypatch.setattr(

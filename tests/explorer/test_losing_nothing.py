@@ -6,12 +6,12 @@ from pathlib import Path
 import pytest
 
 import pymiopen as mi
-from pymiopen.explorer import layer_runs
-from pymiopen.reports.files import require_replaceable
-from pymiopen.solvers import run_tasks
-from pymiopen.virtual.install import install
-from pymiopen.virtual.tools import host_python
-from pymiopen.workers.process import Worker
+from pymiopen._explorer import layer_runs
+from pymiopen._explorer.reports.files import require_replaceable
+from pymiopen._gpu.workers.process import Worker
+from pymiopen._ops.solvers import run_tasks
+from pymiopen._virtual.install import install
+from pymiopen._virtual.tools import host_python
 from support import cli, host_environment, logged, python, run
 
 pytestmark = pytest.mark.virtual

@@ -10,8 +10,8 @@ from contextlib import closing
 import pytest
 
 import pymiopen as mi
-from pymiopen.explorer.journal import Journal
-from pymiopen.workloads.logs import read_convolutions
+from pymiopen._explorer.journal import Journal
+from pymiopen._explorer.workloads.logs import read_convolutions
 from support import ROOT, has_ck, logged
 
 pytestmark = pytest.mark.virtual
@@ -73,7 +73,7 @@ def holds(new, old):
 
 
 def test_a_report_of_format_1_opens_whole():
-    path = ROOT / "tests/explorer/report-format-1.json"
+    path = ROOT / "tests/explorer/reports/report-format-1.json"
     report, saved = mi.Report.load(path), json.loads(path.read_text())
     again = json.loads(report.to_json())
     for key in "sources", "setup", "bad_count", "bad_lines":
@@ -109,7 +109,7 @@ def test_a_sweep_gives_the_reasons_that_explore_gives(report, tmp_path):
 
 @pytest.mark.parametrize("version", [2, 3, 4, 5, 6])
 def test_a_report_of_a_later_format_opens_whole(version):
-    path = ROOT / f"tests/explorer/report-format-{version}.json"
+    path = ROOT / f"tests/explorer/reports/report-format-{version}.json"
     again, saved = json.loads(mi.Report.load(path).to_json()), json.loads(path.read_text())
     for new, old in zip(again.pop("layers"), saved.pop("layers"), strict=True):
         assert holds(new, old)

@@ -7,7 +7,7 @@ from cachetools import LRUCache
 from hypothesis import given, settings, strategies as st
 
 import pymiopen as mi
-from pymiopen.runtime import cache
+from pymiopen._gpu.runtime import cache
 from support import ACTIVATIONS, Producer, agree, channels_last, convolutions, sample, spec, torch_conv
 
 

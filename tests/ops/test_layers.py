@@ -11,8 +11,8 @@ import torch
 from hypothesis import given, settings, strategies as st
 
 import pymiopen as mi
-from pymiopen.ops.activation import Activate
-from pymiopen.ops.batch_norm.operations import Gradients
+from pymiopen._ops.activation import Activate
+from pymiopen._ops.batch_norm.operations import Gradients
 from support import ACTIVATIONS, FLOATS, F, agree, sample, spec, torch_conv, wide
 
 SHAPES = [(3, 4, 11), (2, 3, 9, 8), (2, 3, 4, 6, 5)]
@@ -237,7 +237,7 @@ X, V = sample((2, 4, 6, 6)), np.ones(4, np.float32)
     ],
 )
 def test_bad_input_is_refused_before_anything_is_planned(misuse, error, words, monkeypatch):
-    monkeypatch.setattr("pymiopen.runtime.plan.Plan.__init__", lambda *_, **__: pytest.fail("planned"))
+    monkeypatch.setattr("pymiopen._gpu.runtime.plan.Plan.__init__", lambda *_, **__: pytest.fail("planned"))
     with pytest.raises(error, match=words):
         misuse()
 

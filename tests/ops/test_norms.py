@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import pymiopen as mi
-from pymiopen.device import kernels
+from pymiopen._gpu.device import kernels
 from support import ACTIVATIONS, FLOATS, F, agree, channels_last, python, sample, spec, wide
 
 NORMS = {  # the function's name and own arguments, and PyTorch's function of x, scale and shift

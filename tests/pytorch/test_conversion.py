@@ -10,7 +10,7 @@ from torch import nn
 
 import pymiopen as mi
 from networks import ResNet, small_resnet
-from pymiopen.runtime import cache
+from pymiopen._gpu.runtime import cache
 from support import ROOT, F, agree, sample
 
 
@@ -257,7 +257,7 @@ def test_a_model_that_a_release_converted_and_saved_whole_still_runs(name):
 def test_a_pytorch_that_lacks_a_private_api_is_named(monkeypatch):
     monkeypatch.delattr(torch._prims_common, "suggest_memory_format")
     with pytest.raises(mi.LibraryNotFoundError, match=r"PyTorch \S+ lacks a private API.*suggest_memory_format"):
-        runpy.run_path(ROOT / "pymiopen/_torch_private.py")
+        runpy.run_path(ROOT / "pymiopen/_core/torch_private.py")
 
 
 @pytest.mark.virtual

@@ -11,7 +11,7 @@ from torch import nn
 from torch.nn.functional import conv2d
 
 import pymiopen as mi
-from pymiopen.torch.catching import convolutions, enabling, record
+from pymiopen.torch._enable import convolution_interceptor, enabling, record
 from support import F, agree
 
 X, W, BIAS = torch.randn(2, 4, 7, 7), torch.randn(6, 4, 3, 3), torch.randn(6)
@@ -249,6 +249,6 @@ def test_with_everything_a_missing_miopen_is_an_error(enabled, monkeypatch):
         raise mi.LibraryNotFoundError("planted")
 
     enabling._catchers(True)[0].ways.clear()
-    monkeypatch.setattr(convolutions, "by_miopen", missing)
+    monkeypatch.setattr(convolution_interceptor, "by_miopen", missing)
     with pytest.raises(mi.LibraryNotFoundError, match="planted"):
         conv2d(X, W)

@@ -215,7 +215,7 @@ def test_only_the_gradients_that_are_needed_are_computed():
 
 
 def test_pytorchs_switch_for_determinism_is_followed(monkeypatch):
-    from pymiopen.runtime import cache
+    from pymiopen._gpu.runtime import cache
 
     mi.clear_cache()
     monkeypatch.setattr(torch.backends.cudnn, "deterministic", True)

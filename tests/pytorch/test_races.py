@@ -12,12 +12,12 @@ import pytest
 import torch
 
 import pymiopen as mi
-from pymiopen.native.build import user_db_folder, user_find_dbs
-from pymiopen.solvers import routes
-from pymiopen.solvers.table import find_solver
-from pymiopen.solvers.verdicts import Verdicts
-from pymiopen.torch.catching import candidates, catcher, enabling
-from pymiopen.torch.catching.race import Race
+from pymiopen._gpu.native.build import user_db_folder, user_find_dbs
+from pymiopen._ops.solvers import routes
+from pymiopen._ops.solvers.table import find_solver
+from pymiopen._ops.solvers.verdicts import Verdicts
+from pymiopen.torch._enable import candidates, enabling, interceptor
+from pymiopen.torch._enable.race import Race
 from pytorch_double import Gpu, GpuTensor
 from support import F, agree, in_new_process
 
@@ -217,7 +217,7 @@ def test_each_gradient_has_a_race_of_its_own(gpu):
 
 
 def in_the_interpreter():
-    from pymiopen.torch.triton_conv import convolution
+    from pymiopen.torch._triton_conv import convolution
 
     gpu, launcher = Course(setattr), convolution.launcher
     convolution.launcher = lambda *variant: lambda *arguments: (gpu.wait(), launcher(*variant)(*arguments))
@@ -246,7 +246,7 @@ def test_gradients_are_seen_only_in_training_and_while_one_may_be_taken(gpu, mon
     def is_caught():
         return any(operator == "convolution_backward" for _, _, operator in enabling._libraries)
 
-    monkeypatch.setattr(catcher, "_IDLE_GRADIENTS", 2)
+    monkeypatch.setattr(interceptor, "_IDLE_GRADIENTS", 2)
     x, w = operands((3, 2, 1, 1, 1), (2, 2, 1, 1, 1))
     with mi.torch.enable():
         for mode in (torch.no_grad, torch.inference_mode):
@@ -376,7 +376,7 @@ def test_group_norm_and_its_gradients(gpu, dtype, affine):
 
 
 def test_a_norm_with_a_planted_fault_is_out(gpu, monkeypatch):
-    from pymiopen.torch.catching import norm_candidates
+    from pymiopen.torch._enable import norm_candidates
 
     gpu.favour("ours")
     monkeypatch.setattr(norm_candidates, "_in_float32", lambda _, value, x: gpu.upload(torch.ones(x.shape[1])))

@@ -8,8 +8,8 @@ import torch
 from torch import nn
 
 import pymiopen as mi
-from pymiopen.torch.catching import enabling
-from pymiopen.torch.catching.race import Race
+from pymiopen.torch._enable import enabling
+from pymiopen.torch._enable.race import Race
 from support import agree
 
 pytestmark = pytest.mark.hardware

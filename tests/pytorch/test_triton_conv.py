@@ -8,8 +8,8 @@ import pytest
 import torch
 
 import pymiopen as mi
-from pymiopen.torch.catching import candidates
-from pymiopen.torch.triton_conv import tiles
+from pymiopen.torch._enable import candidates
+from pymiopen.torch._triton_conv import tiles
 from soak.triton_convolutions import job_of, triton_cases
 from support import F, agree, in_new_process
 
@@ -33,7 +33,7 @@ def compile_for(arch, dtype_names, widest_only):
     """Prints each variant's kernel, its matrix instructions, and its spills."""
     from triton.backends.compiler import GPUTarget
 
-    from pymiopen.torch.triton_conv import convolution
+    from pymiopen.torch._triton_conv import convolution
 
     variants = set()
     for dtype in (getattr(torch, name) for name in dtype_names):
@@ -94,7 +94,7 @@ def problem_of(x, w, **geometry):
 
 @pytest.mark.hardware
 def test_float32_keeps_all_its_bits_and_a_new_size_compiles_nothing():
-    from pymiopen.torch.triton_conv.variants import launcher
+    from pymiopen.torch._triton_conv.variants import launcher
 
     w, compiled = torch.zeros(64, 64, 3, 3, device="cuda"), set()
     w[range(64), range(64), 1, 1] = 1
@@ -126,7 +126,7 @@ def test_tensors_past_int_max(groups):
 
 
 def a_batch_in_pieces():
-    from pymiopen.torch.triton_conv import convolution
+    from pymiopen.torch._triton_conv import convolution
 
     x, w, bias = torch.randn(5, 4, 9), torch.randn(8, 4, 3), torch.randn(8)
     convolution._MOST_PACKED_BYTES = 2 * x[0].nbytes

@@ -7,10 +7,10 @@ from ctypes.util import find_library
 from dataclasses import astuple
 from pathlib import Path
 
-from pymiopen.virtual.install import BY_VERSION, SOURCES, Build, compile_runtime, find_build
-from pymiopen.virtual.launch import WITHOUT_ASSEMBLY, Launcher
-from pymiopen.virtual.targets import find_target
-from pymiopen.virtual.tools import making
+from pymiopen._virtual.install import BY_VERSION, SOURCES, Build, compile_runtime, find_build
+from pymiopen._virtual.launch import WITHOUT_ASSEMBLY, Launcher
+from pymiopen._virtual.targets import find_target
+from pymiopen._virtual.tools import making
 
 HERE = Path(__file__).parent
 TARGET = "gfx1100"  # a Radeon, as gfx9's kernels have sums over a wave, which do not translate

@@ -7,10 +7,10 @@ from functools import cache
 import torch
 
 import pymiopen as mi
-from pymiopen.descriptors.directions import DIRECTIONS
-from pymiopen.descriptors.tensor import LAYOUTS
-from pymiopen.native.convolution import NativeConvolution, plain_roles
-from pymiopen.native.objects import create_handle
+from pymiopen._core.descriptors.directions import DIRECTIONS
+from pymiopen._core.descriptors.tensor import LAYOUTS
+from pymiopen._gpu.native.convolution import NativeConvolution, plain_roles
+from pymiopen._gpu.native.objects import create_handle
 from pymiopen.raw import checked, ffi, pointer, tensor_descriptor
 
 ONE, ZERO = ffi.new("float *", 1), ffi.new("float *", 0)

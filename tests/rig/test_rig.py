@@ -11,8 +11,8 @@ import torch
 import triton
 
 import pymiopen as mi
-from pymiopen.device import kernels
-from pymiopen.kernels.calls import INCLUDE_PATH
+from pymiopen._gpu.device import kernels
+from pymiopen._gpu.kernels.calls import INCLUDE_PATH
 from pytorch_double import Gpu
 from rig import stock
 from rig.launch import built, python_and_variables
@@ -23,7 +23,7 @@ PTXAS = Path(triton.__file__).parent / "backends/nvidia/bin/ptxas"
 
 
 def test_its_runtime_has_every_call_of_hip_that_pymiopen_makes():
-    sources = "".join(path.read_text() for path in (ROOT / "pymiopen/device").glob("*.py"))
+    sources = "".join(path.read_text() for path in (ROOT / "pymiopen/_gpu/device").glob("*.py"))
     called = set(re.findall(r'(?:call\("|hip\.|api\(\)\.)(hip[A-Z][A-Za-z]+(?:_v2)?)(?:"|\()', sources))
     symbols = run("nm", "-D", "--defined-only", built().runtime / "libamdhip64.so").stdout
     defined = {name.removesuffix("R0600") for name in re.findall(r" T (hip\w+)", symbols)}
@@ -33,7 +33,7 @@ def test_its_runtime_has_every_call_of_hip_that_pymiopen_makes():
 
 def test_python_starts_on_it_and_loads_miopen():
     python, variables = python_and_variables()
-    code = "from pymiopen.device import dlpack, kernels; print(dlpack.ROCM, kernels.load().hip_path)"
+    code = "from pymiopen._gpu.device import dlpack, kernels; print(dlpack.ROCM, kernels.load().hip_path)"
     number, hip = run(python, "-c", code, env=host_environment(**variables)).stdout.split()
     assert (number, Path(hip).parent) == ("2", built().runtime)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from elftools.elf.elffile import ELFFile
 
-from pymiopen.virtual import ir
+from pymiopen._virtual import ir
 from rig import llvm
 
 # Offsets in the Header of hip.c, which a kernel gets before its arguments.

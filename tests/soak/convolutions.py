@@ -9,8 +9,8 @@ import torch
 
 import pymiopen as mi
 import rig
-from pymiopen.solvers import routes
-from pymiopen.virtual.targets import current_target
+from pymiopen._ops.solvers import routes
+from pymiopen._virtual.targets import current_target
 from soak import data
 from soak.data import KINDS, pick
 from soak.judging import channel_size, expectations, judge

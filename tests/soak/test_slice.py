@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from pymiopen.virtual.tools import host_python
+from pymiopen._virtual.tools import host_python
 from soak.judging import judge
 from soak.rounds import FAMILIES, run_round
 from soak.triton_convolutions import triton_cases

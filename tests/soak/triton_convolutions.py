@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 import torch
 
-from pymiopen.torch.catching import candidates
-from pymiopen.torch.catching.job import Job, Switches
-from pymiopen.workloads.lowering import Call
+from pymiopen._core.descriptors.lowering import Call
+from pymiopen.torch._enable import candidates
+from pymiopen.torch._enable.job import Job, Switches
 from soak.convolutions import draw_extreme_problem, draw_problem, draw_tiled_problem, prepared
 from soak.data import KINDS, pick
 from soak.judging import judge

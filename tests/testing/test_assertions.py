@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import pymiopen as mi
-from pymiopen.device.array import DeviceArray
+from pymiopen._gpu.device.array import DeviceArray
 from pymiopen.reference.tolerance import tolerance
 from simulations import winograd
 from support import FLOATS, Producer, sample, spec, torch_conv

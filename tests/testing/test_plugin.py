@@ -5,7 +5,7 @@ import textwrap
 
 import pytest
 
-from pymiopen.virtual.tools import host_python
+from pymiopen._virtual.tools import host_python
 from support import ROOT, host_environment, run
 
 pytestmark = pytest.mark.virtual

@@ -15,10 +15,10 @@ import pysequoia
 import pytest
 
 import pymiopen as mi
-from pymiopen import _download
-from pymiopen.virtual import install as builds
-from pymiopen.virtual.debian import archive, fetching, mirrors
-from pymiopen.virtual.debian.versions import SUITES, TESTED
+from pymiopen._core import download
+from pymiopen._virtual import install as builds
+from pymiopen._virtual.debian import archive, fetching, mirrors
+from pymiopen._virtual.debian.versions import SUITES, TESTED
 
 LIBRARY = "usr/lib/x86_64-linux-gnu/libMIOpen.so.1"
 DEBIANS_KEYS = archive.KEYS
@@ -93,7 +93,7 @@ def debian(tmp_path, monkeypatch):
     made.publish(experimental=f"{TESTED}+dfsg-1", unstable="6.4.3-1")
     (tmp_path / "keys.asc").write_text(str(made.key.extract_certificate()))
     monkeypatch.setattr(archive, "KEYS", tmp_path / "keys.asc")
-    monkeypatch.setattr(_download, "RETRIES", _download.RETRIES.new(backoff_factor=0))
+    monkeypatch.setattr(download, "RETRIES", download.RETRIES.new(backoff_factor=0))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setenv("PYMIOPEN_MIRROR", made.root.as_uri())
     return made

@@ -5,11 +5,11 @@ import subprocess
 
 import pytest
 
-from pymiopen.virtual import pruning, tools
-from pymiopen.virtual.debian import mirrors
-from pymiopen.virtual.install import install
-from pymiopen.virtual.targets import find_target
-from pymiopen.virtual.tools import host_python
+from pymiopen._virtual import pruning, tools
+from pymiopen._virtual.debian import mirrors
+from pymiopen._virtual.install import install
+from pymiopen._virtual.targets import find_target
+from pymiopen._virtual.tools import host_python
 from support import cli, host_environment, python
 
 pytestmark = pytest.mark.virtual

@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 import pymiopen as mi
-from pymiopen.device.kernels import kernel
-from pymiopen.device.runtime import api, call as hip, free_memory
-from pymiopen.device.streams import null_stream
-from pymiopen.virtual.install import install
+from pymiopen._gpu.device.kernels import kernel
+from pymiopen._gpu.device.runtime import api, call as hip, free_memory
+from pymiopen._gpu.device.streams import null_stream
+from pymiopen._virtual.install import install
 from support import python, spec
 
 pytestmark = pytest.mark.virtual

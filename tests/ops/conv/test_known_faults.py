@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import pymiopen as mi
-from pymiopen.descriptors import pieces
-from pymiopen.solvers import known_faults
+from pymiopen._core.descriptors import pieces
+from pymiopen._ops.solvers import known_faults
 from support import agree, in_new_process, library_double, python, sample, sample_like, spec, torch_all, torch_conv
 
 HALVES = [np.float16, ml_dtypes.bfloat16]

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import pymiopen as mi
-from pymiopen.solvers.ordering import in_order
-from pymiopen.solvers.table import find_solver
+from pymiopen._ops.solvers.ordering import in_order
+from pymiopen._ops.solvers.table import find_solver
 from support import DIRECTIONS, agree, python, sample, sample_like, spec, torch_all, torch_conv
 
 X, W = sample((2, 8, 14, 14)), sample((16, 8, 3, 3))
@@ -95,7 +95,7 @@ def with_record(problem, record, code, **options):
         import os, pathlib, tempfile, numpy as np, pymiopen as mi
         folder = tempfile.TemporaryDirectory()
         os.environ["MIOPEN_USER_DB_PATH"] = folder.name
-        from pymiopen.workers.miopen import write_find_db
+        from pymiopen._gpu.workers.miopen import write_find_db
         entries = ";".join("%s:%s,%s,miopenConvolutionFwdAlgoDirect" % entry for entry in {record})
         write_find_db(f"{problem.db_key}={{entries}}\\n".encode())
         problem = mi.Problem.from_dict({problem.to_dict()})
@@ -275,7 +275,7 @@ def test_the_naive_solver_comes_last_unless_a_record_has_it_first():
 def test_an_algorithm_that_the_user_has_switched_off_stays_off(variables, left):
     code = f"""
         import os, pymiopen as mi, pytest
-        from pymiopen.workers import place, pool
+        from pymiopen._gpu.workers import place, pool
         problem = mi.Problem(mi.TensorSpec((8, 16, 16, 16)), mi.TensorSpec((32, 16, 3, 3)), padding=2, dilation=2)
         found = mi.explore(problem)
         assert {{each.algorithm for each in found}} == {left}

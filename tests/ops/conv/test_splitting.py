@@ -6,8 +6,8 @@ import pytest
 from hypothesis import assume, given, settings, strategies as st
 
 import pymiopen as mi
-from pymiopen.solvers import known_faults, routes
-from pymiopen.solvers.table import solver_table
+from pymiopen._ops.solvers import known_faults, routes
+from pymiopen._ops.solvers.table import solver_table
 from support import DIRECTIONS, agree, convolutions, python, sample, sample_like, spec, torch_all, torch_conv
 
 

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 import pymiopen as mi
-from pymiopen.ops.fusion.fused import Fused
-from pymiopen.runtime import checking
-from pymiopen.solvers import measuring
-from pymiopen.solvers.results import Search
+from pymiopen._gpu.runtime import checking
+from pymiopen._ops.fusion.fused import Fused
+from pymiopen._ops.solvers import measuring
+from pymiopen._ops.solvers.results import Search
 from support import ROOT, agree, library_double, python, sample, torch_conv
 
 pytestmark = pytest.mark.virtual
@@ -20,7 +20,7 @@ X, W, BIAS = sample((2, 8, 14, 14)), sample((16, 8, 3, 3)), sample((16,))
 
 @pytest.fixture(scope="module")
 def with_ck(tmp_path_factory):
-    double = library_double(ROOT / "tests/native/ck_fusion_double.c", tmp_path_factory.mktemp("ck"))
+    double = library_double(ROOT / "tests/gpu/native/ck_fusion_double.c", tmp_path_factory.mktemp("ck"))
     return lambda code: python(code, env={"PYMIOPEN_LIBRARY": str(double)}).stdout
 
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import pymiopen as mi
-from pymiopen.device.array import copy_into
-from pymiopen.ops.fusion import attempt
-from pymiopen.ops.fusion.fused import Fused
-from pymiopen.runtime import checking
+from pymiopen._gpu.device.array import copy_into
+from pymiopen._gpu.runtime import checking
+from pymiopen._ops.fusion import attempt
+from pymiopen._ops.fusion.fused import Fused
 from support import python, spec
 
 pytestmark = pytest.mark.virtual
@@ -47,7 +47,7 @@ def test_it_catches_miopens_real_faults_without_the_table(plan, monkeypatch):
 def test_it_catches_the_lost_terms_on_rdna_without_the_table():
     code = """
         import pymiopen as mi
-        from pymiopen.ops.fusion import attempt
+        from pymiopen._ops.fusion import attempt
         attempt.faults_of = lambda *_: []
         plan = mi.FusionPlan(mi.TensorSpec((8, 2, 28, 28))).batch_norm_backward().activation("identity")
         print(plan.compile(fallback=True).explain())

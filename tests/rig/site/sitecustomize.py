@@ -8,15 +8,15 @@ import rig
 if rig.is_running():
     from wrapt import when_imported
 
-    @when_imported("pymiopen.device.dlpack")
+    @when_imported("pymiopen._gpu.device.dlpack")
     def use_cudas_numbers(dlpack):
         dlpack.ROCM, dlpack.NULL_STREAM = 2, 1
 
-    @when_imported("pymiopen.device.runtime")
+    @when_imported("pymiopen._gpu.device.runtime")
     def take_cuda_for_hip(runtime):
         runtime.is_built_for_hip = lambda library: True
 
-    @when_imported("pymiopen.kernels.calls")
+    @when_imported("pymiopen._gpu.kernels.calls")
     def align_wide_accesses(calls):
         calls.INCLUDE_PATH.insert(0, Path(rig.__file__).parent)
 

@@ -1,0 +1,57 @@
+"""The one route of mi.torch.enable() that can be forecast: MIOpen's own best, through a plan.
+
+enable() also times a kernel of ours and PyTorch's own, so it is at least as fast as this.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from pymiopen._core.descriptors.operand_errors import layout_words
+from pymiopen._core.descriptors.problem import Problem
+from pymiopen._explorer.listing.listing import Listing
+from pymiopen._ops.solvers.routes import Route, route_in_either_layout
+from pymiopen._ops.solvers.solution import Solution
+from pymiopen._virtual.targets import data_sheet
+
+ENABLE = "import pymiopen as mi; mi.torch.enable()"
+_COPY_SPEED = 0.8  # of the memory's peak
+
+
+class OnTheirRocm:
+    """A listing's solutions as a plan would rank them on the user's ROCm, which has solvers that Debian's lacks."""
+
+    def __init__(self, listing: Listing) -> None:
+        self.problem, self.arch, self._listing = listing.problem, listing.setup.arch, listing
+
+    def solutions(self) -> list[Solution]:
+        listing = self._listing
+        timed = [replace(each, in_build=True) for each in (*listing.by_time, *listing.outlook.passed_over)]
+        timed.sort(key=lambda each: each.time_ms or 0)
+        others = [each for each in listing.applicable if all(each.id != known.id for known in timed)]
+        return timed + others if listing.is_timed else sorted(timed + others, key=lambda each: each.naive)
+
+
+def route_under_enable(listing: Listing, explore: Callable[[Problem], Listing]) -> Route | None:
+    """Returns None if MIOpen has no fast solver for the problem, or if what it would run cannot be told."""
+    if not listing.problem.runnable or (listing.applicable and not listing.by_time):
+        return None
+    return route_in_either_layout(listing.problem, lambda problem: OnTheirRocm(explore(problem)))
+
+
+def route_in_words(route: Route, problem: Problem) -> str:
+    """Such as "GemmFwdRest, channels-first (NCDHW) and in 4 pieces along D"."""
+    ways = [] if route.problem.layout == problem.layout else [layout_words(str(route.problem.layout))]
+    ways += [f"in {route.split.in_brief}"] if route.split else []
+    return ", ".join(filter(None, [route.solution.name, " and ".join(ways)]))
+
+
+def time_of_route(route: Route, listing: Listing) -> float | None:
+    """Returns the milliseconds of all pieces, and of the copies to the other layout and into the pieces."""
+    setup = listing.setup
+    gpu = data_sheet(setup.arch, setup.units, setup.gpu)
+    if route.solution.time_ms is None or gpu is None:
+        return None
+    copies = (route.problem.layout != listing.problem.layout) + bool(route.split and route.split.axis)
+    moved = 2 * copies * (route.problem.x.nbytes + route.problem.y.nbytes)
+    solving = route.solution.time_ms * (route.split.count if route.split else 1)
+    return solving + moved / (_COPY_SPEED * gpu.gigabytes_per_second * 1e6)

@@ -1,0 +1,94 @@
+"""Carrying a prediction over to a GPU that has no records, by the two data sheets."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pymiopen._explorer.forecast.algorithms import Algorithm
+from pymiopen._explorer.forecast.model import Prediction
+from pymiopen._explorer.forecast.radeons import RATES, Rates, modelled
+from pymiopen._explorer.forecast.shapes import DTYPES, KINDS, LAUNCH_MS, Floats, Shapes
+from pymiopen._virtual.targets import Target
+
+_MODELLED = ("gfx11", "gfx12")
+# Architectures that run the same kernels, or nearly.
+_KIN = (("gfx900", "gfx906"), ("gfx908", "gfx90a"), ("gfx942", "gfx950"), ("gfx103",), _MODELLED)
+_WITH_CK_RECORDS = ("gfx942", "gfx950")
+# What carrying adds to a range, as a logarithm: between kin, and otherwise. `benchmarks/forecast.py left-out` measures
+# both, by leaving out each GPU that has records.
+_SPREAD_OF_KIN, _SPREAD_OF_OTHERS = 0.36, 1.3
+_NARROWING_BY_GAPS = 0.6  # of the spread, for the sorts of layer that `GAPS` were fitted to
+
+
+class Gaps(NamedTuple):
+    """The MI355X's times in 16 bits, over what the MI300X's records and the two data sheets give.
+
+    `benchmarks/forecast.py reported` fits them to times from real GPUs.
+    """
+
+    gemm_1x1: float  # in channels-first
+    larger_filters: float  # this and the next two are for all other GEMM, and for implicit GEMM
+    backward_data: float
+    backward_weights: float
+
+    def factors(self, shapes: Shapes) -> Floats:
+        """By problem and Algorithm."""
+        factors = np.ones((len(shapes), len(Algorithm)))
+        by_direction = np.array([1, self.backward_data, self.backward_weights])[shapes.direction]
+        usual = by_direction * np.where(shapes.rows[:, 14:17].prod(1) > 1, self.larger_filters, 1)
+        factors[:, Algorithm.IMPLICIT_GEMM] = usual
+        factors[:, Algorithm.GEMM] = np.where(shapes.kind == KINDS.index("1x1"), self.gemm_1x1, usual)
+        return factors
+
+
+GAPS = Gaps(gemm_1x1=0.673, larger_filters=1.15, backward_data=1.2, backward_weights=1.7)
+
+
+def are_kin(first: Target, second: Target) -> bool:
+    return any(first.arch.startswith(kin) and second.arch.startswith(kin) for kin in _KIN)
+
+
+def is_modelled(recorded: Target, wanted: Target) -> bool:
+    """Whether the times are from the model of RDNA3 and RDNA4, and owe nothing to the records."""
+    return wanted.arch.startswith(_MODELLED) and not are_kin(recorded, wanted)
+
+
+def unlikeness(recorded: Target, wanted: Target) -> tuple[float, ...]:
+    """Sorts the GPUs that have records, the best guide to `wanted` first."""
+    return (
+        recorded.arch != wanted.arch,
+        not are_kin(recorded, wanted),
+        recorded.has_matrix_units != wanted.has_matrix_units,
+        recorded.arch not in _WITH_CK_RECORDS,
+        abs(math.log(recorded.multiply_adds_per_ms("bfloat16") / wanted.multiply_adds_per_ms("bfloat16"))),
+    )
+
+
+def _limit_ms(shapes: Shapes, gpu: Target, algorithm: Algorithm) -> Floats:
+    """The roofline of the data sheet."""
+    multiply_adds, nbytes = shapes.work()
+    peaks = np.array([gpu.multiply_adds_per_ms(dtype if algorithm.uses_matrix_units else None) for dtype in DTYPES])
+    return np.asarray(
+        LAUNCH_MS + np.hypot(multiply_adds / peaks[shapes.dtype], nbytes / gpu.gigabytes_per_second / 1e6)
+    )
+
+
+def carried(
+    prediction: Prediction, shapes: Shapes, recorded: Target, wanted: Target, rates: Rates = RATES, gaps: Gaps = GAPS
+) -> Prediction:
+    """Each algorithm is taken to be as far from the roofline on the one GPU as on the other.
+
+    That fails for RDNA3 and RDNA4, whose times are modelled unless there are records from one of the two.
+    """
+    kin = are_kin(recorded, wanted)
+    ratios = [_limit_ms(shapes, wanted, algorithm) / _limit_ms(shapes, recorded, algorithm) for algorithm in Algorithm]
+    times = prediction.times * np.column_stack(ratios)
+    spreads = np.hypot(prediction.spreads, _SPREAD_OF_KIN if kin else _SPREAD_OF_OTHERS)
+    if wanted.arch.startswith(_MODELLED):
+        times, spreads = np.where(kin & ~np.isnan(times), (times, spreads), modelled(shapes, wanted, rates))
+    elif (recorded.arch, wanted.arch) == ("gfx942", "gfx950"):
+        halves = np.isin(shapes.dtype, (DTYPES.index("float16"), DTYPES.index("bfloat16")))
+        times[halves] *= gaps.factors(shapes[halves])
+        spreads[halves & ~shapes.grouped, : Algorithm.WINOGRAD] *= _NARROWING_BY_GAPS
+    return prediction._replace(times=times, spreads=spreads)

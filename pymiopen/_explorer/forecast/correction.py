@@ -1,0 +1,82 @@
+"""Correcting predictions by the user's own measurements of other layers."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pymiopen._explorer.forecast import trees
+from pymiopen._explorer.forecast.algorithms import Algorithm
+from pymiopen._explorer.forecast.model import COVERED, Neighbours, Prediction, widening, with_algorithm
+from pymiopen._explorer.forecast.records import Records
+from pymiopen._explorer.forecast.shapes import Floats, Shapes
+
+FEWEST_MEASURED = 20
+_MOST_MEASURED = 2000
+_FOLDS, _ROUNDS = 4, 120
+_SETTINGS = {
+    "objective": "huber",
+    "alpha": 0.5,
+    "learning_rate": 0.2,
+    "num_leaves": 8,
+    "min_data_in_leaf": 4,
+    "max_bin": 31,
+    "extra_trees": True,
+}
+
+
+@dataclass(frozen=True)
+class Correction:
+    """Small trees for how far the measurements are from what was predicted for them."""
+
+    model: str
+    spread: float  # of what is still missed, beside a measurement
+    measured: Neighbours
+    count: int
+
+    @classmethod
+    def learnt(cls, measured: Records, predicted: Prediction) -> "Correction | None":
+        """None if there are too few measurements. The range is measured by leaving out some families at a time."""
+        times, shapes = measured.by_algorithm(), measured.shapes
+        missed, features = np.log(times / predicted.times), _features(shapes, predicted)
+        known, fold = np.isfinite(missed), np.random.default_rng(0).permutation(len(measured))[shapes.family] % _FOLDS
+        usable = known.any(1)
+        if usable.sum() < FEWEST_MEASURED or len(set(fold[usable])) < 2:
+            return None
+        left = []
+        for hidden in (usable & (fold == number) for number in set(fold[usable])):
+            taught = known & ~hidden[:, None]
+            shifts = _shifts(trees.fit(features[taught], missed[taught], _SETTINGS, _ROUNDS), features[hidden])
+            best = np.where(known[hidden], predicted.times[hidden] * np.exp(shifts), np.inf).min(1)
+            distance, _ = Neighbours.of(shapes[~hidden]).nearest(shapes[hidden])
+            left.append(np.abs(np.log(best / measured.best_ms[hidden])) / _widening(distance))
+        model = trees.fit(features[known], missed[known], _SETTINGS, _ROUNDS)
+        return cls(model, float(np.quantile(np.concatenate(left), COVERED)), Neighbours.of(shapes), len(measured))
+
+    def applied_to(self, prediction: Prediction, shapes: Shapes) -> Prediction:
+        shifts = _shifts(self.model, _features(shapes, prediction))
+        spreads = max(self.spread, 0.02) * _widening(self.measured.nearest(shapes)[0])
+        return prediction._replace(
+            times=prediction.times * np.exp(shifts), spreads=np.tile(spreads, (len(Algorithm), 1)).T
+        )
+
+
+def some_of(measured: Records) -> Records:
+    """As many as can be learnt from in a moment."""
+    return measured[np.random.default_rng(0).permutation(len(measured))[:_MOST_MEASURED]]
+
+
+def _shifts(model: str, features: NDArray[np.float32]) -> Floats:
+    return trees.predict(model, features.reshape(-1, features.shape[-1])).reshape(features.shape[:2])
+
+
+def _widening(distance: Floats) -> Floats:
+    """Slower than the forecast's own, as a correction only adds to that."""
+    return np.sqrt(widening(distance))
+
+
+def _features(shapes: Shapes, prediction: Prediction) -> NDArray[np.float32]:
+    """By problem and Algorithm."""
+    features, excess = shapes.features(), prediction.times / shapes.roofline_ms()[:, None]
+    each = [with_algorithm(np.column_stack([features, excess[:, algorithm]]), algorithm) for algorithm in Algorithm]
+    return np.stack(each, axis=1)

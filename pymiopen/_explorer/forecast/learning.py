@@ -1,0 +1,111 @@
+"""Learning a Forecast from a find-db's records, and measuring its ranges on families that are held back."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pymiopen._explorer.forecast import trees
+from pymiopen._explorer.forecast.algorithms import Algorithm
+from pymiopen._explorer.forecast.model import COVERED, Forecast, Neighbours, widening, with_algorithm
+from pymiopen._explorer.forecast.records import Records
+from pymiopen._explorer.forecast.shapes import KINDS, Floats, Integers, Mask
+
+_HELD_BACK = 0.15  # the share of families on which the ranges are measured
+_FEWEST = 30  # errors for a range, or times for an algorithm
+# The most examples of each kind of layer, or algorithm. 1x1 filters would swamp the rest, and take most of the time.
+_MOST_TIMES, _MOST_WINNERS, _MOST_OF_AN_ALGORITHM = 60_000, 18_000, 20_000
+_TIME_ROUNDS, _LAST_ROUNDS, _ALGORITHM_ROUNDS, _SOLVER_ROUNDS = 500, 150, 120, 40
+ROUNDS = _TIME_ROUNDS + _LAST_ROUNDS + _ALGORITHM_ROUNDS + 3 * _SOLVER_ROUNDS
+
+Step = Callable[[], object]
+Learnt = tuple[str, Floats]
+"""Trees, and the spread of their errors in each group."""
+
+
+def learn(every: Records, after_each_round: Step = lambda: None) -> Forecast:
+    """A stale record says nothing of its layer's best time. The times that it has are still its solvers' own."""
+    stale, held_back = every.stale(), every.some_families(_HELD_BACK, seed=0)
+    features, shapes = every.shapes.features(), every.shapes
+    widths = np.ones(len(every))
+    widths[held_back] = widening(Neighbours.of(shapes[~held_back & ~stale]).nearest(shapes[held_back])[0])
+    fresh, abandoned = every[~stale], threading.Event()
+
+    def step() -> None:
+        if abandoned.is_set():
+            raise CancelledError
+        after_each_round()
+
+    with ThreadPoolExecutor() as pool:
+        try:
+            best = pool.submit(_best_time, fresh, features[~stale], held_back[~stale], widths[~stale], step)
+            others = pool.submit(_time_by_algorithm, every, features, held_back, widths, step)
+            solver_models, classes = zip(*map(partial(_winner, fresh, features[~stale], step), range(3)), strict=True)
+            (best_model, errors), (algorithm_model, algorithm_errors) = best.result(), others.result()
+        finally:
+            abandoned.set()
+    return Forecast(
+        **vars(Neighbours.of(fresh.shapes)),
+        models=[best_model, algorithm_model, *solver_models],
+        classes=np.array(classes),
+        algorithms=np.isfinite(every.by_algorithm()).sum(0) >= _FEWEST,
+        errors=errors,
+        algorithm_errors=algorithm_errors,
+        solvers=fresh.solvers,
+        keys=fresh.keys,
+        best_ms=fresh.times.min(1),
+        winners=fresh.times.argmin(1),
+    )
+
+
+def _best_time(records: Records, features: NDArray[np.float32], held_back: Mask, widths: Floats, step: Step) -> Learnt:
+    kinds, excess = records.shapes.kind, np.log(records.best_ms / records.shapes.roofline_ms())
+    kept = _thinned(kinds, _MOST_TIMES)
+    taught = kept & ~held_back
+    settings = {"objective": "huber", "alpha": 0.1, "learning_rate": 0.25, "num_leaves": 96, "min_data_in_leaf": 10}
+    model = trees.fit(features[taught], excess[taught], settings, _TIME_ROUNDS, step)
+    missed = (excess[held_back] - trees.predict(model, features[held_back])) / widths[held_back]
+    # Once they have given the ranges, the families that were held back are learnt too.
+    model = trees.fit(features[kept], excess[kept], settings, _LAST_ROUNDS, step, start=model)
+    return model, _spreads(missed, kinds[held_back], len(KINDS))
+
+
+def _time_by_algorithm(
+    records: Records, features: NDArray[np.float32], held_back: Mask, widths: Floats, step: Step
+) -> Learnt:
+    times = records.by_algorithm()
+    rows, algorithms = np.nonzero(np.isfinite(times))
+    kept = _thinned(algorithms, _MOST_OF_AN_ALGORITHM)
+    rows, algorithms = rows[kept], algorithms[kept]
+    excess = np.log(times[rows, algorithms] / records.shapes.roofline_ms()[rows])
+    features, hidden = with_algorithm(features[rows], algorithms), held_back[rows]
+    settings = {"objective": "huber", "alpha": 1.0, "learning_rate": 0.25, "num_leaves": 64, "feature_fraction": 1.0}
+    model = trees.fit(features[~hidden], excess[~hidden], settings, _ALGORITHM_ROUNDS, step)
+    missed = (excess[hidden] - trees.predict(model, features[hidden])) / widths[rows][hidden]
+    return model, _spreads(missed, algorithms[hidden], len(Algorithm))
+
+
+def _winner(records: Records, features: NDArray[np.float32], step: Step, direction: int) -> tuple[str, Mask]:
+    """Trees that tell apart the solvers that win in a direction, and which those are."""
+    winners = records.times.argmin(1)
+    chosen = _thinned(records.shapes.kind, _MOST_WINNERS) & (records.shapes.direction == direction)
+    classes = np.bincount(winners[chosen], minlength=len(records.solvers)) > chosen.sum() / 1000
+    chosen &= classes[winners]
+    count, labels = int(classes.sum()), np.cumsum(classes)[winners[chosen]] - 1
+    settings = {"objective": "multiclass", "num_class": count, "learning_rate": 0.2, "lambda_l2": 1.0}
+    return trees.fit(features[chosen], labels, settings, _SOLVER_ROUNDS, step) if count > 1 else "", classes
+
+
+def _spreads(missed: Floats, groups: Integers, count: int) -> Floats:
+    """The size of error that each group's range must hold. A group with too few gets twice that of all."""
+    sizes = np.abs(missed)
+    overall = 2 * np.quantile(sizes, COVERED) if len(sizes) >= _FEWEST else 1.0
+    each = (sizes[groups == group] for group in range(count))
+    return np.array([np.quantile(own, COVERED) if len(own) >= _FEWEST else overall for own in each])
+
+
+def _thinned(groups: Integers, most: int) -> Mask:
+    return np.asarray(np.random.default_rng(0).random(len(groups)) * np.bincount(groups)[groups] < most)

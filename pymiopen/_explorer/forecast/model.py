@@ -1,0 +1,133 @@
+"""The forecast: boosted trees for the times and for the solver, and the records that say how far to trust them."""
+
+import io
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pymiopen._core.extras import optional
+from pymiopen._core.files import replace_file
+from pymiopen._explorer.forecast import trees
+from pymiopen._explorer.forecast.algorithms import Algorithm, algorithm_of
+from pymiopen._explorer.forecast.shapes import Floats, Integers, Mask, Shapes
+
+NEAREST = 3
+COVERED = 0.8  # the share of real times that a range holds
+# How much a range grows with each doubling, by `Shapes.place`, from a problem to the nearest record of its sort.
+# `benchmarks/forecast.py distance` measures it.
+GROWTH = 0.5
+_FARTHEST = 8.0  # doublings, which is also the distance of a sort that has no records
+
+
+class Prediction(NamedTuple):
+    """A row for each problem."""
+
+    times: Floats  # milliseconds by Algorithm; NaN for one that nothing was learnt about
+    spreads: Floats  # by Algorithm: the range reaches this logarithm's factor to either side
+    chances: Floats  # of each solver's being the fastest
+    nearest: Integers  # records; -1 for none
+
+    @property
+    def best_ms(self) -> Floats:
+        """The time if every solver applies."""
+        return np.asarray(np.nanmin(self.times, 1))
+
+    @property
+    def best_spread(self) -> Floats:
+        return np.asarray(self.spreads[np.arange(len(self.times)), np.nanargmin(self.times, 1)])
+
+
+def with_algorithm(features: NDArray[np.float32], algorithms: Integers | int) -> NDArray[np.float32]:
+    return np.column_stack([features, np.broadcast_to(algorithms, len(features))]).astype(np.float32)
+
+
+def widening(distance: Floats) -> Floats:
+    return 1 + GROWTH * distance
+
+
+@dataclass(frozen=True, eq=False)
+class Neighbours:
+    """The records, as points among which the nearest are found."""
+
+    sorts: Integers
+    places: NDArray[np.float32]
+
+    @staticmethod
+    def of(shapes: Shapes) -> "Neighbours":
+        return Neighbours(shapes.sort, shapes.place().astype(np.float32))
+
+    def nearest(self, shapes: Shapes) -> tuple[Floats, Integers]:
+        """Each problem's distance from the records of its sort, and the nearest of them."""
+        distance, nearest = np.zeros(len(shapes)), np.full((len(shapes), NEAREST), -1)
+        sorts, places = shapes.sort, shapes.place()
+        for sort in np.unique(sorts):
+            tree, members = _tree(self, int(sort))
+            distances, found = tree.query(places[sorts == sort], NEAREST)
+            distance[sorts == sort], nearest[sorts == sort] = distances[:, 0], np.append(members, -1)[found]
+        return np.minimum(distance, _FARTHEST), nearest
+
+
+@lru_cache(256)
+def _tree(neighbours: Neighbours, sort: int) -> tuple[Any, Integers]:
+    members = np.flatnonzero(neighbours.sorts == sort)
+    return optional("scipy.spatial", "forecast").KDTree(neighbours.places[members], balanced_tree=False), members
+
+
+@dataclass(frozen=True, eq=False)
+class Forecast(Neighbours):
+    """`models` has trees for the best time, for each algorithm's time, and then for the solver in each direction."""
+
+    models: list[str]
+    classes: Mask  # by direction, the solvers that its model tells apart
+    algorithms: Mask  # those whose times were learnt
+    errors: Floats  # by kind of layer, the spread of the best time beside a record
+    algorithm_errors: Floats  # by algorithm, the same for its time
+    solvers: list[str]
+    keys: NDArray[np.bytes_]
+    best_ms: NDArray[np.float32]
+    winners: Integers
+
+    def predict(self, shapes: Shapes) -> Prediction:
+        """The likeliest solver's algorithm gets the best time, and the others their own, which is never less."""
+        features, roofline = shapes.features(), shapes.roofline_ms()
+        best = roofline * np.exp(trees.predict(self.models[0], features))
+        times = np.full((len(shapes), len(Algorithm)), np.nan)
+        for algorithm in np.flatnonzero(self.algorithms):
+            own = roofline * np.exp(trees.predict(self.models[1], with_algorithm(features, int(algorithm))))
+            times[:, algorithm] = np.maximum(own, 1.01 * best)
+        spreads = np.tile(self.algorithm_errors, (len(shapes), 1))
+
+        chances = self._chances(shapes, features)
+        likeliest = np.array([algorithm_of(name) for name in self.solvers])[chances.argmax(1)]
+        likeliest[~chances.any(1)] = Algorithm.IMPLICIT_GEMM
+        rows = np.arange(len(shapes))
+        times[rows, likeliest], spreads[rows, likeliest] = best, self.errors[shapes.kind]
+        distance, nearest = self.nearest(shapes)
+        return Prediction(times, spreads * widening(distance)[:, None], chances, nearest)
+
+    def _chances(self, shapes: Shapes, features: NDArray[np.float32]) -> Floats:
+        chances, sorts = np.zeros((len(shapes), len(self.solvers))), shapes.sort
+        for direction, classes in enumerate(self.classes):
+            chosen, model = shapes.direction == direction, self.models[2 + direction]
+            if chosen.any():
+                chances[np.ix_(chosen, classes)] = trees.predict(model, features[chosen]) if model else 1
+        for sort in np.unique(sorts):  # a solver that has never won in a sort does not run it
+            _, members = _tree(self, int(sort))
+            chances[sorts == sort] *= np.isin(np.arange(len(self.solvers)), self.winners[members])
+        return chances
+
+    def save(self, path: Path) -> None:
+        content = io.BytesIO()
+        arrays: dict[str, Any] = vars(self) | {"models": np.frombuffer("\0".join(self.models).encode(), np.uint8)}
+        np.savez(content, **arrays)
+        replace_file(path, content.getvalue())
+
+    @classmethod
+    def load(cls, path: Path) -> "Forecast":
+        with np.load(path) as stored:
+            lists = {"models": stored["models"].tobytes().decode().split("\0"), "solvers": stored["solvers"].tolist()}
+            return cls(**dict(stored) | lists)

@@ -1,0 +1,80 @@
+"""A whole find-db, as the forecast learns from it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pymiopen._core.formats.find_db import Record, all_records
+from pymiopen._core.formats.keys import read_key
+from pymiopen._explorer.forecast.algorithms import Algorithm, algorithm_of
+from pymiopen._explorer.forecast.shapes import Floats, Integers, Mask, Shapes, describable
+from pymiopen.errors import ParseError
+
+_MUCH_SLOWER = 3  # than is usual in the same find-db, for a layer's size
+
+
+@dataclass(frozen=True)
+class Records:
+    keys: NDArray[np.bytes_]
+    shapes: Shapes
+    solvers: list[str]
+    times: NDArray[np.float32]  # milliseconds by record and solver; infinite where the record lacks the solver
+
+    @classmethod
+    def read(cls, database: Path) -> "Records":
+        return cls.of(all_records(database))
+
+    @classmethod
+    def of(cls, records: Iterable[tuple[str, Record]]) -> "Records":
+        keys, shapes, columns, entries = list[str](), [], dict[str, int](), []
+        for text, record in records:
+            try:
+                key = read_key(text)
+            except ParseError:
+                continue
+            timed = {name: time for name, (time, _) in record.items() if time > 0}
+            if timed and describable(key) and not key.tf32:
+                entries += [(len(keys), columns.setdefault(name, len(columns)), time) for name, time in timed.items()]
+                keys.append(text)
+                shapes.append(key)
+        times = np.full((len(keys), len(columns)), np.inf, np.float32)
+        for row, column, time in entries:
+            times[row, column] = time
+        return cls(np.array(keys, np.bytes_), Shapes.of(shapes), list(columns), times)
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __getitem__(self, chosen: NDArray[np.bool_] | Integers) -> "Records":
+        return Records(self.keys[chosen], self.shapes[chosen], self.solvers, self.times[chosen])
+
+    @property
+    def best_ms(self) -> Floats:
+        return np.asarray(self.times.min(1), np.float64)
+
+    def by_algorithm(self) -> Floats:
+        """The best time of each Algorithm in each record; infinite where it has none."""
+        algorithms = np.array([algorithm_of(name) for name in self.solvers])
+        columns = [self.times[:, algorithms == algorithm].min(1, initial=np.inf) for algorithm in Algorithm]
+        return np.column_stack(columns).astype(np.float64)
+
+    def stale(self) -> Mask:
+        """The records that were made before a good solver could run their layers.
+
+        They are ungrouped and very slow. The naive solver won them, or GEMM did with no implicit GEMM in the race,
+        though most records of that sort have one.
+        """
+        times, sort = self.by_algorithm(), self.shapes.sort
+        winner, raced = times.argmin(1), np.isfinite(times[:, Algorithm.IMPLICIT_GEMM])
+        usually_raced = (np.bincount(sort, raced) > np.bincount(sort) / 2)[sort]
+        excess = self.best_ms / self.shapes.roofline_ms()
+        unopposed = (winner == Algorithm.NAIVE) | ((winner == Algorithm.GEMM) & usually_raced & ~raced)
+        return np.asarray(unopposed & ~self.shapes.grouped & (excess > _MUCH_SLOWER * np.median(excess)))
+
+    def some_families(self, share: float, seed: int) -> Mask:
+        """Whole families, drawn at random: a layer that was never seen has no sibling at another size or type."""
+        family = self.shapes.family
+        return np.asarray(np.random.default_rng(seed).random(family.max() + 1)[family] < share)

@@ -1,0 +1,254 @@
+"""mi.find_limit."""
+
+import bisect
+import time
+from typing import Literal
+
+from pymiopen._core.descriptors.problem import Problem
+from pymiopen._core.descriptors.sizes import INT_MAX, count, halves_and_powers, seconds, whole
+from pymiopen._explorer import ranges
+from pymiopen._explorer.explore import explore_all
+from pymiopen._explorer.listing.listing import Listing
+from pymiopen._explorer.listing.query import Options
+from pymiopen._explorer.reports.limit import Limit, quantities
+from pymiopen._explorer.workloads.problems import as_problems
+from pymiopen._gpu.workers.targets import find_place
+from pymiopen._ops.solvers.runner import SolverRunner
+from pymiopen._ops.solvers.solution import Solution
+from pymiopen._ops.solvers.table import Solver, SolverLike, find_solver
+from pymiopen._virtual.choosing import Library, as_library
+from pymiopen.errors import ArgumentError, NoSolverError, ShapeError
+
+Check = Literal["applies", "compiles", "right"]
+_AXES = {"depth": -3, "height": -2, "width": -1}
+_DIMENSIONS, _CHECKS = ("size", "batch", "channels", "filters", *_AXES), ("applies", "compiles", "right")
+_MOST_ELEMENTS = 1 << 40  # no GPU holds a tensor of more
+_STEPS = [1 << power for power in range(9)]
+_LOOK_PAST = 32  # steps after the limit, at which the solver may apply again
+
+
+class _UndecidedError(Exception):
+    """A value could not be checked. Its text is why."""
+
+
+class _Line:
+    """One problem at each value of one dimension, and what a solver does there."""
+
+    def __init__(self, listing: Listing, solver: Solver, along: str, most: int) -> None:
+        self._listing, self._solver, self._along, self._most = listing, solver, along, most
+        problem = listing.problem
+        self._size = list(problem.x.shape[2:])
+        if -_AXES.get(along, 0) > len(self._size):
+            raise ArgumentError(f"A problem in {len(self._size)}-D has no {along}.")
+        by_axis = along == "size" or along in _AXES
+        # A 1-D layer reaches MIOpen with a height of 1, which is no part of its size.
+        flat = [length == taps == 1 for length, taps in zip(self._size, problem.w.shape[2:], strict=True)]
+        self._grows = [all(flat) or not each for each in flat]
+        self.start: int = (
+            self._size[_AXES.get(along, self._grows.index(True))] if by_axis else ranges.dimensions(problem)[along]
+        )
+        follows = along == "channels" and problem.groups == self.start  # a depthwise layer stays one
+        self.unit = problem.groups if along in ("channels", "filters") and not follows else 1
+
+    def problem(self, value: int) -> Problem | None:
+        """None if there is no such problem, or it is past what is searched. For "size", all axes grow alike."""
+        change: dict[str, object] = {self._along: value}
+        if self._along == "size":
+            change = {
+                "size": [
+                    length + (value - self.start) * grows for length, grows in zip(self._size, self._grows, strict=True)
+                ]
+            }
+        elif self._along in _AXES:
+            size = list(self._size)
+            size[_AXES[self._along]] = value
+            change = {"size": size}
+        try:
+            problem = ranges.resized(self._listing.problem, change)
+        except (ShapeError, ArgumentError):
+            return None
+        fits = value <= self._most and problem.largest_tensor <= _MOST_ELEMENTS and not problem.impossible
+        return problem if fits else None
+
+    def solution(self, value: int) -> Solution | None:
+        problem = self.problem(value)
+        return self._listing.what_if(problem).described(self._solver) if problem else None
+
+    def applies(self, value: int) -> bool:
+        solution = self.solution(value)
+        return bool(solution and solution.applicable)
+
+    def step_from(self, value: int) -> int:
+        """Many solvers take only multiples. This is the least step at which this one goes on applying."""
+        for step in (self.unit * factor for factor in _STEPS):
+            if any(all(self.applies(value + sign * step * times) for times in (1, 2, 3)) for sign in (1, -1)):
+                return step
+        return self.unit
+
+    def highest(self, value: int, step: int) -> int:
+        """The last value that is searched, in steps from this one."""
+        values = range(value, self._most + 1, step)
+        return values[bisect.bisect(values, False, key=lambda other: self.problem(other) is None) - 1]
+
+
+class _Search:
+    """Doubles until the check fails, and then bisects."""
+
+    def __init__(self, line: _Line, check: Check, runner: SolverRunner, timeout: float) -> None:
+        self.line, self._check, self._runner, self._deadline = line, check, runner, time.monotonic() + timeout
+        self.failures: dict[int, str] = {}  # by each value tried; empty where the check holds
+        self.undecided = ""
+
+    def holds(self, value: int) -> bool:
+        if value not in self.failures:
+            self.failures[value] = self._failure(value)
+        return not self.failures[value]
+
+    def _failure(self, value: int) -> str:
+        solution = self.line.solution(value)
+        assert solution
+        if not solution.applicable:
+            return f"{solution.reason}."
+        if self._check == "applies":
+            return ""
+        left = self._deadline - time.monotonic()
+        if left <= 0:
+            raise _UndecidedError(f"The time ran out before {value:,} was tried.")
+        self._runner.move_to(solution.problem, left)
+        if self._check == "compiles":
+            result = solution.compile_on(self._runner)
+            outcome, message, undecided = f"compiling {result.status}", result.message, result.status == "timed out"
+            holds = result.ok
+        else:
+            checked = solution.verify_on(self._runner)
+            outcome, message, undecided = checked.verdict, checked.message, checked.verdict == "cannot run here"
+            holds = checked.ok
+        if not holds and (undecided or self._runner.killed or time.monotonic() >= self._deadline):
+            raise _UndecidedError(f"{value:,} could not be checked: {message}")
+        return "" if holds else f"{outcome}. {message}"
+
+    def first_that_holds(self) -> int | None:
+        """The problem's own value; or else the largest of its halves, quarters and so on, and of the powers of two."""
+        line = self.line
+        values = sorted((number * line.unit for number in halves_and_powers(line.start // line.unit)), reverse=True)
+        return next((value for value in values if line.problem(value) and self.holds(value)), None)
+
+    def bracket(self, first: int, step: int) -> tuple[int, int | None]:
+        """The last value that holds and the next that does not; or the nearest two known, if one is undecided."""
+        last, highest, failing = first, self.line.highest(first, step), None
+        try:
+            while last < highest and failing is None:
+                value = min(last + step * -(-last // step), highest)
+                last, failing = (value, None) if self.holds(value) else (last, value)
+            while failing is not None and failing - last > step:
+                value = last + (failing - last) // step // 2 * step
+                last, failing = (value, failing) if self.holds(value) else (last, value)
+        except _UndecidedError as error:
+            self.undecided = str(error)
+        return last, failing
+
+
+def find_limit(
+    problem: Problem | str,
+    solver: SolverLike,
+    along: str = "size",
+    *,
+    check: Check = "applies",
+    up_to: int | None = None,
+    target: str | None = None,
+    library: Library = None,
+    timeout: float = 600,
+) -> Limit:
+    """Finds where a solver stops applying, compiling or being right as one dimension of a problem grows.
+
+    It doubles the dimension until the check fails, and then bisects. If the check fails for the problem as given, it
+    starts from a smaller one.
+
+    Args:
+        problem: a Problem, or a command or key for one.
+        solver: its name or id, or a Solution.
+        along: "batch", "channels", "filters", "depth", "height" or "width"; or "size" for all spatial axes together,
+            but for one of length 1 with a filter of 1.
+        check: "applies", which allocates nothing; "compiles"; or "right", which runs it against the reference.
+        up_to: the largest value to try; by default INT_MAX, or that at which a tensor has 2^40 elements.
+        target: an architecture ("gfx942") or a product ("MI300X"); by default the local GPU.
+        library: the MIOpen to ask, as for `mi.explore`.
+        timeout: the seconds for all compiling and running. After that it gives what it has found.
+
+    Returns:
+        A Limit. The check holds for its `last` problem and not for its `next`, which is None if no limit was found.
+
+    Raises:
+        NoSolverError: if the check holds neither for the problem nor for a smaller one.
+
+    Examples:
+        >>> limit = mi.find_limit("conv -n 1 -c 96 -H 64 -W 64 -k 32 -F 1", "GemmFwdRest", target="MI300X")
+        >>> limit.last.x.shape, limit.next.x.shape
+        ((1, 96, 2055, 2055), (1, 96, 2056, 2056))
+    """
+    for name, given, known in (("along", along, _DIMENSIONS), ("check", check, _CHECKS)):
+        if given not in known:
+            raise ArgumentError(f"{name} is one of {', '.join(known)}; not {given!r:.60}.")
+    problems, wanted, timeout = as_problems(problem), find_solver(solver), seconds("timeout", timeout)
+    if len(problems) > 1:  # a command with no -F has three, and most solvers are for one of them
+        problems = [each for each in problems if wanted.is_for(each.plain.direction)]
+    if len(problems) != 1:
+        raise ArgumentError(f"Give one problem, in a direction that {wanted.name} has. A command takes -F 1, 2 or 4.")
+    most = INT_MAX if up_to is None else whole("up_to", up_to, 1, 2**62)
+    options = Options(target, library=as_library(library))
+    (listing,) = explore_all(problems, options)
+    line = _Line(listing, wanted, along, most)
+    with SolverRunner(find_place(target, options.library), listing.problem, timeout) as runner:
+        search = _Search(line, check, runner, timeout)
+        try:
+            first = search.first_that_holds()
+        except _UndecidedError as error:
+            raise NoSolverError(f"{wanted.name} was not seen to pass for any {along}. {error}") from None
+        if first is None:
+            why = next(iter(search.failures.values()), "no value is within up_to.")
+            raise NoSolverError(f"{wanted.name} fails for {listing.problem}, and for each smaller {along} tried: {why}")
+        step = line.step_from(first)
+        last, failing = search.bracket(first, step)
+    holding, beyond = line.problem(last), None if failing is None else line.problem(failing)
+    assert holding
+    searched = _searched(search, along, first, step, last, failing)
+    if failing is None or beyond is None:
+        return Limit(wanted.name, along, check, holding, None, "", [], searched, listing.setup)
+    sizes = quantities(holding, beyond, _workspaces(line, last, failing))
+    return Limit(wanted.name, along, check, holding, beyond, search.failures[failing], sizes, searched, listing.setup)
+
+
+def _workspaces(line: _Line, last: int, failing: int) -> dict[str, tuple[int, int]]:
+    """A solver that does not apply has no workspace to ask for, so that is carried on from the two values before."""
+    earlier, here, there = (
+        solution.workspace_size if solution and solution.applicable else None
+        for solution in map(line.solution, (2 * last - failing, last, failing))
+    )
+    if here is not None and there is not None:
+        return {"bytes of workspace": (here, there)}
+    return {} if here is None or earlier is None else {"bytes of workspace, extrapolated": (here, 2 * here - earlier)}
+
+
+def _searched(search: _Search, along: str, first: int, step: int, last: int, failing: int | None) -> str:
+    line, tried = search.line, search.failures
+    steps = f" in steps of {step:,}" if step > 1 else ""
+    words = [
+        f"Searched {along} from {first:,} to {max(tried):,}{steps}, by doubling and bisecting: "
+        f"{count(len(tried), 'value')}. The solver may fail at others between them."
+    ]
+    if failing is not None and not line.applies(failing):
+        highest = line.highest(first, step)
+        doubled = (failing + step * -(-failing // step) * (2**power - 1) for power in range(1, 41))
+        later = [failing + step * times for times in range(1, _LOOK_PAST)] + [
+            value for value in doubled if value <= highest
+        ]
+        again = next((value for value in later if line.applies(value)), None)
+        words.append(
+            f"It applies again at {again:,}, so this is not its last limit; search on from there."
+            if again
+            else f"Nor does it apply at the next {_LOOK_PAST} steps, or at any doubling up to {highest:,}."
+        )
+    if search.undecided:
+        between = f" The limit is between {last:,} and {failing:,}." if failing else ""
+        words.append(f"{search.undecided}{between}")
+    return " ".join(words)

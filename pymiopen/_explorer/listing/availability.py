@@ -1,0 +1,68 @@
+"""Which solvers the user's ROCm may run: by the MIOpen at hand and, for a target, by what its release adds."""
+
+from pymiopen._core.descriptors.problem import Problem
+from pymiopen._explorer.listing.describing import lacks_its_part
+from pymiopen._explorer.listing.estimates import estimated_workspace
+from pymiopen._explorer.listing.query import Query
+from pymiopen._ops.solvers import releases
+from pymiopen._ops.solvers.table import Solver, find_solver, solver_named
+
+
+def is_built(query: Query, solver: Solver) -> bool:
+    """Whether the user's ROCm has the kernels of a solver that applies."""
+    setup = query.installation.setup
+    return setup.virtual or solver.needs not in setup.missing
+
+
+def record_holds(query: Query, problem: Problem, solver: Solver) -> bool:
+    """Whether the user's ROCm may run a solver that a record has."""
+    if solver.id in query.workspace_sizes(problem):
+        return is_built(query, solver)
+    return _cannot_be_asked(query, problem, solver) or solver in added_by_the_release(query, problem)
+
+
+def is_in_the_release(query: Query, solver: Solver) -> bool:
+    supported = releases.supported(query.installation.setup.arch, query.options.rocm)
+    return solver.name not in releases.LISTED or solver.name in supported
+
+
+def applying(query: Query, problem: Problem) -> dict[Solver, int]:
+    """Returns the solvers that apply on the user's ROCm with their workspace sizes, first those that a release adds."""
+    here = {find_solver(solver): size or 0 for solver, size in query.workspace_sizes(problem).items()}
+    return added_by_the_release(query, problem) | {each: size for each, size in here.items() if is_built(query, each)}
+
+
+def added_by_the_release(query: Query, problem: Problem) -> dict[Solver, int]:
+    """Returns the solvers that apply on a target's release but not on the MIOpen at hand, with their workspace."""
+    plain, here, added = problem.plain, query.workspace_sizes(problem), {}
+    for name, supports in releases.supported(query.installation.setup.arch, query.options.rocm).items():
+        solver = solver_named(name)
+        if solver.id not in here and solver.is_for(plain.direction) and _may_differ_from_here(query, problem, solver):
+            for support in (support for support in supports if support.applies(plain)):
+                added[solver] = support.workspace(plain) if support.workspace else estimated_workspace(problem, solver)
+    return added
+
+
+def only_the_forecast_knows(query: Query, problem: Problem, name: str) -> bool:
+    """Whether a solver that won on this GPU's records is one that neither MIOpen nor the releases' table can judge."""
+    return name not in releases.LISTED and _cannot_be_asked(query, problem, solver_named(name))
+
+
+def order_here_holds(query: Query) -> bool:
+    """False where CK would compete, and cannot be asked."""
+    setup = query.installation.setup
+    return not (setup.virtual and not setup.has_ck and releases.has_ck(setup.arch, query.options.rocm))
+
+
+def _may_differ_from_here(query: Query, problem: Problem, solver: Solver) -> bool:
+    """Whether a target's ROCm could run a solver that the MIOpen at hand does not list."""
+    return query.installation.setup.virtual and not problem.deterministic and not solver.switch
+
+
+def _cannot_be_asked(query: Query, problem: Problem, solver: Solver) -> bool:
+    """Whether a target's ROCm may have a solver about which Debian's MIOpen cannot say."""
+    setup = query.installation.setup
+    if not _may_differ_from_here(query, problem, solver):
+        return False
+    unknown = query.applicable[problem] is None or not solver.name_confirmed
+    return unknown or solver.id not in query.installation.registered or lacks_its_part(solver, setup)

@@ -1,0 +1,298 @@
+"""Listing: a Solution for every solver of one problem, and the selections from that list."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+from pymiopen._core.descriptors.problem import Problem
+from pymiopen._explorer.listing.describing import describe
+from pymiopen._explorer.listing.outlook import FirstCall, Outlook, outlook_of, without_your_record
+from pymiopen._explorer.listing.query import Options, Query, Vary
+from pymiopen._gpu.workers.targets import place_of_answer
+from pymiopen._ops.solvers.find_modes import other_than
+from pymiopen._ops.solvers.ordering import in_order, is_well_founded
+from pymiopen._ops.solvers.releases import Release, as_release, proved_by
+from pymiopen._ops.solvers.results import Setup
+from pymiopen._ops.solvers.solution import Solution
+from pymiopen._ops.solvers.table import Solver, SolverLike, find_solver, solver_table
+from pymiopen._ops.solvers.time import TimeSource
+from pymiopen.errors import NoSolverError
+
+
+class OtherMode(NamedTuple):
+    """A problem's expected solution in another find mode, and the time of its search there."""
+
+    expected: Solution | None
+    search_ms: float | None
+
+
+class Listing:
+    """The solutions of one problem. Each part is worked out when first looked at; a loaded listing has them all."""
+
+    problem: Problem
+    setup: Setup
+    target: str | None
+    workspace_limit: int | None
+
+    def __init__(self, problem: Problem, query: Query) -> None:
+        self.problem, self.setup = problem, query.installation.setup
+        self.target, self.workspace_limit = query.options.target, query.options.workspace_limit
+        self._query = query
+
+    @cached_property
+    def _query(self) -> Query:
+        """A listing that was loaded or unpickled asks its target's MIOpen again, if it is asked something new."""
+        release = self.release if self.setup.virtual else None
+        options = Options(self.target, self.workspace_limit, asked_rocm=release, find_mode=self.setup.find_mode)
+        query = Query([self.problem], options, place_of_answer(self.target, self.setup.library))
+        query.add([self.problem])
+        return query
+
+    @property
+    def release(self) -> Release | None:
+        """The release of ROCm that a target answers for; for a real GPU, the least that its library proves."""
+        return as_release(self.setup.rocm) if self.setup.rocm else proved_by(self.setup.version)
+
+    @classmethod
+    def of(cls, problems: Sequence[Problem], query: Query) -> list[Self]:
+        """The listing of each of `problems`, by the answers to `query`."""
+        query.add(problems)
+        return [cls(problem, query) for problem in problems]
+
+    def what_if(self, problem: Problem, variables: Mapping[str, str] = {}, find_mode: str | None = None) -> "Listing":
+        """The listing of another problem on the same GPU, with these variables set or in another find mode."""
+        (listing,) = Listing.of([problem], self._query.with_variables(variables))
+        listing.setup = replace(listing.setup, find_mode=find_mode or self.setup.find_mode)
+        return listing
+
+    def variants(self, vary: Vary, under_ms: float | None = None) -> list["Listing"]:
+        """The listings of the problems that `vary` gives for this one; or of those that may take `under_ms`."""
+        variants = self._query.variants(self.problem, vary, faster_only=under_ms is not None)
+        if under_ms is not None:
+            variants = [variant for variant in variants if self._query.least_time(variant) < under_ms]
+        shared = self._query.listings  # as a layer and its other layout have the same variants
+        for listing in Listing.of([variant for variant in variants if variant not in shared], self._query):
+            shared[listing.problem] = listing
+        return [shared[variant] for variant in variants]
+
+    # What the MIOpen at hand has.
+
+    @cached_property
+    def applicable(self) -> list[Solution]:
+        """The solutions that apply, in no order. It is quicker than `ranked`."""
+        sizes = self._query.workspace_sizes(self.problem)
+        return [describe(self._query, self.problem, find_solver(solver)) for solver in sizes]
+
+    @cached_property
+    def ranked(self) -> list[Solution]:
+        """The solutions that apply, in the order in which pymiopen would try them."""
+        offers = self._query.offers(self.problem)
+        solutions = {solution.id: solution for solution in self.applicable}
+        for offer in offers:
+            if offer.id not in solutions:
+                solutions[offer.id] = describe(self._query, self.problem, find_solver(offer.id), offer)
+        records = [self._query.user_records[self.problem], self._query.system_records[self.problem]]
+        well_founded = is_well_founded(self.problem, offers, records)
+        order = in_order([offer.id for offer in offers], lambda: solutions, lambda: well_founded)
+        return [solutions[solver] for solver in order]
+
+    @cached_property
+    def inapplicable(self) -> list[Solution]:
+        """The other solvers of pymiopen's table."""
+        ranked = {solution.id for solution in self.ranked}
+        others = [solver for solver in solver_table().values() if solver.id not in ranked]
+        return [describe(self._query, self.problem, solver) for solver in others]
+
+    @property
+    def rejected(self) -> list[Solution]:
+        """Every solver that does not apply or is over the workspace limit, each with its `reason`."""
+        too_large = [solution for solution in self.ranked if solution.over(self.workspace_limit)]
+        return list(map(self._with_its_time, [*too_large, *self.inapplicable]))
+
+    @cached_property
+    def miopen_pick(self) -> Solution | None:
+        """What this MIOpen offers first in immediate mode, given the user's find-db."""
+        offers = self._query.offers(self.problem)
+        return self[offers[0].id] if offers else None
+
+    @property
+    def pick(self) -> Solution | None:
+        """What pymiopen would run."""
+        return self.pick_within(self.workspace_limit)
+
+    def pick_within(self, limit: int | None) -> Solution | None:
+        """What pymiopen would run under another workspace limit; None if nothing can run.
+
+        Args:
+            limit: the most workspace in bytes; None for no limit.
+        """
+        if not self.problem.runnable:
+            return None
+        usable = (solution for solution in self.ranked if solution.objection(limit) is None)
+        return next(map(self._with_its_time, usable), None)
+
+    @property
+    def best_recorded(self) -> Solution | None:
+        """The fastest solver in AMD's record, whether or not this build has it."""
+        solutions = (*self.ranked, *self.inapplicable)
+        recorded = [solution for solution in solutions if solution.recorded_ms is not None and not solution.known_wrong]
+        return min(recorded, key=lambda solution: solution.recorded_ms or 0, default=None)
+
+    @cached_property
+    def failure(self) -> str:
+        """How MIOpen failed when it was asked about this problem; empty if it did not."""
+        self._query.offers(self.problem)
+        return self._query.failures.get(self.problem, "")
+
+    @property
+    def fitting(self) -> list[Solution]:
+        """The `ranked` solutions that are within the workspace limit. Unlike iterating, it needs no forecast."""
+        return [solution for solution in self.ranked if not solution.over(self.workspace_limit)]
+
+    def __iter__(self) -> Iterator[Solution]:
+        fitting = {solution.id: self._with_its_time(solution) for solution in self.fitting}
+        preferred = (*_measured(self.fitting, None), *self.by_time, *self.outlook.passed_over)
+        order = dict.fromkeys([*(solution.id for solution in preferred if solution.id in fitting), *fitting])
+        return (fitting[solver] for solver in order)
+
+    def _with_its_time(self, solution: Solution) -> Solution:
+        """Adds the solver's estimate, if it has no other time. The two share their results."""
+        timed = _with_id([*self.by_time, *self.outlook.passed_over], solution.id)
+        if solution.listed_time.ms is None and timed and timed.listed_time.source is TimeSource.ESTIMATED:
+            return replace(solution, listed_time=timed.listed_time)
+        return solution
+
+    def __len__(self) -> int:
+        return len(self.fitting)
+
+    def __contains__(self, solver: object) -> bool:
+        try:
+            return find_solver(solver).id in {solution.id for solution in self.fitting}
+        except NoSolverError:
+            return False
+
+    def __getitem__(self, solver: SolverLike) -> Solution:
+        return self._with_its_time(self.listed(solver))
+
+    def listed(self, solver: SolverLike) -> Solution:
+        """The Solution of any solver. Unlike indexing, it needs no forecast, and so has no estimate."""
+        wanted = find_solver(solver)
+        found = _with_id(self.ranked, wanted.id) or _with_id(self.inapplicable, wanted.id)
+        return found or self.unlisted(wanted, None, "unknown to pymiopen, and not offered by MIOpen")
+
+    def described(self, solver: Solver) -> Solution:
+        """The Solution of any solver. Unlike `listed`, it does not wait for MIOpen's own order."""
+        return _with_id(self.applicable, solver.id) or describe(self._query, self.problem, solver)
+
+    def unlisted(self, solver: Solver, applicable: bool | None, reason: str) -> Solution:
+        """The Solution of a solver about which only `applicable` and the reason are known."""
+        return Solution(
+            problem=self.problem,
+            target=self.target,
+            library=self.setup.library,
+            virtual=self.setup.virtual,
+            id=solver.id,
+            name=solver.name,
+            algorithm=solver.algorithm,
+            applicable=applicable,
+            reason=reason,
+            in_build=solver.needs not in self.setup.missing,
+        )
+
+    # What the user's ROCm will run.
+
+    @property
+    def expected(self) -> Solution | None:
+        """What the user's ROCm will run: on a local GPU their own library, and for a target AMD's build."""
+        return self.expected_within(self.workspace_limit)
+
+    @property
+    def is_timed(self) -> bool:
+        """Whether `expected` rests on a record or a measurement. Otherwise MIOpen's search may take another."""
+        return self.expected is not None and self.expected.time_source in (TimeSource.DATABASE, TimeSource.MEASURED)
+
+    @property
+    def through_pymiopen(self) -> bool:
+        """Whether a swept model runs this problem through pymiopen, as after `convert`."""
+        return self.problem in self._query.options.through_pymiopen
+
+    def expected_within(self, limit: int | None) -> Solution | None:
+        """What it would run under another workspace limit; None if nothing can run, or that cannot be told.
+
+        Args:
+            limit: the most workspace in bytes; None for no limit.
+        """
+        listed = next((solution for solution in self.by_time if not solution.over(limit)), None)
+        measured = [] if self.setup.virtual else _measured(self.applicable, limit)
+        if measured and self.first_call:
+            may_run = self.searched or [listed.name if listed else ""]
+            measured = [solution for solution in measured if solution.name in may_run]
+        if not measured:
+            return listed
+        if listed and not _with_id(measured, listed.id) and listed.bounds[1] < measured[0].bounds[0]:
+            return listed
+        return measured[0]
+
+    @cached_property
+    def outlook(self) -> Outlook:
+        """What the user's ROCm does with the problem, in the find mode of `setup`."""
+        return outlook_of(self._query, self.problem, self.setup.find_mode)
+
+    @property
+    def by_time(self) -> list[Solution]:
+        """The solutions that the user's ROCm may run, in its order of preference."""
+        return self.outlook.by_time
+
+    @cached_property
+    def overridden(self) -> Solution | None:
+        """What would run but for the user's own record."""
+        if not (self.by_time and self.by_time[0].yours) or self.searched:
+            return None
+        return next(iter(without_your_record(self._query, self.problem, self.setup.find_mode).by_time), None)
+
+    @property
+    def why_no_time(self) -> str:
+        """Why `expected` has no time; empty if it has one."""
+        return self.outlook.why_no_time
+
+    @property
+    def first_call(self) -> FirstCall | None:
+        """The workspace and the search of PyTorch's first call; None if they cannot be told."""
+        return self.outlook.first_call
+
+    @property
+    def searched(self) -> list[str]:
+        """The names of the solvers that MIOpen's search runs; empty if it makes none."""
+        return [trial.name for trial in self.first_call.trials] if self.first_call else []
+
+    @property
+    def workspace_size(self) -> int:
+        """The most workspace that PyTorch allocates for the problem. Under a limit, that of the expected solver."""
+        own = self.expected or self.pick
+        searching = self.first_call.workspace_size if self.first_call and self.workspace_limit is None else 0
+        return max(searching, (own and own.workspace_size) or 0)
+
+    @property
+    def search_ms(self) -> float | None:
+        """What MIOpen's search adds to the first call: 0 if there is none, and None if it cannot be estimated."""
+        if self.first_call is None:
+            return None
+        measured = [] if self.setup.virtual else _measured(self.applicable, None)
+        return self.first_call.search_ms({each.name: each.bounds[0] for each in measured})
+
+    @cached_property
+    def other_mode(self) -> OtherMode:
+        """What would happen in FAST mode; or, if this listing is for FAST or immediate mode, in the default one."""
+        other = self.what_if(self.problem, find_mode=other_than(self.setup.find_mode))
+        return OtherMode(other.expected, other.search_ms)
+
+
+def _with_id(solutions: Sequence[Solution], solver: int) -> Solution | None:
+    return next((solution for solution in solutions if solution.id == solver), None)
+
+
+def _measured(solutions: Sequence[Solution], limit: int | None) -> list[Solution]:
+    """Those within the limit that have been timed on this GPU, fastest first."""
+    timed = [solution for solution in solutions if solution.time_source is TimeSource.MEASURED]
+    return sorted((solution for solution in timed if not solution.over(limit)), key=lambda solution: solution.bounds)

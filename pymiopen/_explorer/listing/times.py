@@ -1,0 +1,140 @@
+"""A problem's solutions with their times, from each source: the user's record, AMD's record and the forecast."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pymiopen._core.descriptors.problem import Problem
+from pymiopen._core.formats.find_db import Record
+from pymiopen._explorer.forecast.algorithms import Algorithm, algorithm_of
+from pymiopen._explorer.forecast.shapes import LAUNCH_MS
+from pymiopen._explorer.listing import availability
+from pymiopen._explorer.listing.describing import describe
+from pymiopen._explorer.listing.estimates import estimated_workspace
+from pymiopen._explorer.listing.query import Query
+from pymiopen._ops.solvers.known_faults import known_wrong
+from pymiopen._ops.solvers.results import Results
+from pymiopen._ops.solvers.solution import Solution
+from pymiopen._ops.solvers.table import Solver, find_solver, solver_named
+from pymiopen._ops.solvers.time import Time, TimeSource
+from pymiopen._virtual.targets import data_sheet
+
+_NEGLIGIBLE_MS = 1.0  # a record this fast is not doubted
+_DEPTHWISE_SPEED = (
+    0.35  # of the memory's peak, as measured on an MI355X in https://github.com/ROCm/rocm-libraries/pull/9168
+)
+
+
+def by_your_record(query: Query, problem: Problem) -> list[Solution]:
+    """The solutions in the user's record, unless that is only a copy of AMD's."""
+    yours, amds = query.your_record(problem), query.system_records[problem]
+    if _times(yours) == _times(amds):
+        return []
+    return _by_record(query, problem, yours, yours=True)
+
+
+def by_amds_record(query: Query, problem: Problem) -> list[Solution]:
+    return _in_the_release(query, problem, query.system_records[problem])
+
+
+def solvers_of_a_borrowed_record(query: Query, problem: Problem) -> list[Solver]:
+    """Returns the solvers in the sibling GPU's record that MIOpen goes by. Their times are not this GPU's."""
+    return [solution.solver for solution in _in_the_release(query, problem, query.borrowed_records[problem])]
+
+
+def _in_the_release(query: Query, problem: Problem, record: Record) -> list[Solution]:
+    found = _by_record(query, problem, record)
+    return [each for each in found if each.applicable or availability.is_in_the_release(query, each.solver)]
+
+
+def may_be_stale(recorded: Sequence[Solution]) -> bool:
+    """Whether a record has only the solvers of last resort, as one does that is from before better ones could run."""
+    last_resort = all(algorithm_of(solution.name) in (Algorithm.NAIVE, Algorithm.GEMM) for solution in recorded)
+    return last_resort and recorded[0].problem.groups == 1 and recorded[0].bounds[0] > _NEGLIGIBLE_MS
+
+
+def with_a_record(estimated: list[Solution], recorded: list[Solution]) -> list[Solution]:
+    """Returns a record's solutions with the estimates of the algorithms that it lacks, fastest first.
+
+    An estimate comes before the record's best only if it is surely faster.
+    """
+    algorithms = {algorithm_of(solution.name) for solution in recorded}
+    absent = [solution for solution in estimated if algorithm_of(solution.name) not in algorithms]
+    return sorted([*recorded, *absent], key=lambda solution: solution.bounds[1]) if recorded else estimated
+
+
+def likely_winners(query: Query, problem: Problem) -> list[str]:
+    """Returns the solvers that the forecast thinks may be the fastest, the likeliest first."""
+    return [] if isinstance(query.estimator, str) else query.estimate(problem).likely
+
+
+def are_its_own(query: Query) -> bool:
+    """Whether the forecast has learnt from this GPU's own records."""
+    return not (isinstance(query.estimator, str) or query.estimator.gpus)
+
+
+def why_no_forecast(query: Query) -> str:
+    return query.estimator if isinstance(query.estimator, str) else "no solver that has records applies"
+
+
+def by_forecast(query: Query, problem: Problem, solvers: Sequence[Solver]) -> list[Solution]:
+    """Returns the first of `solvers` of each algorithm with its estimate, fastest first, if there is a forecast."""
+    if isinstance(estimator := query.estimator, str):
+        return []
+    estimate, found = query.estimate(problem), dict[tuple[Algorithm, bool], Solution]()
+    for solver in solvers:
+        kind = algorithm_of(solver.name), solver.needs == "ck"  # which needs less workspace than its rivals
+        if kind not in found and (timed := _depthwise_time(query, problem, solver) or estimate.of(solver.name)):
+            origin = (estimate.nearest, estimator.carried_from, estimator.corrected_by)
+            time = Time(timed[0], TimeSource.ESTIMATED, False, timed[1], *origin)
+            found[kind] = replace(_as_on_their_rocm(query, problem, solver.name), listed_time=time)
+    return sorted(found.values(), key=lambda solution: solution.time_ms or 0)
+
+
+def _depthwise_time(query: Query, problem: Problem, solver: Solver) -> tuple[float, tuple[float, float]] | None:
+    """CK's depthwise kernels are newer than the records, and are bound by the speed of memory."""
+    setup = query.installation.setup
+    if not solver.name.startswith("ConvDepthwise") or not (gpu := data_sheet(setup.arch, setup.units, setup.gpu)):
+        return None
+    time_ms = LAUNCH_MS + (problem.x.nbytes + problem.y.nbytes) / (_DEPTHWISE_SPEED * gpu.gigabytes_per_second * 1e6)
+    return time_ms, (time_ms / 2, time_ms * 2)
+
+
+def untimed(query: Query, problem: Problem, solvers: Sequence[Solver]) -> list[Solution]:
+    """Returns the solutions of these solvers, with no times."""
+    solutions = (_as_on_their_rocm(query, problem, solver.name) for solver in solvers)
+    return [replace(each, listed_time=Time(), results=Results()) for each in solutions]
+
+
+def workspace_of(query: Query, problem: Problem, solver: Solver) -> int:
+    """Returns the bytes that MIOpen gives for a solver; or, if it cannot be asked, those that its kind needs."""
+    size = query.workspace_sizes(problem).get(solver.id)
+    if size is None:
+        size = availability.added_by_the_release(query, problem).get(solver)
+    return estimated_workspace(problem, solver) if size is None else size
+
+
+def _times(record: Record) -> dict[str, float]:
+    return {name: time for name, (time, _) in record.items()}
+
+
+def _by_record(query: Query, problem: Problem, record: Record, *, yours: bool = False) -> list[Solution]:
+    return [
+        replace(_as_on_their_rocm(query, problem, name, size), listed_time=Time(time, TimeSource.DATABASE, yours))
+        for name, (time, size) in sorted(record.items(), key=lambda entry: entry[1])
+        if time > 0
+        and availability.record_holds(query, problem, solver_named(name))  # 0 is a solver that launched nothing
+    ]
+
+
+def _as_on_their_rocm(query: Query, problem: Problem, name: str, size: int | None = None) -> Solution:
+    """The Solution under the name, and with the workspace, that the user's ROCm has for it."""
+    solver = find_solver(name) if name.startswith("#") else solver_named(name)
+    solution = describe(query, problem, solver)
+    if solution.applicable and solution.workspace_size is not None:
+        size = solution.workspace_size
+    return replace(
+        solution,
+        name=name,
+        workspace_size=workspace_of(query, problem, solver) if size is None else size,
+        known_wrong=solution.known_wrong or known_wrong(solver, problem, query.installation.setup.arch, query.release),
+    )

@@ -1,0 +1,143 @@
+"""ModelComparison: one model's reports for several GPUs, shown as one."""
+
+import json
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pymiopen._core.descriptors.sizes import count, format_bytes, milliseconds, roughly
+from pymiopen._core.extras import optional
+from pymiopen._core.formats.sharing import without_home
+from pymiopen._explorer.reports import tables
+from pymiopen._explorer.reports.actions import action_blocks
+from pymiopen._explorer.reports.display import Bars, Block, Displayed, Paragraph, Table, render_html
+from pymiopen._explorer.reports.log_sections import left_out_blocks, more
+from pymiopen._explorer.reports.migration import FORMAT_VERSION
+from pymiopen._explorer.reports.report import FORMAT, Report, as_csv, loaded, restored, save
+from pymiopen._explorer.reports.summary import about_its_estimates, by_weight, expected_total, sources_of_time
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_SHOWN, _ACTIONS_SHOWN = 10, 3
+
+
+class ModelComparison(Displayed, list[Report]):
+    """A model's Report for each GPU, as `mi.compare` gives them. They print and are saved as one report."""
+
+    def rows(self) -> list[dict[str, object]]:
+        """A flat dict for each layer on each GPU: the rows of `to_csv` and `to_pandas`."""
+        return [row | {"target": report.setup.gpu} for report in self for row in report.rows()]
+
+    def to_pandas(self) -> "DataFrame":
+        """A DataFrame with a row for each layer on each GPU."""
+        return optional("pandas", "notebook").DataFrame(self.rows())
+
+    def to_csv(self) -> str:
+        """CSV text with a row for each layer on each GPU."""
+        return as_csv(self.rows())
+
+    def to_json(self) -> str:
+        """JSON text that has each whole report, which `ModelComparison.load` reads from a file."""
+        reports = [json.loads(report.to_json()) for report in self]
+        return json.dumps({"format": FORMAT, "format_version": FORMAT_VERSION, "reports": reports}, indent=1) + "\n"
+
+    def to_html(self) -> str:
+        """One page that needs no other file."""
+        details = [(report.setup.gpu, report.blocks()[1:]) for report in self]
+        page = render_html(
+            "page.html",
+            sources=self[0].sources,
+            blocks=self._blocks(None),
+            heading="Each GPU's report",
+            details=details,
+        )
+        return without_home(page)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes them to one file, as `Report.save` does.
+
+        Args:
+            path: the file, whose ending chooses the format: .json, .csv or .html.
+        """
+        save(self, path)
+
+    @staticmethod
+    def load(path: str | os.PathLike[str]) -> "ModelComparison":
+        """Reads what was saved as JSON.
+
+        Args:
+            path: the file.
+        """
+        return loaded(Path(path), lambda data: ModelComparison(map(restored, data["reports"])))
+
+    def blocks(self) -> list[Block]:
+        return self._blocks(_SHOWN)
+
+    def _blocks(self, shown: int | None) -> list[Block]:
+        first = self[0]
+        title = f"{', '.join(first.sources)}: {count(len(first.layers), 'distinct layer')} on {count(len(self), 'GPU')}"
+        blocks = [Paragraph(title, "title"), *self._totals()]
+        for report in self:
+            if actions := report.actions:
+                blocks += action_blocks(actions, _ACTIONS_SHOWN, f"What to do on the {report.setup.gpu}")
+        blocks += [
+            Paragraph("Layers: ms for one call", "heading"),
+            self._layer_table(shown),
+            *more(len(first.layers), shown),
+        ]
+        return [*blocks, *left_out_blocks(first.left_out, shown), *(Paragraph(note, "finding") for note in first.notes)]
+
+    def _totals(self) -> list[Block]:
+        totals, rows, notes = [expected_total(report, report.layers) for report in self], [], []
+        slowest = max((total.time for total in totals if total), default=1)
+        for report, total in zip(self, totals, strict=True):
+            naive = sum(layer.naive for layer in report.layers)
+            sources = sources_of_time(report.layers) if total else ""
+            rows.append(
+                [
+                    tables.whose(report.setup),
+                    str(total or "no total"),
+                    roughly(search_ms) if (search_ms := report.total().search_ms) else "",
+                    sources,
+                    format_bytes(report.workspace_size),
+                    str(naive or ""),
+                ]
+            )
+            if sentences := about_its_estimates(report.layers):
+                notes.append(Paragraph(f"{report.setup.gpu}: {' '.join(sentences)}", "context"))
+        bars = [
+            (report.setup.gpu, total.time / slowest, f"{roughly(total.time)} ms")
+            for report, total in zip(self, totals, strict=True)
+            if total
+        ]
+        return [
+            Bars(bars),
+            Table(["GPU", ">all convolutions", ">searches, ms", "source", ">workspace", ">naive layers"], rows),
+            *notes,
+        ]
+
+    def _layer_table(self, shown: int | None) -> Table:
+        by_problem = [{layer.problem: layer for layer in report.layers} for report in self]
+        rows = []
+        for layer in by_weight(self[0].layers)[:shown]:
+            problem = layer.problem
+            row = [
+                layer.name,
+                problem.in_words(direction=False, format=False),
+                f"{problem.x.dtype.name} {problem.layout or 'mixed'}",
+            ]
+            row += [problem.direction, f"{layer.calls:,}", milliseconds(layer.measured_ms)]
+            rows.append(
+                row + [tables.time_of(each[problem].expected) + " naive" * each[problem].naive for each in by_problem]
+            )
+        gpus = (f">{report.setup.gpu}" for report in self)
+        return Table(
+            ["name", "shape", "type", "direction", ">calls", ">measured", *gpus],
+            rows,
+            filters=True,
+            minor=("type", ">calls"),
+        )
+
+    def _in_brief(self) -> str:
+        return f"{', '.join(self[0].sources):.100} on {', '.join(report.setup.gpu for report in self)}"

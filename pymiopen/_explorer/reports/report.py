@@ -1,0 +1,287 @@
+"""Report: a model's layers and their solutions, and the files that it is saved as."""
+
+import csv
+import io
+import json
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Protocol, TypeVar
+
+import msgspec
+
+from pymiopen._core.descriptors.sizes import count
+from pymiopen._core.extras import optional
+from pymiopen._core.formats.sharing import without_home
+from pymiopen._explorer.reports import sections, tables
+from pymiopen._explorer.reports.actions import Action, actions_for
+from pymiopen._explorer.reports.display import Block, Displayed
+from pymiopen._explorer.reports.files import write_output
+from pymiopen._explorer.reports.layer import Layer, Total, total_of, workspace_for
+from pymiopen._explorer.reports.migration import FORMAT_VERSION, upgraded
+from pymiopen._explorer.reports.solutions import Solutions
+from pymiopen._explorer.reports.stored import Data
+from pymiopen._explorer.reports.summary import missing_calls
+from pymiopen._explorer.workloads.workload import BadLine, LeftOut, Message, Profile, Ran, Workload
+from pymiopen._ops.solvers.results import Setup, Tuning
+from pymiopen.errors import ArgumentError, Error, ParseError
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+    from pandas import DataFrame
+
+Loaded = TypeVar("Loaded")
+FORMAT = "pymiopen sweep"
+KINDS = {"json": "JSON report", "csv": "CSV report", "html": "HTML report"}
+# The workload's attributes that are saved, with their types.
+_SAVED: dict[str, Any] = {
+    "sources": list[str],
+    "bad_count": int,
+    "bad_lines": list[BadLine],
+    "left_out": list[LeftOut],
+    "notes": list[str],
+    "messages": list[Message],
+    "profile": Profile | None,
+    "other_multiply_adds": int | None,
+}
+
+
+@dataclass(repr=False, kw_only=True)
+class Report(Displayed, Workload):
+    """A workload with the solutions of each of its problems, as `mi.sweep` gives it. It prints as tables.
+
+    Attributes:
+        layers: the distinct problems, in the order of their first calls.
+        calls, names, ran, measured_ms: the layers' attributes of those names, by problem.
+        records, arch, find_mode: the find-db lines, architecture and find mode that the logs show. They are not saved.
+        sources: the names of the logs, or of the model's class.
+        bad_lines: the first 100 lines that could not be read.
+        bad_count: the number of all such lines.
+        left_out: the calls that have no layer here, such as convolutions that never reach MIOpen.
+        notes: what the figures take for granted.
+        messages: each kind of warning or error in the logs, the worst first.
+        profile: for a profiler's trace, its GPU and that GPU's times.
+        other_multiply_adds: for a model, those of its matrix products and attention.
+        converted, enabled: how much of a model ran through pymiopen, as in its Workload. They are not saved.
+    """
+
+    layers: list[Layer]
+
+    @property
+    def setup(self) -> Setup:
+        """The library, device and database that answered."""
+        return self.layers[0].solutions.setup
+
+    @property
+    def workspace_size(self) -> int:
+        """The largest workspace that PyTorch allocates, for a search or for a solver. It serves every layer."""
+        return workspace_for(self.layers)
+
+    @property
+    def actions(self) -> list[Action]:
+        """What to change: first what avoids a wrong result or a failure, and then by the time that it saves."""
+        return actions_for(self, self.layers)
+
+    def total(self, time: Callable[[Layer], float | None] | None = None) -> Total:
+        """The whole model's time over all calls, the time of its searches, and the number of layers with no time.
+
+        Args:
+            time: gives a layer's milliseconds for one call, or None; by default the expected ones.
+        """
+        total = total_of(self.layers, time)
+        return Total(None, total.untimed) if missing_calls(self) else total
+
+    def rows(self) -> list[dict[str, object]]:
+        """A flat dict for each layer: the rows of `to_csv` and `to_pandas`."""
+        rows = []
+        for layer in self.layers:
+            other, results = tables.summary(layer.other), tables.flat(layer.pick) if layer.pick else {}
+            row = {"problem": str(layer.problem), "calls": layer.calls, **tables.summary(layer.solutions)}
+            row |= {name: results.get(name) for name in ("spread_ms", "compiled", "verdict", "error")}
+            row |= {
+                f"other_{name}": other[name]
+                for name in (
+                    "layout",
+                    "expected",
+                    "expected_ms",
+                    "solver",
+                    "time_ms",
+                    "time_source",
+                    "best_recorded_ms",
+                )
+            }
+            rows.append(
+                row
+                | {
+                    "findings": " ".join(finding.kind for finding in layer.solutions.findings),
+                    "command": tables.command(layer.problem),
+                    "names": " ".join(layer.names),
+                    "ran": " ".join(ran.name for ran in layer.ran),
+                    "ran_ms": max((ran.time_ms for ran in layer.ran if ran.time_ms is not None), default=None),
+                    "tuned": layer.tuning and layer.tuning.solver,
+                    "tuned_ms": layer.tuning and layer.tuning.time_ms,
+                    "measured_ms": layer.measured_ms,
+                    "search_ms": layer.solutions.search_ms,
+                    "allocated_workspace_size": layer.solutions.workspace_size,
+                }
+            )
+        return rows
+
+    def to_pandas(self) -> "DataFrame":
+        """A DataFrame with a row for each layer."""
+        return optional("pandas", "notebook").DataFrame(self.rows())
+
+    def to_csv(self) -> str:
+        """CSV text with a row for each layer."""
+        return as_csv(self.rows())
+
+    def to_html(self) -> str:
+        """One page that needs no other file."""
+        return without_home(sections.page(self, self.layers))
+
+    def to_json(self) -> str:
+        """JSON text with the whole report, which `Report.load` reads from a file."""
+        total = self.total()
+        data = {
+            "format": FORMAT,
+            "format_version": FORMAT_VERSION,
+            "setup": self.setup,
+            "totals": {
+                "time_ms": total.time_ms,
+                "search_ms": total.search_ms,
+                "layers_without_time": total.untimed,
+                "workspace_size": self.workspace_size,
+            },
+            **{name: getattr(self, name) for name in _SAVED},
+            "layers": list(map(_stored, self.layers)),
+        }
+        return without_home(json.dumps(msgspec.to_builtins(data), indent=1)) + "\n"
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the report to a file, in one step.
+
+        Args:
+            path: the file, whose ending chooses the format: .json, .csv or .html. An existing one is replaced only
+                if it is such a report.
+        """
+        save(self, path)
+
+    @staticmethod
+    def load(path: str | os.PathLike[str]) -> "Report":
+        """Reads a report saved as JSON, by this release or an earlier one.
+
+        Args:
+            path: the file.
+
+        Raises:
+            ParseError: if the file is no such report, or is from a later release.
+        """
+        return loaded(Path(path), restored)
+
+    def plot(self, axes: "Axes | None" = None) -> "Figure":
+        """A matplotlib figure of the model's time against its workspace limit.
+
+        Args:
+            axes: the matplotlib axes to draw on; by default those of a new figure.
+        """
+        return sections.plot(self.layers, axes)
+
+    def blocks(self) -> list[Block]:
+        return sections.blocks(self, self.layers)
+
+    def _in_brief(self) -> str:
+        return f"{count(len(self.layers), 'layer')} of {', '.join(self.sources):.100} on {self.setup.gpu}"
+
+
+def _inert(text: str) -> str:
+    """A spreadsheet would take text that starts so for a formula."""
+    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+
+
+class Savable(Protocol):
+    def to_json(self) -> str: ...
+    def to_csv(self) -> str: ...
+    def to_html(self) -> str: ...
+
+
+def as_csv(rows: list[dict[str, object]]) -> str:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, rows[0], lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(row | {name: _inert(str(row[name])) for name in ("names", "ran")} for row in rows)
+    return without_home(text.getvalue())
+
+
+def save(report: Savable, path: str | os.PathLike[str]) -> None:
+    ending = Path(path).suffix.lower().lstrip(".")
+    if ending not in KINDS:
+        raise ArgumentError(f"{path} must end in .json, .csv or .html.")
+    write(report, ending, Path(path))
+
+
+def write(report: Savable, ending: str, path: Path) -> None:
+    render = {"json": report.to_json, "csv": report.to_csv, "html": report.to_html}[ending]
+    write_output(path, KINDS[ending], render().encode())
+
+
+def _stored(layer: Layer) -> Data:
+    return {
+        "calls": layer.calls,
+        "names": layer.names,
+        "ran": layer.ran,
+        "tuning": layer.tuning,
+        "measured_ms": layer.measured_ms,
+        **layer.solutions.to_dict(brief=True),
+        "other_layout": layer.other.to_dict(brief=True),
+    }
+
+
+def loaded(path: Path, restore: Callable[[Data], Loaded]) -> Loaded:
+    try:
+        data = json.loads(path.read_bytes())
+        if data["format"] != FORMAT:
+            raise ValueError(f"its format is {data['format']!r:.60}")
+        if data["format_version"] <= FORMAT_VERSION:
+            return restore(data)
+    except OSError as error:
+        raise ArgumentError(f"Cannot read {path}: {error.strerror}.") from None
+    except (
+        Error,
+        msgspec.MsgspecError,
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        RecursionError,
+    ) as error:
+        raise ParseError(
+            f"{path} is not a report from `pymiopen sweep --json` ({type(error).__name__}: {error})."
+        ) from None
+    raise ParseError(
+        f"{path} has format version {data['format_version']}. Upgrade pymiopen, which reads up to {FORMAT_VERSION}."
+    )
+
+
+def restored(data: Data) -> Report:
+    if "reports" in data:
+        raise ValueError("it has several GPUs' reports, which ModelComparison.load reads")
+    data = upgraded(data)
+    report = Report(layers=[], **{name: msgspec.convert(data[name], kind) for name, kind in _SAVED.items()})
+    for saved in msgspec.convert(data["layers"], Annotated[list[Data], msgspec.Meta(min_length=1)]):
+        layer = Layer(
+            Solutions.from_dict(saved),
+            msgspec.convert(saved["calls"], Annotated[int, msgspec.Meta(ge=1)]),
+            Solutions.from_dict(saved["other_layout"]),
+            msgspec.convert(saved["names"], list[str]),
+            msgspec.convert(saved["ran"], list[Ran]),
+            msgspec.convert(saved["tuning"], Tuning | None),
+            msgspec.convert(saved["measured_ms"], float | None),
+        )
+        report.layers.append(layer)
+        report.calls[layer.problem], report.names[layer.problem] = layer.calls, layer.names
+        report.ran[layer.problem] = layer.ran
+        if layer.measured_ms is not None:
+            report.measured_ms[layer.problem] = layer.measured_ms
+    return report

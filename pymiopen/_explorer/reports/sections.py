@@ -1,0 +1,245 @@
+"""How a sweep's report is laid out, for the terminal and as a page."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from pymiopen._core.descriptors.sizes import count, exact_bytes, format_bytes, milliseconds, roughly
+from pymiopen._explorer.reports import log_sections, plots, tables
+from pymiopen._explorer.reports.actions import action_blocks, actions_for, is_from_this_gpu
+from pymiopen._explorer.reports.display import Bars, Block, Paragraph, Table, render_html
+from pymiopen._explorer.reports.layer import Layer, total_of, workspace_for
+from pymiopen._explorer.reports.summary import by_weight, variants_table, verdict
+from pymiopen._explorer.workloads.workload import Workload
+from pymiopen._ops.solvers.time import TimeSource
+from pymiopen._virtual.targets import Target, data_sheet
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_SHOWN = 10
+_MOST_BARS = 8
+_DIRECTIONS = {"forward": "forward", "backward_data": "data", "backward_weights": "weights"}
+
+
+def _speed(layer: Layer, time_ms: float | None, gpu: Target | None) -> list[str]:
+    """TFLOP/s, and the share of the data sheet's roofline."""
+    if not time_ms:
+        return ["", ""]
+    problem = layer.problem
+    rate = roughly(2 * problem.multiply_adds / time_ms / 1e9)
+    if gpu is None:
+        return [rate, ""]
+    computing = problem.multiply_adds / gpu.multiply_adds_per_ms(problem.x.dtype.name)
+    moving = sum(problem.tensor(role).nbytes for role in "xwy") / gpu.gigabytes_per_second / 1e6
+    return [rate, f"{max(computing, moving) / time_ms:.0%}"]
+
+
+def _layer_table(layers: Sequence[Layer], total: float | None, *, on_this_gpu: bool) -> Table:
+    """The speed is the measured one if the trace is from this GPU, and otherwise the expected one."""
+    setup, rows = layers[0].solutions.setup, []
+    gpu = data_sheet(setup.arch, setup.units, setup.gpu)
+    sources = {layer.expected.basis for layer in layers if layer.expected}
+    for layer in layers:
+        problem, expected, pick = layer.problem, layer.expected, layer.pick if layer.was_run_here else None
+        time_ms = layer.measured_ms if on_this_gpu else expected.time_ms if expected else None
+        ran = " and ".join(ran.name for ran in layer.ran if layer.measured_ms and on_this_gpu)
+        rows.append(
+            [
+                layer.name,
+                problem.in_words(direction=False, format=False),
+                f"{problem.x.dtype.name} {problem.layout or 'mixed'}",
+                _DIRECTIONS[problem.direction],
+                f"{layer.calls:,}",
+                tables.short(expected.name) if expected else "unknown",
+                tables.time_of(expected),
+                expected.basis.partition(" from ")[0] if expected and expected.time_ms and len(sources) > 1 else "",
+                tables.short(ran),
+                milliseconds(layer.measured_ms and float(f"{layer.measured_ms:.3g}")),
+                f"{layer.time_ms / total:.1%}" if layer.time_ms and total else "",
+                *_speed(layer, time_ms, gpu),
+                tables.size(expected.workspace_size if expected else None),
+                "" if total else f"{layer.calls * problem.multiply_adds / 1e9:,.3f}",
+                pick.name if pick else "",
+                milliseconds(pick.time_ms) if pick and pick.time_source is TimeSource.VIRTUAL else "",
+                pick.verification.verdict if pick and pick.verification else "",
+            ]
+        )
+    columns = [
+        "name",
+        "shape",
+        "type",
+        "direction",
+        ">calls",
+        "expected",
+        ">ms",
+        "source",
+        "ran",
+        ">measured ms",
+        ">share",
+    ]
+    columns += [">TFLOP/s", ">of limit", ">workspace", ">10^9 multiply-adds", "pick here", ">virtual ms", "verdict"]
+    minor = (">workspace", ">of limit", "source", ">TFLOP/s", ">share", "type", "ran", "pick here")
+    return Table(columns, rows, ["bad" if layer.failure else "" for layer in layers], filters=True, minor=minor)
+
+
+def _chart(layers: Sequence[Layer], *, measured: bool) -> Iterator[Block]:
+    """By the trace's times, or the expected ones, or else the arithmetic."""
+    if measured:
+        heading, amounts = "Where the trace's time went", [layer.calls * (layer.measured_ms or 0) for layer in layers]
+    elif total_of(layers).time_ms:
+        heading, amounts = "Where the time goes", [layer.time_ms or 0 for layer in layers]
+    else:
+        heading, amounts = "Where the arithmetic is", [layer.calls * layer.problem.multiply_adds for layer in layers]
+    ranked = sorted(zip((layer.label for layer in layers), amounts, strict=True), key=lambda pair: -pair[1])
+    if rest := ranked[_MOST_BARS:]:
+        ranked[_MOST_BARS:] = [(count(len(rest), "other layer"), sum(amount for _, amount in rest))]
+    unit = "multiply-adds" if "arithmetic" in heading else "ms"
+    if len(ranked) > 1:
+        yield Paragraph(heading, "heading")
+        yield Bars([(label, amount / sum(amounts), f"{roughly(amount)} {unit}") for label, amount in ranked if amount])
+
+
+def _layers(layers: Sequence[Layer], shown: int | None, *, on_this_gpu: bool) -> Iterator[Block]:
+    yield Paragraph("Layers", "heading")
+    solvers = Counter(layer.expected.name if layer.expected else "unknown" for layer in layers)
+    yield Paragraph(
+        "Solvers: " + ", ".join(f"{name} ({number})" for name, number in solvers.most_common()) + ".", "context"
+    )
+    yield _layer_table(by_weight(layers)[:shown], total_of(layers).time_ms, on_this_gpu=on_this_gpu)
+    yield from log_sections.more(len(layers), shown)
+    note = (
+        'Times are for one call. "data" and "weights" are gradients. The limit is the data sheet\'s, in arithmetic or '
+        f"memory, and speeds go by the {'measured' if on_this_gpu else 'expected'} times."
+    )
+    if any(layer.was_run_here and layer.pick and layer.pick.time_source is TimeSource.VIRTUAL for layer in layers):
+        note += f" {tables.VIRTUAL_TIMES} They are in no total."
+    yield Paragraph(note, "context")
+
+
+def _checks(layers: Sequence[Layer]) -> Iterator[Block]:
+    picks = [layer.pick for layer in layers if layer.pick]
+    results = Counter(
+        result
+        for pick in picks
+        for result in (pick.compilation and pick.compilation.status, pick.verification and pick.verification.verdict)
+        if result
+    )
+    if results:
+        yield Paragraph("Checks", "heading")
+        yield Paragraph(", ".join(f"{number} {result}" for result, number in results.most_common()) + ".")
+        yield from (Paragraph(f"{layer.label}: {layer.failure}", "finding") for layer in layers if layer.failure)
+
+
+def _limits(layers: Sequence[Layer]) -> list[int]:
+    """Sizes at which some layer's solver changes: the largest, then about half as much each time, then none."""
+    sizes = {solution.workspace_size or 0 for layer in layers for solution in layer.solutions.by_time}
+    limits = [max((layer.expected.workspace_size or 0 for layer in layers if layer.expected), default=0)]
+    for size in sorted(sizes, reverse=True):
+        if 0 < size <= limits[-1] // 2 and len(limits) < 5:
+            limits.append(size)
+    if limits[-1]:
+        limits.append(0)
+    return limits
+
+
+def _time_within(layer: Layer, limit: int) -> float | None:
+    expected = layer.solutions.expected_within(limit)
+    return expected.time_ms * layer.calls if expected and expected.time_ms else None
+
+
+def _workspace(layers: Sequence[Layer]) -> Iterator[Block]:
+    if not workspace_for(layers):
+        return
+    yield Paragraph("Workspace", "heading")
+    steady = _limits(layers)[0]
+    after = f" After the searches, {format_bytes(steady)} is enough." if steady < workspace_for(layers) else ""
+    yield Paragraph(f"One workspace of {exact_bytes(workspace_for(layers))} serves the whole model.{after}")
+    rows = []
+    for limit in _limits(layers)[1:]:
+        changed = [layer for layer in layers if layer.solutions.expected_within(limit) != layer.expected]
+        known = [new - layer.time_ms for layer in changed if layer.time_ms and (new := _time_within(layer, limit))]
+        cost = f"+{roughly(max(sum(known), 0))}" if known else "unknown"
+        rows.append([format_bytes(limit), str(len(changed)), cost, str(len(changed) - len(known) or "")])
+    yield Table([">smaller limit", ">layers that change", ">ms over all calls", ">of those, with no time"], rows)
+
+
+def _layout(layers: Sequence[Layer]) -> Iterator[Block]:
+    table = variants_table(layers)
+    if table.rows:
+        yield from (Paragraph("Other layouts, types and find modes", "heading"), table)
+
+
+def _tuning(layers: Sequence[Layer], shown: int | None) -> Iterator[Block]:
+    tunings = [(layer, layer.tuning) for layer in by_weight(layers) if layer.tuning]
+    if tunings:
+        statuses = Counter(tuning.status for _, tuning in tunings).most_common()
+        yield Paragraph("Tuning: " + ", ".join(f"{number} {status}" for status, number in statuses), "heading")
+        tunings.sort(key=lambda pair: pair[1].status == "tuned")
+        rows = [
+            [layer.label, tuning.solver or tuning.status, milliseconds(tuning.time_ms), tuning.message]
+            for layer, tuning in tunings
+        ]
+        yield Table(
+            ["layer", "fastest", ">virtual ms" if layers[0].solutions.setup.virtual else ">ms", "why"], rows[:shown]
+        )
+        yield from log_sections.more(len(rows), shown)
+
+
+def blocks(workload: Workload, layers: Sequence[Layer], shown: int | None = _SHOWN) -> list[Block]:
+    calls = sum(layer.calls for layer in layers)
+    title = f"{', '.join(workload.sources)}: {count(len(layers), 'distinct layer')}, {count(calls, 'call')}"
+    measured, on_this_gpu = any(layer.measured_ms for layer in layers), is_from_this_gpu(workload, layers)
+    logged = [(layer.label, ran, layer.expected) for layer in layers for ran in layer.ran if not layer.measured_ms]
+    return [
+        Paragraph(title, "title"),
+        *verdict(workload, layers),
+        *action_blocks(actions_for(workload, layers), shown),
+        *_chart(layers, measured=measured and on_this_gpu),
+        *_layers(layers, shown, on_this_gpu=measured and on_this_gpu),
+        *log_sections.profile_blocks(workload.profile),
+        *log_sections.message_blocks(workload.messages, shown),
+        *_checks(layers),
+        *_tuning(layers, shown),
+        *log_sections.ran_blocks(logged, shown),
+        *_layout(layers),
+        *_workspace(layers),
+        *log_sections.left_out_blocks(workload.left_out, shown),
+        *log_sections.bad_line_blocks(workload.bad_lines, workload.bad_count, shown),
+        *(Paragraph(note, "finding") for note in workload.notes),
+        Paragraph(
+            tables.context(layers[0].solutions.setup, here=any(layer.was_run_here for layer in layers)), "context"
+        ),
+    ]
+
+
+def plot(layers: Sequence[Layer], axes: "Axes | None" = None) -> "Figure":
+    """Over the layers that have a time at every limit, so that the points are comparable."""
+    limits = _limits(layers)
+    times = [[_time_within(layer, limit) for limit in limits] for layer in layers]
+    timed = [[time or 0 for time in row] for row in times if None not in row]
+    totals = [sum(column) for column in zip(*timed, strict=True)]
+    points = [
+        plots.Point(f"{milliseconds(total)} ms", limit, total) for limit, total in zip(limits, totals, strict=False)
+    ]
+    title = f"Time by workspace limit, for the {len(timed)} of {count(len(times), 'layer')} with a time at every limit"
+    return plots.draw(points, f"{title}\n{tables.whose(layers[0].solutions.setup)}", "ms over all calls", axes)
+
+
+def page(workload: Workload, layers: Sequence[Layer]) -> str:
+    details = [(layer.label, _details(layer)) for layer in by_weight(layers)]
+    return render_html(
+        "page.html",
+        sources=workload.sources,
+        blocks=blocks(workload, layers, None),
+        heading="Every layer's solvers",
+        details=details,
+    )
+
+
+def _details(layer: Layer) -> list[Block]:
+    solutions = layer.solutions
+    if layer.was_run_here or not solutions.setup.virtual:
+        return tables.solutions(solutions, solutions.findings)[1:]
+    return tables.theirs_alone(solutions, solutions.findings)

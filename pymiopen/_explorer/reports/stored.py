@@ -1,0 +1,121 @@
+"""A problem's solutions as plain data for JSON, and back. msgspec checks every value that is read."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from pymiopen._core.descriptors.problem import Problem
+from pymiopen._explorer.advice.findings import Alternatives, Finding
+from pymiopen._explorer.listing.describing import why_not_here
+from pymiopen._explorer.listing.listing import Listing, OtherMode
+from pymiopen._explorer.listing.outlook import FirstCall, Outlook
+from pymiopen._explorer.reports.tables import noteworthy
+from pymiopen._ops.solvers.results import Setup
+from pymiopen._ops.solvers.solution import Solution
+from pymiopen._ops.solvers.table import solver_named, solver_table
+
+Data = dict[str, Any]
+
+_TIME = ("name", "time_ms", "time_source", "workspace_size", "known_wrong")
+_LISTED = (*_TIME, "id", "algorithm", "in_build", "applicable", "reason", "recorded_ms")
+_RESULTS = ("compilation", "verification", "timing")
+_EXPECTED = (*_TIME, "time_range", "yours", "carried_from", "corrected_by", "reason")
+_NOT_SAVED = "not applicable, switched off or absent from this build: the saved report does not say which"
+
+
+def _listed(solution: Solution) -> Data:
+    return {name: getattr(solution, name) for name in (*_LISTED, *_RESULTS)}
+
+
+def expected_to_dict(solution: Solution | None) -> Data | None:
+    if solution is None:
+        return None
+    nearest = [neighbour._asdict() for neighbour in solution.nearest]
+    return {name: getattr(solution, name) for name in _EXPECTED} | {"nearest": nearest}
+
+
+def to_dict(listing: Listing, findings: Sequence[Finding], alternatives: Alternatives, *, brief: bool) -> Data:
+    """The listing as plain data. With `brief`, rejected solvers that have no record or result are left out."""
+    data = {
+        "problem": listing.problem.to_dict(),
+        "db_key": listing.problem.db_key,
+        "setup": listing.setup,
+        "target": listing.target,
+        "workspace_limit": listing.workspace_limit,
+        "expected": expected_to_dict(listing.expected),
+        "miopen_pick": listing.miopen_pick and listing.miopen_pick.name,
+        "pick": listing.pick and listing.pick.name,
+        "solutions": [_listed(solution) for solution in listing.ranked],
+        "rejected": [_listed(solution) for solution in listing.inapplicable if not brief or noteworthy(solution)],
+        "findings": findings,
+        "outlook": {
+            "prospects": [expected_to_dict(solution) for solution in listing.by_time],
+            "passed_over": [expected_to_dict(solution) for solution in listing.outlook.passed_over],
+            "overridden": expected_to_dict(listing.overridden),
+            "why_no_time": listing.why_no_time,
+            "first_call": listing.first_call,
+        },
+        "other_mode": {
+            "expected": expected_to_dict(listing.other_mode.expected),
+            "search_ms": listing.other_mode.search_ms,
+        },
+        "alternatives": [
+            {"layout": layout, "dtype": dtype, "expected": expected_to_dict(expected)}
+            for (layout, dtype), expected in alternatives.items()
+        ],
+    }
+    return dict(msgspec.to_builtins(data))
+
+
+def restore(listing: Listing, data: Data) -> None:
+    """Gives a new Solutions all that `to_dict` saved, so that it has nothing left to work out."""
+    listing.problem, listing.setup = Problem.from_dict(data["problem"]), msgspec.convert(data["setup"], Setup)
+    listing.target = msgspec.convert(data["target"], str | None)
+    listing.workspace_limit = msgspec.convert(data["workspace_limit"], int | None)
+    listing.applicable = listing.ranked = [_solution(listing, saved) for saved in data["solutions"]]
+    listing.inapplicable = _with_the_rest(listing, [_solution(listing, saved) for saved in data["rejected"]])
+    outlook, other = data["outlook"], data["other_mode"]
+    listing.outlook = Outlook(
+        [expected_from_dict(listing, saved) for saved in outlook["prospects"]],
+        [expected_from_dict(listing, saved) for saved in outlook["passed_over"]],
+        msgspec.convert(outlook["first_call"], FirstCall | None),
+        msgspec.convert(outlook["why_no_time"], str),
+    )
+    listing.overridden = outlook["overridden"] and expected_from_dict(listing, outlook["overridden"])
+    listing.miopen_pick = next((listing[each] for each in listing.ranked if each.name == data["miopen_pick"]), None)
+    listing.other_mode = OtherMode(
+        other["expected"] and expected_from_dict(listing, other["expected"]),
+        msgspec.convert(other["search_ms"], float | None),
+    )
+
+
+def _solution(listing: Listing, saved: Data) -> Solution:
+    setup = listing.setup
+    ours: Data = {"problem": listing.problem, "target": listing.target, "library": setup.library, "results": saved}
+    ours["virtual"] = setup.virtual
+    ours["listed_time"] = saved | {
+        "ms": saved["time_ms"],
+        "source": saved["time_source"],
+        "range": saved.get("time_range"),
+    }
+    return msgspec.convert(saved | ours, Solution)
+
+
+def _with_the_rest(listing: Listing, rejected: list[Solution]) -> list[Solution]:
+    """A brief listing has only some of the table's solvers."""
+    saved = {solution.id for solution in (*listing.ranked, *rejected)}
+    for solver in solver_table().values():
+        if solver.id not in saved:
+            reason = why_not_here(listing.problem, solver, listing.setup) or _NOT_SAVED
+            rejected.append(listing.unlisted(solver, False, reason))
+    return sorted(rejected, key=lambda solution: solution.id)
+
+
+def expected_from_dict(listing: Listing, saved: Data) -> Solution:
+    """What was not saved of it is taken from the same solver in the list."""
+    solver = solver_named(saved["name"])
+    listed = listing.listed(solver) if solver.id else listing.unlisted(solver, None, "")
+    nearest = [(near["db_key"], near["name"], near["time_ms"]) for near in saved["nearest"]]
+    rest = {name: getattr(listed, name) for name in _LISTED}
+    return _solution(listing, rest | saved | {"nearest": nearest})

@@ -1,0 +1,356 @@
+"""How one problem's solutions are laid out."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from pymiopen._core.descriptors.problem import Problem
+from pymiopen._core.descriptors.sizes import count, format_bytes, milliseconds, roughly
+from pymiopen._explorer.advice.findings import Finding
+from pymiopen._explorer.listing.fetching import published_for
+from pymiopen._explorer.listing.listing import Listing
+from pymiopen._explorer.reports.display import Block, Paragraph, Table
+from pymiopen._ops.solvers import find_modes
+from pymiopen._ops.solvers.results import Compilation, Setup, Verification
+from pymiopen._ops.solvers.solution import Solution
+from pymiopen._ops.solvers.time import TimeSource
+from pymiopen._virtual.targets import TARGETS
+from pymiopen.errors import ParseError
+
+_PLAIN = (
+    "name",
+    "id",
+    "algorithm",
+    "applicable",
+    "reason",
+    "workspace_size",
+    "time_ms",
+    "time_source",
+    "recorded_ms",
+    "known_wrong",
+)
+FLAT_COLUMNS = (*_PLAIN, "spread_ms", "compiled", "verdict", "error")
+_SHORT_NAMES = {
+    "Naive": "naive",
+    "Fury": "Winograd Fury",
+    "Rage": "Winograd Rage",
+    "Wino": "Winograd",
+    "Group": "CK",
+    "AsmImplicitGemm": "assembly GEMM",
+    "Mlir": "MLIR",
+    "Igemm": "implicit GEMM",
+    "ImplicitGemm": "implicit GEMM",
+    "Gemm": "GEMM",
+}
+_MODELLED = ("gfx11", "gfx12")
+VIRTUAL_TIMES = 'Times marked "virtual" are CPU times, and no guide to a GPU.'
+
+
+def brief(setup: Setup) -> str:
+    return (
+        f"{setup.device.partition(' (')[0]}; {setup.package or f'MIOpen {setup.version}'}, "
+        f"{'with' if setup.has_ck else 'without'} CK"
+    )
+
+
+def whose(setup: Setup) -> str:
+    """The GPU and the library that `expected` is about."""
+    mode = "" if setup.find_mode == find_modes.DEFAULT else f" and {find_modes.in_words(setup.find_mode)}"
+    return (f"{setup.gpu} with ROCm {setup.rocm}" if setup.virtual else f"{setup.device} with your MIOpen") + mode
+
+
+def context(setup: Setup, *, here: bool = True) -> str:
+    """The lines that say what answered. For a target, the virtual device's own library gets one if `here`."""
+    if not setup.virtual:
+        return str(setup)
+    lacks = f": it has no {setup.lacks}" if setup.lacks else ""
+    gpu = f"GPU: {setup.arch}, {setup.units} compute units, {format_bytes(setup.memory)}. Database: {setup.records}."
+    library = f'"Here" is {setup.device}, on {setup.package or setup.library}; not AMD\'s own build{lacks}.'
+    return f"{gpu}\n{library}" if here else gpu
+
+
+def size(nbytes: int | None) -> str:
+    return "" if nbytes is None else format_bytes(nbytes)
+
+
+def command(problem: Problem) -> str:
+    try:
+        return problem.driver_command
+    except ParseError as error:
+        return str(error)
+
+
+def noteworthy(solution: Solution) -> bool:
+    """Whether a rejected solver deserves a row."""
+    return any(
+        (
+            solution.applicable,
+            solution.time_ms is not None,
+            solution.compilation,
+            solution.verification,
+            solution.timing,
+        )
+    )
+
+
+def flat(solution: Solution) -> dict[str, object]:
+    return {name: getattr(solution, name) for name in _PLAIN} | {
+        "spread_ms": solution.timing and solution.timing.spread_ms,
+        "compiled": solution.compilation and solution.compilation.status,
+        "verdict": solution.verification and solution.verification.verdict,
+        "error": solution.verification and solution.verification.error,
+    }
+
+
+def summary(listing: Listing) -> dict[str, Any]:
+    """A problem's outcome in one flat row."""
+    problem, pick, best = listing.problem, listing.pick, listing.best_recorded
+    expected = listing.expected
+    low, high = (expected and expected.time_range) or (None, None)
+    return {
+        "direction": problem.direction,
+        "layout": problem.layout or "mixed",
+        "dtype": problem.x.dtype.name,
+        "expected": expected and expected.name,
+        "expected_ms": expected and expected.time_ms,
+        "expected_source": expected.time_source if expected else "none",
+        "expected_low_ms": low,
+        "expected_high_ms": high,
+        "expected_workspace_size": expected and expected.workspace_size,
+        "solver": pick and pick.name,
+        "workspace_size": pick and pick.workspace_size,
+        "time_ms": pick and pick.time_ms,
+        "time_source": pick.time_source if pick else "none",
+        "miopen_pick": listing.miopen_pick and listing.miopen_pick.name,
+        "best_recorded": best and best.name,
+        "best_recorded_ms": best and best.recorded_ms,
+        "db_key": problem.db_key,
+        "arch": listing.setup.arch,
+        "build": brief(listing.setup),
+        "database": listing.setup.database,
+    }
+
+
+def _same_solver(first: Solution | None, second: Solution) -> bool:
+    """A record may have a solver under a newer name, or one that has no id here."""
+    return first is not None and first.solver == second.solver
+
+
+def _as_on_their_rocm(solution: Solution, listing: Listing) -> Solution | None:
+    timed = (*listing.by_time, *listing.outlook.passed_over)
+    return next((other for other in timed if _same_solver(other, solution)), None)
+
+
+def frame_rows(listing: Listing, *, rejected: bool) -> list[dict[str, object]]:
+    """Flat rows in the table's order."""
+    expected, rows = listing.expected, []
+    for solution in dict.fromkeys([*in_table_order(listing), *(listing.rejected if rejected else ())]):
+        row = flat(solution) | {"expected": _same_solver(expected, solution)}
+        if solution.workspace_size is None and (theirs := _as_on_their_rocm(solution, listing)):
+            row["workspace_size"] = theirs.workspace_size
+        rows.append(row)
+    return rows
+
+
+def in_table_order(listing: Listing) -> list[Solution]:
+    """The expected solver, those that would follow it on the user's ROCm, and then the rest."""
+    theirs = [solution for solution in (listing.expected, *listing.by_time, *listing.outlook.passed_over) if solution]
+    first = [listing[solution] if solution.id else solution for solution in theirs]
+    return list(dict.fromkeys([*first, *listing, *filter(noteworthy, listing.rejected)]))
+
+
+def _only_debian_lacks(solution: Solution, listing: Listing) -> bool:
+    newly_applies = not solution.applicable and _as_on_their_rocm(solution, listing) is not None
+    return listing.setup.virtual and (not solution.in_build or newly_applies)
+
+
+def _runs_here(solution: Solution, listing: Listing) -> str:
+    if _only_debian_lacks(solution, listing):
+        return "no"
+    picks = {"MIOpen": listing.miopen_pick, "pymiopen": listing.pick}
+    if pickers := [name for name, pick in picks.items() if _same_solver(pick, solution)]:
+        return f"{' and '.join(pickers)}'s pick"
+    return "yes" if solution.usable else ""
+
+
+def _note(solution: Solution, listing: Listing) -> str:
+    results = (solution.compilation, solution.verification, solution.timing)
+    trouble = next((result.message for result in results if result and result.message), "")
+    passed_over = next((each.reason for each in listing.outlook.passed_over if _same_solver(each, solution)), "")
+    return _clip(
+        solution.known_wrong
+        or passed_over
+        or ("" if _only_debian_lacks(solution, listing) else solution.reason)
+        or trouble
+    )
+
+
+def _row(solution: Solution, listing: Listing) -> list[str]:
+    timing, compilation, verification = solution.timing, solution.compilation, solution.verification
+    theirs = _as_on_their_rocm(solution, listing)
+    time, source = solution.time_ms, solution.time_source.value
+    if theirs and theirs.time_ms is not None and solution.time_source in (TimeSource.NONE, TimeSource.DATABASE):
+        time, source = theirs.time_ms, theirs.basis
+    return [
+        (theirs or solution).name,
+        str(solution.id or ""),
+        solution.algorithm,
+        size((theirs or solution).workspace_size),
+        roughly(time) if time and source.startswith("estimated") else milliseconds(time),
+        milliseconds(timing.spread_ms) if timing and timing.runs > 1 else "",
+        "" if time is None else source,
+        milliseconds(solution.recorded_ms) if timing and timing.runs else "",
+        _runs_here(solution, listing),
+        f"{compilation.status} ({compilation.seconds:.1f} s)" if compilation else "",
+        verification.verdict if verification else "",
+        _note(solution, listing),
+    ]
+
+
+def _style(solution: Solution, listing: Listing) -> str:
+    if solution.known_wrong or (solution.verification and solution.verification.failed):
+        return "bad"
+    if _same_solver(listing.expected, solution):
+        return "picked"
+    return "" if solution.usable or _as_on_their_rocm(solution, listing) else "muted"
+
+
+def about_estimates(estimate: Solution, setup: Setup) -> list[str]:
+    """Sentences on where estimates are from, if not from the GPU's own records alone."""
+    notes = []
+    is_modelled = setup.arch.startswith(_MODELLED) and not (estimate.carried_from or setup.database)
+    if is_modelled:
+        notes.append(
+            "Estimates are from a model of each algorithm, fitted to times that users reported for RDNA3 and RDNA4. "
+            "No report covers CK, groups or channels-last."
+        )
+    elif estimate.carried_from:
+        notes.append(f"Estimates are carried over from the {estimate.carried_from}'s records, by the data sheets.")
+    from_elsewhere = estimate.carried_from and not estimate.carried_from.startswith(_products_of(setup.arch))
+    if (is_modelled or from_elsewhere) and published_for(setup.arch):
+        notes.append(f"`pymiopen db fetch --target {setup.arch}` gets AMD's records for {setup.arch}.")
+    if estimate.corrected_by:
+        notes.append(f"Your own {estimate.corrected_by:,} measurements have corrected the estimates.")
+    return notes
+
+
+def _products_of(arch: str) -> tuple[str, ...]:
+    return (arch, *(target.product for target in TARGETS if target.arch == arch))
+
+
+def _headline(listing: Listing) -> list[Block]:
+    expected, why, where = listing.expected, listing.why_no_time, whose(listing.setup)
+    if expected is None:
+        why = why or "none that is known fits the workspace limit"
+        return [Paragraph(f"On {where}, no solver can be named: {why}.", "verdict")]
+    workspace = f"workspace {size(expected.workspace_size)}"
+    text = f"On {where}, expect {expected.name}: {expected.time_text}, {expected.basis}; {workspace}."
+    if expected.time_ms is None:
+        unless = ", unless the search finds a faster one" if len(listing.searched) > 1 else ""
+        text = f"On {where}, expect {expected.name}{unless}; {workspace}. There is no time: {why}."
+    blocks: list[Block] = [Paragraph(text, "verdict")]
+    if listing.searched:
+        blocks.append(Paragraph(_about_the_search(listing)))
+    if expected.time_range:
+        after = "That is the time after MIOpen's search, and the" if listing.searched else "The"
+        notes = [f"{after} range holds 80% of real times."]
+        notes += about_estimates(expected, listing.setup)
+        if expected.nearest:
+            notes.append(f"The nearest records{f' of the {expected.carried_from}' if expected.carried_from else ''}:")
+        nearest = "".join(f"\n{key}: {name}, {milliseconds(time)} ms" for key, name, time in expected.nearest)
+        blocks.append(Paragraph(" ".join(notes) + nearest, "context"))
+    return blocks
+
+
+def _about_the_search(listing: Listing) -> str:
+    assert listing.first_call
+    runs = ", ".join(f"{trial.name} ({count(trial.runs, 'run')})" for trial in listing.first_call.trials)
+    price = f", in about {roughly(listing.search_ms)} ms" if listing.search_ms else ""
+    who = "Each process's first call" if listing.first_call.repeats else "The first call"
+    return f"{who} searches{price}, and PyTorch allocates {size(listing.workspace_size)} of workspace for that: {runs}."
+
+
+def _clip(text: str, length: int = 240) -> str:
+    return text if len(text) <= length else text[: length - 1] + "\u2026"
+
+
+def solutions(listing: Listing, findings: Sequence[Finding]) -> list[Block]:
+    shown = in_table_order(listing)
+    columns = [
+        "solver",
+        ">id",
+        "algorithm",
+        ">workspace",
+        ">ms",
+        ">spread",
+        "source",
+        ">AMD's ms",
+        "runs here",
+        "compile",
+        "verdict",
+        "note",
+    ]
+    styles = [_style(solution, listing) for solution in shown]
+    reasons = Counter(solution.reason.partition(":")[0] for solution in listing.rejected)
+    blocks: list[Block] = [Paragraph(str(listing.problem), "title"), *_headline(listing)]
+    blocks.append(Table(columns, [_row(solution, listing) for solution in shown], styles))
+    blocks += [Paragraph(str(finding), "finding") for finding in findings]
+    notes = []
+    if not listing.ranked:
+        notes.append("No solver applies here.")
+    if any(solution.time_source is TimeSource.VIRTUAL for solution in shown):
+        notes.append(VIRTUAL_TIMES)
+    if reasons:
+        notes.append(
+            "Rejected here: " + ", ".join(f"{number} {reason}" for reason, number in reasons.most_common()) + "."
+        )
+    lines = [" ".join(notes), command(listing.problem), f"Key: {listing.problem.db_key}"]
+    lines.append(context(listing.setup))
+    return [*blocks, Paragraph("\n".join(filter(None, lines)), "context")]
+
+
+def short(solver: str) -> str:
+    """A word or two for a solver, in a table with many columns."""
+    return next((word for part, word in _SHORT_NAMES.items() if part in solver), solver.removeprefix("Conv"))
+
+
+def time_of(solution: Solution | None) -> str:
+    if solution is None or solution.time_ms is None:
+        return ""
+    return roughly(solution.time_ms) if solution.time_range else milliseconds(solution.time_ms)
+
+
+def theirs_alone(listing: Listing, findings: Sequence[Finding]) -> list[Block]:
+    """What the user's ROCm has for a problem, with nothing of the virtual device's."""
+    notes = [(each, "") for each in listing.by_time] + [(each, each.reason) for each in listing.outlook.passed_over]
+    rows = [
+        [each.name, size(each.workspace_size), time_of(each), each.basis, each.known_wrong or note]
+        for each, note in notes
+    ]
+    return [
+        *_headline(listing),
+        Table(["solver", ">workspace", ">ms", "source", "note"], rows),
+        *(Paragraph(str(finding), "finding") for finding in findings),
+        Paragraph(command(listing.problem), "code"),
+    ]
+
+
+def outcomes(problem: Problem, setup: Setup, results: Sequence[object]) -> list[Block]:
+    rows, styles = [], []
+    for result in results:
+        if isinstance(result, Compilation):
+            applicable = {True: "yes", False: "no", None: "unknown"}[result.applicable]
+            rows.append(
+                [result.solver, applicable, result.status, f"{result.seconds:.2f}", "", "", _clip(result.message)]
+            )
+            styles.append("" if result.ok else "muted")
+        elif isinstance(result, Verification):
+            error = "" if result.error is None else f"{result.error:.1e}"
+            rows.append([result.solver, "", "", "", result.verdict, error, _clip(result.message)])
+            styles.append("bad" if result.failed else "" if result.ok else "muted")
+    table = Table(["solver", "applicable", "outcome", ">seconds", "verdict", ">error", "message"], rows, styles)
+    return [
+        Paragraph(str(problem), "title"),
+        Paragraph(str(setup), "context"),
+        table if rows else Paragraph("No solver applies."),
+    ]

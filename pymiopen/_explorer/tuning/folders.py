@@ -1,0 +1,51 @@
+"""Finding a database's files, and telling one with the virtual device's times from one for a GPU."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from pymiopen._core.formats.user_db import FIND_DB, PERF_DB, VIRTUAL_MARK
+from pymiopen.errors import ArgumentError
+
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+
+VIRTUAL_WARNING = "These times are the CPU's, from pymiopen's virtual device. Never let a GPU's MIOpen read them.\n"
+
+
+def as_paths(given: Paths) -> list[Path]:
+    paths = [given] if isinstance(given, str | os.PathLike) else list(given) if isinstance(given, Iterable) else [given]
+    if not paths or not all(isinstance(given_path, str | os.PathLike) for given_path in paths):
+        raise ArgumentError(f"A database is the path of a folder or a file, or a list of those; not {given!r:.60}.")
+    return [Path(given_path).expanduser() for given_path in paths]
+
+
+def files_in(paths: Iterable[Path]) -> list[Path]:
+    """Folders are searched to any depth, as ranks often have one each."""
+    found: list[Path] = []
+    for path in paths:
+        if not path.exists():
+            raise ArgumentError(f"There is no file or folder {path}.")
+        inside = sorted(file for file in path.rglob("*db.txt") if file.is_file()) if path.is_dir() else [path]
+        if not (databases := [file for file in inside if file.name.endswith((FIND_DB, PERF_DB))]):
+            raise ArgumentError(f"{path} has no user database: no file whose name ends in {FIND_DB} or {PERF_DB}.")
+        found += databases
+    return list({file.resolve(): file for file in found}.values())
+
+
+def read_by_gpus() -> list[Path]:
+    """The folders in which this user's MIOpen looks. Under the virtual device, the variable is its own."""
+    own = "PYMIOPEN_VIRTUAL_HOST_DB" if "PYMIOPEN_VIRTUAL_TARGET" in os.environ else "MIOPEN_USER_DB_PATH"
+    usual = [Path(home, ".config/miopen") for home in (Path.home(), os.environ.get("TMPDIR") or "/tmp")]
+    return [*usual, Path(os.environ[own]).expanduser()] if os.environ.get(own) else usual
+
+
+def require_fit_for_times(folder: Path, *, virtual: bool) -> None:
+    """A folder holds a GPU's times or the virtual device's, and never both."""
+    if not virtual and (folder / VIRTUAL_MARK).exists():
+        raise ArgumentError(f"{folder} has times from the virtual device. Name another folder for a GPU's.")
+    if virtual and any(folder.resolve().is_relative_to(read_folder.resolve()) for read_folder in read_by_gpus()):
+        raise ArgumentError(
+            f"A GPU's MIOpen would read {folder}, and these times are virtual: the CPU's. Name another."
+        )
+    if virtual and any(folder.glob("*db.txt")) and not (folder / VIRTUAL_MARK).exists():
+        raise ArgumentError(f"{folder} has a GPU's records, and these times are virtual: the CPU's. Name a new folder.")

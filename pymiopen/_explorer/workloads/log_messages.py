@@ -1,0 +1,187 @@
+"""Following a log for its warnings and errors and for the solvers that ran, each with its layer."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cache, lru_cache
+
+from pymiopen._core.bounded import Bounded
+from pymiopen._core.descriptors.problem import Problem
+from pymiopen._core.formats.log_lines import Remark
+from pymiopen._core.formats.logs import Entry, Standing
+from pymiopen._core.messages.known import cues, explained_by, recognise
+from pymiopen._explorer.workloads.workload import Message, Ran
+
+MOST_KINDS, MOST_NAMED = 200, 10
+_WORST_FIRST = ("fails", "slower", "unknown", "harmless")
+_COMPLAINTS = ("Fatal", "Error", "Warning")
+_VARYING = re.compile(r"[^\s/\\]*[/\\]\S+|0x[0-9a-f]+|\d+")
+_SOLVER = re.compile(r"Solver <(\S{1,100})>,")
+_TIME = r"(\d{1,20}\.?\d*(?:e[-+]?\d{1,2})?)"
+_CHOSEN = re.compile(rf"(FW|BWD|BWrW) Chosen Algorithm: (\S{{1,100}}) , \d+, {_TIME}")
+_IMMEDIATE = re.compile(r"Convolution(Forward|Backward|Wrw)Immediate\] solver_id = ([^\s,]{1,100}), workspace")
+_DRIVER_SOLVER = re.compile(r"MIOpen (Forward|Backward Data|Backward Weights) Conv\. .*Solution: \d+/(\S{1,100})")
+_DRIVER_TIME = re.compile(rf"GPU Kernel Time .* Conv\. Elapsed: {_TIME} ms")
+_SETTING = re.compile(r"MIOPEN_FIND_MODE = ([\w<>]{1,40})|device name: (gfx\w{1,8})")
+_FINDS = re.compile(r"\[(?:EvaluateInvokers|FindConv\w*|FindSolutions\w*)\]|Chosen Algorithm")
+_NEAR = 4  # complaints: those of one failure lie so close to the one that gives its cause
+_DIRECTIONS = {
+    "forward": ("FW", "Forward"),
+    "backward_data": ("BWD", "Backward", "Backward Data"),
+    "backward_weights": ("BWrW", "Wrw", "Backward Weights"),
+}
+
+
+@dataclass
+class _Writer:
+    """What one process is at."""
+
+    searched: tuple[Problem, ...] = ()  # until its search ends
+    run: tuple[Problem, ...] = ()
+    primitive: str = ""
+    solver_due: bool = False  # whether the latest run's solver has yet to be named
+    timed: bool = False  # whether this search has run solvers
+    by_driver: tuple[Problem | None, str] | None = None
+
+
+class MessageReader:
+    """Takes a log's entries and other lines in order, as a message belongs to the latest call of its process."""
+
+    def __init__(self) -> None:
+        self._messages: dict[str, Message] = {}
+        self._ran: dict[Problem | None, dict[str, Ran]] = {}  # None where the log does not show the layer
+        self._spans: dict[str, tuple[int, int]] = {}  # the numbers of each kind's first and last complaints
+        self._complaints = 0
+        self.arch: str | None = None
+        self.start("")
+
+    def start(self, source: str) -> None:
+        self._source, self._find_mode = source, ""
+        self._settings, self._apis = set[str](), set[str]()
+        self._writers: Bounded[str, _Writer] = Bounded(4096)
+
+    def find_modes(self) -> set[str]:
+        """Returns the modes that the current log shows. MIOpen logs its setting in immediate mode too, to no effect."""
+        return {"immediate"} if self._apis == {"immediate"} else self._settings
+
+    def messages(self) -> list[Message]:
+        """The worst first, and otherwise in the log's order, in which a cause comes before what follows from it."""
+        kept = (message for kind, message in self._messages.items() if not self._is_explained(kind))
+        return sorted(kept, key=lambda message: _WORST_FIRST.index(message.effect))
+
+    def _is_explained(self, kind: str) -> bool:
+        """Returns whether a general message both begins and ends beside messages that give its cause."""
+        causes = [self._spans[cause] for cause in explained_by(kind) if cause in self._spans]
+        return all(any(first - _NEAR <= at <= last + _NEAR for first, last in causes) for at in self._spans[kind])
+
+    def ran(self, calls: Collection[Problem]) -> dict[Problem | None, list[Ran]]:
+        """A key and the command of a transposed layer are different Problems, and the one among `calls` is named."""
+        by_key = {problem.db_key: problem for problem in calls} if self._ran else {}
+        found: dict[Problem | None, dict[str, Ran]] = {}
+        for problem, solvers in self._ran.items():
+            layer = problem if problem is None or problem in calls else by_key.get(problem.db_key, problem)
+            found.setdefault(layer, {}).update(solvers)
+        return {problem: list(solvers.values()) for problem, solvers in found.items()}
+
+    def _writer(self, name: str) -> _Writer:
+        return self._writers.get(name) or self._writers.remember(name, _Writer())
+
+    def read_entry(self, entry: Entry[Problem]) -> None:
+        writer = self._writer(entry.writer)
+        if entry.api:
+            self._apis.add(entry.api)
+        if entry.calls:
+            writer.searched, writer.run, writer.primitive, writer.solver_due = (), entry.items, entry.primitive, True
+            return
+        # A key that MIOpen mentions must not displace the command that it came from, which says more.
+        known = [problem.db_key for problem in writer.searched]
+        if entry.standing is not Standing.MENTIONED or any(problem.db_key not in known for problem in entry.items):
+            writer.searched = entry.items
+
+    def read_remark(self, remark: Remark) -> None:
+        text = remark.text
+        if remark.level and "find" not in self._apis and _FINDS.search(text):
+            self._apis.add("find")
+        if remark.level in _COMPLAINTS or _cue().search(text):
+            self._complaint(remark)
+        if remark.level is None and " Conv. " in text:
+            self._driver_result(self._writer(""), text)
+        elif remark.level == "Info":
+            self._information(self._writer(remark.writer), text)
+
+    def _complaint(self, remark: Remark) -> None:
+        text = remark.text[:2000]
+        known = _recognise(text, self._find_mode)
+        if known is None and remark.level not in _COMPLAINTS:
+            return
+        kind = known.kind if known else _VARYING.sub("#", text[:500])
+        if not known and kind not in self._messages and len(self._messages) >= MOST_KINDS:
+            kind, text = "", f"{text[:300]} (and any other unknown message, past {MOST_KINDS} kinds)"
+        if kind not in self._messages:
+            first = (text.strip()[:400], f"{self._source}:{remark.line}")
+            if known:
+                message = Message(known.kind, known.effect, *first, known.meaning, known.remedy, list(known.sources))
+            else:
+                message = Message("unknown", "unknown", *first)
+            self._messages[kind] = message
+        message, writer = self._messages[kind], self._writer(remark.writer)
+        message.count += 1
+        self._complaints += 1
+        self._spans[kind] = self._spans.get(kind, (self._complaints,))[0], self._complaints
+        _note(message.solvers, _SOLVER.findall(text))
+        if (known is None or known.of_layer) and len(message.layers) < MOST_NAMED:
+            _note(message.layers, [_label(problem) for problem in writer.searched or writer.run] or [writer.primitive])
+
+    def _information(self, writer: _Writer, text: str) -> None:
+        if "[EvaluateInvokers]" in text:
+            writer.timed = True
+        elif match := _CHOSEN.search(text):
+            basis = "measured" if writer.timed else "recorded"
+            if not writer.timed and self._find_mode == "FAST":
+                basis = "recorded or invented"
+            self._keep(_going(match[1], writer.searched, plain=True), Ran(match[2], float(match[3]), basis))
+            writer.searched, writer.timed = (), False
+        elif match := _IMMEDIATE.search(text):
+            self._apis.add("immediate")
+            self._keep(_going(match[1], writer.run if writer.solver_due else (), plain=True), Ran(match[2]))
+            writer.solver_due = len(writer.run) > 1  # a pasted command stands for all its directions
+        elif match := _SETTING.search(text):
+            self._find_mode, self.arch = match[1] or self._find_mode, match[2] or self.arch
+            if match[1] and len(self._settings) < MOST_NAMED:
+                self._settings.add(match[1])
+
+    def _driver_result(self, writer: _Writer, text: str) -> None:
+        if match := _DRIVER_SOLVER.search(text):
+            writer.by_driver = _going(match[1], writer.run, plain=False), match[2]
+            if writer.by_driver[0]:
+                self._keep(writer.by_driver[0], Ran(match[2]))
+        elif (match := _DRIVER_TIME.search(text)) and writer.by_driver:
+            problem, name = writer.by_driver
+            if problem:
+                self._keep(problem, Ran(name, float(match[1]), "measured by MIOpenDriver"))
+            writer.by_driver = None
+
+    def _keep(self, problem: Problem | None, ran: Ran) -> None:
+        solvers = self._ran.setdefault(problem, {})
+        if (ran.name in solvers and ran.time_ms is not None) or (ran.name not in solvers and len(solvers) < MOST_KINDS):
+            solvers[ran.name] = ran
+
+
+_recognise = lru_cache(maxsize=1024)(recognise)
+_label = lru_cache(maxsize=1024)(Problem.__str__)
+
+
+@cache
+def _cue() -> re.Pattern[str]:
+    return re.compile("|".join(map(re.escape, cues())))
+
+
+def _note(names: list[str], new: list[str]) -> None:
+    names += [name for name in new if name and name not in names][: MOST_NAMED - len(names)]
+
+
+def _going(word: str, problems: tuple[Problem, ...], *, plain: bool) -> Problem | None:
+    """The one in this direction. Within MIOpen, a transposed convolution has that of its `plain` problem."""
+    return next(
+        (problem for problem in problems if word in _DIRECTIONS[(problem.plain if plain else problem).direction]), None
+    )

@@ -1,0 +1,1 @@
+"""MIOpen's C objects, device memory and streams, pymiopen's own kernels, the plan runtime and worker processes."""

@@ -1,0 +1,134 @@
+"""PyTorch and CuPy: their current streams, and views of their arrays made without DLPack, which costs too much."""
+
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import cache, lru_cache
+from typing import Any
+
+from pymiopen._core.bounded import Bounded
+from pymiopen._core.descriptors.tensor import TensorSpec, seen
+from pymiopen._gpu.device.array import DeviceArray
+from pymiopen._gpu.device.memory import Lease, Memory
+from pymiopen._gpu.device.pointers import require_device_memory, require_one_runtime
+from pymiopen._gpu.device.runtime import is_built_for_hip
+from pymiopen._gpu.device.streams import Stream, as_stream, null_stream
+from pymiopen._gpu.native.library import lock
+from pymiopen.errors import Error, LayoutError
+
+_Sighting = tuple[int, int, object, object, object]  # the address, device, shape, strides and type
+
+
+class _Unordered(Memory):
+    """Memory that its owner's current stream keeps in order."""
+
+    def read(self, stream: Stream) -> None:
+        pass
+
+    write = read
+
+
+def unordered_view(spec: TensorSpec, device: int, address: int, owner: Any = None) -> DeviceArray:
+    """A view of another library's memory. It and its own views keep `owner` alive."""
+    lease = Lease() if owner is None else owner
+    return DeviceArray(spec, device, address, _Unordered(address, null_stream(device)), lease)
+
+
+class Framework(ABC):
+    def __init__(self, module: Any) -> None:
+        self._module = module
+        self._views: Bounded[_Sighting, DeviceArray] = Bounded(4096)  # a view serves whichever array is there now
+
+    @abstractmethod
+    def current_stream(self, device: int) -> Stream: ...
+
+    @abstractmethod
+    def view(self, array: Any) -> DeviceArray | None:
+        """A view that neither holds the array nor orders any work; None for whatever needs a closer look."""
+
+    @abstractmethod
+    def _spec(self, array: Any) -> TensorSpec: ...
+
+    def note_write(self, array: Any) -> None:  # noqa: B027
+        """Tells the library that an array's values have changed."""
+
+    def _new_view(self, array: object, sighting: _Sighting) -> DeviceArray | None:
+        address, device = sighting[:2]
+        try:
+            require_one_runtime(self._module.__name__)
+            spec = self._spec(array)
+            require_device_memory(address, spec, "The array", device)
+        except Error:
+            return None
+        with lock:
+            return self._views.remember(sighting, unordered_view(spec, device, address))
+
+
+class _CuPy(Framework):
+    _latest: tuple[object, Stream | None] = (None, None)
+
+    def current_stream(self, device: int) -> Stream:
+        stream = self._module.cuda.get_current_stream(device)
+        if not stream.ptr:
+            return null_stream(device)
+        theirs, ours = self._latest
+        if theirs is not stream or ours is None or ours.device != device:
+            ours = as_stream(stream, device)
+            self._latest = stream, ours
+        return ours
+
+    def view(self, array: Any) -> DeviceArray | None:
+        data = array.data
+        sighting = (data.ptr, data.device_id, array.shape, array.strides, array.dtype)
+        return self._views.get(sighting) or self._new_view(array, sighting)
+
+    def _spec(self, array: Any) -> TensorSpec:
+        if any(step % array.itemsize for step in array.strides):
+            raise LayoutError("The strides are not whole elements.")
+        return seen(array.shape, array.dtype, tuple(step // array.itemsize for step in array.strides), "device")
+
+
+class _PyTorch(Framework):
+    def current_stream(self, device: int) -> Stream:
+        return _pooled(device, self._module.cuda.current_stream(device).cuda_stream)
+
+    def view(self, array: Any) -> DeviceArray | None:
+        torch = self._module
+        if not (array.is_cuda and is_built_for_hip(torch) and array.layout is torch.strided) or array.is_neg():
+            return None
+        if array.requires_grad and torch.is_grad_enabled():
+            return None
+        try:
+            sighting = (array.data_ptr(), array.get_device(), array.shape, array.stride(), array.dtype)
+        except RuntimeError:  # a tensor with no storage of its own
+            return None
+        return self._views.get(sighting) or self._new_view(array, sighting)
+
+    def _spec(self, array: Any) -> TensorSpec:
+        return TensorSpec.of(array)
+
+    def note_write(self, array: Any) -> None:
+        if not array.is_inference():
+            self._module.autograd.graph.increment_version(array)
+
+
+@cache
+def _pooled(device: int, ptr: int) -> Stream:
+    """PyTorch has a small pool of streams, so each is checked once and then kept."""
+    return as_stream(ptr, device)
+
+
+@cache
+def framework_named(name: str) -> Framework:
+    return {"cupy": _CuPy, "torch": _PyTorch}[name](sys.modules[name])
+
+
+def _framework_of(kind: type) -> Framework | None:
+    """The library that a type of array belongs to, if it is one of the two."""
+    cupy: Any = sys.modules.get("cupy")
+    if issubclass(kind, getattr(cupy, "ndarray", ())) and is_built_for_hip(cupy):
+        return framework_named("cupy")
+    return framework_named("torch") if issubclass(kind, getattr(sys.modules.get("torch"), "Tensor", ())) else None
+
+
+framework_of: Callable[[type], Framework | None] = lru_cache(maxsize=256)(_framework_of)

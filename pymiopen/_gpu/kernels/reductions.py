@@ -1,0 +1,24 @@
+"""The calls for softmax and the bias gradient."""
+
+from pymiopen._core.descriptors.tensor import TensorSpec
+from pymiopen._gpu.kernels.calls import KernelCall
+from pymiopen._gpu.kernels.tiling import Passes, Sets
+
+_SHORTEST_ROW = 8  # a shorter one fills no vector, and a thread takes it as a column
+
+
+def softmax(x: TensorSpec, units: int, axis: int, *, log: bool, backward: bool) -> list[KernelCall]:
+    length = x.shape[axis]
+    run = x.strides[axis] if length > 1 else x.size
+    outer = x.size // (length * run)
+    sets = (
+        Sets(1, outer, length) if run == 1 and length >= _SHORTEST_ROW else Sets(outer, run, length, channels_last=True)
+    )
+    file, inputs = ("softmax_backward.hip", 2) if backward else ("softmax.hip", 1)
+    depth = 4 if sets.channels_last and length <= 4 else None
+    return Passes(file, x, sets, units, {}, {"LOGARITHM": int(log)}, inputs, fixed_depth=depth).reduction()
+
+
+def channel_sums(x: TensorSpec, units: int) -> list[KernelCall]:
+    """From `x` into `y`."""
+    return Passes("sums.hip", x, Sets.by_channel(x), units, {"unit": 1, "divisor": 1}).reduction(writes=False)

@@ -1,0 +1,105 @@
+"""Making a launch out of MIOpen's calls and pymiopen's kernels."""
+
+import struct
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from pymiopen._core.descriptors.tensor import TensorSpec
+from pymiopen._gpu.device.array import DeviceArray
+from pymiopen._gpu.device.kernels import Kernel, kernel_of
+from pymiopen._gpu.device.runtime import api, failure
+from pymiopen._gpu.device.streams import Stream
+from pymiopen._gpu.device.workspace import Workspace
+from pymiopen._gpu.kernels.calls import BLOCK, KernelCall
+from pymiopen._gpu.native.calls import SCRATCH, At, Call
+from pymiopen._gpu.native.library import NULL, load
+from pymiopen._gpu.native.objects import Owned
+from pymiopen._gpu.runtime.operation import Launch
+from pymiopen._gpu.runtime.unrolling import Unrolled
+from pymiopen.errors import MIOpenError
+
+
+class Pointers(NamedTuple):
+    """Our kernels' GPU, and the position of the array for each pointer. Any other is scratch or null."""
+
+    device: int
+    positions: Mapping[str, int]
+
+
+def bind(
+    *calls: Call | KernelCall,
+    pointers: Pointers | None = None,
+    workspace_size: int = 0,
+    copies: Mapping[str, TensorSpec] | None = None,
+) -> Launch:
+    """A launch that fills in the blanks, and makes the calls in order.
+
+    `copies` are intermediate tensors, by purpose. Their positions follow the operands'.
+    """
+    code = Unrolled("launch", "arrays", "stream", "workspace")
+    for purpose, spec in (copies or {}).items():
+        code.add(f"arrays = (*arrays, workspace._copy({code.name(purpose)}, {code.name(spec)}, stream))")
+    scratch = f"workspace._take({code.name(workspace_size)}, stream)" if workspace_size else code.name(NULL)
+    rooms: dict[str, int] = {}
+    for call in calls:
+        for name, nbytes in call.scratch.items() if isinstance(call, KernelCall) else ():
+            rooms[name] = max(rooms.get(name, 0), nbytes)
+    for name, nbytes in rooms.items():
+        code.add(f"{name} = workspace._scratch({name!r}, {code.name(nbytes)}, stream)")
+    for call in calls:
+        if isinstance(call, KernelCall):
+            assert pointers
+            _add_kernel(code, call, kernel_of(call, pointers.device), pointers.positions)
+        else:
+            _add_call(code, call, scratch)
+    return code.function()
+
+
+def _add_call(code: Unrolled, call: Call, scratch: str) -> None:
+    arguments = []
+    for argument in call.arguments:
+        if isinstance(argument, At):
+            arguments.append(f"arrays[{argument.position}]._pointer")
+        else:
+            arguments.append(
+                scratch
+                if argument is SCRATCH
+                else code.name(argument.handle if isinstance(argument, Owned) else argument)
+            )
+    function = code.name(getattr(load().lib, call.name), call.name)
+    fail = code.name(partial(_failure, call), "failure")  # which keeps the call's objects alive
+    code.add(f"if status := {function}({', '.join(arguments)}): raise {fail}(status)")
+
+
+def _add_kernel(code: Unrolled, call: KernelCall, kernel: Kernel, at: Mapping[str, int]) -> None:
+    def address(pointer: str) -> str:
+        if pointer in call.scratch:
+            return pointer
+        return f"arrays[{at[pointer]}]._start" if pointer in at else "0"
+
+    pointers = call.declaration.pointers
+    packed, addresses = kernel.packed(*[0] * len(pointers), *call.constants), ", ".join(map(address, pointers))
+    fill, launch = (
+        code.name(struct.Struct(f"@{len(pointers)}P").pack_into),
+        code.name(load().hip.hipModuleLaunchKernel, "hipModuleLaunchKernel"),
+    )
+    grid = f"{code.name(kernel.function, call.name)}, {code.name(call.blocks)}, 1, 1, {BLOCK}, 1, 1, 0"
+    code.add(
+        f"{fill}({code.name(packed.view)}, 0, {addresses})",
+        f"if status := {launch}({grid}, stream.ptr, 0, {code.name(packed)}.extra):",
+        f"    raise {code.name(failure)}('hipModuleLaunchKernel', status)",
+    )
+
+
+def in_turn(first: Launch, second: Launch) -> Launch:
+    def launch(arrays: Sequence[DeviceArray], stream: Stream, workspace: Workspace) -> None:
+        first(arrays, stream, workspace)
+        second(arrays, stream, workspace)
+
+    return launch
+
+
+def _failure(call: Call, status: int) -> MIOpenError:
+    api().hipGetLastError()  # it is sticky, and PyTorch would raise it later
+    return MIOpenError(call.name, status)

@@ -1,0 +1,158 @@
+"""Running two launches on the same data, made on the device, to see whether they agree."""
+
+import math
+import os
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from pymiopen._core.descriptors.tensor import TensorSpec
+from pymiopen._gpu.device.array import DeviceArray, memset, new_array, view_of
+from pymiopen._gpu.device.kernels import launch as launch_kernel
+from pymiopen._gpu.device.streams import Stream, elapsed_ms
+from pymiopen._gpu.device.typing import HostArray
+from pymiopen._gpu.device.workspace import Workspace
+from pymiopen._gpu.kernels.calls import over_elements
+from pymiopen._gpu.native.status import explained
+from pymiopen._gpu.runtime.handle import Context
+from pymiopen._gpu.runtime.operation import Access, Launch, Operand
+from pymiopen.errors import HipError
+
+POSITIVE = ("variance", "running_variance", "saved_inverse_deviation")
+_SIZES = {"shift": 0.5, "mean": 0.5, "saved_mean": 0.25}
+_SUMS = ("grad_scale", "grad_shift", "grad_bias")
+_TOLERANCE = {"float32": 3e-5, "float16": 4 * 2.0**-11, "bfloat16": 4 * 2.0**-8}
+_SMALLEST = {"float32": 2.0**-125, "float16": 2.0**-23, "bfloat16": 2.0**-125}  # kernels may flush what is below
+_UNWRITTEN = (0x7B, 0x77)  # bytes that make large numbers in every type; a different one for each set of results
+_TIMED_RUNS = 3
+MARGIN = 1 << 14  # elements of NaN on either side of each operand, which show a read outside it
+_SAME_SIGN, _BOTH_SIGNS, _UNEVEN_SIGNS = range(3)  # as in checking.hip
+
+
+def checks_are_on() -> bool:
+    """Whether MIOpen's kernels are checked before their first use."""
+    return os.environ.get("PYMIOPEN_SKIP_CHECKS", "").strip().lower() not in ("1", "true", "yes", "on")
+
+
+def no_kernel_ran() -> HipError:
+    return HipError("A check failed, as none of its kernels ran. PYMIOPEN_SKIP_CHECKS=1 switches the checks off.")
+
+
+def fenced(room: DeviceArray, spec: TensorSpec, stream: Stream) -> DeviceArray:
+    """An array in the middle of a new allocation for `with_margins(spec)`, which is filled with NaN."""
+    memset(room, 0xFF, stream)
+    return view_of(room, spec, MARGIN)
+
+
+def with_margins(spec: TensorSpec) -> TensorSpec:
+    return TensorSpec((spec.size + 2 * MARGIN,), spec.dtype)
+
+
+class Draw(NamedTuple):
+    """Values for every operand. None is 0, so that every tap and channel counts."""
+
+    seed: int = 0
+    factors: Mapping[str, float] = {}  # by operand
+    carrier: str | None = None  # the operand that has NaN and infinities instead
+    turn: int = 0  # which of those its first channel has
+    tails: bool = False  # whether x has sizes from 2^-27 to 32, and not only about 1
+    typical: float = 1  # the size of the values that are rounded on the way to a result; 0 for relative error alone
+
+
+class Bench:
+    """The inputs, and two sets of results. Only a flag for each channel comes back from the device."""
+
+    def __init__(self, operands: Sequence[Operand], context: Context, stream: Stream, limit: int | None) -> None:
+        self._context, self._stream, self._workspace = context, stream, Workspace(limit)
+        self._results = [operand for operand in operands if operand.access is Access.WRITE]
+        self._first = operands[0].spec
+        with stream.active():
+            self.inputs = {operand.name: self._fenced(operand.spec) for operand in operands[: -len(self._results)]}
+            self._sets = [[self._fenced(operand.spec) for operand in self._results] for _ in range(2)]
+            count = _channels(self._results[0].spec)[0] + 1  # the last flag shows that the comparison ran
+            self._flags = new_array(TensorSpec((count,), "int32"), stream)
+
+    def _fenced(self, spec: TensorSpec) -> DeviceArray:
+        return fenced(new_array(with_margins(spec), self._stream), spec, self._stream)
+
+    def fill(self, draw: Draw, derive: Launch | None = None) -> None:
+        """`derive` then works out those inputs that follow from others."""
+        stream, through_w = self._stream, draw.carrier == "x" and "w" in self.inputs
+        with stream.active():
+            for number, (name, array) in enumerate(self.inputs.items()):
+                size, signs = _SIZES.get(name, 1.0), _BOTH_SIGNS
+                if name == "w":
+                    size = 2.0 ** -round(math.log2(0.6 * math.sqrt(array.size // array.shape[0])))
+                if name in POSITIVE or (name == "w" and through_w):  # so that infinities of one sign meet
+                    signs = _SAME_SIGN
+                elif name == "x":
+                    signs = _UNEVEN_SIGNS
+                channels, run = (1, 1) if through_w else _channels(array.spec)
+                values = {
+                    "seed": draw.seed * 16 + number,
+                    "size": size * draw.factors.get(name, 1),
+                    "signs": signs,
+                    "special": draw.turn if name == draw.carrier else -1,
+                    "tails": draw.tails and name == "x",
+                }
+                sizes = {"count": array.size, "channels": channels, "run": run}
+                fill = over_elements("checking.hip", "fill", array.spec, array.size, **sizes, **values)
+                launch_kernel(fill, stream, to=array.ptr)
+            if derive:
+                derive(list(self.inputs.values()), stream, self._workspace)
+
+    def run(self, launch: Launch, into: int) -> None:
+        with self._stream.active(), explained():
+            for result in self._sets[into]:
+                memset(result, _UNWRITTEN[into], self._stream)
+            self._context.use(self._stream)
+            launch([*self.inputs.values(), *self._sets[into]], self._stream, self._workspace)
+
+    def milliseconds(self, launch: Launch) -> float:
+        """The least of a few runs. The launch must have run before."""
+
+        def work() -> None:
+            self._context.use(self._stream)
+            launch([*self.inputs.values(), *self._sets[0]], self._stream, self._workspace)
+
+        return min(elapsed_ms(self._stream, work) for _ in range(_TIMED_RUNS))
+
+    def agree(self, launch: Launch, trusted: Launch, draw: Draw, derive: Launch | None = None) -> bool:
+        """Whether the two give the same but for rounding. With the checks off, it only sees that `launch` runs."""
+        self.fill(draw, derive)
+        self.run(launch, into=0)
+        if not checks_are_on():
+            return True
+        self.run(trusted, into=1)
+        return not self.differing_channels(draw.typical).any()
+
+    def differing_channels(self, typical: float = 1) -> HostArray:
+        """For each channel, whether the two sets differ by more than rounding in values of a typical size."""
+        stream = self._stream
+        with stream.active():
+            memset(self._flags, 0, stream)
+            for operand, one, other in zip(self._results, *self._sets, strict=True):
+                relative = _TOLERANCE[one.dtype.name]
+                absolute = relative * typical + _SMALLEST[one.dtype.name]
+                if operand.name in _SUMS:  # of terms that may have been rounded to x's type
+                    relative = _TOLERANCE[self._first.dtype.name]
+                    absolute = relative * typical * math.sqrt(self._first.size / one.size)
+                ran = self._flags._end - self._flags.dtype.itemsize
+                channels, run = _channels(one.spec)
+                values = {
+                    "count": one.size,
+                    "channels": channels,
+                    "run": run,
+                    "relative": relative,
+                    "absolute": absolute,
+                }
+                flag = over_elements("checking.hip", "flag_differences", one.spec, one.size, **values)
+                launch_kernel(flag, stream, got=one.ptr, wanted=other.ptr, flags=self._flags.ptr, ran=ran)
+        flags = self._flags.numpy().astype(bool)
+        if not flags[-1]:
+            raise no_kernel_ran()
+        return flags[:-1]
+
+
+def _channels(spec: TensorSpec) -> tuple[int, int]:
+    """How many there are, and how many elements of one lie side by side."""
+    return (spec.size, 1) if spec.ndim < 2 else (spec.shape[1], spec.strides[1])

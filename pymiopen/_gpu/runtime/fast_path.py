@@ -1,0 +1,48 @@
+"""The checks for our own arrays, exactly as planned. They do not put off Ctrl-C, so each step leaves all in order."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from pymiopen._core.descriptors.tensor import TensorSpec
+from pymiopen._gpu.device.array import DeviceArray, array_key, on_device
+from pymiopen._gpu.device.pool import allocate
+from pymiopen._gpu.device.streams import Stream
+from pymiopen._gpu.runtime.operation import Access, Operation
+from pymiopen._gpu.runtime.unrolling import Unrolled
+
+AsPlanned = Callable[[Sequence[object], Stream], Sequence[DeviceArray] | None]
+"""Gives the arrays ready on the stream, with a new one for each result that was None; or None if in doubt."""
+
+
+def fast_path(operation: Operation, device: int) -> AsPlanned:
+    code, operands = Unrolled("as_planned", "arrays", "stream"), operation.operands
+    arrays = ", ".join(f"array_{index}" for index in range(len(operands)))
+    code.add(f"{arrays} = arrays")
+    for index, operand in enumerate(operands):
+        array, keys = f"array_{index}", frozenset(array_key(form, device) for form in operand.forms)
+        differs = f"type({array}) is not {code.name(DeviceArray)} or {array}._key not in {code.name(keys)}"
+        if operand.access is Access.WRITE:
+            new = code.name(partial(_new, on_device(operand.spec, operand.spec.layout)))
+            code.add(f"if {array} is None: {array} = {new}(stream); arrays = {arrays}", f"elif {differs}: return None")
+        else:
+            code.add(f"if {differs}: return None")
+        code.add(f"memory_{index} = {array}._memory")
+    for index, operand in enumerate(operands):
+        memory, written = f"memory_{index}", operand.access is not Access.READ
+        # Such arrays are whole blocks, so two overlap only by being the same, which an element-wise operation allows.
+        others = [
+            other
+            for other, another in enumerate(operands)
+            if (another.access is Access.READ or other < index) and another.spec.nbytes == operand.spec.nbytes
+        ]
+        if written and others and not operation.elementwise:
+            code.add(f"if {' or '.join(f'{memory} is memory_{other}' for other in others)}: return None")
+        code.add(f"if {memory}.sole is not stream: {memory}.{'write' if written else 'read'}(stream)")
+    code.add("return arrays")
+    return code.function()
+
+
+def _new(spec: TensorSpec, stream: Stream) -> DeviceArray:
+    """As `new_array`, for a spec that is a device array's already."""
+    memory, lease = allocate(spec.nbytes, stream)
+    return DeviceArray(spec, stream.device, memory.address, memory, lease)

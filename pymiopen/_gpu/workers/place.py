@@ -1,0 +1,69 @@
+"""Place: the interpreter, environment and GPU that a worker is started with."""
+
+import os
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from pymiopen._gpu.device.runtime import device_info, visibility
+from pymiopen._gpu.native.build import USERS_TMPDIR, user_db_folder
+from pymiopen._gpu.native.library import load
+
+DEVICE_VARIABLE, BUS_VARIABLE = "PYMIOPEN_WORKER_DEVICE", "PYMIOPEN_WORKER_BUS"
+USER_DB_VARIABLE = "PYMIOPEN_WORKER_USER_DB"
+# Listing depends on a record being found in the user's find-db, under the key of a problem in full precision.
+HIDE_RECORDS = (
+    "MIOPEN_DEBUG_DISABLE_FIND_DB",
+    "MIOPEN_DEBUG_DISABLE_USER_DB",
+    "MIOPEN_TF32_OVERRIDE",
+    "NVIDIA_TF32_OVERRIDE",
+)
+_ROCM_PREFIXES = ("MIOPEN_", "HIP_", "ROCR_")
+
+
+def _rocm_variables() -> dict[str, str]:
+    return {name: os.environ[name] for name in sorted(os.environ) if name.startswith(_ROCM_PREFIXES)}
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where workers run. It keeps ROCm's variables as they were when it was made, so later questions agree."""
+
+    python: str = field(default_factory=lambda: sys.executable)
+    variables: Mapping[str, str | None] = field(default_factory=dict)  # changes to the environment; None removes one
+    device: int = 0
+    bus: str = ""  # a local GPU's address, by which workers find it and take turns on it
+    virtual: bool = False  # whether the interpreter runs on the virtual device
+    package: str = ""  # the Debian package that the library is from
+    user_db: Path = field(default_factory=lambda: user_db_folder().absolute())
+    inherited: Mapping[str, str] = field(default_factory=_rocm_variables)
+
+    def with_variables(self, **variables: str | None) -> "Place":
+        return replace(self, variables={**self.variables, **variables})
+
+    def writing_the_users_db(self) -> "Place":
+        """Before ROCm 7.2 a database's lock is under TMPDIR, so every process that writes it must have the same."""
+        return self.with_variables(MIOPEN_USER_DB_PATH=str(self.user_db), TMPDIR=os.environ.get("TMPDIR"))
+
+    def environment(self, scratch: str) -> dict[str, str]:
+        """A worker's variables. Its user database is the scratch folder, unless `variables` names another."""
+        others = {name: value for name, value in os.environ.items() if not name.startswith(_ROCM_PREFIXES)}
+        own = {
+            "MIOPEN_USER_DB_PATH": scratch,
+            "MIOPEN_ENABLE_LOGGING_CMD": None,
+            "OPENBLAS_NUM_THREADS": "1",  # or NumPy's threads spin while it starts
+            "TMPDIR": scratch,
+            USERS_TMPDIR: os.environ.get("TMPDIR") or "/tmp",
+            DEVICE_VARIABLE: str(self.device),
+            BUS_VARIABLE: self.bus,
+            USER_DB_VARIABLE: str(self.user_db),
+        }
+        variables = {**others, **self.inherited, **own, **self.variables}
+        return {name: value for name, value in variables.items() if value is not None}
+
+
+def local_place(device: int = 0) -> Place:
+    """This process's own MIOpen, on one of its GPUs."""
+    variables = {"PYMIOPEN_LIBRARY": str(load().path), **dict.fromkeys(HIDE_RECORDS), **visibility()}
+    return Place(variables=variables, device=device, bus=device_info(device).bus)

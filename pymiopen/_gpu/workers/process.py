@@ -1,0 +1,165 @@
+"""The parent's side of a worker: starting it, calling it, and surviving it."""
+
+import contextlib
+import os
+import pickle
+import select
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+import weakref
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import ParamSpec, TypeVar
+
+from pymiopen._core.closing import Closing
+from pymiopen._core.interrupts import Lock, uninterrupted
+from pymiopen._core.log import DEBUG, INFO, timed
+from pymiopen._gpu.workers.child import BEGUN, LENGTH_BYTES, framed
+from pymiopen._gpu.workers.errors import WorkerKilledError, WorkerTimeoutError, WorkerUnavailableError
+from pymiopen._gpu.workers.place import Place
+from pymiopen.errors import WorkerError
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+QUERY_SECONDS = 120  # for a task that compiles and launches nothing
+_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGXCPU)
+_HEAD = len(BEGUN) + LENGTH_BYTES  # of an answer
+_LAST_WORDS_SECONDS = 0.1  # what it printed while collecting MIOpen's text arrives after its death
+
+
+class Worker(Closing):
+    """A subprocess that calls functions for this one. It starts on the first call, and again after a crash."""
+
+    def __init__(self, place: Place) -> None:
+        self.place = place
+        self._child: subprocess.Popen[bytes] | None = None
+        self._turn = Lock()
+        self.closed = self._has_answered = False
+
+    def _start(self) -> subprocess.Popen[bytes]:
+        if not self.place.python or (getattr(sys, "frozen", False) and self.place.python == sys.executable):
+            raise WorkerUnavailableError("No worker can start, as this program has no Python interpreter to start.")
+        with contextlib.ExitStack() as undo:
+            try:
+                scratch = tempfile.mkdtemp(prefix="pymiopen-worker-")
+                undo.callback(shutil.rmtree, scratch, ignore_errors=True)
+                log = undo.enter_context(Path(scratch, "stderr").open("a+b"))
+                child = subprocess.Popen(
+                    [self.place.python, "-P", "-m", "pymiopen._gpu.workers.child", scratch],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=log,
+                    env=self.place.environment(scratch),
+                    cwd=scratch,
+                    start_new_session=True,  # so that the compilers it starts can be killed with it
+                )
+            except OSError as error:
+                raise WorkerUnavailableError(f"No worker can start: {error}.") from None
+            self._log, self._stop = log, weakref.finalize(self, _stop, child, undo.pop_all(), os.getpid())
+        return child
+
+    def _is_ready(self) -> bool:
+        """A cleaner of temporary files may have taken its folder."""
+        return self._child is not None and self._child.poll() is None and Path(self._log.name).exists()
+
+    def call(
+        self,
+        timeout: float | None,
+        task: Callable[Arguments, Result],
+        /,
+        *arguments: Arguments.args,
+        **keywords: Arguments.kwargs,
+    ) -> Result:
+        """Calls a module's function in the subprocess. An mi.Error that it raises is raised here."""
+        request = framed(partial(task, *arguments, **keywords))
+        name = getattr(getattr(task, "func", task), "__name__", task)
+        with self._turn, timed(DEBUG, "A worker's task %s", name), uninterrupted:
+            try:
+                if not self.closed and not self._is_ready():
+                    self._reset()
+                    with timed(INFO, "Starting a worker for %s, in case MIOpen crashes", name) as step:
+                        self._child = self._start()
+                        step.outcome = f"process {self._child.pid}"
+                if self.closed or self._child is None:
+                    raise WorkerKilledError("The worker was stopped.")
+                answer = uninterrupted.lifted_for(partial(self._exchange, self._child, request, timeout))
+            except BaseException:  # Ctrl-C too: a late answer would be taken for the next one
+                self._reset()
+                raise
+        result: Result
+        result, error = pickle.loads(answer[_HEAD:])
+        if error:
+            raise error
+        return result
+
+    def _exchange(self, child: subprocess.Popen[bytes], request: bytes, timeout: float | None) -> bytearray:
+        assert child.stdin and child.stdout
+        self._log.truncate(0)
+        deadline = None if timeout is None else time.monotonic() + timeout
+        with contextlib.suppress(BrokenPipeError):
+            child.stdin.write(request)
+            child.stdin.flush()
+        answer, waiting = bytearray(), select.poll()
+        waiting.register(child.stdout, select.POLLIN)
+        while len(answer) < _HEAD + int.from_bytes(answer[len(BEGUN) : _HEAD]):
+            if not waiting.poll(None if deadline is None else min(max(deadline - time.monotonic(), 0) * 1000, 2e9)):
+                raise (WorkerTimeoutError if answer or self._has_answered else WorkerUnavailableError)(
+                    f"No answer within {timeout:g} s."
+                )
+            if not (chunk := os.read(child.stdout.fileno(), 1 << 20)):
+                raise self._death(child.wait(), in_its_task=bool(answer))
+            answer += chunk
+        self._has_answered = True
+        return answer
+
+    def _death(self, status: int, *, in_its_task: bool) -> WorkerError:
+        if -status in _FROM_OUTSIDE:
+            return WorkerKilledError(
+                f"The worker was killed from outside ({signal.Signals(-status).name}), as by a scheduler or "
+                "for want of memory."
+            )
+        time.sleep(_LAST_WORDS_SECONDS)
+        self._log.seek(0)
+        how = f"died of {signal.Signals(-status).name}" if status < 0 else f"exited with status {status}"
+        last_words = self._log.read().decode(errors="replace").strip()[-1000:]
+        if in_its_task:
+            return WorkerError(f"The worker {how}. {last_words}".strip())
+        return WorkerUnavailableError(f"No worker can start: it {how}. {last_words}".strip())
+
+    def restart(self) -> None:
+        """Has the next call start a new process."""
+        with self._turn:
+            self._reset()
+
+    def _reset(self) -> None:
+        if self._child is not None:
+            with uninterrupted:
+                self._child, self._has_answered = None, False
+                self._stop()
+
+    def close(self) -> None:
+        """Kills the process, also under a call from another thread."""
+        self.closed = True
+        if child := self._child:
+            _kill(child)
+        self.restart()
+
+
+def _kill(child: subprocess.Popen[bytes]) -> None:
+    if child.returncode is None:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(child.pid, signal.SIGKILL)
+
+
+def _stop(child: subprocess.Popen[bytes], scratch: contextlib.ExitStack, owner: int) -> None:
+    if os.getpid() == owner:
+        _kill(child)
+        with contextlib.suppress(BrokenPipeError), child:  # closes the pipes, and waits
+            pass
+        scratch.close()

@@ -1,0 +1,49 @@
+"""Running a convolution in pieces, where only its size keeps it from a fast solver."""
+
+from dataclasses import replace
+from functools import partial
+
+from pymiopen._core.descriptors.pieces import Split
+from pymiopen._gpu.device.runtime import compute_units
+from pymiopen._gpu.kernels.convolution import redo
+from pymiopen._gpu.runtime.binding import bind, in_turn
+from pymiopen._gpu.runtime.handle import Handle
+from pymiopen._gpu.runtime.operation import Launch, LaunchInfo
+from pymiopen._ops.conv import adapting
+from pymiopen._ops.conv.convolver import Convolver
+from pymiopen._ops.solvers.ranking import Ranking
+from pymiopen._ops.solvers.routes import helpful_split
+from pymiopen._ops.solvers.solution import Solution
+
+
+class SplitConvolver:
+    """A Convolver for each shape of piece. What it says of its solver is that of the first piece's."""
+
+    def __init__(self, whole: Ranking, split: Split, handle: Handle, limit: int | None) -> None:
+        problem, self._split = whole.problem, split
+        self.context, self.native = whole.context, whole.native
+        self._parts = {part: Convolver(Ranking(self.context, part), None, handle, limit) for part in split.problems}
+        launches = {part: convolver.launch for part, convolver in self._parts.items()}
+        in_pieces: Launch = adapting.InPieces(problem, split, launches)
+        if problem.direction == "backward_weights":  # where a piece's part may overflow, though the sum does not
+            calls = redo(problem.plain, compute_units(handle.device))
+            in_pieces = in_turn(in_pieces, bind(*calls, pointers=adapting.redo_pointers(problem, handle.device)))
+        self.launch: Launch = adapting.padded_unevenly(problem, in_pieces)
+
+    def tune(self, seconds: float) -> None:
+        for convolver in self._parts.values():
+            convolver.tune(seconds)
+
+    def choice(self) -> Solution:
+        choices = [convolver.choice() for convolver in self._parts.values()]
+        largest = max(choice.workspace_size or 0 for choice in choices)
+        return replace(choices[0], workspace_size=largest, split=str(self._split))
+
+    def info(self) -> LaunchInfo:
+        first, size = next(iter(self._parts.values())).info(), self.choice().workspace_size or 0
+        return replace(first, workspace_size=size, notes={"split": str(self._split), **first.notes})
+
+
+def split_if_it_helps(whole: Ranking, handle: Handle, limit: int | None) -> SplitConvolver | None:
+    split = helpful_split(whole, partial(Ranking, whole.context), limit)
+    return SplitConvolver(whole, split, handle, limit) if split else None

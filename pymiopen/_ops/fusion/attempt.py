@@ -1,0 +1,145 @@
+"""Fusing a recipe where that is shown to be right, and otherwise saying why not."""
+
+import math
+from collections.abc import Iterator
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import cached_property
+
+from pymiopen._core.descriptors.activations import IDENTITY, Nonlinearity
+from pymiopen._core.descriptors.problem import Problem
+from pymiopen._core.descriptors.sizes import exact_bytes
+from pymiopen._gpu.native.build import missing_parts
+from pymiopen._gpu.runtime.handle import Handle
+from pymiopen._gpu.runtime.operation import Policy
+from pymiopen._ops.conv.convolver import Convolver
+from pymiopen._ops.conv.operation import AnyConvolver
+from pymiopen._ops.fusion.fused import Fused
+from pymiopen._ops.fusion.known_faults import faults_of, poor_prospects
+from pymiopen._ops.fusion.recipe import Recipe
+from pymiopen._ops.fusion.self_check import SelfCheck, Verdict
+from pymiopen._ops.fusion.unfused import Unfused
+from pymiopen._ops.primitive import COMPILES_FOR_EACH_SHAPE
+from pymiopen._ops.solvers.layers import LayerResults, layer_of, size_of
+from pymiopen._ops.solvers.measuring import may_measure
+from pymiopen._ops.solvers.table import PARTS
+from pymiopen.errors import MIOpenError, NoSolverError, OutOfMemoryError, WorkspaceError
+
+_NO_SOLVER, _FAILED = 8, 7
+
+
+class NotFusedError(Exception):
+    """Its text is the reason. `finite_only` and `workspace_size` say what would have admitted the plan."""
+
+    def __init__(self, reason: str, *, finite_only: bool = False, workspace_size: int = 0) -> None:
+        super().__init__(reason)
+        self.finite_only, self.workspace_size = finite_only, workspace_size
+
+
+class Attempt:
+    def __init__(self, recipe: Recipe, handle: Handle, policy: Policy) -> None:
+        self.recipe, self.handle, self.policy = recipe, handle, policy
+
+    @cached_property
+    def unfused(self) -> Unfused:
+        return Unfused(self.handle, self.recipe, self.policy)
+
+    @property
+    def _must_pay(self) -> bool:
+        return self.policy.fastest
+
+    def fuse(self) -> Fused:
+        """Gives the fused launcher once it has passed its check, or raises NotFusedError with the reason."""
+        if self._must_pay and self.recipe.problem is None:
+            raise NotFusedError(COMPILES_FOR_EACH_SHAPE)
+        arch = self.handle.arch
+        faults = faults_of(self.recipe, arch) + (poor_prospects(self.recipe, arch) if self._must_pay else [])
+        for fault in sorted(faults, key=lambda fault: fault.only_if_not_finite):
+            if not fault.only_if_not_finite:
+                raise NotFusedError(fault.reason)
+            if not self.policy.assume_finite:
+                raise self._only_for_finite_values(fault.reason)
+        if self._must_pay and self.recipe.problem:
+            self._require_first_size(self.recipe.problem)
+        refusals: list[NotFusedError] = []
+        for encoded in self._encodings():
+            try:
+                fused = Fused(self.handle._context(), encoded)
+                verdict = self._checked(fused)
+            except MIOpenError as error:
+                refusals.append(NotFusedError(_failure(error, arch)))
+                continue
+            if self._admits(verdict):
+                return fused
+            if verdict is not Verdict.FINITE_ONLY:
+                raise NotFusedError(verdict.value)
+            refusals.insert(0, NotFusedError(verdict.value, finite_only=True))
+        raise refusals[0]
+
+    def _require_first_size(self, problem: Problem) -> None:
+        """Compiling, checking and timing a plan takes dozens of runs, so a function tries one size of a layer."""
+        tries = LayerResults(bool, self.handle.device, layer_of(problem), str(self.recipe), self.policy.assume_finite)
+        if (tried := tries.nearest(*size_of(problem))) is None:
+            tries.keep(*size_of(problem), True)
+        elif tried.shape != problem.plain.x.shape:
+            raise NotFusedError("this is a new size of the layer, for which a fusion plan would have to be compiled")
+
+    def _only_for_finite_values(self, reason: str) -> NotFusedError:
+        """A plan advises assume_finite once it has seen a kernel fuse with it. A function compiles nothing to see."""
+        if self._must_pay:
+            return NotFusedError(f"{reason}, so it is tried only with assume_finite=True")
+        Attempt(self.recipe, self.handle, replace(self.policy, assume_finite=True)).fuse()
+        return NotFusedError(reason, finite_only=True)
+
+    def _admits(self, verdict: Verdict) -> bool:
+        return verdict is Verdict.EXACT or (verdict is Verdict.FINITE_ONLY and self.policy.assume_finite)
+
+    def _encodings(self) -> Iterator[Recipe]:
+        """The recipe, then others that mean the same and that some solver may take or get exactly right."""
+        recipe = self.recipe
+        if recipe.problem is None:
+            yield recipe.converted("channels_first")  # it fits that, but may have the other layout's strides
+        elif len(recipe.steps) == 1:  # the 1x1 assembly solver crashes on a plan with no second op
+            yield recipe.with_activation(IDENTITY)
+        else:
+            yield recipe
+        # The OpenCL ReLU is x * (x > 0), which is NaN for -inf. Of the convolutions, only that slow kernel takes ELU.
+        if recipe.activation == Nonlinearity("relu") and not recipe.trains and not self._must_pay:
+            elu = recipe.with_activation(Nonlinearity("elu", (0.0,)))
+            yield elu if recipe.problem else elu.converted("channels_first")
+        if recipe.problem and not recipe.activation and self.policy.assume_finite:  # CK needs one, and loses NaN in it
+            yield recipe.with_activation(Nonlinearity("clamp", (-math.inf, math.inf)))
+
+    def _checked(self, fused: Fused) -> Verdict:
+        size, limit = fused.native.workspace_size, self.policy.workspace_limit
+        if limit is not None and size > limit:
+            reason = f"the fused plan needs {exact_bytes(size)} of workspace, over the limit of {exact_bytes(limit)}"
+            raise NotFusedError(reason, workspace_size=size)
+        try:
+            core = self.unfused.core
+            with core.as_a_check() if isinstance(core, Convolver) else nullcontext():
+                check = SelfCheck(self.recipe, fused, self.unfused, self.handle.stream, limit)
+                verdict = check.verdict()
+                if self._admits(verdict) and self._must_pay and may_measure():
+                    self._require_faster(check)
+            return verdict
+        except (NoSolverError, WorkspaceError, OutOfMemoryError) as error:
+            raise NotFusedError(f"the fused plan cannot be checked ({str(error).partition(chr(10))[0]})") from None
+
+    def _require_faster(self, check: SelfCheck) -> None:
+        core = self.unfused.core
+        if isinstance(core, AnyConvolver) and core.choice().naive:
+            return
+        fused, unfused = check.milliseconds()
+        if fused > unfused:
+            raise NotFusedError(f"it is slower: {fused:.3g} ms, against {unfused:.3g} ms unfused")
+
+
+def _failure(error: MIOpenError, arch: str) -> str:
+    if error.status == _NO_SOLVER:
+        lack = f" (this build has no {PARTS['ck']})" if "ck" in missing_parts(arch) else ""
+        return f"MIOpen has no fused solver for it{lack}"
+    if error.status == _FAILED and error.call == "miopenCompileFusionPlan":
+        detail = next((line for line in error.text.splitlines() if "error" in line), error.text.rpartition("\n")[2])
+        return f"this build of MIOpen lacks the kernel, or cannot compile it (status 7: {detail.strip()[:200]})"
+    return str(error)

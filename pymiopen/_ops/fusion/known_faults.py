@@ -1,0 +1,94 @@
+"""The kinds of plan that MIOpen cannot fuse, or that one of its fused solvers is known to get wrong."""
+
+import math
+
+from pymiopen._core.descriptors.sizes import INT_MAX
+from pymiopen._core.descriptors.tensor import CHANNELS_LAST, FLOATS, TensorSpec
+from pymiopen._gpu.native.build import missing_parts
+from pymiopen._gpu.native.fusion import find_db_switch
+from pymiopen._ops.activation import activation_faults
+from pymiopen._ops.fusion.recipe import Recipe
+from pymiopen._ops.fusion.self_check import Verdict
+from pymiopen._ops.fusion.steps import Add, Normalise, TrainBackward
+from pymiopen._ops.primitive import Fault
+from pymiopen._ops.solvers.measuring import may_measure
+
+_LOSES_NAN = "CK's fused kernel would turn a NaN into a number"
+
+
+def faults_of(recipe: Recipe, arch: str) -> list[Fault]:
+    x, problem, activation = recipe.x, recipe.problem, recipe.activation
+    faults = [
+        Fault(not x.size, "the batch is empty"),
+        Fault(recipe.has(Add), "MIOpen's fusion plans have no residual add"),
+        Fault(x.dtype.name not in FLOATS, f"MIOpen fuses no {x.dtype} plan"),
+        Fault(max(x.size, recipe.y.size) > INT_MAX, "MIOpen's fused kernels index with 32 bits, too few at this size"),
+        Fault(
+            (recipe.trains or recipe.has(Normalise))
+            and not (x.ndim in (3, 4) and x.fits(None) and recipe.y.fits(None)),
+            "MIOpen's fused batch norm is wrong for channels-last and 3-D tensors",
+        ),
+    ]
+    if not problem and find_db_switch() is None:
+        faults.append(Fault(True, "this MIOpen may crash on a plan with no convolution, which cannot be prevented"))
+    if problem:
+        faults += [
+            Fault(problem.transposed, "MIOpen's fused solvers compute a transposed convolution wrongly"),
+            Fault(problem.groups > 1, "MIOpen's fused OpenCL solver ignores groups"),
+            Fault(problem.deterministic, "MIOpen's fused solvers do not honour deterministic mode"),
+            Fault(any(problem.end_padding), "MIOpen cannot pad unevenly"),
+            Fault(_layout_is_misread(x), "MIOpen crashes on a channels-last x of one channel and width 1"),
+            Fault(_only_ck_takes(x) and _ck_loses_nan(recipe, arch), _LOSES_NAN, only_if_not_finite=True),
+        ]
+    if recipe.trains:
+        faults += _training_faults(recipe, arch)
+    if activation:
+        faults += activation_faults(activation, backward=recipe.has(TrainBackward))
+        if not recipe.trains:
+            faults.append(Fault(activation.name == "clipped_relu", Verdict.FINITE_ONLY.value, only_if_not_finite=True))
+    return [fault for fault in faults if fault.holds]
+
+
+def poor_prospects(recipe: Recipe, arch: str) -> list[Fault]:
+    """Why a function does not even try to fuse a convolution, as a plan that is asked to would."""
+    x = recipe.x
+    faults = [
+        Fault(x.dtype == "float16" and _ck_loses_nan(recipe, arch), _LOSES_NAN, only_if_not_finite=True),
+        Fault(
+            x.dtype == "float32" and not _only_ck_takes(x) and not may_measure(),
+            "MIOpen's fused kernel may be several times slower, and MIOPEN_FIND_MODE says to measure nothing",
+        ),
+    ]
+    return [fault for fault in faults if fault.holds]
+
+
+def _only_ck_takes(x: TensorSpec) -> bool:
+    return not x.fits(None) or x.ndim == 5 or x.dtype == "bfloat16"
+
+
+def _ck_loses_nan(recipe: Recipe, arch: str) -> bool:
+    """CK's operations compute `a > floor ? ... : floor`. A plan with no activation reaches CK with an open clamp."""
+    name = recipe.activation.name if recipe.activation else "clamp"
+    return "ck" not in missing_parts(arch) and name in ("relu", "clipped_relu", "clamp")
+
+
+def _training_faults(recipe: Recipe, arch: str) -> list[Fault]:
+    plane = math.prod(recipe.x.shape[2:])
+    threads = -(-plane // 64) * 64 if 512 < plane <= 1024 else 1024
+    return [
+        Fault(recipe.activation is None, "MIOpen's training plans end in an activation, such as identity"),
+        Fault(recipe.x.dtype == "bfloat16", "MIOpen has no fused training kernel for bfloat16"),
+        Fault(
+            plane > 1024 and plane % 4 != 0,
+            "MIOpen's fused training kernels read four values at a time, past the end of a plane of this size",
+        ),
+        Fault(
+            not arch.startswith("gfx9") and threads != 1024,
+            "on this GPU, MIOpen's fused training kernels lose terms of their sums for a plane of this size",
+        ),
+    ]
+
+
+def _layout_is_misread(x: TensorSpec) -> bool:
+    """A plan names x's layout by sorting its axes by stride and length. If C and W tie, it may get one like NHCW."""
+    return x.layout in CHANNELS_LAST and x.shape[1] == x.shape[-1] == 1

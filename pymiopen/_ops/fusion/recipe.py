@@ -1,0 +1,104 @@
+"""Recipe: the ops of a fusion plan, as a value. It checks their order and knows their operands."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from pymiopen._core.descriptors.activations import Nonlinearity
+from pymiopen._core.descriptors.operand_errors import require_float
+from pymiopen._core.descriptors.problem import Problem
+from pymiopen._core.descriptors.tensor import TensorSpec
+from pymiopen._gpu.kernels.epilogue import Epilogue
+from pymiopen._gpu.runtime.operation import Operand
+from pymiopen._ops.batch_norm.operations import Training, gradients_of, require_batch
+from pymiopen._ops.fusion.steps import Activate, Conv, Step, Train, TrainBackward
+from pymiopen.errors import ArgumentError
+
+
+@dataclass(frozen=True)
+class Recipe:
+    x: TensorSpec
+    steps: tuple[Step, ...] = ()
+
+    def require_room_for(self, kind: type[Step]) -> None:
+        if self.has(kind):
+            raise ArgumentError(f"The plan already has .{kind.method}(); each op may come once.")
+        if self.steps and kind.leads:
+            raise ArgumentError(f".{kind.method}() must be the first op, but comes after .{self.steps[-1].method}().")
+        if self.activation:
+            raise ArgumentError(f"The activation must be the last op, but .{kind.method}() follows it.")
+        if self.trains and kind is not Activate:
+            raise ArgumentError(f"Only .activation() can follow .{self.steps[0].method}(), not .{kind.method}().")
+        if kind is not Conv:
+            require_float("x", self.x, f".{kind.method}()")
+        if kind in (Train, TrainBackward):
+            require_batch(self.x)
+
+    def then(self, step: Step) -> "Recipe":
+        self.require_room_for(type(step))
+        return Recipe(step.problem.x if isinstance(step, Conv) else self.x, (*self.steps, step))
+
+    def has(self, kind: type[Step]) -> bool:
+        return any(isinstance(step, kind) for step in self.steps)
+
+    @property
+    def problem(self) -> Problem | None:
+        return next((step.problem for step in self.steps if isinstance(step, Conv)), None)
+
+    @property
+    def activation(self) -> Nonlinearity | None:
+        return next((step.activation for step in self.steps if isinstance(step, Activate)), None)
+
+    @property
+    def training(self) -> Training | None:
+        """The same batch norm with no activation, which has the same operands."""
+        step = next((step for step in self.steps if isinstance(step, Train)), None)
+        return Training(self.x, step.epsilon, step.momentum, in_place=False) if step else None
+
+    @property
+    def trains(self) -> bool:
+        return self.has(Train) or self.has(TrainBackward)
+
+    @property
+    def y(self) -> TensorSpec:
+        return self.problem.y if self.problem else self.x
+
+    @cached_property
+    def operands(self) -> list[Operand]:
+        if self.training:
+            return list(self.training.operands)
+        inputs = [operand for step in self.steps for operand in step.inputs(self.y)]
+        if not self.has(TrainBackward):
+            return [Operand("x", self.x), *inputs, Operand.result("y", self.y)]
+        if self.activation:
+            inputs.append(Operand("y", self.x))
+        return [Operand("dy", self.x), *inputs, *gradients_of(self.x)]
+
+    @property
+    def positions(self) -> dict[str, int]:
+        return {operand.name: index for index, operand in enumerate(self.operands)}
+
+    @property
+    def epilogue(self) -> Epilogue:
+        """Its element-wise steps."""
+        epilogue = Epilogue(self.y)
+        for step in self.steps:
+            epilogue = step.amend(epilogue)
+        return epilogue
+
+    def without(self, kind: type[Step]) -> "Recipe":
+        return Recipe(
+            self.y if kind is Conv else self.x, tuple(other for other in self.steps if type(other) is not kind)
+        )
+
+    def with_activation(self, activation: Nonlinearity | None) -> "Recipe":
+        bare = self.without(Activate)
+        return bare.then(Activate(activation)) if activation else bare
+
+    def converted(self, layout: str | None = None, dtype: str | None = None) -> "Recipe":
+        if self.problem:
+            problem = self.problem.replace(layout=layout, dtype=dtype)
+            return Recipe(problem.x, (Conv(problem), *self.steps[1:]))
+        return Recipe(self.x.like(dtype=dtype, layout=layout), self.steps)
+
+    def __str__(self) -> str:
+        return " + ".join(step.name for step in self.steps)

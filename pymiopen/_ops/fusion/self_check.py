@@ -1,0 +1,108 @@
+"""The check of a fused plan against the unfused path, at its real size and on the device.
+
+MIOpen compiles plans that it then computes wrongly, and does not say which solver it took. Each draw is run again with
+the activation's input negated, so that no element hides behind a ReLU. And a check counts only once each operand has
+been seen to change every channel of the result.
+"""
+
+import math
+from collections.abc import Iterator
+from enum import Enum
+
+import numpy as np
+
+from pymiopen._core.descriptors.activations import Nonlinearity
+from pymiopen._gpu.device.streams import Stream
+from pymiopen._gpu.device.typing import HostArray
+from pymiopen._gpu.runtime.checking import POSITIVE, Bench, Draw, checks_are_on
+from pymiopen._gpu.runtime.operation import Access
+from pymiopen._ops.fusion.fused import Fused
+from pymiopen._ops.fusion.recipe import Recipe
+from pymiopen._ops.fusion.steps import TrainBackward
+from pymiopen._ops.fusion.unfused import Unfused, epilogue_launch
+
+
+class Verdict(Enum):
+    EXACT = "it is right"
+    FINITE_ONLY = "MIOpen's fused kernel is right for finite values only: it loses a NaN or an infinity"
+    WRONG = "MIOpen compiles it but computes it wrongly, as a check against the unfused path showed"
+    BLIND = "its result does not depend on all its operands, so no check can show that MIOpen computes it rightly"
+
+
+_MOST_DRAWS = 3
+_NEGATED_IN_MIRROR = ("x", "bias", "mean", "saved_mean", "shift")
+# Parameters with which an activation hides nothing.
+_OPEN = {"clipped_relu": (1e4,), "clamp": (-1e4, 1e4), "tanh": (1.0, 1.0)}
+
+
+class SelfCheck:
+    """`fused` may have been made from another recipe that means the same."""
+
+    def __init__(self, recipe: Recipe, fused: Fused, unfused: Unfused, stream: Stream, limit: int | None) -> None:
+        self._recipe, self._fused, self._unfused, self._device = recipe, fused, unfused, stream.device
+        self._bench = Bench(recipe.operands, fused.context, stream, limit)
+
+    def verdict(self) -> Verdict:
+        recipe, activation = self._recipe, self._recipe.activation
+        opened = activation and Nonlinearity(activation.name, _OPEN.get(activation.name, activation.values))
+        self._use(opened)
+        if not checks_are_on():
+            return Verdict.EXACT if self._agree(Draw()) else Verdict.WRONG
+        unseen = {name: np.ones(recipe.y.shape[1], bool) for name in _deciding(recipe)}
+        for number, draw in enumerate(_mirrored_draws()):
+            if not self._agree(draw):
+                return Verdict.WRONG
+            for name, channels in unseen.items():
+                if channels.any():
+                    channels &= self._unchanged_by(name, draw)
+            if number % 2 and not any(channels.any() for channels in unseen.values()):
+                break
+        else:
+            return Verdict.BLIND
+        if activation and opened != activation:  # once more as it was asked for, with values that reach its bounds
+            self._use(activation)
+            gain = min(max(abs(value) for value in (1, *activation.values) if math.isfinite(value)), 1000)
+            if not self._agree(Draw(factors={"scale" if "scale" in recipe.positions else "x": gain}, typical=gain)):
+                return Verdict.WRONG
+        if recipe.trains:  # whose channels are redone if anything in them is not finite
+            return Verdict.EXACT
+        carrier = next(name for name in ("shift", "bias", "x") if name in recipe.positions)
+        turns = range(3 if carrier == "x" or recipe.y.shape[1] < 3 else 1)
+        exact = all(self._agree(Draw(carrier=carrier, turn=turn)) for turn in turns)
+        return Verdict.EXACT if exact else Verdict.FINITE_ONLY
+
+    def milliseconds(self) -> tuple[float, float]:
+        """Fused, and unfused."""
+        self._bench.fill(Draw())
+        return self._bench.milliseconds(self._fused.launch), self._bench.milliseconds(self._unfused.launch)
+
+    def _use(self, activation: Nonlinearity | None) -> None:
+        recipe, fused = self._recipe, self._fused
+        self._run_fused = fused.launch if activation == recipe.activation else fused.launch_with(activation)
+        self._run_unfused = self._unfused.launch_with(activation)
+        self._make_y = None
+        if "y" in self._bench.inputs:  # a gradient's, which must be what the forward plan would have given
+            at = recipe.positions
+            self._make_y = epilogue_launch(recipe.with_activation(activation), self._device, at["x"], at["y"])
+
+    def _agree(self, draw: Draw) -> bool:
+        return self._bench.agree(self._run_fused, self._run_unfused, draw, self._make_y)
+
+    def _unchanged_by(self, name: str, draw: Draw) -> HostArray:
+        """The channels that do not follow a change in this operand. The fused result for `draw` must be at hand."""
+        factor = draw.factors.get(name, 1) * (4 if name in POSITIVE else -2)
+        self._bench.fill(draw._replace(factors={**draw.factors, name: factor}), self._make_y)
+        self._bench.run(self._run_fused, into=1)
+        return ~self._bench.differing_channels()
+
+
+def _mirrored_draws() -> Iterator[Draw]:
+    for seed in range(_MOST_DRAWS):
+        yield Draw(seed)
+        yield Draw(seed, dict.fromkeys(_NEGATED_IN_MIRROR, -1))
+
+
+def _deciding(recipe: Recipe) -> list[str]:
+    """The operands on which the result must depend. MIOpen's kernel is never given the running statistics."""
+    spared = ("shift", "y") if recipe.has(TrainBackward) else ("running_mean", "running_variance")
+    return [operand.name for operand in recipe.operands if operand.access is Access.READ and operand.name not in spared]

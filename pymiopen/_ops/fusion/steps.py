@@ -1,0 +1,160 @@
+"""The ops of a fusion plan. Each knows its operands, how MIOpen is told of it, and how the fallback runs it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+from pymiopen._core.descriptors.activations import Nonlinearity
+from pymiopen._core.descriptors.problem import Problem
+from pymiopen._core.descriptors.tensor import TensorSpec
+from pymiopen._gpu.kernels.epilogue import Epilogue, Stage
+from pymiopen._gpu.native.calls import At
+from pymiopen._gpu.native.fusion import NativePlan
+from pymiopen._gpu.runtime.operation import Operand
+from pymiopen._ops.batch_norm.operations import RUNNING, SAVED, per_channel
+
+Positions = Mapping[str, At]
+SPARE = ("spare_mean", "spare_variance")  # where MIOpen may write running statistics, which it gets wrong
+
+
+@dataclass(frozen=True)
+class Step:
+    method: ClassVar[str]  # of FusionPlan
+    leads: ClassVar[bool] = False  # whether it must be the first
+
+    @property
+    def name(self) -> str:
+        return self.method
+
+    def inputs(self, y: TensorSpec) -> list[Operand]:
+        return []
+
+    def encode(self, plan: NativePlan, at: Positions) -> None:
+        raise NotImplementedError(f"MIOpen has no {self.method} op.")
+
+    def amend(self, epilogue: Epilogue) -> Epilogue:
+        return epilogue
+
+    def __str__(self) -> str:
+        return self.method
+
+
+@dataclass(frozen=True)
+class Conv(Step):
+    problem: Problem
+
+    method, leads = "conv", True
+
+    def inputs(self, y: TensorSpec) -> list[Operand]:
+        return [Operand("w", self.problem.w)]
+
+    def encode(self, plan: NativePlan, at: Positions) -> None:
+        plan.convolution(self.problem.plain, at["w"])
+
+    def __str__(self) -> str:
+        settings = [f"{name} {value}" for name, value in self.problem.settings().items()]
+        if self.problem.deterministic:
+            settings.append("deterministic")
+        if self.problem.transposed:
+            settings.append("transposed")
+        return f"conv({', '.join(settings)})"
+
+
+@dataclass(frozen=True)
+class Bias(Step):
+    method = "bias"
+
+    def inputs(self, y: TensorSpec) -> list[Operand]:
+        return [Operand.per_channel("bias", y, dtype=y.dtype)]
+
+    def encode(self, plan: NativePlan, at: Positions) -> None:
+        plan.bias(at["bias"])
+
+    def amend(self, epilogue: Epilogue) -> Epilogue:
+        return replace(epilogue, stages=(*epilogue.stages, Stage.BIAS))
+
+
+@dataclass(frozen=True)
+class Add(Step):
+    scale: float
+
+    method = "add"
+
+    def inputs(self, y: TensorSpec) -> list[Operand]:
+        return [Operand("z", y)]
+
+    def amend(self, epilogue: Epilogue) -> Epilogue:
+        return replace(epilogue, stages=(*epilogue.stages, Stage.ADD), z_scale=self.scale)
+
+    def __str__(self) -> str:
+        return f"add(scale={self.scale:g})"
+
+
+@dataclass(frozen=True)
+class Normalise(Step):
+    epsilon: float
+
+    method = "batch_norm"
+
+    def inputs(self, y: TensorSpec) -> list[Operand]:
+        return per_channel(y, "scale", "shift", "mean", "variance")
+
+    def encode(self, plan: NativePlan, at: Positions) -> None:
+        plan.batch_norm([at[name] for name in ("scale", "shift", "mean", "variance")], self.epsilon)
+
+    def amend(self, epilogue: Epilogue) -> Epilogue:
+        return replace(epilogue, stages=(*epilogue.stages, Stage.NORMALISE), epsilon=self.epsilon)
+
+    def __str__(self) -> str:
+        return f"batch_norm(epsilon={self.epsilon:g})"
+
+
+@dataclass(frozen=True)
+class Train(Step):
+    epsilon: float
+    momentum: float | None  # None: no running statistics
+
+    method, leads = "batch_norm_training", True
+
+    def inputs(self, y: TensorSpec) -> list[Operand]:
+        return per_channel(y, "scale", "shift", *(() if self.momentum is None else RUNNING))
+
+    def encode(self, plan: NativePlan, at: Positions) -> None:
+        plan.batch_norm_training([at[name] for name in ("scale", "shift", *SAVED, *SPARE)], self.epsilon)
+
+    def __str__(self) -> str:
+        return f"batch_norm_training(epsilon={self.epsilon:g})"
+
+
+@dataclass(frozen=True)
+class TrainBackward(Step):
+    method, leads = "batch_norm_backward", True
+
+    def inputs(self, y: TensorSpec) -> list[Operand]:
+        return [Operand("x", y), *per_channel(y, "scale", "shift", *SAVED)]
+
+    def encode(self, plan: NativePlan, at: Positions) -> None:
+        plan.batch_norm_backward([at[name] for name in ("x", "scale", "shift", "grad_scale", "grad_shift", *SAVED)])
+
+    def amend(self, epilogue: Epilogue) -> Epilogue:
+        return replace(epilogue, stages=(Stage.NORMALISE_BY_SAVED,))
+
+
+@dataclass(frozen=True)
+class Activate(Step):
+    activation: Nonlinearity
+
+    method = "activation"
+
+    @property
+    def name(self) -> str:
+        return self.activation.name
+
+    def encode(self, plan: NativePlan, at: Positions) -> None:
+        plan.activation(self.activation, at["y"] if "dy" in at else None)
+
+    def amend(self, epilogue: Epilogue) -> Epilogue:
+        return replace(epilogue, activation=self.activation)
+
+    def __str__(self) -> str:
+        return str(self.activation)

@@ -1,0 +1,127 @@
+"""The questions to MIOpen that compile nothing. They run in a worker, as they write to the user find-db.
+
+MIOpen has no call that lists every solver that applies. But GetSolution filters a find-db record by applicability, so a
+record that names every solver gets the exact list.
+"""
+
+import contextlib
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from pymiopen._core.descriptors.directions import DIRECTIONS
+from pymiopen._core.descriptors.problem import Problem
+from pymiopen._core.descriptors.tensor import TensorSpec
+from pymiopen._core.formats.find_db import write_record
+from pymiopen._gpu.device.runtime import device_info
+from pymiopen._gpu.native import build
+from pymiopen._gpu.native.convolution import NativeConvolution, Offer, is_convolution_solver
+from pymiopen._gpu.native.library import load
+from pymiopen._gpu.workers import miopen
+from pymiopen._ops.solvers.releases import NaiveSearch
+from pymiopen._ops.solvers.results import Setup
+from pymiopen._ops.solvers.table import solver_table
+from pymiopen._ops.solvers.verdicts import Verdict, Verdicts
+
+# The time given to every solver. MIOpen falls back silently if it misses the record; this shows that it did not.
+_SENTINEL = 777.25
+
+WorkspaceSizes = dict[int, int | None]
+"""The solvers that apply to a problem, by id; each with its bytes, or None if MIOpen fails to give them."""
+
+
+class Installation(NamedTuple):
+    """A worker's MIOpen and GPU, with what a Setup does not show."""
+
+    setup: Setup
+    system_db: Path | None  # the folder
+    user_find_db: Path | None
+    registered: frozenset[int]  # the solvers of the table that this version has
+    naive_search: NaiveSearch
+    starves_dilated_gemm: bool  # whether its workspace query leaves GEMM out for a dilated layer
+
+
+def installation(package: str, virtual: bool) -> Installation:
+    user_find_db, gpu = _users_own_find_db(), device_info(miopen.device())
+    setup = Setup(
+        library=str(load().path),
+        version=load().version,
+        package=package,
+        missing=build.missing_parts(gpu.arch),
+        device=gpu.name,
+        arch=gpu.arch,
+        units=gpu.units,
+        memory=gpu.memory,
+        database=None,
+        virtual=virtual,
+    )
+    return Installation(setup, build.system_db_folder(), user_find_db, _registered(), *_search_rules())
+
+
+@cache
+def _search_rules() -> tuple[NaiveSearch, bool]:
+    """Asks the library how it searches. In the layer that is asked about, only GEMM needs much workspace."""
+    naive_search = NaiveSearch.TIMED
+    if build.is_switched_on("MIOPEN_NAIVE_TIMEOUT"):
+        naive_search = NaiveSearch.ABANDONED
+    elif build.is_switched_on("MIOPEN_NAIVE_DISABLE_IF_ALT"):
+        naive_search = NaiveSearch.SKIPPED
+    dilated = Problem(TensorSpec((1, 3, 33, 35)), TensorSpec((5, 3, 7, 7)), padding=6, dilation=2)
+    offered = NativeConvolution(miopen.handle(), dilated).search_workspace_size()
+    return naive_search, offered < dilated.im2col_size * dilated.x.dtype.itemsize
+
+
+@cache
+def _registered() -> frozenset[int]:
+    return frozenset(filter(is_convolution_solver, solver_table()))
+
+
+def _users_own_find_db() -> Path | None:
+    find_db = miopen.find_db()
+    return miopen.users_own_db() / find_db.name if find_db else None
+
+
+@cache
+def _every_solver(direction: str) -> str:
+    """A record's entries. MIOpen skips names that it does not know, and algorithms that the user has switched off."""
+    prefix = f"miopenConvolution{DIRECTIONS[direction].algorithm}Algo"
+    solvers = [solver for solver in solver_table().values() if solver.is_for(direction)]
+    algorithms = {name: prefix + solver.algorithm for solver in solvers for name in solver.names}
+    return write_record("", dict.fromkeys(algorithms, (_SENTINEL, 0)), algorithms)
+
+
+def applicable(problems: Sequence[Problem]) -> list[tuple[WorkspaceSizes | None, dict[int, Verdict]]]:
+    """For each problem: what applies, or None if MIOpen would not say; and the solvers that have failed on this GPU."""
+    records = {problem.plain.db_key + _every_solver(problem.plain.direction) for problem in problems}
+    miopen.write_find_db("".join(records).encode())
+    device, user_db = miopen.device(), miopen.users_own_db()
+    return [(_workspace_sizes(problem), Verdicts(problem, device, user_db).failed()) for problem in problems]
+
+
+def _workspace_sizes(problem: Problem) -> WorkspaceSizes | None:
+    convolution = NativeConvolution(miopen.handle(), problem)
+    offers = convolution.solutions()
+    if any(offer.time != _SENTINEL for offer in offers):
+        return None
+    return {offer.id: convolution.known_workspace_size(offer.id) for offer in offers}
+
+
+def offered(problems: Sequence[Problem]) -> list[list[Offer]]:
+    """For each problem, what GetSolution offers the user. With no record, this takes several milliseconds.
+
+    A deterministic problem is asked without the user's records, which change with every measurement.
+    """
+    miopen.write_find_db(b"")
+    offers = {problem: _offers(problem) for problem in problems if problem.deterministic}
+    if path := _users_own_find_db():
+        with contextlib.suppress(OSError):
+            miopen.write_find_db(path.read_bytes())
+    return [offers[problem] if problem.deterministic else _offers(problem) for problem in problems]
+
+
+def _offers(problem: Problem) -> list[Offer]:
+    convolution = NativeConvolution(miopen.handle(), problem)
+    return [
+        offer._replace(workspace_size=convolution.known_workspace_size(offer.id)) for offer in convolution.solutions()
+    ]

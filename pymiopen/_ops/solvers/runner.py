@@ -1,0 +1,258 @@
+"""Compiling, verifying, timing and searching solvers in a worker. Whatever happens to the worker becomes the result."""
+
+import contextlib
+import math
+import platform
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Concatenate, Literal
+
+import platformdirs
+from filelock import FileLock
+
+from pymiopen._core.closing import Closing
+from pymiopen._core.descriptors.problem import Problem
+from pymiopen._core.formats.user_db import FIND_DB
+from pymiopen._gpu.device.typing import HostArray
+from pymiopen._gpu.workers.errors import WorkerKilledError, WorkerTimeoutError, WorkerUnavailableError, is_crash
+from pymiopen._gpu.workers.place import Place
+from pymiopen._gpu.workers.pool import private_worker, shared_worker
+from pymiopen._gpu.workers.process import QUERY_SECONDS, Arguments, Result, Worker
+from pymiopen._ops.solvers import run_tasks
+from pymiopen._ops.solvers.known_faults import Workaround, faults_of
+from pymiopen._ops.solvers.results import Compilation, Failure, Search, Timing, Tuning, Verification
+from pymiopen._ops.solvers.table import Solver, find_solver
+from pymiopen.errors import Error, HipError, MIOpenError, SetupError, WorkerError
+
+_WITHOUT_NAIVE = {f"MIOPEN_DEBUG_CONV_DIRECT_NAIVE_CONV_{direction}": "0" for direction in ("FWD", "BWD", "WRW")}
+
+
+class SolverRunner(Closing):
+    """Runs one problem's solvers in a private worker. `timeout` is the seconds that each may take.
+
+    With `shares_gpu`, runs that are not timed do not wait for their turn. The caller then times nothing meanwhile.
+    """
+
+    def __init__(self, place: Place, problem: Problem, timeout: float, *, shares_gpu: bool = False) -> None:
+        self.place, self.problem, self.timeout = place, problem, timeout
+        self._untimed_turn = contextlib.nullcontext if shares_gpu or place.virtual else self._turn
+        self.killed = False  # whether a worker was killed or could not start, which says nothing of the solver
+        self._worker = private_worker(place)
+        self._started = time.monotonic()
+
+    def move_to(self, problem: Problem, timeout: float) -> None:
+        """Goes on with another problem in the same worker, as a search over sizes does."""
+        self.problem, self.timeout, self.killed = problem, timeout, False
+
+    def close(self) -> None:
+        self._worker.close()
+
+    def _call(
+        self,
+        worker: Worker,
+        timeout: float,
+        task: Callable[Concatenate[Problem, Arguments], Result],
+        *arguments: Arguments.args,
+        **keywords: Arguments.kwargs,
+    ) -> Result:
+        try:
+            run_tasks.prepare(worker, QUERY_SECONDS, run_tasks.start)
+            if task in (run_tasks.verify_solver, run_tasks.time_solver):
+                run_tasks.prepare(
+                    worker, timeout, partial(run_tasks.make_data, self.problem, task is run_tasks.verify_solver)
+                )
+            self._started = time.monotonic()
+            return worker.call(timeout, task, self.problem, *arguments, **keywords)
+        except WorkerUnavailableError:
+            self.killed = True
+            raise
+        except HipError:
+            worker.restart()  # after a fault, a GPU refuses all further work from the process
+            raise
+
+    def _launch(
+        self,
+        task: Callable[Concatenate[Problem, Solver, Arguments], Result],
+        solver: Solver,
+        *arguments: Arguments.args,
+        **keywords: Arguments.kwargs,
+    ) -> Result:
+        """Calls a task that launches the solver. If that crashes, plans will not run it on this problem."""
+        try:
+            return self._call(self._worker, self.timeout, task, solver, *arguments, **keywords)
+        except Error as error:
+            if is_crash(error):
+                with contextlib.suppress(Error):
+                    self._call(self._worker, QUERY_SECONDS, run_tasks.note_crash, solver, str(error))
+            raise
+
+    @contextlib.contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Tasks and processes take turns at running kernels on a GPU, so that none disturbs another's timing."""
+        name = f"timing-{platform.node()}-{self.place.bus or 'virtual'}.lock"
+        lock = FileLock(platformdirs.user_cache_path("pymiopen") / name)
+        try:
+            lock.acquire()
+        except OSError as error:
+            raise SetupError(f"Cannot write {lock.lock_file}: {error.strerror}. XDG_CACHE_HOME moves it.") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def _why_unrunnable(self) -> str:
+        if self.problem.mixed or self.problem.impossible:
+            return f"The problem has {'mixed layouts' if self.problem.mixed else 'an impossible geometry'}."
+        if not self.problem.runnable:
+            return "MIOpen runs int8 only forward."
+        return ""
+
+    def compile(self, solver: Solver, applicable: bool | None) -> Compilation:
+        status: Literal["compiled", Failure] = "compiled"
+        message = "" if applicable else "That it compiles does not make it applicable."
+        try:
+            self._call(self._worker, self.timeout, run_tasks.compile_solver, solver)
+        except Error as error:
+            status, message = _failure(error), str(error)
+        return Compilation(solver.name, status, time.monotonic() - self._started, message, applicable)
+
+    def run(self, solver: Solver, inputs: Sequence[HostArray]) -> HostArray:
+        """Unlike the others, it raises whatever happens."""
+        try:
+            with self._untimed_turn():
+                return self._launch(run_tasks.run_solver, solver, inputs)
+        except WorkerError as error:
+            raise type(error)(f"{solver.name} gave no result for {self.problem}. {error}") from None
+
+    def verify(self, solver: Solver) -> Verification:
+        reason = self._why_unrunnable()
+        if self.problem.y.dtype == "int8":
+            reason = "Solvers differ in how they narrow a sum to int8. Verify the problem with int32 output."
+        if reason:
+            return Verification(solver.name, "cannot run here", None, reason)
+        here = "On the virtual device, which may itself be at fault; confirm on a GPU. " if self.place.virtual else ""
+        try:
+            with self._untimed_turn():
+                relative_error, mismatch = self._launch(run_tasks.verify_solver, solver)
+        except SetupError:
+            raise
+        except Error as error:
+            hung = isinstance(error, WorkerTimeoutError) and not self.place.virtual  # which may only be slow
+            if is_crash(error) or hung or isinstance(error, WorkerKilledError):
+                return Verification(solver.name, "crashed", None, here + str(error))
+            return Verification(solver.name, "cannot run here", None, _brief(error))
+        size = relative_error if math.isfinite(relative_error) else None
+        if not mismatch:
+            return Verification(solver.name, "right", size, "")
+        for fault in faults_of(solver, self.problem, ""):
+            if fault.workaround in (Workaround.SUM_IMAGES, Workaround.SPLIT_LAUNCH):
+                mismatch += f" It is known to be wrong with {fault.what}; pymiopen's plans work around that."
+                break
+        return Verification(solver.name, "wrong", size, here + mismatch)
+
+    def check(self, solver: Solver) -> str | None:
+        """Why the first-use check would refuse the solver; None if it would not."""
+        try:
+            with self._untimed_turn():
+                return self._launch(run_tasks.check_solver, solver)
+        except SetupError:
+            raise
+        except Error as error:
+            return f"it could not be made. {_brief(error)}"
+
+    def time(self, solver: Solver, repeats: int) -> Timing:
+        """Times up to `repeats` runs after a warm-up, but only one of the naive solver."""
+        if reason := self._why_unrunnable():
+            return Timing(solver.name, None, None, 0, reason)
+        try:
+            if not self.place.virtual:  # so that others do not wait while this worker starts and compiles
+                self._call(self._worker, self.timeout, run_tasks.compile_solver, solver)
+            with self._turn():
+                return self._launch(run_tasks.time_solver, solver, 1 if solver.naive else repeats)
+        except SetupError:
+            raise
+        except Error as error:
+            return Timing(solver.name, None, None, 0, _brief(error))
+
+    def search(self, place: Place, solvers: Sequence[Solver], timeout: float, *, usual: bool = False) -> Search:
+        """Has MIOpen time these solvers, with the variables of `place`. Its own errors and the worker's are raised.
+
+        The `usual` search is PyTorch's less the naive solver: it takes every dynamic solver, with room for the
+        workspace of `solvers`. If a search crashes, each solver is run alone, and those that do not crash are searched.
+        """
+        try:
+            if usual:
+                return self._usual_search(place, solvers, timeout)
+            return self._search_among(place, solvers, timeout)
+        except Error as error:
+            if not (is_crash(error) or isinstance(error, MIOpenError)):  # MIOpen reports some faults of the GPU so
+                raise
+            crashes = {solver.id: crash for solver in solvers if (crash := self._crash_of(solver))}
+            if not crashes and not usual:
+                raise
+        others = [solver for solver in solvers if solver.id not in crashes]
+        found = self._search_among(place, others, timeout) if others else Search()
+        return replace(found, crashes=crashes)
+
+    def _usual_search(self, place: Place, solvers: Sequence[Solver], timeout: float) -> Search:
+        worker = shared_worker(place.with_variables(**_WITHOUT_NAIVE))  # as a model has many layers to search
+        try:
+            return self._call(worker, timeout, run_tasks.find, solvers, thorough=False)
+        except MIOpenError:
+            worker.restart()
+            raise
+
+    def _search_among(self, place: Place, solvers: Sequence[Solver], timeout: float) -> Search:
+        only = ";".join(str(solver.id) for solver in solvers)
+        with private_worker(place.with_variables(MIOPEN_DEBUG_FIND_ONLY_SOLVER=only)) as worker:
+            return self._call(worker, timeout, run_tasks.find, solvers, thorough=True)
+
+    def _crash_of(self, solver: Solver) -> str | None:
+        try:
+            self._launch(run_tasks.time_solver, solver, 0)
+        except WorkerUnavailableError:
+            raise
+        except Error as error:
+            self._worker.restart()
+            return str(error) if is_crash(error) else None
+        return None
+
+    def tune(self, solvers: Sequence[Solver], *, exhaustive: bool) -> Tuning:
+        """Searches for a tuning database. If `exhaustive`, half a solver's time goes to its kernel parameters."""
+        solvers = [solver for solver in solvers if not (self.place.virtual and solver.needs == "assembly")]
+        if reason := self._why_unrunnable():
+            return Tuning("skipped", reason)
+        if self.problem.deterministic or self.problem.allow_tf32:
+            return Tuning("skipped", "Its record would be taken for that of the ordinary problem.")
+        if not solvers:
+            return Tuning("skipped", "No solver can run it here.")
+        place = self.place
+        if exhaustive:
+            most_ms = f"{self.timeout * 500:.0f}"
+            place = place.with_variables(MIOPEN_FIND_ENFORCE="SEARCH_DB_UPDATE", MIOPEN_TUNING_TIME_MS_MAX=most_ms)
+        self._worker.restart()  # which may hold the tensors of an earlier run
+        with self._turn():
+            try:
+                found = self.search(place, solvers, self.timeout * len(solvers))
+            except Error as error:
+                return Tuning(_failure(error), str(error))
+        timings, lines, crashes = found.timings, found.lines, found.crashes
+        left_out = " ".join(f"{find_solver(solver).name} is left out. {crash}" for solver, crash in crashes.items())
+        if crashes and not timings:
+            return Tuning("crashed", left_out)
+        if not timings or not any(name.endswith(FIND_DB) for name in lines):
+            return Tuning("failed", "MIOpen recorded nothing, as when a solver's workspace cannot be allocated.")
+        fastest = min(timings, key=timings.__getitem__)
+        return Tuning("tuned", left_out, find_solver(fastest).name, timings[fastest], lines)
+
+
+def _failure(error: Error) -> Failure:
+    if isinstance(error, WorkerError) and type(error) is not WorkerUnavailableError:
+        return "timed out" if isinstance(error, WorkerTimeoutError) else "crashed"
+    return "failed"
+
+
+def _brief(error: Error) -> str:
+    return error.text if isinstance(error, MIOpenError) and error.text else str(error)

@@ -1,0 +1,88 @@
+"""Which mirror to use, and downloading from it."""
+
+import contextlib
+import hashlib
+import io
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, NamedTuple
+from urllib.parse import quote
+
+from pymiopen._core.download import chunks_of
+from pymiopen._virtual.tools import run
+from pymiopen.errors import SetupError
+
+PUBLIC = "https://deb.debian.org/debian"
+REMEDY = (
+    "Name another mirror with `pymiopen virtual install --mirror URL` or PYMIOPEN_MIRROR. Behind a proxy, set "
+    "https_proxy and http_proxy, and SSL_CERT_FILE if it has its own certificate."
+)
+_LARGEST_UNLISTED = 1 << 24
+
+
+class MirrorError(SetupError):
+    """A mirror did not give a file as Debian published it."""
+
+
+class AbsentError(MirrorError):
+    """A mirror does not have a file."""
+
+
+class SignedFile(NamedTuple):
+    """A file, as a signed index describes it."""
+
+    path: str
+    size: int
+    sha256: str
+
+
+@dataclass(frozen=True)
+class Mirror:
+    url: str
+    proxy: str = ""  # in place of the environment's
+
+    def read(self, file: SignedFile | str) -> bytes:
+        """A file that is given by its path alone is not checked, and must be small."""
+        content = io.BytesIO()
+        self.download(file, content, lambda _: None)
+        return content.getvalue()
+
+    def download(self, file: SignedFile | str, into: IO[bytes], advance: Callable[[int], object]) -> None:
+        url = f"{self.url.rstrip('/')}/{quote(file if isinstance(file, str) else file.path)}"
+        checksum, most = hashlib.sha256(), _LARGEST_UNLISTED if isinstance(file, str) else file.size
+        try:
+            for chunk in chunks_of(url, self.proxy):
+                checksum.update(chunk)
+                advance(into.write(chunk))
+                if into.tell() > most:
+                    break
+        except FileNotFoundError:
+            raise AbsentError(f"There is no {url}.") from None
+        except OSError as error:
+            raise MirrorError(f"Cannot fetch {url}: {error}.") from None
+        if isinstance(file, SignedFile) and checksum.hexdigest() != file.sha256:
+            raise MirrorError(f"The checksum of {url} is not the one that Debian signed, so it is damaged or altered.")
+
+
+def candidates(given: str | None) -> list[Mirror]:
+    """One that the user names is the only one. Otherwise apt's, if it has any, and then Debian's own."""
+    named = given or os.environ.get("PYMIOPEN_MIRROR", "").strip()
+    if not named:
+        return [*_of_apt(), Mirror(PUBLIC)]
+    if not re.fullmatch(r"(https?|file):\S+", named):
+        raise SetupError(f"The mirror {named!r} is not an http, https or file URL, such as {PUBLIC}")
+    return [Mirror(named)]
+
+
+def _of_apt() -> list[Mirror]:
+    urls, proxy = [], None
+    with contextlib.suppress(SetupError, OSError):
+        for uri in run("apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)").split():
+            listed = uri.removeprefix("mirror+file:").rstrip("/")
+            urls += Path(listed).read_text().split() if uri.startswith("mirror+file:") else [uri]
+        proxy = re.search(r'^Acquire::http::Proxy "(http.+)";', run("apt-config", "dump"), re.MULTILINE)
+    debians = (url for url in urls if re.fullmatch(r"(https?|file):\S+/debian/?", url))
+    return [Mirror(url, proxy[1] if proxy else "") for url in dict.fromkeys(debians)]

@@ -1,0 +1,89 @@
+"""Running the parts, each in a worker, with databases and a kernel cache of their own."""
+
+import contextlib
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import NamedTuple
+
+from pymiopen._core.descriptors.tensor import FLOATS
+from pymiopen._core.log import INFO, timed
+from pymiopen._gpu.device.runtime import as_device, free_memory, is_built_for_hip
+from pymiopen._gpu.workers.errors import WorkerTimeoutError, is_crash
+from pymiopen._gpu.workers.place import Place, local_place
+from pymiopen._gpu.workers.pool import cores, in_parallel, private_worker
+from pymiopen.cli.selftest import operations, solvers
+from pymiopen.cli.selftest.cases import LAYERS
+from pymiopen.cli.selftest.rows import Row, State
+from pymiopen.errors import Error
+
+SOLVERS, TIMES, FORECAST = "Every solver", "Solvers' times", "The forecast"
+_PART_SECONDS = 900
+_MOST_AT_ONCE = 8
+_A_PROCESS = 1 << 29  # the device memory that HIP and MIOpen take in each. A part has up to three
+
+
+class Part(NamedTuple):
+    section: str
+    name: str
+    work: Callable[[], list[Row]]
+
+
+def with_pytorch(small: bool) -> list[Row]:
+    if find_spec("torch") is None:
+        return [Row("PyTorch", State.NOT_RUN, "It is not installed.")]
+    import torch
+
+    from pymiopen.cli.selftest import pytorch
+
+    if not (is_built_for_hip(torch) and torch.cuda.is_available()):
+        return [Row(f"PyTorch {torch.__version__}", State.NOT_RUN, "It is not built for ROCm, or sees no GPU.")]
+    torch.cuda.set_per_process_memory_fraction(0.8 * free_memory(0) / torch.cuda.mem_get_info()[1])
+    return [Row(f"PyTorch {torch.__version__}", State.OK), *pytorch.on("cuda", small)]
+
+
+def stages(small: bool, room: int) -> list[list[Part]]:
+    """A stage's parts run side by side. A part that is timed has a stage to itself."""
+    return [
+        [
+            Part(FORECAST, "all layers", partial(solvers.forecasts, small)),
+            *(Part(SOLVERS, layer, partial(solvers.every_solver, layer, small, room)) for layer in LAYERS),
+            Part("Compiling past INT_MAX", "all solvers", solvers.past_int_max),
+            Part("Fusion plans", "all plans", operations.fusion),
+            Part("Streams and graphs", "both", operations.streams_and_graphs),
+            *(Part("pymiopen's kernels", dtype, partial(operations.own_kernels, dtype, small)) for dtype in FLOATS),
+            *(Part("pymiopen's choice", layer, partial(solvers.plans, layer, small, room)) for layer in LAYERS),
+        ],
+        [Part(TIMES, "all layers", partial(solvers.times, small, room))],
+        [Part("PyTorch", "all of it", partial(with_pytorch, small))],
+    ]
+
+
+def _apart(place: Place, part: Part) -> list[Row]:
+    with timed(INFO, "Self-test: %s, %s", part.section, part.name), private_worker(place) as worker:
+        try:
+            return worker.call(_PART_SECONDS, part.work)
+        except Error as error:
+            other = State.HUNG if isinstance(error, WorkerTimeoutError) else State.ERROR
+            return [Row(part.name, State.CRASHED if is_crash(error) else other, str(error))]
+
+
+def run(small: bool, make_stages: Callable[[bool, int], Sequence[Sequence[Part]]] = stages) -> dict[str, list[Row]]:
+    """The rows of each section. After Ctrl-C, each part that has not finished is a row that says so."""
+    usable = free_memory(as_device(None)) * 3 // 4
+    width = max(min(cores(), _MOST_AT_ONCE, usable // (6 * _A_PROCESS)), 1)
+    share, found = usable // width, dict[Part, list[Row]]()
+    all_stages = make_stages(small, max(share - 3 * _A_PROCESS, share // 2))
+    with tempfile.TemporaryDirectory(prefix="pymiopen-doctor-") as folder, contextlib.suppress(KeyboardInterrupt):
+        place = replace(local_place(as_device(None)), user_db=Path(folder, "db"))
+        place = place.with_variables(MIOPEN_CUSTOM_CACHE_DIR=str(Path(folder, "cache")))
+        for number, parts in enumerate(all_stages, 1):
+            stage = f"Stage {number} of {len(all_stages)}"
+            in_parallel(partial(_apart, place), parts, width, stage, found.__setitem__, progress=True)
+    sections: dict[str, list[Row]] = {}
+    for part in (part for parts in all_stages for part in parts):
+        sections.setdefault(part.section, []).extend(found.get(part, [Row(part.name, State.INTERRUPTED)]))
+    return sections

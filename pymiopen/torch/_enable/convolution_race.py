@@ -1,0 +1,212 @@
+"""The race for a convolution: who takes part, how each is checked, and what runs afterwards."""
+
+import contextlib
+import warnings
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
+
+import torch
+from torch import Tensor
+
+from pymiopen._core.bounded import Bounded
+from pymiopen._core.descriptors.operand_errors import layout_words
+from pymiopen._core.descriptors.pieces import unfolded_bytes
+from pymiopen._core.descriptors.problem import Problem
+from pymiopen._core.descriptors.tensor import TensorSpec
+from pymiopen._gpu.device.array import DeviceArray
+from pymiopen._gpu.device.runtime import compute_units
+from pymiopen._gpu.device.streams import Stream
+from pymiopen._gpu.runtime.cache import function_policy, plan_for
+from pymiopen._gpu.runtime.handle import as_handle
+from pymiopen._ops.conv.operation import Convolve
+from pymiopen._ops.solvers import measuring
+from pymiopen._ops.solvers.check import SolverCheck, runs_for
+from pymiopen._ops.solvers.ranking import Ranking
+from pymiopen._ops.solvers.routes import fair_workspace, route_in_either_layout
+from pymiopen._ops.solvers.table import Solver, find_solver
+from pymiopen.errors import PerformanceWarning, SolverWarning
+from pymiopen.torch._enable import candidates
+from pymiopen.torch._enable.job import Job, Operands
+from pymiopen.torch._enable.race import FAR_BEHIND, NEAR_TIE, Entry, Kind, Layer, Race, Standings
+from pymiopen.torch._enable.record import first_sentence
+from pymiopen.torch._enable.ways import Countdown, Kernel, Way
+from pymiopen.torch._operators.launching import stream_for, workspace_beside
+from pymiopen.torch._triton_conv.tiles import Tile
+
+_PYTORCHS = Entry(Kind.PYTORCH, "PyTorch's own kernel")
+_NAIVE = Entry(Kind.STOCK, "MIOpen's naive solver")
+_PLANNING_MS, _PLANNING_RUNS = 2, 3  # what a plan costs at a new size, with its check
+_NAIVE_RATE = 16e6  # multiply-adds in a millisecond on one compute unit, which the naive solver does not reach
+_LONGEST_NAIVE_MS = 20
+_CALLS_AFTER_A_FAILURE = 16  # for which the next best runs
+_HOST_MS = 0.05  # by which a plan's launch may be slower than PyTorch's call of MIOpen
+
+
+class ConvolutionRaces:
+    """Decides how each job runs. `gradients` is PyTorch's kernel for them, once one has come."""
+
+    def __init__(self) -> None:
+        self.gradients: Kernel | None = None
+        self.why_no_triton = ""
+        self._layers: Bounded[object, Layer] = Bounded(4096)
+
+    def way(self, job: Job, operands: Operands, previous: Way | None) -> Way:
+        """`previous` is the provisional way in which the shape has run so far, if it has come before."""
+        has_waited = previous is not None
+        if (layer := self._layers.get((job.device, job.layer))) is None or (self.why_no_triton and has_waited):
+            layer = self._layer(job, stream_for(operands[:2]).device, layer)
+        shape, standings = layer.standings(tuple(job.call.x), job.multiply_adds, partial(self._race, job, operands))
+        same_size = shape == job.call.x
+        entries = [entry for entry in standings.entries if self._may_run(entry, job, operands, same_size)]
+        if not entries:
+            return Way(None, job, "no candidate could run", countdown=layer.countdown)
+        best, countdown = entries[0], layer.countdown
+        if previous and previous.is_failure and entries[1:]:
+            best, countdown = entries[1], Countdown(_CALLS_AFTER_A_FAILURE)
+        elif best.kind == Kind.MIOPEN and entries[1:] and not (same_size or has_waited or countdown):
+            # A size that comes once must not pay for a plan. So the next best runs until it has lost as much.
+            winner, next_best = best.ms or 0, entries[1].ms or 0
+            calls = (_PLANNING_MS + _PLANNING_RUNS * winner) / max(next_best - winner, 1e-9)
+            if calls >= 1:
+                best, countdown = entries[1], Countdown(calls)
+        way = standings.way(best, self._function(best, job), job)
+        way.countdown = countdown
+        return way
+
+    def _layer(self, job: Job, device: int, known: Layer | None) -> Layer:
+        try:
+            triton, self.why_no_triton = candidates.triton_setup(), ""
+        except Exception as error:
+            triton, self.why_no_triton = None, f"Triton cannot be used: {first_sentence(error)}"
+            if known:
+                return known
+        return self._layers.remember((job.device, job.layer), Layer(device, job.layer, torch.__version__, triton))
+
+    def _may_run(self, entry: Entry, job: Job, operands: Operands, same_size: bool) -> bool:
+        return entry.kind != Kind.STOCK or (same_size and _pytorch_finds(job, entry.setting[0], operands))
+
+    def _function(self, entry: Entry, job: Job) -> Kernel | None:
+        """None for what PyTorch would do by itself."""
+        if entry.kind == Kind.OURS:
+            return candidates.by_triton(job, Tile(*entry.setting), compute_units(max(job.device, 0)))
+        if entry.kind == Kind.MIOPEN:
+            return candidates.by_miopen(job, other_layout=bool(entry.setting))
+        if entry.kind == Kind.PYTORCH and job.goes_to_miopen:
+            return candidates.by_pytorch(job, self.gradients, with_miopen=False)
+        return None
+
+    def _race(self, job: Job, operands: Operands) -> tuple[Standings, bool]:
+        """Under determinism, the first that is right wins."""
+        race, problem = Race(stream_for(operands[:2])), job.problem
+        is_depthwise = problem.groups > 1 and problem.plain.w.shape[1] == 1
+        order = [self._enter_ours, self._enter_pytorchs]
+        for enter in reversed(order) if is_depthwise else order:
+            with race.excusing("a candidate"):
+                enter(race, job, operands)
+        if job.goes_to_miopen:
+            with race.excusing("MIOpen"), warnings.catch_warnings():
+                warnings.simplefilter("ignore", PerformanceWarning)
+                warnings.simplefilter("ignore", SolverWarning)
+                self._enter_miopens(race, job, operands)
+        before = _NAIVE if job.goes_to_miopen else _PYTORCHS
+        return race.standings(before, in_order=job.switches.deterministic), not race.trouble
+
+    def _enter_ours(self, race: Race, job: Job, operands: Operands) -> None:
+        tiles = {} if self.why_no_triton else candidates.triton_tiles(job)
+        units = compute_units(race.stream.device)
+        makers = [partial(candidates.by_triton, tile=tile, compute_units=units) for tile in tiles.values()]
+        with ThreadPoolExecutor() as compilers:
+            compiled = [compilers.submit(make, job) for make in makers]
+        for (words, tile), make, run in zip(tiles.items(), makers, compiled, strict=True):
+            with race.excusing(words):
+                check = partial(_fault_of, job, make, operands[0], race.stream)
+                race.enter(Entry(Kind.OURS, words, tile), partial(run.result(), *operands), check)
+
+    def _enter_pytorchs(self, race: Race, job: Job, operands: Operands) -> None:
+        """It unfolds an image as GEMM does, and cannot be run in pieces."""
+        if not job.goes_to_miopen or unfolded_bytes(job.problem.plain) <= fair_workspace(job.problem):
+            with race.excusing(_PYTORCHS.words):
+                make = partial(candidates.by_pytorch, gradients=self.gradients, with_miopen=False)
+                check = partial(_fault_of, job, partial(_copying, make), operands[0], race.stream)
+                race.enter(_PYTORCHS, partial(make(job), *operands), check)
+
+    def _enter_miopens(self, race: Race, job: Job, operands: Operands) -> None:
+        """Its best, through a plan. If that may win, also PyTorch's own call, once that has no search to make."""
+        problem, limit = job.problem, fair_workspace(job.problem)
+        rank = cache(partial(_ranking, stream=race.stream))
+        route = route_in_either_layout(problem, rank)
+        race.trouble += filter(None, [rank(problem).no_worker])
+        if route is None and _naive_is_hopeless(problem, race):
+            return
+        planned, best_other = route.problem if route else problem, race.best_ms
+        moved = planned.layout != problem.layout
+        run = partial(candidates.by_miopen(job, other_layout=moved), *operands)
+        run()  # which checks solvers until one is right
+        info = plan_for(Convolve(planned), None, race.stream, function_policy(False, limit)).launcher.info()
+        solver, helps = find_solver(str(info.solver)), [layout_words(planned.layout)] * moved
+        helps += ["in pieces"] * ("split" in info.notes) + ["guarded"] * ("workaround" in info.notes)
+        spurned = [note[4:] for note, why in info.notes.items() if note[:4] == "not " and why.startswith("known to")]
+        helps += [f"as {name} is wrong or crashes" for name in spurned[:1]]
+        race.enter(Entry(Kind.MIOPEN, ", ".join([f"MIOpen's {solver.name}", *helps]), (1,) * moved), run)
+        is_plain = not helps and job.call.lowered(job.direction, job.channels_last) == {problem: 1}
+        may_win = (race.entries[-1].ms or 0) <= NEAR_TIE * best_other + _HOST_MS
+        if is_plain and may_win and not (job.switches.benchmark or job.switches.deterministic):
+            if not solver.naive:
+                measuring.record(_ranking(problem, race.stream))
+            if _pytorch_finds(job, solver.id, operands):
+                make = partial(candidates.by_pytorch, gradients=self.gradients, with_miopen=True)
+                check = partial(_fault_of, job, partial(_copying, make), operands[0], race.stream, solver)
+                entry = Entry(Kind.STOCK, f"PyTorch's call of {solver.name}", (solver.id,))
+                race.enter(entry, partial(make(job), *operands), check)
+
+
+def _naive_is_hopeless(problem: Problem, race: Race) -> bool:
+    least_ms = problem.multiply_adds / (_NAIVE_RATE * compute_units(race.stream.device))
+    return least_ms > min(FAR_BEHIND * race.best_ms, _LONGEST_NAIVE_MS)
+
+
+def _ranking(problem: Problem, stream: Stream) -> Ranking:
+    return Ranking(as_handle(None, stream.device, stream)._context(problem.deterministic), problem)
+
+
+def _pytorch_finds(job: Job, solver: int, operands: Operands) -> bool:
+    """Whether PyTorch's own call would come to this solver with no search, or with one that has no other to time."""
+    ranking = _ranking(job.problem, stream_for(operands[:2]))
+    if [offer.id for offer in ranking.offers[:1]] != [solver]:
+        return False
+    return ranking.is_recorded or not measuring.may_measure() or [each.id for each in ranking.solvers()] == [solver]
+
+
+def _copying(make: Callable[[Job], Kernel], job: Job) -> Kernel:
+    """For a candidate that cannot be told where to write."""
+    run = make(job)
+    return lambda first, second, third, out: out.copy_(run(first, second, third))
+
+
+def _fault_of(
+    job: Job, make: Callable[[Job], Kernel], beside: Tensor, stream: Stream, solver: Solver | None = None
+) -> str | None:
+    """The check that MIOpen's solvers get. Other kernels have no size compiled in, so a smaller one may stand in."""
+    if not beside.is_cuda:  # the check's kernels cannot reach its memory
+        return None
+    problem, run = job.problem, make(job)
+
+    def solve(arrays: Sequence[DeviceArray], *_: object) -> None:
+        first, second, out = map(_as_tensor, arrays, (*problem.inputs, problem.output))
+        operands = {"forward": (second, None), "backward_data": (out, second), "backward_weights": (second, out)}
+        stream.synchronize()
+        run(first, *operands[job.direction], out)
+
+    half = None if solver else job.halved()
+    with contextlib.suppress(*[MemoryError, torch.OutOfMemoryError] * bool(half)), stream.active():
+        runs = runs_for(problem.plain, solver)
+        return SolverCheck(problem, runs, solve, stream, workspace_beside(beside)).find_fault(None)
+    assert half
+    return _fault_of(half, make, beside, stream)
+
+
+def _as_tensor(array: DeviceArray, spec: TensorSpec) -> Tensor:
+    block: Tensor = array._lease  # type: ignore[assignment]
+    elements = block[array.ptr - block.data_ptr() :][: spec.nbytes].view(getattr(torch, spec.dtype.name))
+    return elements.as_strided(spec.shape, spec.strides)

@@ -1,0 +1,169 @@
+"""mi.torch.enable."""
+
+import atexit
+import sys
+import warnings
+from collections import deque
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Self
+
+import torch
+
+from pymiopen._core.descriptors.lowering import enabled as _in_force
+from pymiopen._core.descriptors.sizes import flag
+from pymiopen._core.interrupts import Lock, uninterrupted
+from pymiopen._core.torch_private import current_kernel, hide_from_compiler, withdraw
+from pymiopen._gpu.device.runtime import is_built_for_hip
+from pymiopen.torch._enable import norm_candidates
+from pymiopen.torch._enable.convolution_interceptor import Convolutions
+from pymiopen.torch._enable.norm_interceptor import Norms
+from pymiopen.torch._enable.record import Caught, Tally, summary
+from pymiopen.torch._enable.ways import Kernel, Way
+
+GPU = "CUDA"  # the dispatcher's name for it, under ROCm too
+
+_changing, _counting = Lock(), Lock()
+_libraries: dict[tuple[bool, str, str], torch.library.Library] = {}  # by `everything`, device and operator
+_kept_alive: deque[object] = deque(maxlen=4096)  # another thread may be about to enter one when it is withdrawn
+
+
+class Enabled:
+    """What `enable` returns. It prints as a summary, and as a context manager it calls `disable` at the end.
+
+    Args:
+        everything: as given to `enable`.
+    """
+
+    def __init__(self, everything: bool) -> None:
+        self.everything = everything
+        self._taken, self._left = Tally(), Tally()
+
+    @property
+    def taken(self) -> list[Caught]:
+        """The calls that ran through pymiopen, and why, in the order in which each first came."""
+        return self._taken.entries()
+
+    @property
+    def left(self) -> list[Caught]:
+        """The calls that pymiopen wanted, could not run, and left to PyTorch."""
+        return self._left.entries()
+
+    def disable(self) -> None:
+        """Gives PyTorch its own kernels back, unless another `enable` is still in force."""
+        with uninterrupted, _changing:
+            if self in _in_force:
+                _in_force.remove(self)
+                _register()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.disable()
+
+    def __str__(self) -> str:
+        return summary(self.taken, self.left, _why_none(self.everything))
+
+    def __repr__(self) -> str:
+        return f"<Enabled; calls taken: {sum(entry.calls for entry in self.taken):,}>"
+
+
+whole_program = Enabled(False)
+
+
+def enable(everything: bool = False) -> Enabled:
+    """Has each of PyTorch's convolutions, group norms and instance norms run in the fastest way that is right.
+
+    At a layer's first call, pymiopen's own kernel, MIOpen's best and PyTorch's own are checked and timed on this GPU.
+    The result is stored, and holds for the layer's other sizes, in every model and thread. Results keep PyTorch's
+    types and layouts.
+
+    Args:
+        everything: hold no race, and give every convolution to MIOpen and every batch norm and instance norm to
+            pymiopen, on CPU tensors too. It is for testing on the virtual device.
+
+    Returns:
+        An Enabled, whose `taken` says which calls were taken and why. Use it in `with`, or let it stay in force.
+
+    Raises:
+        ArgumentError: if `everything` is not True or False.
+
+    Examples:
+        >>> import torch
+        >>> with mi.torch.enable(everything=True) as enabled:
+        ...     y = torch.nn.Conv2d(2, 3, 3)(torch.ones(1, 2, 5, 5))
+        >>> print(*enabled.taken)
+        Conv2d (forward float32 NCHW 1x2x5x5 * 3x2x3x3; 1 call): everything=True
+    """
+    new = Enabled(flag("everything", everything))
+    with uninterrupted, _changing:
+        _in_force.append(new)
+        _register()
+    return new
+
+
+def _note(layer: str, way: Way) -> None:
+    with _counting:
+        for enabled in (whole_program, *_in_force):
+            (enabled._taken if way.run else enabled._left).add(layer, way)
+
+
+def _why_none(everything: bool) -> str:
+    if not (everything or is_built_for_hip(torch)):
+        return "this PyTorch is not built for ROCm"
+    convolutions, norms = _catchers(everything)
+    reasons = [*(convolutions.reasons_to_leave | norms.reasons_to_leave), convolutions.races.why_no_triton]
+    return "; ".join(reason.rstrip(".") for reason in reasons if reason) or "no convolution or norm ran on a GPU"
+
+
+@atexit.register
+def _print_summary() -> None:
+    if whole_program.taken or whole_program.left or _in_force:
+        print(whole_program, file=sys.stderr)
+
+
+@cache
+def _catchers(everything: bool) -> tuple[Convolutions, Norms]:
+    """They outlast an `enable`, so that the next has nothing to decide again."""
+    return Convolutions(everything, _note, _register), Norms(everything, _note, _register)
+
+
+def _wanted() -> dict[tuple[bool, str, str], Callable[[Kernel], Kernel]]:
+    """What makes each kernel that should now be registered, given PyTorch's own."""
+    if not _in_force:
+        return {}
+    everything = any(enabled.everything for enabled in _in_force)
+    convolutions, norms = _catchers(everything)
+    anywhere: dict[str, Callable[[Kernel], Kernel]] = {"convolution": convolutions.forward_kernel}
+    if convolutions.sees_gradients:
+        anywhere["convolution_backward"] = convolutions.backward_kernel
+
+    def kernels_for(operators: list[norm_candidates.Norm]) -> dict[str, Callable[[Kernel], Kernel]]:
+        seen = [norm for norm in operators if norms.sees_gradients or not norm.is_gradient]
+        return {norm.operator: partial(norms.kernel_for, norm) for norm in seen}
+
+    anywhere |= kernels_for(norm_candidates.NATIVE)
+    on_gpu = kernels_for(norm_candidates.MIOPENS + ([] if everything else norm_candidates.BY_GROUPS))
+    by_device = ({"CPU": anywhere} if everything else {}) | (
+        {GPU: anywhere | on_gpu} if is_built_for_hip(torch) else {}
+    )
+    return {(everything, device, name): make for device, makers in by_device.items() for name, make in makers.items()}
+
+
+def _register() -> None:
+    """Gives the dispatcher the kernels for what is now in force. Every other operator keeps its own."""
+    with uninterrupted, _changing:
+        wanted = _wanted()
+        for stale in _libraries.keys() - wanted.keys():
+            withdraw(_libraries.pop(stale))
+        for key in wanted.keys() - _libraries.keys():
+            _, device, operator = key
+            if theirs := current_kernel(operator, device):
+                kernel = wanted[key](theirs)
+                hide_from_compiler(kernel)
+                _libraries[key] = library = torch.library.Library("aten", "IMPL")  # type: ignore[no-untyped-call]
+                with warnings.catch_warnings():
+                    warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
+                    library.impl(operator, kernel, device, allow_override=True)  # type: ignore[no-untyped-call]
+                _kept_alive.append(current_kernel(operator, device))

@@ -1,0 +1,82 @@
+"""Job: one direction of one of PyTorch's convolutions, at one size."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from pymiopen._core.descriptors.lowering import Call
+from pymiopen._core.descriptors.problem import Problem
+from pymiopen.errors import ShapeError
+
+Operands = tuple[Tensor, Tensor, Tensor | None]
+"""x, w and the bias; or, for either gradient, dy, x and w."""
+
+
+class Switches(NamedTuple):
+    """Those of torch.backends.cudnn, which under ROCm are MIOpen's."""
+
+    benchmark: bool
+    deterministic: bool
+    enabled: bool
+
+
+@dataclass(frozen=True)
+class Job:
+    """It makes no Problem unless asked, as that would be most of the cost of a new size."""
+
+    call: Call
+    direction: str
+    has_bias: bool
+    memory_format: torch.memory_format  # that of PyTorch's result
+    switches: Switches
+    device: int
+
+    @property
+    def channels_last(self) -> bool:
+        return self.memory_format != torch.contiguous_format
+
+    @property
+    def problem(self) -> Problem:
+        return self.call.problem(self.direction, self.channels_last)
+
+    @property
+    def y(self) -> tuple[int, ...]:
+        c = self.call
+        axes = zip(c.x[2:], c.w[2:], c.stride, c.padding, c.dilation, c.output_padding, strict=True)
+        if c.transposed:
+            lengths = [(x - 1) * step - 2 * pad + gap * (w - 1) + 1 + extra for x, w, step, pad, gap, extra in axes]
+            return c.x[0], c.w[1] * c.groups, *lengths
+        return c.x[0], c.w[0], *[(x + 2 * pad - gap * (w - 1) - 1) // step + 1 for x, w, step, pad, gap, _ in axes]
+
+    @property
+    def multiply_adds(self) -> int:
+        return math.prod(self.call.x if self.call.transposed else self.y) * math.prod(self.call.w[1:])
+
+    @property
+    def goes_to_miopen(self) -> bool:
+        """Whether PyTorch by itself would call MIOpen."""
+        return self.switches.enabled and not self.call.why_not_miopen()
+
+    @property
+    def layer(self) -> tuple[object, ...]:
+        """All of it but the size."""
+        c = self.call
+        geometry = (c.stride, c.padding, c.dilation, c.transposed, c.output_padding, c.groups)
+        return c.w, c.dtype, geometry, self.direction, self.has_bias, self.memory_format, self.switches
+
+    def halved(self) -> "Job | None":
+        """The same layer with half the batch or half its longest axis; None if that is too small."""
+        shape = list(self.call.x)
+        axis = 0 if shape[0] > 1 else max(range(2, len(shape)), key=shape.__getitem__)
+        shape[axis] //= 2
+        half = replace(self, call=replace(self.call, x=tuple(shape)))
+        return half if shape[axis] and min(half.y) > 0 else None
+
+    def __str__(self) -> str:
+        try:
+            return str(self.problem)
+        except ShapeError:
+            return self.call.describe(self.direction)

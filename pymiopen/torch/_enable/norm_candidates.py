@@ -1,0 +1,140 @@
+"""pymiopen's norms with the arguments and results of aten's operators."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from pymiopen.torch._enable.ways import Kernel
+from pymiopen.torch._operators.batch_norm import describe_gradients, describe_inference, describe_training, or_constant
+from pymiopen.torch._operators.group_and_layer_norm import describe_norm
+from pymiopen.torch._operators.launching import launch
+
+Results = tuple[Tensor | None, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Norm:
+    """One of aten's operators. `ours` takes its arguments."""
+
+    operator: str
+    name: str
+    ours: Kernel
+    x_at: int
+    training_at: int | None = None  # where the arguments say whether it trains, if they do
+
+    @property
+    def is_gradient(self) -> bool:
+        return self.operator.endswith("backward")
+
+    def native(self, kernels: Mapping[str, Kernel]) -> Kernel:
+        """PyTorch's own kernel with this operator's arguments, given those of all operators."""
+        kernel = kernels[self.operator.replace("miopen", "native")]
+        return _in_miopens_order(kernel) if self.operator == "miopen_batch_norm_backward" else kernel
+
+    @property
+    def by_groups(self) -> bool:
+        return "group" in self.operator
+
+    def suits(self, *arguments: Any) -> bool:
+        """On the CPU, PyTorch keeps a batch norm's statistics in the parameters' type, and pymiopen in float32."""
+        x, *others = (each for each in arguments[self.x_at :] if isinstance(each, Tensor))
+        if self.by_groups:
+            return x.dim() > 2 and x.shape[:2] == arguments[-5:-3]
+        return x.is_cuda or ({each.dtype for each in others if each.dim() == 1} or {x.dtype}) == {torch.float32}
+
+    def settings(self, *arguments: Any) -> tuple[object, ...]:
+        """Those that a race's result depends on: the groups, and which gradients are due."""
+        return *(arguments[-2:-1] if self.by_groups else ()), *(tuple(due) for due in arguments if type(due) is list)
+
+
+def _in_float32(parameter: Tensor | None, value: float, x: Tensor) -> Tensor:
+    return _as(torch.float32, or_constant(parameter, value, x))
+
+
+def _as(dtype: torch.dtype, tensor: Tensor) -> Tensor:
+    """Contiguous, in that type."""
+    if tensor.dtype is dtype and tensor.is_contiguous():
+        return tensor
+    strides = (tensor.shape[-1], 1)[-tensor.dim() :]
+    return tensor.new_empty_strided(tensor.shape, strides, dtype=dtype).copy_(tensor)
+
+
+def _due(gradients: Sequence[Tensor], wanted: Sequence[bool]) -> Results:
+    return tuple(gradient if due else None for gradient, due in zip(gradients, wanted, strict=True))
+
+
+def _batch_norm(
+    x: Tensor,
+    scale: Tensor | None,
+    shift: Tensor | None,
+    mean: Tensor | None,
+    variance: Tensor | None,
+    training: bool,
+    momentum: float,
+    epsilon: float,
+) -> Results:
+    """y, with the batch's mean and inverse deviation in training."""
+    running = [statistic for statistic in (mean, variance) if statistic is not None]
+    tensors = (x, _in_float32(scale, 1, x), _in_float32(shift, 0, x), *(_as(torch.float32, each) for each in running))
+    if not training:
+        (y,) = launch(describe_inference, tensors, (epsilon, None, ()))
+        return y, tensors[1].new_empty(0), tensors[1].new_empty(0)
+    results = launch(describe_training, tensors, (momentum if running else 0.0, epsilon))
+    for old, new in zip(running, results[3:], strict=True):
+        old.copy_(new)
+    return tuple(results[:3])
+
+
+def _batch_norm_gradients(dy: Tensor, x: Tensor, scale: Tensor | None, *rest: Any) -> Results:
+    running_mean, running_variance, mean, inverse, training, epsilon, wanted = rest
+    statistics = (mean, inverse) if training else (running_mean, running_variance)
+    tensors = (dy, x, _in_float32(scale, 1, x), *(_as(torch.float32, each) for each in statistics))
+    dx, *sums = launch(describe_gradients, tensors, (None if training else epsilon,))
+    return _due([dx, *(total if scale is None else _as(scale.dtype, total) for total in sums)], wanted)
+
+
+def _in_miopens_order(gradients: Kernel) -> Kernel:
+    """aten::miopen_batch_norm_backward has x first, is only for training, and gives every gradient."""
+    return lambda x, dy, *rest: gradients(dy, x, *rest[:-1], True, rest[-1], [True] * 3)
+
+
+def _given(**tensors: Tensor | None) -> tuple[tuple[Tensor, ...], tuple[str, ...]]:
+    given = {name: tensor for name, tensor in tensors.items() if tensor is not None}
+    return tuple(given.values()), tuple(given)
+
+
+def _group_norm(x: Tensor, scale: Tensor | None, shift: Tensor | None, *rest: Any) -> Results:
+    *_, groups, epsilon = rest
+    tensors, names = _given(x=x, scale=scale, shift=shift)
+    y, statistics = launch(describe_norm, tensors, (names, "group", (groups,), epsilon, None, ()))
+    dtype, by_group = tensors[-1].dtype, statistics.view(len(x), groups, 3)
+    mean, inverse = (x.new_empty_strided(by_group.shape[:2], (groups, 1), dtype=dtype) for _ in range(2))
+    return y, mean.copy_(by_group[..., 0]), inverse.copy_(by_group[..., 2])
+
+
+def _group_norm_gradients(
+    dy: Tensor, x: Tensor, mean: Tensor, inverse: Tensor, scale: Tensor | None, *rest: Any
+) -> Results:
+    *_, groups, wanted = rest
+    statistics = x.new_empty_strided((mean.numel(), 3), (3, 1), dtype=torch.float32)
+    statistics.copy_(torch.stack([mean, torch.zeros_like(mean), inverse], -1).view(-1, 3))
+    tensors, names = _given(dy=dy, x=x, scale=scale, statistics=statistics)
+    return _due(launch(describe_norm, tensors, (names, "group", (groups,), 0.0, None, ())), wanted)
+
+
+_BATCH, _GROUP = "batch norm", "group norm"
+NATIVE = [
+    Norm("native_batch_norm", _BATCH, _batch_norm, 0, 5),
+    Norm("native_batch_norm_backward", f"{_BATCH}'s gradients", _batch_norm_gradients, 1, 7),
+]
+MIOPENS = [
+    Norm("miopen_batch_norm", _BATCH, _batch_norm, 0, 5),
+    Norm("miopen_batch_norm_backward", f"{_BATCH}'s gradients", _in_miopens_order(_batch_norm_gradients), 0),
+]
+BY_GROUPS = [
+    Norm("native_group_norm", _GROUP, _group_norm, 0),
+    Norm("native_group_norm_backward", f"{_GROUP}'s gradients", _group_norm_gradients, 1),
+]

@@ -1,0 +1,148 @@
+"""Kernels for aten's group norm, batch norms and their gradients. An instance norm is the batch norm of one image."""
+
+import sys
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, is_grad_enabled, is_inference_mode_enabled
+
+from pymiopen._core.bounded import Bounded
+from pymiopen._core.torch_private import determinism_is_on, is_forward_grad_enabled
+from pymiopen.torch._enable.interceptor import EVERYTHING, MOST_SHAPES, Catcher, Note
+from pymiopen.torch._enable.norm_candidates import Norm
+from pymiopen.torch._enable.race import Entry, Kind, Layer, Race, Standings
+from pymiopen.torch._enable.record import calling_layer
+from pymiopen.torch._enable.ways import Kernel, Way
+from pymiopen.torch._operators.launching import stream_for
+
+_WORK_AN_ELEMENT = 64  # multiply-adds, in which a convolution would take as long
+_TOLERANCE = {torch.float32: 1e-3, torch.float16: 1e-2, torch.bfloat16: 4e-2}  # of a result's largest element
+_ENTRIES = {
+    Kind.OURS: Entry(Kind.OURS, "pymiopen's kernel"),
+    Kind.PYTORCH: Entry(Kind.PYTORCH, "PyTorch's own kernel"),
+    Kind.STOCK: Entry(Kind.STOCK, "MIOpen's kernel, which is compiled for each size"),
+}
+
+
+class Norms(Catcher):
+    def __init__(self, everything: bool, note: Note, register: Callable[[], None]) -> None:
+        super().__init__(everything, note, register)
+        self._left_alone: dict[Norm, Bounded[Hashable, None]] = {}
+        self._first_shapes: Bounded[Hashable, Hashable] = Bounded(MOST_SHAPES)  # by the name of a module
+        self._theirs: dict[str, Kernel] = {}  # by operator
+        self._raced: Bounded[Hashable, Layer] = Bounded(4096)
+
+    def kernel_for(self, norm: Norm, theirs: Kernel) -> Kernel:
+        left_alone, everything = self._left_alone.setdefault(norm, Bounded(MOST_SHAPES)), self.everything
+        self._theirs[norm.operator] = theirs
+        x_at, training_at, is_gradient = norm.x_at, norm.training_at, norm.is_gradient
+
+        def kernel(*arguments: Any) -> Any:
+            if everything or not training_at or arguments[training_at]:
+                x = arguments[x_at]
+                if (x.shape, x.dtype) not in left_alone:
+                    return self._take(norm, theirs, x, arguments) or theirs(*arguments)
+            if is_gradient:
+                self.count_idle_gradient()
+            return theirs(*arguments)
+
+        return kernel
+
+    def _take(self, norm: Norm, theirs: Kernel, x: Tensor, arguments: Sequence[Any]) -> tuple[Tensor, ...] | None:
+        shape = (x.shape, x.dtype)
+        key = (norm, determinism_is_on(), *map(_fact, arguments))
+        layer = self.layers.get(shape, "a gradient") if norm.is_gradient else calling_layer(sys._getframe(1))
+        results: tuple[Tensor, ...] | None
+        results = self.take(key, layer, norm.name, partial(self._decide, norm, theirs, layer, x, arguments), *arguments)
+        if results is None and self.is_left(key):
+            self.remember(self._left_alone[norm], shape, None)
+        elif results and norm.is_gradient:
+            self.takes_gradients = True
+        if not (norm.is_gradient or shape in self.layers):
+            self.remember(self.layers, shape, layer)
+        return results
+
+    def _decide(self, norm: Norm, theirs: Kernel, name: str, x: Tensor, arguments: Sequence[Any]) -> Way:
+        what = f"{norm.name} {str(x.dtype).removeprefix('torch.')} {'x'.join(map(str, x.shape))}"
+        if x.dtype not in _TOLERANCE or not x.numel() or not norm.suits(*arguments):
+            return Way(None, what, "pymiopen has no kernel for it")
+        if self.everything:
+            return Way(norm.ours, what, EVERYTHING)
+        if _is_training():
+            self.expect_gradients()
+        # A layer is all but the sizes, which group norm also has among its arguments.
+        tensors = [each is not None and (each.dtype, each.dim()) for each in arguments if not _is_setting(each)]
+        facts = (
+            norm.operator,
+            x.shape[1],
+            x.is_contiguous(),
+            *tensors,
+            *norm.settings(*arguments),
+            determinism_is_on(),
+        )
+        layer = self._raced.get((x.get_device(), facts)) or Layer(stream_for([x]).device, facts, torch.__version__)
+        self._raced.remember((x.get_device(), facts), layer)
+        functions = {Kind.OURS: norm.ours, Kind.PYTORCH: norm.native(self._theirs)}
+        functions |= {} if functions[Kind.PYTORCH] is theirs else {Kind.STOCK: theirs}
+        run_race = partial(_race, functions, x, arguments)
+        _, standings = layer.standings(tuple(x.shape), x.numel() * _WORK_AN_ELEMENT, run_race)
+        # MIOpen compiles for each size, so it runs only the first that a module gets.
+        first = self._first_shapes.get((name, x.shape[1])) or self._first_shapes.remember((name, x.shape[1]), x.shape)
+        entries = [entry for entry in standings.entries if entry.kind != Kind.STOCK or first == x.shape]
+        best = entries[0] if entries else standings.before
+        way = standings.way(best, None if functions[best.kind] is theirs else functions[best.kind], what)
+        way.countdown = layer.countdown
+        return way
+
+
+def _is_training() -> bool:
+    return is_grad_enabled() or not (is_forward_grad_enabled() or is_inference_mode_enabled())
+
+
+def _is_setting(argument: object) -> bool:
+    return argument is not None and not isinstance(argument, Tensor)
+
+
+def _fact(argument: object) -> Hashable:
+    """What a decision rests on. Momentum may change at every step, and counts for nothing."""
+    if isinstance(argument, Tensor):
+        return argument.shape, argument.stride(), argument.dtype, argument.get_device()
+    return tuple(argument) if isinstance(argument, list) else None if isinstance(argument, float) else argument
+
+
+def _race(functions: dict[Kind, Kernel], x: Tensor, arguments: Sequence[Any]) -> tuple[Standings, bool]:
+    """On tensors of its own, as a run changes the running statistics. PyTorch's own kernel gives the right values."""
+    race = Race(stream_for([x]))
+    with race.excusing("the race"):
+        generator = torch.Generator(x.detach().device).manual_seed(0)  # so that the program's numbers stay its own
+        made = [_made_up(each, generator) if isinstance(each, Tensor) else each for each in arguments]
+        wanted = functions[Kind.PYTORCH](*made)
+        for kind, function in functions.items():
+            with race.excusing(_ENTRIES[kind].words):
+                call = partial(function, *made)
+                check = partial(_difference, call, wanted, _TOLERANCE[x.dtype], race)
+                race.enter(_ENTRIES[kind], call, None if kind == Kind.PYTORCH else check)
+    before = _ENTRIES[Kind.STOCK if Kind.STOCK in functions else Kind.PYTORCH]
+    return race.standings(before, in_order=determinism_is_on()), not race.trouble
+
+
+def _made_up(like: Tensor, generator: torch.Generator) -> Tensor:
+    """Parameters and statistics are about 1, and other tensors about 0."""
+    tensor = like.new_empty_strided(like.shape, torch.empty_like(like, device="meta").stride())
+    return tensor.uniform_(*((0.5, 1.5) if like.dim() < 3 else (-2, 2)), generator=generator)
+
+
+def _difference(call: Kernel, wanted: Sequence[Tensor | None], tolerance: float, race: Race) -> str | None:
+    results = call()
+    race.stream.synchronize()
+    for got, right in zip(results, wanted, strict=True):
+        if right is None or not right.numel():
+            continue
+        if (got.shape, got.dtype, got.is_contiguous()) != (right.shape, right.dtype, right.is_contiguous()):
+            return "its result has another type or layout than PyTorch's"
+        largest, error = (float(torch.linalg.vector_norm(each, float("inf"))) for each in (right, got.sub_(right)))
+        if not error <= tolerance * largest:
+            return f"it differs from PyTorch's own kernel by {error:.2g}"
+    return None

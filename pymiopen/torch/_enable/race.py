@@ -1,0 +1,154 @@
+"""Timing and checking the candidates for a layer on this GPU, and keeping the result."""
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from pymiopen._core.log import INFO, timed
+from pymiopen._gpu.device.streams import Stream
+from pymiopen._gpu.runtime.checking import checks_are_on
+from pymiopen._ops.solvers.layers import LayerResults, Measured
+from pymiopen.errors import NoSolverError, ShapeError, WorkspaceError
+from pymiopen.torch._enable.record import first_sentence
+from pymiopen.torch._enable.ways import Countdown, Way
+
+NEAR_TIE = 1.05
+_COST_OF_TAKING_MS = 0.01  # the host's time to look up, name and count a call that is taken
+_ROUNDS, _ROUND_MS, _MOST_CALLS_A_ROUND = 3, 1.0, 20
+FAR_BEHIND = 3  # times the best so far. One timing is enough for such a candidate
+_FIRST_WAIT = 16  # calls, before a race that went wrong is run again. Each further wait is four times as long
+
+
+class Kind(StrEnum):
+    """What a candidate is."""
+
+    OURS = "ours"  # a kernel of pymiopen's
+    PYTORCH = "pytorch"  # PyTorch's own kernel
+    MIOPEN = "miopen"  # MIOpen through a plan, with its guards
+    STOCK = "stock"  # MIOpen as PyTorch calls it. At another size, that would search or compile
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A candidate, and its time once it has one. `setting` is what it takes to make the candidate again."""
+
+    kind: Kind
+    words: str
+    setting: tuple[int, ...] = ()
+    ms: float | None = None
+
+    def __str__(self) -> str:
+        return f"{self.words} (not timed)" if self.ms is None else f"{self.ms:.3g} ms with {self.words}"
+
+
+@dataclass(frozen=True)
+class Standings:
+    """The candidates that were right, best first, and what would run without pymiopen."""
+
+    entries: list[Entry]
+    before: Entry
+    in_order: bool  # whether times did not count
+    out: list[str]  # why each of the others is out
+
+    def way(self, entry: Entry, run: Callable[..., object] | None, what: object) -> Way:
+        """With no `run`, the call is left to PyTorch."""
+        if run is None:
+            return Way(None, what, f"PyTorch's own choice is within {NEAR_TIE - 1:.0%} of the fastest")
+        if entry == self.before:
+            return Way(run, what, f"{entry}, where PyTorch's own call would search or might go wrong", None, entry.ms)
+        why = f"{self.before}, now {entry}"
+        if self.before.ms and entry.ms and entry.ms >= self.before.ms:
+            why += ", which every run takes" if self.in_order else ", which needs no search or compile"
+        return Way(run, what, "; ".join([why, *self.out]), self.before.ms, entry.ms)
+
+
+class Race:
+    """One size of a layer. `trouble` has what may go better another time, such as a lack of memory."""
+
+    def __init__(self, stream: Stream) -> None:
+        self.stream, self.entries, self.out, self.trouble = stream, list[Entry](), list[str](), list[str]()
+
+    @property
+    def best_ms(self) -> float:
+        return min((entry.ms or 0 for entry in self.entries), default=float("inf"))
+
+    @contextlib.contextmanager
+    def excusing(self, words: str) -> Iterator[None]:
+        """A candidate that fails is out, and the race goes on."""
+        try:
+            yield
+        except Exception as error:
+            lasting = isinstance(error, ShapeError | NoSolverError | WorkspaceError)
+            lasting = lasting and not isinstance(error, MemoryError)
+            (self.out if lasting else self.trouble).append(f"{words} could not run: {first_sentence(error)}")
+
+    def enter(self, entry: Entry, call: Callable[[], object], check: Callable[[], str | None] | None = None) -> None:
+        """`check` says what the candidate gets wrong. It comes first, as it runs on memory of its own."""
+        if check and checks_are_on() and (fault := check()):
+            self.out.append(f"{entry.words} is wrong: {fault}")
+        else:
+            self.entries.append(replace(entry, ms=self._milliseconds(call)))
+
+    def _milliseconds(self, call: Callable[[], object]) -> float:
+        """By the clock and for calls in a row, as a small layer's time is the host's and a large one's the GPU's."""
+
+        def each_of(calls: int) -> float:
+            self.stream.synchronize()
+            start = time.perf_counter()
+            for _ in range(calls):
+                call()
+            self.stream.synchronize()
+            return (time.perf_counter() - start) * 1e3 / calls
+
+        call()
+        once = each_of(1)
+        if once > max(FAR_BEHIND * self.best_ms, _ROUND_MS):
+            return once
+        calls = min(int(_ROUND_MS / once) + 1, _MOST_CALLS_A_ROUND)
+        return min(once, *(each_of(calls) for _ in range(_ROUNDS)))
+
+    def standings(self, before: Entry, *, in_order: bool) -> Standings:
+        """`before` wins a near tie, and so does MIOpen. With `in_order`, times do not count, as they vary."""
+
+        def handicapped(entry: Entry) -> float:
+            ms = entry.ms or 0
+            if entry.kind == before.kind:
+                return ms / NEAR_TIE
+            return (ms / NEAR_TIE if entry.kind == Kind.MIOPEN else ms) + _COST_OF_TAKING_MS
+
+        stand_ins = [before.kind, *[Kind.MIOPEN] * (before.kind == Kind.STOCK)]
+        timed = next((entry for kind in stand_ins for entry in self.entries if entry.kind == kind), before)
+        entries = self.entries if in_order else sorted(self.entries, key=handicapped)
+        return Standings(entries, timed, in_order, [reason[:200] for reason in self.out + self.trouble])
+
+
+class Layer:
+    """The standings of one layer in one direction, at all its sizes. `facts` are all that they depend on."""
+
+    def __init__(self, device: int, *facts: object) -> None:
+        self._stored = LayerResults(Standings, device, checks_are_on(), *facts)
+        self._facts = facts[0]
+        self._provisional: Measured[Standings] | None = None
+        self._wait = _FIRST_WAIT
+        self.countdown: Countdown | None = None  # while the standings are provisional
+
+    def standings(
+        self, shape: tuple[int, ...], work: int, run_race: Callable[[], tuple[Standings, bool]]
+    ) -> Measured[Standings]:
+        """`run_race` also says whether all went well. If not, its result is not stored, and serves only for a while."""
+        if self._provisional and self.countdown and not self.countdown.is_up():
+            return self._provisional
+        self._provisional = self.countdown = None
+        if found := self._stored.nearest(shape, work):
+            return found
+        with timed(INFO, "A race for x %s of the layer %s", shape, self._facts) as step:
+            standings, went_well = run_race()
+            step.outcome = "; ".join([*map(str, standings.entries), *standings.out])
+        if went_well:
+            self._stored.keep(shape, work, standings)
+        else:
+            self._provisional, self.countdown = Measured(shape, standings), Countdown(self._wait)
+            self._wait *= 4
+        return Measured(shape, standings)

@@ -1,0 +1,1 @@
+"""pymiopen's functions as PyTorch operators, with their gradients."""
