@@ -265,12 +265,12 @@ def test_a_sweep_shows_what_miopen_gets_after_convert_and_under_enable():
     model = nn.Sequential(nn.Conv3d(96, 96, 3, device="meta"), nn.Conv3d(96, 8, 1, device="meta"))
 
     def swept():
-        report = mi.sweep(model, inputs=mi.TensorSpec((1, 96, 6, 482, 834)), target="RX9070XT")
+        report = mi.sweep(model, inputs=mi.TensorSpec((1, 96, 6, 482, 834)), target="RX9070XT", rocm="7.2")
         return [(layer.names, layer.calls, layer.naive) for layer in report.layers], len(report.notes)
 
     assert swept() == ([(["0"], 1, True), (["1"], 1, False)], 0)
     with mi.torch.enable():
-        assert swept() == ([(["0"], 8, False), (["1"], 1, False)], 1)
+        assert swept() == ([(["0"], 8, False), (["1"], 1, False)], 2)
     mi.torch.convert(model)
     assert swept() == ([(["0"], 8, False), (["1"], 1, False)], 1)
 
@@ -280,7 +280,8 @@ def test_a_sweep_gives_no_action_for_a_wrong_solver_that_pymiopen_avoids():
     layer, x = nn.Conv2d(32, 64, 3, padding=1).half(), mi.TensorSpec((8, 32, 24, 24), "float16")
 
     def avoids_a_wrong_result():
-        return [action.code for action in mi.sweep(layer, inputs=x, target="gfx1030").actions if action.urgency == 0]
+        report = mi.sweep(layer, inputs=x, target="gfx1030", find_mode="HYBRID")  # which searches that solver
+        return [action.code for action in report.actions if action.urgency == 0]
 
     assert avoids_a_wrong_result() == ["import pymiopen as mi; mi.torch.enable()"]
     with mi.torch.enable():

@@ -61,7 +61,7 @@ class Listing:
         return [cls(problem, query) for problem in problems]
 
     def what_if(self, problem: Problem, variables: Mapping[str, str] = {}, find_mode: str | None = None) -> "Listing":
-        """The listing of another problem on the same GPU, with these variables set or in another find mode."""
+        """The listing of another problem on the same GPU, with these variables set or in another `find_mode`."""
         (listing,) = Listing.of([problem], self._query.with_variables(variables))
         listing.setup = replace(listing.setup, find_mode=find_mode or self.setup.find_mode)
         return listing

@@ -168,7 +168,10 @@ class Workload:
     def leave_out(
         self, what: str, reason: str, name: str | None = None, calls: int = 1, *, missing: bool = False
     ) -> LeftOut:
-        """Counts calls of `what` that get no layer for this reason, by the module of this name. Returns their entry."""
+        """Counts calls of `what` that get no layer for this reason, by the module of this name. Returns their entry.
+
+        With `missing` they are convolutions that could not be read.
+        """
         entry = next((entry for entry in self.left_out if (entry.what, entry.reason) == (what, reason)), None)
         if entry is None:
             self.left_out.append(entry := LeftOut(what, reason))
