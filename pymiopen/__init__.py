@@ -32,12 +32,11 @@ __version__ = "0.5.0"
 
 # The public names are listed in __init__.pyi, and each is imported on first use.
 _import, _, _names = lazy_loader.attach_stub(__name__, __file__)
-_SOLUTION_NAMES = ("Choice", "Expected")
 # Neither help() nor `from pymiopen import *` may import PyTorch, or take its name.
-__all__ = [name for name in (*_names, *_SOLUTION_NAMES) if name != "torch"]
+__all__ = [name for name in _names if name != "torch"]
 __dir__ = __all__.copy
 
 
 def __getattr__(name: str) -> object:
-    value = globals()[name] = _import("Solution" if name in _SOLUTION_NAMES else name)
+    value = globals()[name] = _import(name)
     return value

@@ -2,8 +2,7 @@ from . import raw as raw, reference as reference, testing as testing, torch as t
 from ._core.descriptors.problem import Problem as Problem
 from ._core.descriptors.tensor import TensorSpec as TensorSpec
 from ._explorer.advice.findings import Finding as Finding
-from ._explorer.builds import compare_builds as compare_builds
-from ._explorer.comparison import Comparison as Comparison, compare as compare
+from ._explorer.comparison import compare as compare, compare_builds as compare_builds
 from ._explorer.diagnosis import Diagnosis as Diagnosis, diagnose as diagnose
 from ._explorer.explore import Explorations as Explorations, explore as explore
 from ._explorer.limits import find_limit as find_limit
@@ -11,6 +10,7 @@ from ._explorer.listing.fetching import FetchedDb as FetchedDb, fetch_db as fetc
 from ._explorer.listing.outlook import FirstCall as FirstCall, Trial as Trial
 from ._explorer.reports.across_builds import BuildComparison as BuildComparison, SolverChange as SolverChange
 from ._explorer.reports.across_gpus import ModelComparison as ModelComparison
+from ._explorer.reports.across_problems import Comparison as Comparison
 from ._explorer.reports.actions import Action as Action
 from ._explorer.reports.difference import Change as Change, Difference as Difference, diff as diff
 from ._explorer.reports.layer import Layer as Layer, Total as Total
@@ -105,7 +105,3 @@ from .errors import (
 )
 
 __version__: str
-
-# What `Solutions.expected` and `Convolution.solution` give.
-Expected = Solution
-Choice = Solution

@@ -1,126 +1,38 @@
-"""mi.compare: one problem over several targets, layouts, dtypes and sizes, or one model over several targets."""
+"""mi.compare: problems or a whole model, over GPUs, releases, sizes or two builds of MIOpen."""
 
 import itertools
-import math
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, cast
 
 from pymiopen._core.descriptors.problem import PerAxis, Problem
-from pymiopen._core.descriptors.sizes import as_list, count, flag, milliseconds
+from pymiopen._core.descriptors.sizes import as_list, count, flag
 from pymiopen._core.descriptors.tensor import DType
-from pymiopen._core.extras import optional
-from pymiopen._explorer import ranges
 from pymiopen._explorer.explore import as_the_input_has_it, explore_all
 from pymiopen._explorer.listing.databases import Database
 from pymiopen._explorer.listing.query import Options, start_worker
-from pymiopen._explorer.reports import plots, tables
 from pymiopen._explorer.reports.across_gpus import ModelComparison
-from pymiopen._explorer.reports.display import Block, Displayed, Paragraph, Table
-from pymiopen._explorer.reports.solutions import Solutions
-from pymiopen._explorer.reports.tables import summary
 from pymiopen._explorer.sweep import report_on
+from pymiopen._explorer.workloads import ranges
 from pymiopen._explorer.workloads.inputs import Source, is_a_whole_model, read_workload
 from pymiopen._explorer.workloads.problems import as_problems
 from pymiopen._explorer.workloads.workload import Workload
 from pymiopen._gpu.workers.targets import find_place
-from pymiopen._ops.solvers.solution import Solution
 from pymiopen._virtual.choosing import Library
 from pymiopen.errors import ArgumentError
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-    from pandas import DataFrame
+    pass
 
 
-def _shapes(problem: Problem) -> dict[str, Any]:
-    return ranges.dimensions(problem) | {"filter_size": problem.w.shape[2:], "groups": problem.groups}
-
-
-class Comparison(Displayed, list[Solutions]):
-    """The Solutions of each combination, which show as one table."""
-
-    def to_pandas(self) -> "DataFrame":
-        """A DataFrame with a row for each combination: its shapes, what is expected, and the pick."""
-        return optional("pandas", "notebook").DataFrame(
-            [
-                {"target": solutions.target or solutions.setup.arch} | _shapes(solutions.problem) | summary(solutions)
-                for solutions in self
-            ]
-        )
-
-    def plot(self, axes: "Axes | None" = None) -> "Figure":
-        """A matplotlib figure of the expected time against the dimension that has most values.
-
-        Args:
-            axes: the matplotlib axes to draw on; by default those of a new figure.
-        """
-        rows = [
-            {"target": solutions.target or solutions.setup.arch, **_shapes(solutions.problem)}
-            | {name: summary(solutions)[name] for name in ("direction", "layout", "dtype")}
-            for solutions in self
-        ]
-        counts = {name: len({row[name] for row in rows}) for name in rows[0]}
-        along = max(ranges.dimensions(self[0].problem), key=counts.__getitem__)
-        series, ticks = dict[str, dict[float, Solution]](), {}
-        for row, solutions in sorted(zip(rows, self, strict=True), key=lambda pair: _place(pair[0][along])):
-            if (expected := solutions.expected) and expected.time_ms:
-                label = ", ".join(
-                    _words(name, value) for name, value in row.items() if name != along and counts[name] > 1
-                )
-                series.setdefault(label or _words("", row["target"]), {})[_place(row[along])] = expected
-                ticks[_place(row[along])] = _words("", row[along])
-        return plots.draw_ranges(series, ticks, along, axes)
-
-    def blocks(self) -> list[Block]:
-        shapes = [solutions.problem.in_words(direction=False, format=False) for solutions in self]
-        one_shape = len(set(shapes)) == 1
-        rows = [
-            [
-                solutions.target or solutions.setup.arch,
-                "" if one_shape else shape,
-                *(row[name] for name in ("direction", "layout", "dtype")),
-                row["expected"] or "unknown",
-                tables.size(row["expected_workspace_size"]),
-                solutions.expected.time_text if solutions.expected and solutions.expected.time_ms else "",
-                solutions.expected.basis if solutions.expected else "",
-                row["solver"] or "none",
-                milliseconds(row["time_ms"]) if row["time_source"] == "virtual" else "",
-            ]
-            for solutions, shape, row in zip(self, shapes, map(summary, self), strict=True)
-        ]
-        columns = ["target", "problem", "direction", "layout", "dtype", "expected", ">workspace", ">time", "source"]
-        notes = [line for solutions in self for line in tables.context(solutions.setup).splitlines()]
-        if any(row[-1] for row in rows):
-            notes.append(tables.VIRTUAL_TIMES)
-        title = [Paragraph(shapes[0], "title")] if one_shape else []
-        table = Table([*columns, "pick here", ">virtual ms"], rows)
-        return [*title, table, Paragraph("\n".join(dict.fromkeys(notes)), "context")]
-
-    def _in_brief(self) -> str:
-        return f"the Solutions of {count(len(self), 'combination')}"
-
-
-def _place(value: int | tuple[int, ...]) -> float:
-    return math.prod(value) if isinstance(value, tuple) else value
-
-
-def _words(name: str, value: object) -> str:
-    text = "x".join(map(str, value)) if isinstance(value, tuple) else str(value)
-    return text if isinstance(value, str) else f"{name} {text}".strip()
-
-
-def _names(given: str | Iterable[str | None] | None) -> list[str | None]:
-    return [given] if given is None or isinstance(given, str) else as_list(given)
-
-
-def on_each_target(workload: Workload, targets: list[str | None], options: Options) -> ModelComparison:
-    if not targets:
-        raise ArgumentError("targets is empty.")
-    for place in [find_place(target, options.library) for target in targets]:
-        start_worker(place)
-    return ModelComparison(report_on(workload, replace(options, target=target)) for target in targets)
+from pymiopen._core.descriptors.sizes import between, seconds
+from pymiopen._explorer.builds import in_two_builds
+from pymiopen._explorer.layer_runs import Steps
+from pymiopen._explorer.reports.across_builds import BuildComparison
+from pymiopen._explorer.reports.across_problems import Comparison
+from pymiopen._explorer.reports.solutions import SolverChoice
+from pymiopen._ops.solvers.solution import TIMEOUT
+from pymiopen._ops.solvers.table import find_solver
+from pymiopen._virtual.choosing import as_library
 
 
 def compare(
@@ -130,6 +42,8 @@ def compare(
     training: bool = False,
     autocast: DType | bool | None = None,
     targets: str | Iterable[str | None] | None = None,
+    rocm: str | Iterable[str] | None = None,
+    libraries: Iterable[Library] | None = None,
     layouts: str | Iterable[str] | None = None,
     dtypes: "DType | Iterable[DType] | None" = None,
     batch: int | Iterable[int] | None = None,
@@ -137,13 +51,17 @@ def compare(
     filters: int | Iterable[int] | None = None,
     size: int | Iterable[PerAxis] | None = None,
     benchmark: bool = False,
+    compile: bool = False,
+    verify: bool = False,
+    solvers: SolverChoice = None,
+    tolerance: float = 0.1,
+    timeout: float = TIMEOUT,
     workspace_limit: int | str | None = None,
     database: Database = None,
-    rocm: str | None = None,
     library: Library = None,
     find_mode: str | None = None,
-) -> Comparison | ModelComparison:
-    """Compares a problem over targets, layouts, types and sizes; or a whole model over targets.
+) -> Comparison | ModelComparison | BuildComparison:
+    """Compares problems or a whole model over GPUs, releases of ROCm, layouts, types, sizes or two builds of MIOpen.
 
     Args:
         problem: a Problem, text with MIOpenDriver commands or find-db keys, or a list of those. Or a whole model:
@@ -152,29 +70,32 @@ def compare(
         training: whether to trace a model's gradients too.
         autocast: the type to trace a model under.
         targets: one or several architectures ("gfx942") or products ("MI300X"); by default the local GPU.
+        rocm: one or several releases to answer for, such as "7.2"; by default the current one.
+        libraries: two builds to compare solver by solver, before and after, on one target. Each is as for `library`.
         layouts: one or several layouts, such as "NHWC"; by default the problem's own.
         dtypes: one or several element types, such as "float16"; by default the problem's own.
         batch: one or several numbers of images; by default, like the next three, the problem's own.
         channels: numbers of input channels. A depthwise layer stays depthwise.
         filters: numbers of output channels.
         size: spatial sizes of x, each one number for all axes or a tuple with one for each.
-        benchmark: whether to time each pick.
-        workspace_limit: the most workspace that a solver may use, in bytes or as text such as "1 GiB"; by default no
-            limit.
-        database: a find-db, plain or compressed, to read in place of the installed one; or ROCm's or PyTorch's folder.
-            A user find-db counts as your own measurements.
-        rocm: for a target, the release to answer for, such as "7.2"; by default the current one.
-        library: the MIOpen to ask: the path of a libMIOpen, of its folder or of a ROCm; "torch" for PyTorch's; or for
-            a target "debian" or a Debian suite such as "unstable". By default PYMIOPEN_LIBRARY, or else the usual one.
-        find_mode: how PyTorch has MIOpen choose: "DYNAMIC_HYBRID", "HYBRID", "NORMAL" or "FAST", as MIOPEN_FIND_MODE
-            has them; "immediate"; or "benchmark", for torch.backends.cudnn.benchmark. By default a log's, or
-            MIOpen's own.
+        benchmark: whether to time each pick; or with `libraries`, each solver.
+        compile: with `libraries`, whether to compile each solver that applies.
+        verify: with `libraries`, whether to check each solver against the reference.
+        solvers: with `libraries`, one or several names or ids to compare; by default all that apply in either.
+        tolerance: with `libraries`, how much slower a solver may get on a real GPU, as a fraction.
+        timeout: the seconds that each solver may take.
+        workspace_limit: as for `mi.explore`, like the next three.
+        database: a find-db, or a folder of them, to read in place of the installed one.
+        library: the MIOpen to ask.
+        find_mode: how PyTorch has MIOpen choose a solver.
 
     Returns:
-        A Comparison: a list with the Solutions of each combination. For a whole model, a ModelComparison.
+        A Comparison, which is a list with the Solutions of each combination. For a whole model, a ModelComparison,
+        which is a list of Reports. With `libraries`, a BuildComparison, which has `rows` and `regressions`.
 
     Raises:
-        ArgumentError: if the sizes make more than 10,000 combinations.
+        ArgumentError: if the sizes make more than 10,000 combinations, or both libraries are the same file.
+        NoSolverError: if no solver that was asked for applies in either library.
 
     Examples:
         >>> command = "MIOpenDriver convfp16 -n 256 -c 256 -H 14 -W 14 -k 256 -p 1 -q 1 -F 1"
@@ -182,27 +103,69 @@ def compare(
         >>> [solutions.problem.layout for solutions in table]
         ['NCHW', 'NHWC']
     """
-    benchmark = flag("benchmark", benchmark)
-    if isinstance(problem, Iterator) and not is_a_whole_model(problem):
-        problem = list(cast("Iterator[Problem]", problem))
-    wanted = {"batch": batch, "channels": channels, "filters": filters, "size": size}
-    if is_a_whole_model(problem) or inputs is not None or training or autocast is not None:
-        if benchmark or any(values is not None for values in (layouts, dtypes, *wanted.values())):
-            raise ArgumentError("A whole model is compared over targets alone. Its report has other layouts and types.")
-        options = Options.checked(None, workspace_limit, database, rocm, library, find_mode)
-        return on_each_target(
-            read_workload(cast("Source", problem), inputs, training, autocast), _names(targets), options
-        )
-    resized = ranges.over(as_problems(problem), wanted)
+    switches = flag("compile", compile), flag("verify", verify), flag("benchmark", benchmark)
+    timeout, tolerance = seconds("timeout", timeout), between("tolerance", tolerance, 0)
+    if libraries is None and (compile or verify or solvers is not None):
+        raise ArgumentError("compile, verify and solvers are for comparing two libraries. mi.sweep checks one.")
+    variants = [
+        Options.checked(target, workspace_limit, database, release, library, find_mode)
+        for target, release in itertools.product(_one_or_several(targets), _one_or_several(rocm))
+    ]
+    if not variants:
+        raise ArgumentError("targets or rocm is empty.")
+
+    what: Any = list(problem) if isinstance(problem, Iterator) and not is_a_whole_model(problem) else problem
+    sizes = {"batch": batch, "channels": channels, "filters": filters, "size": size}
+    is_model = is_a_whole_model(what) or inputs is not None or training or autocast is not None
+    if is_model or (libraries is not None and not isinstance(what, Workload)):
+        if libraries is None and (benchmark or any(each is not None for each in (layouts, dtypes, *sizes.values()))):
+            raise ArgumentError(
+                "A whole model is compared over targets and releases alone. Its report has other layouts and types."
+            )
+        what = read_workload(what, inputs, training, autocast)
+        if libraries is None:
+            return report_on_each(what, variants)
+    variants = [as_the_input_has_it(options, what) for options in variants]
     types: list[object] = as_list(dtypes)
-    combinations = itertools.product(resized, _names(layouts), types)
+    combinations = itertools.product(ranges.over(as_problems(what), sizes), _one_or_several(layouts), types)
     problems = [sized.replace(layout=layout, dtype=dtype) for sized, layout, dtype in combinations]
-    options = as_the_input_has_it(Options.checked(None, workspace_limit, database, rocm, library, find_mode), problem)
+    if libraries is None:
+        return _solutions(problems, variants, timeout if benchmark else None)
+
+    builds = [as_library(each) for each in ([libraries] if isinstance(libraries, str) else libraries)]
+    if len(builds) != 2 or len(variants) > 1 or library is not None:
+        raise ArgumentError("Give two libraries, the build before and the build after, with one target and release.")
+    named = None if solvers is None else {find_solver(solver).id for solver in as_list(solvers)}
+    steps = Steps(variants[0].target, None, *switches, timeout)
+    comparison = in_two_builds(list(dict.fromkeys(problems)), variants[0], builds, named, steps, tolerance)
+    if isinstance(what, Workload) and what.bad_count:
+        comparison.notes.append(f"{count(what.bad_count, 'line')} could not be read.")
+    return comparison
+
+
+def compare_builds(
+    what: "Source | Workload", before: Library, after: Library, *, target: str | None = None, **options: Any
+) -> BuildComparison:
+    """Compares two builds of MIOpen. It is `compare(what, libraries=[before, after], targets=target, **options)`."""
+    return cast(BuildComparison, compare(what, libraries=[before, after], targets=target, **options))
+
+
+def _one_or_several(given: str | Iterable[str | None] | None) -> list[str | None]:
+    return [given] if given is None or isinstance(given, str) else as_list(given)
+
+
+def report_on_each(workload: Workload, variants: list[Options]) -> ModelComparison:
+    for place in [find_place(options.target, options.library) for options in variants]:
+        start_worker(place)
+    return ModelComparison(report_on(workload, options) for options in variants)
+
+
+def _solutions(problems: list[Problem], variants: list[Options], benchmark_seconds: float | None) -> Comparison:
     found = Comparison()
-    for target in _names(targets):
-        start_worker(find_place(target, options.library))
-        found += explore_all(problems, replace(options, target=target))
-    for solutions in found if benchmark else ():
-        if solutions.pick:
-            solutions.benchmark([solutions.pick])
+    for options in variants:
+        start_worker(find_place(options.target, options.library))
+        found += explore_all(problems, options)
+    for solutions in found:
+        if benchmark_seconds and solutions.pick:
+            solutions.benchmark([solutions.pick], timeout=benchmark_seconds)
     return found

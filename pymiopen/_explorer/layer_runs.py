@@ -1,10 +1,10 @@
-"""Compiling, verifying, timing and tuning a sweep's layers, as tasks that may run on other machines."""
+"""Compiling, verifying, timing and tuning the solvers of many problems, as tasks that may run on other machines."""
 
 import contextlib
 import os
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +14,7 @@ import msgspec
 from pymiopen import __version__
 from pymiopen._core.descriptors.problem import Problem
 from pymiopen._explorer.journal import Journal, digest
-from pymiopen._explorer.reports.layer import Layer
+from pymiopen._explorer.reports.solutions import Solutions
 from pymiopen._gpu.workers.pool import cores, in_parallel
 from pymiopen._gpu.workers.targets import find_places
 from pymiopen._ops.solvers.results import Results, Tuning
@@ -33,17 +33,22 @@ class Steps(NamedTuple):
     compile: bool
     verify: bool
     benchmark: bool
-    tune: bool
-    exhaustive: bool
     timeout: float
+    tune: bool = False
+    exhaustive: bool = False
 
     @property
     def run_kernels(self) -> bool:
         return self.verify or self.benchmark or self.tune
 
 
-Task = tuple[int, Problem, Solution | None, list[Solution]]
-"""A layer's number, its problem, its pick, and the solutions that are worth timing."""
+class Task(NamedTuple):
+    """The solutions of one problem that are to be compiled and verified, and those that are to be timed and tuned."""
+
+    number: int
+    problem: Problem
+    checked: list[Solution]
+    timed: list[Solution]
 
 
 @dataclass
@@ -53,46 +58,44 @@ class LayerRun:
     killed: bool  # whether a worker was, from outside, so that the layer is to be run again
 
 
-def run_layers(
-    steps: Steps, layers: Sequence[Layer], executor: Executor | None, journal_path: str | os.PathLike[str] | None
-) -> tuple[list[Layer], Journal, int]:
-    """Gives the layers with their results, the journal that keeps those, and the number that it lacks."""
+def run_tasks(
+    steps: Steps,
+    listings: Sequence[Solutions],
+    tasks: Sequence[Task],
+    executor: Executor | None,
+    journal_path: str | os.PathLike[str] | None,
+) -> tuple[list[LayerRun], Journal]:
+    """Runs a task for each listing, unless the journal has its run, and gives each solution its results.
+
+    Returns the runs, and the journal for the caller to discard once they are delivered.
+    """
     identity: list[str] = []
-    in_parallel(
-        _identity, [layers[0].solutions.setup.library], 1, "", lambda _, found: identity.append(found), executor
-    )
-    digests = [digest((identity, steps, layer.solutions.to_dict(brief=True))) for layer in layers]
+    in_parallel(_identity, [listings[0].setup.library], 1, "", lambda _, found: identity.append(found), executor)
+    digests = [
+        digest((identity, steps, [each.id for each in task.checked], listing.to_dict(brief=True)))
+        for listing, task in zip(listings, tasks, strict=True)
+    ]
     journal, runs = Journal(journal_path, digests), dict[str, LayerRun]()
     for name, saved in journal.read().items():
         with contextlib.suppress(msgspec.MsgspecError):
             runs[name] = msgspec.json.decode(saved, type=LayerRun)
 
     def keep(task: Task, run: LayerRun) -> None:
-        runs[digests[task[0]]] = run
+        runs[digests[task.number]] = run
         if not run.killed:
-            journal.add(digests[task[0]], msgspec.json.encode(run))
+            journal.add(digests[task.number], msgspec.json.encode(run))
 
-    tasks: list[Task] = [
-        (number, layer.problem, layer.pick, layer.solutions.worth_timing())
-        for number, layer in enumerate(layers)
-        if digests[number] not in runs
-    ]
-    in_parallel(
-        partial(_run_layer, steps), tasks, 1 if executor else _at_once(steps), "Running solvers", keep, executor
-    )
-    done = [_with_results(layer, runs[name]) for layer, name in zip(layers, digests, strict=True)]
-    return done, journal, sum(runs[name].killed for name in digests)
+    due = [task for task in tasks if digests[task.number] not in runs]
+    in_parallel(partial(_run_layer, steps), due, 1 if executor else _at_once(steps), "Running solvers", keep, executor)
+    for task, name in zip(tasks, digests, strict=True):
+        for solution in (*task.checked, *task.timed):
+            vars(solution.results).update(vars(runs[name].results[solution.id]))
+    return [runs[name] for name in digests], journal
 
 
 def _at_once(steps: Steps) -> int:
     places = find_places(steps.target, steps.library)
     return len(places) if steps.run_kernels and not places[0].virtual else cores()
-
-
-def _with_results(layer: Layer, run: LayerRun) -> Layer:
-    for solver, results in run.results.items():
-        vars(layer.solutions[solver].results).update(vars(results))
-    return replace(layer, tuning=run.tuning)
 
 
 def _identity(library: str) -> str:
@@ -107,18 +110,16 @@ def _identity(library: str) -> str:
 
 
 def _run_layer(steps: Steps, task: Task) -> LayerRun:
-    (number, problem, pick, contenders), places, tuning = task, find_places(steps.target, steps.library), None
-    with SolverRunner(places[number % len(places)], problem, steps.timeout) as runner:
-        if pick and steps.compile:
-            pick.compile_on(runner)
-        if pick and steps.verify:
-            pick.verify_on(runner)
-        for solution in contenders if steps.benchmark else ():
+    places, tuning = find_places(steps.target, steps.library), None
+    with SolverRunner(places[task.number % len(places)], task.problem, steps.timeout) as runner:
+        for solution in task.checked:
+            if steps.compile:
+                solution.compile_on(runner)
+            if steps.verify:
+                solution.verify_on(runner)
+        for solution in task.timed if steps.benchmark else ():
             solution.time_on(runner)
         if steps.tune:
-            right = [
-                solution for solution in contenders if not (solution.verification and solution.verification.failed)
-            ]
-            tuning = runner.tune([solution.solver for solution in right], exhaustive=steps.exhaustive)
-    results = {solution.id: solution.results for solution in (pick, *contenders) if solution}
-    return LayerRun(results, tuning, runner.killed)
+            right = [each.solver for each in task.timed if not (each.verification and each.verification.failed)]
+            tuning = runner.tune(right, exhaustive=steps.exhaustive)
+    return LayerRun({each.id: each.results for each in (*task.checked, *task.timed)}, tuning, runner.killed)

@@ -6,11 +6,11 @@ from typing import Literal
 
 from pymiopen._core.descriptors.problem import Problem
 from pymiopen._core.descriptors.sizes import INT_MAX, count, halves_and_powers, seconds, whole
-from pymiopen._explorer import ranges
 from pymiopen._explorer.explore import explore_all
 from pymiopen._explorer.listing.listing import Listing
 from pymiopen._explorer.listing.query import Options
 from pymiopen._explorer.reports.limit import Limit, quantities
+from pymiopen._explorer.workloads import ranges
 from pymiopen._explorer.workloads.problems import as_problems
 from pymiopen._gpu.workers.targets import find_place
 from pymiopen._ops.solvers.runner import SolverRunner

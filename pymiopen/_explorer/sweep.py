@@ -11,7 +11,7 @@ from pymiopen._core.descriptors.problem import Problem
 from pymiopen._core.descriptors.sizes import count, flag, seconds
 from pymiopen._core.descriptors.tensor import DType
 from pymiopen._explorer.explore import as_the_input_has_it, explore_all
-from pymiopen._explorer.layer_runs import Steps, run_layers
+from pymiopen._explorer.layer_runs import Steps, Task, run_tasks
 from pymiopen._explorer.listing.databases import Database
 from pymiopen._explorer.listing.listing import Listing
 from pymiopen._explorer.listing.query import Options, start_worker
@@ -125,8 +125,13 @@ def sweep(
 
     if folder:
         storing.require_writable(folder, virtual=report.setup.virtual)
-    report.layers, kept, unfinished = run_layers(steps, report.layers, executor, journal)
-    if unfinished:
+    tasks = [
+        Task(number, layer.problem, [layer.pick] if layer.pick else [], layer.solutions.worth_timing())
+        for number, layer in enumerate(report.layers)
+    ]
+    runs, kept = run_tasks(steps, [layer.solutions for layer in report.layers], tasks, executor, journal)
+    report.layers = [replace(layer, tuning=run.tuning) for layer, run in zip(report.layers, runs, strict=True)]
+    if unfinished := sum(run.killed for run in runs):
         report.notes.append(
             f"{count(unfinished, 'layer')} lost a worker to a signal from outside. The same sweep tries again."
         )

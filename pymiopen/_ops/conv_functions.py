@@ -11,6 +11,7 @@ from pymiopen._gpu.device.workspace import Workspace
 from pymiopen._gpu.runtime.cache import run
 from pymiopen._gpu.runtime.handle import Handle
 from pymiopen._gpu.runtime.typing import Result, array_function
+from pymiopen._ops.conv.operation import Convolve
 from pymiopen._ops.fusion.operation import Fusion
 from pymiopen._ops.fusion.recipe import Recipe
 from pymiopen._ops.fusion.steps import Bias, Conv
@@ -29,6 +30,12 @@ class ConvGeometry(NamedTuple):
     deterministic: bool
 
 
+def conv_problem(x: TensorSpec, w: TensorSpec, geometry: ConvGeometry) -> Problem:
+    """Returns the problem that a function runs for these operands. It has x's layout, or w's if x fits both."""
+    layout = w.nearest_layout if len(x.layouts) == 2 and len(w.layouts) == 1 and w.ndim == x.ndim else x.nearest_layout
+    return Problem(x.like(layout=layout), w.like(layout=layout if w.ndim == x.ndim else None), **geometry._asdict())
+
+
 def conv_operation(
     x: TensorSpec,
     w: TensorSpec,
@@ -36,23 +43,21 @@ def conv_operation(
     *,
     geometry: ConvGeometry,
     how: tuple[ActivationLike | None, SolverLike | None, bool],
-) -> Fusion:
-    activation, solver, fuse = how
-    # If x fits both layouts it costs nothing to follow w.
-    layout = w.nearest_layout if len(x.layouts) == 2 and len(w.layouts) == 1 and w.ndim == x.ndim else x.nearest_layout
-    problem = Problem(x.like(layout=layout), w.like(layout=layout if w.ndim == x.ndim else None), **geometry._asdict())
+) -> Convolve | Fusion:
+    """Returns a plain convolution; or, with a bias or an activation, one that may be fused with those."""
+    activation, named, fuse = how
+    problem, fuse = conv_problem(x, w, geometry), flag("fuse", fuse)
+    solver = None if named is None else find_solver(named)
+    if bias is None and activation is None:
+        return Convolve(problem, solver)
     recipe = Recipe(problem.x).then(Conv(problem))
     if bias is not None:
         recipe = recipe.then(Bias())
     if activation is not None:
         recipe = recipe.with_activation(Nonlinearity.of(activation))
-    reasons = {
-        "there is nothing to fuse": len(recipe.steps) == 1,
-        "fuse=False": not flag("fuse", fuse),
-        "a solver is named": solver is not None,
-    }
-    because = next((reason for reason, holds in reasons.items() if holds), None)
-    return Fusion(recipe, because, None if solver is None else find_solver(solver))
+    if not fuse:
+        return Fusion(recipe, "fuse=False", solver)
+    return Fusion(recipe, "a solver is named" if solver else None, solver)
 
 
 @array_function

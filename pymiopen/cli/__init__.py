@@ -7,13 +7,13 @@ import sys
 import typer
 
 from pymiopen import __version__
-from pymiopen.cli import builds, databases, diagnose, doctor, explorer, sweeps, virtual
+from pymiopen.cli import comparing, databases, diagnose, doctor, explorer, sweeps, virtual
 from pymiopen.errors import Error
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(doctor.doctor)
 # A pasted command's own flags pass through these.
-for command in (explorer.explore, explorer.verify, builds.limit, builds.compare):
+for command in (explorer.explore, explorer.verify, comparing.limit, comparing.compare):
     app.command(context_settings={"ignore_unknown_options": True})(command)
 app.command()(sweeps.sweep)
 app.command()(sweeps.diff)

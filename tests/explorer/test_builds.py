@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 
 import pymiopen as mi
+from pymiopen._explorer.reports.regressions import regression
 from pymiopen._virtual.install import install
 from support import cli
 
@@ -50,7 +51,7 @@ def test_the_variable_is_honoured_or_refused(copy, tmp_path):
 
 
 def test_a_copy_of_a_build_has_no_changes_and_the_same_file_is_refused(copy):
-    comparison = mi.compare_builds(LAYER, "debian", copy, target="gfx90a", batch=[1, 2], size=range(8, 11))
+    comparison = mi.compare(LAYER, libraries=["debian", copy], targets=["gfx90a"], batch=[1, 2], size=range(8, 11))
     assert (len(comparison.problems), comparison.changes) == (6, [])
     assert len(comparison.rows) == sum(
         len(solutions.applicable) for solutions in mi.explore(comparison.problems, target="gfx90a")
@@ -132,7 +133,7 @@ def test_a_measured_solver_that_got_slower_is_a_regression():
         solution.results.timing = mi.Timing(solution.name, milliseconds, 0, 10, "")
         return solution
 
-    assert [mi.SolverChange._between(timed(1), timed(after), 0.1).regression for after in (1.05, 1.2)] == [
+    assert [regression(timed(1), timed(after), 0.1) for after in (1.05, 1.2)] == [
         "",
         "got slower",
     ]

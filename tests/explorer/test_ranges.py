@@ -1,11 +1,13 @@
 """mi.compare over sizes, and the command line over targets."""
 
 import itertools
+import json
+import re
 
 import pytest
 
 import pymiopen as mi
-from support import cli, sample, spec, torch_conv
+from support import ROOT, cli, sample, spec, torch_conv
 
 PROBLEM = mi.Problem(spec(2, 4, 9, 9), spec(6, 4, 3, 3), padding=1, stride=2)
 
@@ -73,3 +75,20 @@ def test_the_plot_has_a_line_for_each_layout_over_the_batch():
     times = {(each.problem.x.shape[0], each.problem.layout): each.expected.time_ms for each in found}
     for layout in "NCHW", "NHWC":
         assert lines[layout].get_xydata().tolist() == [[batch, times[batch, layout]] for batch in (4, 16, 64)]
+
+
+@pytest.mark.virtual
+def test_releases_are_compared_for_a_problem_and_for_a_model():
+    wan = "conv -n 1 -c 96 --in_d 6 -H 482 -W 834 -k 96 --fil_d 3 -y 3 -x 3 --spatial_dim 3 -F 1"
+    table = mi.compare(wan, targets=["R9700"], rocm=["7.2", "7.14"])
+    assert [solutions.expected.name for solutions in table] == ["ConvDirectNaiveConvFwd", "GemmFwdRest"]
+    assert table.to_pandas().rocm.tolist() == ["7.2", "7.14"]
+    words = ["compare", "--target", "R9700", "--rocm", "7.2", "--rocm", "7.14"]
+    assert re.search(r"R9700 +7\.14 .* GemmFwdRest", cli(*words, *wan.split(), env={"COLUMNS": "200"}).stdout)
+    reports = json.loads(cli(*words, "--json", ROOT / "examples/small_model.log").stdout)["reports"]
+    assert [report["setup"]["rocm"] for report in reports] == ["7.2", "7.14"]
+    assert "R9700 with ROCm 7.14" in str(
+        mi.compare(ROOT / "examples/small_model.log", targets="R9700", rocm=["7.2", "7.14"])
+    )
+    with pytest.raises(mi.ArgumentError, match="one target and release"):
+        mi.compare(wan, targets="R9700", rocm=["7.2", "7.14"], libraries=["debian", "unstable"])

@@ -220,7 +220,7 @@ def test_pytorchs_switch_for_determinism_is_followed(monkeypatch):
     mi.clear_cache()
     monkeypatch.setattr(torch.backends.cudnn, "deterministic", True)
     mi.torch.conv(leaf(2, 3, 6, 6), leaf(4, 3, 3, 3))
-    assert [plan.operation.recipe.problem.deterministic for plan in cache._plans.values()] == [True]
+    assert [plan.operation.problem.deterministic for plan in cache._plans.values()] == [True]
 
 
 @pytest.mark.parametrize(

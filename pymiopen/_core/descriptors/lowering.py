@@ -19,9 +19,6 @@ NEEDS_VARIABLE = (
 # Past INT_MAX elements a batch is run in pieces of this many, by the direction that MIOpen is asked for.
 _PIECE = {"forward": 1 << 28, "backward_data": 1 << 27, "backward_weights": 1 << 29}
 
-# Each mi.torch.enable() that is in force. A traced model launches nothing, so this is how a trace knows of them.
-enabled: list[Any] = []
-
 
 @dataclass(frozen=True)
 class Call:

@@ -4,7 +4,7 @@ from pymiopen._core.descriptors.problem import Problem
 from pymiopen._explorer.listing.describing import lacks_its_part
 from pymiopen._explorer.listing.estimates import estimated_workspace
 from pymiopen._explorer.listing.query import Query
-from pymiopen._ops.solvers import releases
+from pymiopen._explorer.listing.support import LISTED, has_ck, supported
 from pymiopen._ops.solvers.table import Solver, find_solver, solver_named
 
 
@@ -22,8 +22,7 @@ def record_holds(query: Query, problem: Problem, solver: Solver) -> bool:
 
 
 def is_in_the_release(query: Query, solver: Solver) -> bool:
-    supported = releases.supported(query.installation.setup.arch, query.options.rocm)
-    return solver.name not in releases.LISTED or solver.name in supported
+    return solver.name not in LISTED or solver.name in supported(query.installation.setup.arch, query.options.rocm)
 
 
 def applying(query: Query, problem: Problem) -> dict[Solver, int]:
@@ -35,7 +34,7 @@ def applying(query: Query, problem: Problem) -> dict[Solver, int]:
 def added_by_the_release(query: Query, problem: Problem) -> dict[Solver, int]:
     """Returns the solvers that apply on a target's release but not on the MIOpen at hand, with their workspace."""
     plain, here, added = problem.plain, query.workspace_sizes(problem), {}
-    for name, supports in releases.supported(query.installation.setup.arch, query.options.rocm).items():
+    for name, supports in supported(query.installation.setup.arch, query.options.rocm).items():
         solver = solver_named(name)
         if solver.id not in here and solver.is_for(plain.direction) and _may_differ_from_here(query, problem, solver):
             for support in (support for support in supports if support.applies(plain)):
@@ -45,13 +44,13 @@ def added_by_the_release(query: Query, problem: Problem) -> dict[Solver, int]:
 
 def only_the_forecast_knows(query: Query, problem: Problem, name: str) -> bool:
     """Whether a solver that won on this GPU's records is one that neither MIOpen nor the releases' table can judge."""
-    return name not in releases.LISTED and _cannot_be_asked(query, problem, solver_named(name))
+    return name not in LISTED and _cannot_be_asked(query, problem, solver_named(name))
 
 
 def order_here_holds(query: Query) -> bool:
     """False where CK would compete, and cannot be asked."""
     setup = query.installation.setup
-    return not (setup.virtual and not setup.has_ck and releases.has_ck(setup.arch, query.options.rocm))
+    return not (setup.virtual and not setup.has_ck and has_ck(setup.arch, query.options.rocm))
 
 
 def _may_differ_from_here(query: Query, problem: Problem, solver: Solver) -> bool:

@@ -1,6 +1,7 @@
 """Making the Solution of one solver from what a Query has found out: whether it applies, why not, and its records."""
 
 from dataclasses import replace
+from typing import Any
 
 from pymiopen._core.descriptors.directions import ALGORITHMS
 from pymiopen._core.descriptors.problem import Problem
@@ -37,13 +38,11 @@ def describe(query: Query, problem: Problem, solver: Solver, offer: Offer | None
         wrong = wrong or verdict.objection
         results.verification = Verification(solver.name, verdict.outcome, None, f"It is {verdict.objection}.")
 
-    solution = Solution(
-        problem=problem,
-        target=query.options.target,
-        library=setup.library,
-        virtual=setup.virtual,
-        id=solver.id,
-        name=solver.name,
+    solution = answer(
+        solver,
+        problem,
+        setup,
+        query.options.target,
         algorithm=ALGORITHMS.get(offer.algorithm, "unknown") if offer else solver.algorithm,
         applicable=None if reason == _UNKNOWN else applicable,
         reason=reason,
@@ -56,6 +55,13 @@ def describe(query: Query, problem: Problem, solver: Solver, offer: Offer | None
     )
     objection = solution.objection(query.options.workspace_limit) if applicable else None
     return replace(solution, reason=objection) if objection else solution
+
+
+def answer(solver: Solver, problem: Problem, setup: Setup, target: str | None, **known: Any) -> Solution:
+    """Builds a Solution that remembers which library answered, so that it is compiled and run in the same one."""
+    return Solution._of(
+        solver, problem, setup.missing, target=target, library=setup.library, virtual=setup.virtual, **known
+    )
 
 
 def lacks_its_part(solver: Solver, setup: Setup) -> bool:

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 from pymiopen._core.descriptors.problem import Problem
-from pymiopen._explorer.listing.describing import describe
+from pymiopen._explorer.listing.describing import answer, describe
 from pymiopen._explorer.listing.outlook import FirstCall, Outlook, outlook_of, without_your_record
 from pymiopen._explorer.listing.query import Options, Query, Vary
 from pymiopen._gpu.workers.targets import place_of_answer
@@ -187,18 +187,7 @@ class Listing:
 
     def unlisted(self, solver: Solver, applicable: bool | None, reason: str) -> Solution:
         """The Solution of a solver about which only `applicable` and the reason are known."""
-        return Solution(
-            problem=self.problem,
-            target=self.target,
-            library=self.setup.library,
-            virtual=self.setup.virtual,
-            id=solver.id,
-            name=solver.name,
-            algorithm=solver.algorithm,
-            applicable=applicable,
-            reason=reason,
-            in_build=solver.needs not in self.setup.missing,
-        )
+        return answer(solver, self.problem, self.setup, self.target, applicable=applicable, reason=reason)
 
     # What the user's ROCm will run.
 

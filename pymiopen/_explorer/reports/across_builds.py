@@ -47,10 +47,6 @@ class SolverChange:
     after: Solution
     regression: str
 
-    @classmethod
-    def _between(cls, before: Solution, after: Solution, tolerance: float) -> "SolverChange":
-        return cls(before, after, next(_regressions(before, after, tolerance), ""))
-
     @property
     def problem(self) -> Problem:
         """The convolution."""
@@ -66,20 +62,6 @@ class SolverChange:
         """Whether it is a regression, or anything but the time has changed."""
         facts = (fact for name, fact in _FACTS.items() if name != "time")
         return bool(self.regression) or any(fact(self.before) != fact(self.after) for fact in facts)
-
-
-def _regressions(before: Solution, after: Solution, tolerance: float) -> Iterator[str]:
-    if before.applicable and not after.applicable:
-        yield "stopped applying"
-    if before.compilation and before.compilation.ok and after.compilation and not after.compilation.ok:
-        yield "stopped compiling"
-    if after.verification and after.verification.failed and not (before.verification and before.verification.failed):
-        yield "became wrong" if after.verification.verdict == "wrong" else "began to crash"
-    if before.verification and before.verification.ok and after.verification and not after.verification.ok:
-        yield "stopped running"
-    measured = before.time_source is after.time_source is TimeSource.MEASURED
-    if measured and after.bounds[0] > before.bounds[0] * (1 + tolerance):
-        yield "got slower"
 
 
 def _cell(name: str, row: SolverChange) -> str:

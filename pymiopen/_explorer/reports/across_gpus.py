@@ -25,9 +25,14 @@ _SHOWN, _ACTIONS_SHOWN = 10, 3
 class ModelComparison(Displayed, list[Report]):
     """A model's Report for each GPU, as `mi.compare` gives them. They print and are saved as one report."""
 
+    def _label(self, report: Report) -> str:
+        """Returns a report's GPU, with its release if the reports have several."""
+        several = len({each.setup.rocm for each in self}) > 1 and report.setup.rocm
+        return report.setup.gpu + (f" with ROCm {report.setup.rocm}" if several else "")
+
     def rows(self) -> list[dict[str, object]]:
         """A flat dict for each layer on each GPU: the rows of `to_csv` and `to_pandas`."""
-        return [row | {"target": report.setup.gpu} for report in self for row in report.rows()]
+        return [row | {"target": self._label(report)} for report in self for row in report.rows()]
 
     def to_pandas(self) -> "DataFrame":
         """A DataFrame with a row for each layer on each GPU."""
@@ -44,7 +49,7 @@ class ModelComparison(Displayed, list[Report]):
 
     def to_html(self) -> str:
         """One page that needs no other file."""
-        details = [(report.setup.gpu, report.blocks()[1:]) for report in self]
+        details = [(self._label(report), report.blocks()[1:]) for report in self]
         page = render_html(
             "page.html",
             sources=self[0].sources,
@@ -76,11 +81,12 @@ class ModelComparison(Displayed, list[Report]):
 
     def _blocks(self, shown: int | None) -> list[Block]:
         first = self[0]
-        title = f"{', '.join(first.sources)}: {count(len(first.layers), 'distinct layer')} on {count(len(self), 'GPU')}"
+        gpus = count(len({report.setup.gpu for report in self}), "GPU")
+        title = f"{', '.join(first.sources)}: {count(len(first.layers), 'distinct layer')} on {gpus}"
         blocks = [Paragraph(title, "title"), *self._totals()]
         for report in self:
             if actions := report.actions:
-                blocks += action_blocks(actions, _ACTIONS_SHOWN, f"What to do on the {report.setup.gpu}")
+                blocks += action_blocks(actions, _ACTIONS_SHOWN, f"What to do on the {self._label(report)}")
         blocks += [
             Paragraph("Layers: ms for one call", "heading"),
             self._layer_table(shown),
@@ -105,9 +111,9 @@ class ModelComparison(Displayed, list[Report]):
                 ]
             )
             if sentences := about_its_estimates(report.layers):
-                notes.append(Paragraph(f"{report.setup.gpu}: {' '.join(sentences)}", "context"))
+                notes.append(Paragraph(f"{self._label(report)}: {' '.join(sentences)}", "context"))
         bars = [
-            (report.setup.gpu, total.time / slowest, f"{roughly(total.time)} ms")
+            (self._label(report), total.time / slowest, f"{roughly(total.time)} ms")
             for report, total in zip(self, totals, strict=True)
             if total
         ]
@@ -131,7 +137,7 @@ class ModelComparison(Displayed, list[Report]):
             rows.append(
                 row + [tables.time_of(each[problem].expected) + " naive" * each[problem].naive for each in by_problem]
             )
-        gpus = (f">{report.setup.gpu}" for report in self)
+        gpus = (f">{self._label(report)}" for report in self)
         return Table(
             ["name", "shape", "type", "direction", ">calls", ">measured", *gpus],
             rows,
@@ -140,4 +146,4 @@ class ModelComparison(Displayed, list[Report]):
         )
 
     def _in_brief(self) -> str:
-        return f"{', '.join(self[0].sources):.100} on {', '.join(report.setup.gpu for report in self)}"
+        return f"{', '.join(self[0].sources):.100} on {', '.join(self._label(report) for report in self)}"

@@ -1,11 +1,13 @@
 """mi.diff: what changed between two sweeps."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from pymiopen._core.descriptors.sizes import count, real
 from pymiopen._explorer.reports.display import Block, Displayed, Paragraph, Table
 from pymiopen._explorer.reports.layer import Layer
+from pymiopen._explorer.reports.regressions import is_slower, regression
 from pymiopen._explorer.reports.report import Report
 from pymiopen._explorer.reports.tables import context, size
 from pymiopen._ops.solvers.results import Setup
@@ -99,16 +101,23 @@ def _only_in(layer: Layer, other: Layer) -> tuple[str, ...]:
     return tuple(solution.name for solution in layer.solutions.ranked if solution.id not in others)
 
 
-def _regression(old: Layer, new: Layer, tolerance: float) -> str:
-    if old.pick and not new.pick:
-        return "lost its solver"
-    if new.failure and not old.failure:
-        return new.failure
+def _regressions(old: Layer, new: Layer, tolerance: float) -> Iterator[str]:
+    """Yields how the layer as a whole has got worse, and then how each of its solvers has."""
     before, after = old.expected, new.expected
     if before and before.time_ms and after and after.time_ms:
-        slower = after.bounds[0] > before.bounds[1] * (1 + tolerance)
-        return f"{after.time_ms / before.time_ms - 1:.0%} slower" if slower else ""
-    return "fell to the naive solver" if before and new.naive and not old.naive else ""
+        if is_slower(before, after, tolerance):
+            yield f"{after.time_ms / before.time_ms - 1:.0%} slower"
+    elif before and new.naive and not old.naive:
+        yield "fell to the naive solver"
+    if old.pick and not new.pick:
+        yield "lost its solver"
+    if new.tuning and new.tuning.failed and not (old.tuning and old.tuning.failed):
+        yield new.failure
+    if lost := _only_in(old, new):
+        yield f"lost {', '.join(lost)}"
+    for solution in new.solutions.ranked:
+        if worse := regression(old.solutions.listed(solution), solution, tolerance):
+            yield f"{solution.name} {worse}"
 
 
 def diff(
@@ -149,9 +158,8 @@ def diff(
         change = Change(str(problem), problem.db_key, _state(old), _state(new), "")
         if old and new:
             untimed += not (old.time_ms and new.time_ms)
-            lost = _only_in(old, new)
-            reasons = [_regression(old, new, tolerance), f"lost {', '.join(lost)}" if lost else ""]
-            change = replace(change, regression="; ".join(filter(None, reasons)), gained=_only_in(new, old), lost=lost)
+            worse = "; ".join(_regressions(old, new, tolerance))
+            change = replace(change, regression=worse, gained=_only_in(new, old), lost=_only_in(old, new))
         if change.regression or change.gained or change.before != change.after:
             changes.append(change)
     return Difference(

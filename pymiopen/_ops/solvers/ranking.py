@@ -158,16 +158,8 @@ class Ranking:
         wrong = known_wrong(solver, self.problem, self.arch, self.release) or (verdict.objection if verdict else None)
         with Current(self.device):
             size = None if wrong else self.native.known_workspace_size(solver.id)
-        return Solution(
-            problem=self.problem,
-            id=solver.id,
-            name=solver.name,
-            algorithm=solver.algorithm,
-            applicable=True,
-            workspace_size=size,
-            known_wrong=wrong,
-            in_build=solver.needs not in missing_parts(self.arch),
-        )
+        missing = missing_parts(self.arch)
+        return Solution._of(solver, self.problem, missing, applicable=True, workspace_size=size, known_wrong=wrong)
 
     def compile(self, solver: Solver) -> str | None:
         """Compiles a solver in this process, or says why it must not be. A failure of MIOpen's is raised."""

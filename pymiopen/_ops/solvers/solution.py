@@ -1,8 +1,8 @@
 """Solution: one solver for one problem, with its workspace and its time."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 from pymiopen._core.descriptors.problem import Problem
 from pymiopen._core.descriptors.sizes import exact_bytes, format_bytes, seconds
@@ -65,6 +65,12 @@ class Solution:
     split: str | None = None
 
     results: Results = field(default_factory=Results, compare=False)
+
+    @classmethod
+    def _of(cls, solver: Solver, problem: Problem, missing: Collection[str], **known: Any) -> "Solution":
+        """Builds a solver's Solution. `missing` has the parts that the build lacks, and `known` the other fields."""
+        fields = {"algorithm": solver.algorithm, "in_build": solver.needs not in missing, **known}
+        return cls(problem=problem, id=solver.id, name=solver.name, **fields)
 
     def __hash__(self) -> int:
         return self.id

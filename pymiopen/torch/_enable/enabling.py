@@ -10,7 +10,6 @@ from typing import Self
 
 import torch
 
-from pymiopen._core.descriptors.lowering import enabled as _in_force
 from pymiopen._core.descriptors.sizes import flag
 from pymiopen._core.interrupts import Lock, uninterrupted
 from pymiopen._core.torch_private import current_kernel, hide_from_compiler, withdraw
@@ -52,8 +51,8 @@ class Enabled:
     def disable(self) -> None:
         """Gives PyTorch its own kernels back, unless another `enable` is still in force."""
         with uninterrupted, _changing:
-            if self in _in_force:
-                _in_force.remove(self)
+            if self in in_force:
+                in_force.remove(self)
                 _register()
 
     def __enter__(self) -> Self:
@@ -98,14 +97,14 @@ def enable(everything: bool = False) -> Enabled:
     """
     new = Enabled(flag("everything", everything))
     with uninterrupted, _changing:
-        _in_force.append(new)
+        in_force.append(new)
         _register()
     return new
 
 
 def _note(layer: str, way: Way) -> None:
     with _counting:
-        for enabled in (whole_program, *_in_force):
+        for enabled in (whole_program, *in_force):
             (enabled._taken if way.run else enabled._left).add(layer, way)
 
 
@@ -119,7 +118,7 @@ def _why_none(everything: bool) -> str:
 
 @atexit.register
 def _print_summary() -> None:
-    if whole_program.taken or whole_program.left or _in_force:
+    if whole_program.taken or whole_program.left or in_force:
         print(whole_program, file=sys.stderr)
 
 
@@ -131,9 +130,9 @@ def _catchers(everything: bool) -> tuple[Convolutions, Norms]:
 
 def _wanted() -> dict[tuple[bool, str, str], Callable[[Kernel], Kernel]]:
     """What makes each kernel that should now be registered, given PyTorch's own."""
-    if not _in_force:
+    if not in_force:
         return {}
-    everything = any(enabled.everything for enabled in _in_force)
+    everything = any(enabled.everything for enabled in in_force)
     convolutions, norms = _catchers(everything)
     anywhere: dict[str, Callable[[Kernel], Kernel]] = {"convolution": convolutions.forward_kernel}
     if convolutions.sees_gradients:
@@ -167,3 +166,6 @@ def _register() -> None:
                     warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
                     library.impl(operator, kernel, device, allow_override=True)  # type: ignore[no-untyped-call]
                 _kept_alive.append(current_kernel(operator, device))
+
+
+in_force: list[Enabled] = []  # each call of enable() that has not been disabled

@@ -11,10 +11,11 @@ from pymiopen._core.descriptors.activations import ActivationLike
 from pymiopen._core.descriptors.directions import DIRECTIONS, as_direction
 from pymiopen._core.descriptors.operand_errors import require_float
 from pymiopen._core.descriptors.problem import Padding, PerAxis, padding_by_side
+from pymiopen._core.descriptors.tensor import TensorSpec
 from pymiopen._core.torch_private import determinism_is_on, is_any_autocast_enabled
 from pymiopen._ops.bias import SumChannels
 from pymiopen._ops.conv.operation import Convolve
-from pymiopen._ops.conv_functions import ConvGeometry, conv_operation
+from pymiopen._ops.conv_functions import ConvGeometry, conv_operation, conv_problem
 from pymiopen._ops.fusion.operation import Fusion
 from pymiopen._ops.solvers.table import SolverLike, find_solver
 from pymiopen.errors import ArgumentError
@@ -56,21 +57,24 @@ def _geometry(
     )
 
 
+def _packed_operands(tensors: Sequence[Tensor]) -> list[TensorSpec]:
+    wanted = memory_format(*tensors[:2])
+    specs = [packed(tensor, role, wanted) for tensor, role in zip(tensors, ("x", "w", "bias"), strict=False)]
+    require_float("x", specs[0], "mi.torch.conv")
+    return specs
+
+
 def describe_forward(
     tensors: Sequence[Tensor], geometry: ConvGeometry, solver: str | None, name: str | None, values: Sequence[float]
-) -> Fusion:
-    wanted = memory_format(*tensors[:2])
-    x, w, *bias = (packed(tensor, role, wanted) for tensor, role in zip(tensors, ("x", "w", "bias"), strict=False))
-    require_float("x", x, "mi.torch.conv")
+) -> Convolve | Fusion:
     activation = None if name is None else activations.decoded(name, values)
-    return conv_operation(x, w, *bias, geometry=geometry, how=(activation, solver, True))
+    return conv_operation(*_packed_operands(tensors), geometry=geometry, how=(activation, solver, True))
 
 
 def _backward(tensors: Sequence[Tensor], direction: str, geometry: ConvGeometry, solver: str | None) -> Convolve:
-    x, w = tensors[:0:-1] if direction == "backward_data" else tensors[1:]
-    problem = describe_forward((x, w), geometry, None, None, ()).recipe.problem
-    assert problem is not None
-    return Convolve(problem.replace(direction=direction), None if solver is None else find_solver(solver))
+    x, w = _packed_operands(tensors[:0:-1] if direction == "backward_data" else tensors[1:])
+    problem = conv_problem(x, w, geometry).replace(direction=direction)
+    return Convolve(problem, None if solver is None else find_solver(solver))
 
 
 @torch.library.custom_op("pymiopen::conv", mutates_args=())

@@ -201,7 +201,7 @@ def test_a_late_question_is_asked_under_the_variables_of_the_call(monkeypatch):
 
 def test_there_is_one_solution_which_is_frozen_and_has_a_short_repr():
     solutions = mi.explore(f"{SMALL.db_key}=GemmFwdRest:0.5,0,x")
-    assert mi.Expected is mi.Choice is mi.Solution is type(solutions.expected) is type(solutions.pick)
+    assert mi.Solution is type(solutions.expected) is type(solutions.pick)
     assert pickle.loads(pickle.dumps(solutions.pick)) == solutions.pick
     with pytest.raises(AttributeError):
         solutions.pick.workspace_size = 0

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from torch.nn.modules.module import register_module_forward_hook, register_module_forward_pre_hook
 from torch.overrides import TorchFunctionMode
 
-from pymiopen._core.descriptors.lowering import NEEDS_VARIABLE, SUGGEST_NHWC, enabled
+from pymiopen._core.descriptors.lowering import NEEDS_VARIABLE, SUGGEST_NHWC
 from pymiopen._core.descriptors.tensor import DType
 from pymiopen._core.torch_private import (
     ConvBase,
@@ -89,7 +89,7 @@ def trace(given: object, inputs: object, training: bool, autocast: DType | bool 
         if runs == len(_COINS) + 1 and len(recording.calls) == reached:
             break
 
-    found = Workload([subject.name], other_multiply_adds=recording.other_multiply_adds, enabled=bool(enabled))
+    found = Workload([subject.name], other_multiply_adds=recording.other_multiply_adds, enabled=_enable_is_in_force())
     for (problem, name), calls in recording.calls.items():
         found.add(problem, calls, name)
     for (problem, _), calls in recording.converted.items():
@@ -221,3 +221,9 @@ def _failure(subject: Subject, error: Exception) -> TraceError:
             "not, a trace from PyTorch's profiler, or a log from MIOPEN_ENABLE_LOGGING_CMD=1."
         )
     return TraceError(f"{subject.name} cannot be traced{place}: {cause}")
+
+
+def _enable_is_in_force() -> bool:
+    """Whether the program has called mi.torch.enable(). If so, it has imported that module, which takes a while."""
+    enabling = sys.modules.get("pymiopen.torch._enable.enabling")
+    return bool(enabling and enabling.in_force)

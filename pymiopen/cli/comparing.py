@@ -1,4 +1,4 @@
-"""pymiopen compare and limit: for people who change MIOpen."""
+"""pymiopen compare and limit."""
 
 import re
 from dataclasses import asdict
@@ -10,6 +10,7 @@ import pymiopen as mi
 from pymiopen.cli.options import (
     LIBRARY_HELP,
     Benchmark,
+    FindMode,
     Inputs,
     Library,
     Solvers,
@@ -21,7 +22,7 @@ from pymiopen.cli.options import (
     log_sources,
     workload_of,
 )
-from pymiopen.cli.output import AsJson, show, show_json
+from pymiopen.cli.output import AsJson, show, show_json, show_text
 
 Values = Annotated[str | None, typer.Option(metavar="VALUES", help="Such as 1,2,4; or first:last:step.")]
 
@@ -45,10 +46,18 @@ def compare(
         list[str] | None,
         typer.Argument(help="Commands, keys, logs, a trace or an ONNX file; - or nothing reads standard input."),
     ] = None,
-    library: Annotated[
-        list[str] | None, typer.Option(help=f"Give it twice, for the build before and after: {LIBRARY_HELP}")
+    target: Annotated[
+        list[str] | None, typer.Option(help="Such as gfx942 or MI300X; by default the local GPU. It may be repeated.")
     ] = None,
-    target: Target = None,
+    rocm: Annotated[
+        list[str] | None, typer.Option(help="A release to answer for, such as 7.2. It may be repeated.")
+    ] = None,
+    library: Annotated[
+        list[str] | None, typer.Option(help=f"The MIOpen to ask; or twice, the builds before and after: {LIBRARY_HELP}")
+    ] = None,
+    layout: Annotated[list[str] | None, typer.Option(help="Such as NHWC. It may be repeated.")] = None,
+    dtype: Annotated[list[str] | None, typer.Option(help="Such as float16. It may be repeated.")] = None,
+    find_mode: FindMode = None,
     given: Inputs = None,
     solver: Solvers = None,
     batch: Values = None,
@@ -65,33 +74,44 @@ def compare(
     timeout: Timeout = 300,
     as_json: AsJson = False,
 ) -> None:
-    """Compare two builds of MIOpen, solver by solver. Fails on a regression."""
+    """Compare GPUs, releases, layouts, types and sizes; or two builds of MIOpen, failing on a regression."""
     from pymiopen._explorer.reports.display import as_rich
 
-    if not library or len(library) != 2:
-        raise mi.ArgumentError("Give --library twice: the build before, and the build after.")
-    sizes = {"batch": batch, "channels": channels, "filters": filters, "size": size}
-    comparison = mi.compare_builds(
-        workload_of(what) if is_one_command(what or []) else log_sources(what),
-        *library,
+    words, libraries = what or [], library or []
+    texts = {"batch": batch, "channels": channels, "filters": filters, "size": size}
+    sizes = {option: _values(option, text) for option, text in texts.items()}
+    has_builds = len(libraries) > 1
+    varies_problems = not has_builds and (layout or dtype or benchmark or any(texts.values()))
+    comparison = mi.compare(
+        workload_of(words) if is_one_command(words) or varies_problems else log_sources(words),
         inputs=as_inputs(given) if given else None,
-        target=target,
+        targets=target or None,
+        rocm=rocm or None,
+        libraries=libraries if has_builds else None,
+        library=libraries[0] if len(libraries) == 1 else None,
+        layouts=layout or None,
+        dtypes=dtype or None,
+        find_mode=find_mode,
         solvers=solver or None,
         compile=compile,
         verify=verify,
         benchmark=benchmark,
         tolerance=tolerance,
         timeout=timeout,
-        **{option: _values(option, text) for option, text in sizes.items()},
+        **sizes,
     )
-    if as_json:
+    if not as_json:
+        is_narrowed = changes and isinstance(comparison, mi.BuildComparison)
+        show(as_rich(comparison.blocks(**{"changes_only": True} if is_narrowed else {})))
+    elif isinstance(comparison, mi.BuildComparison):
         setups, regressions = [asdict(setup) for setup in comparison.setups], len(comparison.regressions)
-        show_json(
-            "compare", setups=setups, rows=comparison.to_records(), notes=comparison.notes, regressions=regressions
-        )
+        rows = comparison.to_records()
+        show_json("compare", setups=setups, rows=rows, notes=comparison.notes, regressions=regressions)
+    elif isinstance(comparison, mi.ModelComparison):
+        show_text(comparison.to_json())
     else:
-        show(as_rich(comparison.blocks(changes_only=changes)))
-    raise typer.Exit(int(bool(comparison.regressions)))
+        show_json("compare", problems=[solutions.to_dict(brief=True) for solutions in comparison])
+    raise typer.Exit(int(isinstance(comparison, mi.BuildComparison) and bool(comparison.regressions)))
 
 
 def limit(

@@ -1,0 +1,111 @@
+"""Comparison: the Solutions of a problem over targets, releases, layouts, types and sizes, shown as one table."""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+from pymiopen._core.descriptors.problem import Problem
+from pymiopen._core.descriptors.sizes import count, milliseconds
+from pymiopen._core.extras import optional
+from pymiopen._explorer.reports import plots, tables
+from pymiopen._explorer.reports.display import Block, Displayed, Paragraph, Table
+from pymiopen._explorer.reports.solutions import Solutions
+from pymiopen._explorer.reports.tables import summary
+from pymiopen._explorer.workloads.ranges import dimensions
+from pymiopen._ops.solvers.solution import Solution
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+    from pandas import DataFrame
+
+
+def _where(solutions: Solutions) -> dict[str, Any]:
+    return {"target": solutions.target or solutions.setup.arch, "rocm": solutions.setup.rocm}
+
+
+def _shapes(problem: Problem) -> dict[str, Any]:
+    return dimensions(problem) | {"filter_size": problem.w.shape[2:], "groups": problem.groups}
+
+
+class Comparison(Displayed, list[Solutions]):
+    """The Solutions of each combination, which show as one table."""
+
+    def to_pandas(self) -> "DataFrame":
+        """A DataFrame with a row for each combination: its shapes, what is expected, and the pick."""
+        return optional("pandas", "notebook").DataFrame(
+            [_where(solutions) | _shapes(solutions.problem) | summary(solutions) for solutions in self]
+        )
+
+    def plot(self, axes: "Axes | None" = None) -> "Figure":
+        """A matplotlib figure of the expected time against the dimension that has most values.
+
+        Args:
+            axes: the matplotlib axes to draw on; by default those of a new figure.
+        """
+        rows = [
+            _where(solutions)
+            | _shapes(solutions.problem)
+            | {name: summary(solutions)[name] for name in ("direction", "layout", "dtype")}
+            for solutions in self
+        ]
+        counts = {name: len({row[name] for row in rows}) for name in rows[0]}
+        along = max(dimensions(self[0].problem), key=counts.__getitem__)
+        series, ticks = dict[str, dict[float, Solution]](), {}
+        for row, solutions in sorted(zip(rows, self, strict=True), key=lambda pair: _place(pair[0][along])):
+            if (expected := solutions.expected) and expected.time_ms:
+                label = ", ".join(
+                    _words(name, value) for name, value in row.items() if name != along and counts[name] > 1
+                )
+                series.setdefault(label or _words("", row["target"]), {})[_place(row[along])] = expected
+                ticks[_place(row[along])] = _words("", row[along])
+        return plots.draw_ranges(series, ticks, along, axes)
+
+    def blocks(self) -> list[Block]:
+        shapes = [solutions.problem.in_words(direction=False, format=False) for solutions in self]
+        one_shape = len(set(shapes)) == 1
+        one_release = len({solutions.setup.rocm for solutions in self}) == 1
+        rows = [
+            [
+                solutions.target or solutions.setup.arch,
+                "" if one_release else solutions.setup.rocm,
+                "" if one_shape else shape,
+                *(row[name] for name in ("direction", "layout", "dtype")),
+                row["expected"] or "unknown",
+                tables.size(row["expected_workspace_size"]),
+                solutions.expected.time_text if solutions.expected and solutions.expected.time_ms else "",
+                solutions.expected.basis if solutions.expected else "",
+                row["solver"] or "none",
+                milliseconds(row["time_ms"]) if row["time_source"] == "virtual" else "",
+            ]
+            for solutions, shape, row in zip(self, shapes, map(summary, self), strict=True)
+        ]
+        columns = [
+            "target",
+            "ROCm",
+            "problem",
+            "direction",
+            "layout",
+            "dtype",
+            "expected",
+            ">workspace",
+            ">time",
+            "source",
+        ]
+        notes = [line for solutions in self for line in tables.context(solutions.setup).splitlines()]
+        if any(row[-1] for row in rows):
+            notes.append(tables.VIRTUAL_TIMES)
+        title = [Paragraph(shapes[0], "title")] if one_shape else []
+        table = Table([*columns, "pick here", ">virtual ms"], rows)
+        return [*title, table, Paragraph("\n".join(dict.fromkeys(notes)), "context")]
+
+    def _in_brief(self) -> str:
+        return f"the Solutions of {count(len(self), 'combination')}"
+
+
+def _place(value: int | tuple[int, ...]) -> float:
+    return math.prod(value) if isinstance(value, tuple) else value
+
+
+def _words(name: str, value: object) -> str:
+    text = "x".join(map(str, value)) if isinstance(value, tuple) else str(value)
+    return text if isinstance(value, str) else f"{name} {text}".strip()
