@@ -49,7 +49,7 @@ def main():
         "another operator": lambda: torch.relu(x),
     }
     for name, call in (calls | {"gradients, once one is taken": gradients}).items():
-        convolutions = enabling._catchers(False)[0]
+        convolutions = enabling._interceptors(False)[0]
         convolutions.sees_gradients = convolutions.takes_gradients = name not in calls
         plain, added = [], []
         for _ in range(ROUNDS):

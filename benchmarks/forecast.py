@@ -31,7 +31,7 @@ from pymiopen._explorer.forecast.records import Records
 from pymiopen._explorer.forecast.shapes import KINDS, Shapes
 from pymiopen._explorer.forecast.store import forecast_for
 from pymiopen._gpu.workers.process import Worker
-from pymiopen._gpu.workers.targets import find_place
+from pymiopen._gpu.workers.targets import config_for
 from pymiopen._ops.solvers import query_tasks, releases
 from pymiopen._ops.solvers.table import find_solver
 from pymiopen._virtual.install import install
@@ -75,7 +75,7 @@ def fallback_share(records, arch):
     sample = np.random.default_rng(SEED).permutation(len(records))[:FALLBACK_SAMPLE]
     rows = {records.keys[row].decode(): row for row in sample}
     problems = possible(rows)
-    with Worker(find_place(arch).with_variables(MIOPEN_DEBUG_DISABLE_FIND_DB="1")) as worker:
+    with Worker(config_for(arch).with_variables(MIOPEN_DEBUG_DISABLE_FIND_DB="1")) as worker:
         offered = worker.call(600, query_tasks.offered, list(problems.values()))
     hits = []
     for key, offers in zip(problems, offered, strict=True):

@@ -10,7 +10,7 @@ from pymiopen._core.descriptors.sizes import count
 from pymiopen._explorer.explore import explore_all
 from pymiopen._explorer.layer_runs import Steps, Task, run_tasks
 from pymiopen._explorer.listing.listing import Listing
-from pymiopen._explorer.listing.query import Options
+from pymiopen._explorer.listing.query import QueryOptions
 from pymiopen._explorer.reports.across_builds import BuildComparison, SolverChange
 from pymiopen._explorer.reports.regressions import regression
 from pymiopen._ops.solvers.results import Results
@@ -21,7 +21,7 @@ from pymiopen.errors import ArgumentError, NoSolverError
 
 def in_two_builds(
     problems: list[Problem],
-    options: Options,
+    options: QueryOptions,
     libraries: Sequence[str | None],
     solvers: Collection[int] | None,
     steps: Steps,

@@ -9,14 +9,14 @@ from pymiopen._core.descriptors.sizes import as_list, count, flag
 from pymiopen._core.descriptors.tensor import DType
 from pymiopen._explorer.explore import as_the_input_has_it, explore_all
 from pymiopen._explorer.listing.databases import Database
-from pymiopen._explorer.listing.query import Options, start_worker
+from pymiopen._explorer.listing.query import QueryOptions, start_worker
 from pymiopen._explorer.reports.across_gpus import ModelComparison
 from pymiopen._explorer.sweep import report_on
 from pymiopen._explorer.workloads import ranges
 from pymiopen._explorer.workloads.inputs import Source, is_a_whole_model, read_workload
 from pymiopen._explorer.workloads.problems import as_problems
 from pymiopen._explorer.workloads.workload import Workload
-from pymiopen._gpu.workers.targets import find_place
+from pymiopen._gpu.workers.targets import config_for
 from pymiopen._virtual.choosing import Library
 from pymiopen.errors import ArgumentError
 
@@ -108,7 +108,7 @@ def compare(
     if libraries is None and (compile or verify or solvers is not None):
         raise ArgumentError("compile, verify and solvers are for comparing two libraries. mi.sweep checks one.")
     variants = [
-        Options.checked(target, workspace_limit, database, release, library, find_mode)
+        QueryOptions.checked(target, workspace_limit, database, release, library, find_mode)
         for target, release in itertools.product(_one_or_several(targets), _one_or_several(rocm))
     ]
     if not variants:
@@ -154,16 +154,16 @@ def _one_or_several(given: str | Iterable[str | None] | None) -> list[str | None
     return [given] if given is None or isinstance(given, str) else as_list(given)
 
 
-def report_on_each(workload: Workload, variants: list[Options]) -> ModelComparison:
-    for place in [find_place(options.target, options.library) for options in variants]:
-        start_worker(place)
+def report_on_each(workload: Workload, variants: list[QueryOptions]) -> ModelComparison:
+    for config in [config_for(options.target, options.library) for options in variants]:
+        start_worker(config)
     return ModelComparison(report_on(workload, options) for options in variants)
 
 
-def _solutions(problems: list[Problem], variants: list[Options], benchmark_seconds: float | None) -> Comparison:
+def _solutions(problems: list[Problem], variants: list[QueryOptions], benchmark_seconds: float | None) -> Comparison:
     found = Comparison()
     for options in variants:
-        start_worker(find_place(options.target, options.library))
+        start_worker(config_for(options.target, options.library))
         found += explore_all(problems, options)
     for solutions in found:
         if benchmark_seconds and solutions.pick:

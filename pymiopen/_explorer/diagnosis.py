@@ -11,7 +11,7 @@ from pymiopen._core.descriptors.sizes import count
 from pymiopen._explorer.advice.changing_sizes import changing_sizes
 from pymiopen._explorer.explore import as_the_input_has_it, explore_all
 from pymiopen._explorer.listing.databases import Database
-from pymiopen._explorer.listing.query import Options
+from pymiopen._explorer.listing.query import QueryOptions
 from pymiopen._explorer.reports import log_sections
 from pymiopen._explorer.reports.display import Block, Displayed, Paragraph
 from pymiopen._explorer.reports.first_run import NewSize, new_size
@@ -126,7 +126,7 @@ def diagnose(logs: Logs, *, target: str | None = None, database: Database = None
         'fails'
     """
     workload = read_logs(logs)
-    options = as_the_input_has_it(Options.checked(target, None, database, rocm), workload)
+    options = as_the_input_has_it(QueryOptions.checked(target, None, database, rocm), workload)
     diagnosis, problems = Diagnosis(**vars(workload), expected={}), [problem for problem in workload.ran if problem]
     found = [*_about_new_sizes(workload, options), *_about_guesses(workload)]
     failures = sum(message.effect == "fails" for message in workload.messages)
@@ -145,7 +145,7 @@ def diagnose(logs: Logs, *, target: str | None = None, database: Database = None
     return diagnosis
 
 
-def _about_new_sizes(workload: Workload, options: Options) -> Iterator[Message]:
+def _about_new_sizes(workload: Workload, options: QueryOptions) -> Iterator[Message]:
     """Yields a message if a layer comes in many sizes, in a mode that searches. A target gives the price."""
     changing = changing_sizes(workload.calls)
     if changing is None or workload.find_mode in find_modes.NEVER_SEARCH:

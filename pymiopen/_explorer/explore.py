@@ -11,7 +11,7 @@ from pymiopen._core.descriptors.sizes import count
 from pymiopen._core.extras import optional
 from pymiopen._explorer.advice.findings import UNPACKED
 from pymiopen._explorer.listing.databases import Database
-from pymiopen._explorer.listing.query import BATCH, Options, Query
+from pymiopen._explorer.listing.query import BATCH, Query, QueryOptions
 from pymiopen._explorer.reports.display import Block, Displayed
 from pymiopen._explorer.reports.solutions import Solutions
 from pymiopen._explorer.workloads.logs import read_logs
@@ -20,7 +20,7 @@ from pymiopen._explorer.workloads.workload import Workload
 from pymiopen._gpu.device.exchange import describe
 from pymiopen._gpu.device.typing import ArrayOrSpec
 from pymiopen._gpu.workers.pool import in_parallel
-from pymiopen._gpu.workers.targets import find_place
+from pymiopen._gpu.workers.targets import config_for
 from pymiopen._virtual.choosing import Library
 from pymiopen.errors import SetupError
 
@@ -157,14 +157,16 @@ def explore(
     if isinstance(what, Iterator):
         what = list(what)
     problems = as_problems(what, w, **geometry)
-    options = as_the_input_has_it(Options.checked(target, workspace_limit, database, rocm, library, find_mode), what)
+    options = as_the_input_has_it(
+        QueryOptions.checked(target, workspace_limit, database, rocm, library, find_mode), what
+    )
     found = Explorations(explore_all(problems, options))
     if w is not None and not all(describe(array, "").layouts for array in (what, w)):
         found[0].findings.insert(0, UNPACKED)
     return found[0] if len(found) == 1 and (w is not None or isinstance(what, str | Problem)) else found
 
 
-def as_the_input_has_it(options: Options, what: object) -> Options:
+def as_the_input_has_it(options: QueryOptions, what: object) -> QueryOptions:
     """Adds the records that came with the problems, and the find mode of a log unless one was asked for."""
     given = what if isinstance(what, list | tuple) else [what]
     logs = [text for text in given if isinstance(text, str) and "MIOPEN_FIND_MODE = " in text]
@@ -172,10 +174,12 @@ def as_the_input_has_it(options: Options, what: object) -> Options:
     return replace(options, pasted=records_among(what), find_mode=options.find_mode or logged)
 
 
-def explore_all(problems: Sequence[Problem], options: Options, executor: Executor | None = None) -> list[Solutions]:
+def explore_all(
+    problems: Sequence[Problem], options: QueryOptions, executor: Executor | None = None
+) -> list[Solutions]:
     """The Solutions of each problem. With an executor, this machine needs no MIOpen."""
     if executor is None:
-        return Solutions.of(problems, Query(problems, options, find_place(options.target, options.library)))
+        return Solutions.of(problems, Query(problems, options, config_for(options.target, options.library)))
     found: dict[Problem, Solutions] = {}
     batches = [problems[start : start + BATCH] for start in range(0, len(problems), BATCH)]
 

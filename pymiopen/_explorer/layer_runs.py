@@ -16,7 +16,7 @@ from pymiopen._core.descriptors.problem import Problem
 from pymiopen._explorer.journal import Journal, digest
 from pymiopen._explorer.reports.solutions import Solutions
 from pymiopen._gpu.workers.pool import cores, in_parallel
-from pymiopen._gpu.workers.targets import find_places
+from pymiopen._gpu.workers.targets import configs_for
 from pymiopen._ops.solvers.results import Results, Tuning
 from pymiopen._ops.solvers.runner import SolverRunner
 from pymiopen._ops.solvers.solution import Solution
@@ -94,8 +94,8 @@ def run_tasks(
 
 
 def _at_once(steps: Steps) -> int:
-    places = find_places(steps.target, steps.library)
-    return len(places) if steps.run_kernels and not places[0].virtual else cores()
+    configs = configs_for(steps.target, steps.library)
+    return len(configs) if steps.run_kernels and not configs[0].virtual else cores()
 
 
 def _identity(library: str) -> str:
@@ -110,8 +110,8 @@ def _identity(library: str) -> str:
 
 
 def _run_layer(steps: Steps, task: Task) -> LayerRun:
-    places, tuning = find_places(steps.target, steps.library), None
-    with SolverRunner(places[task.number % len(places)], task.problem, steps.timeout) as runner:
+    configs, tuning = configs_for(steps.target, steps.library), None
+    with SolverRunner(configs[task.number % len(configs)], task.problem, steps.timeout) as runner:
         for solution in task.checked:
             if steps.compile:
                 solution.compile_on(runner)

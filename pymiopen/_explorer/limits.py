@@ -8,11 +8,11 @@ from pymiopen._core.descriptors.problem import Problem
 from pymiopen._core.descriptors.sizes import INT_MAX, count, halves_and_powers, seconds, whole
 from pymiopen._explorer.explore import explore_all
 from pymiopen._explorer.listing.listing import Listing
-from pymiopen._explorer.listing.query import Options
+from pymiopen._explorer.listing.query import QueryOptions
 from pymiopen._explorer.reports.limit import Limit, quantities
 from pymiopen._explorer.workloads import ranges
 from pymiopen._explorer.workloads.problems import as_problems
-from pymiopen._gpu.workers.targets import find_place
+from pymiopen._gpu.workers.targets import config_for
 from pymiopen._ops.solvers.runner import SolverRunner
 from pymiopen._ops.solvers.solution import Solution
 from pymiopen._ops.solvers.table import Solver, SolverLike, find_solver
@@ -195,10 +195,10 @@ def find_limit(
     if len(problems) != 1:
         raise ArgumentError(f"Give one problem, in a direction that {wanted.name} has. A command takes -F 1, 2 or 4.")
     most = INT_MAX if up_to is None else whole("up_to", up_to, 1, 2**62)
-    options = Options(target, library=as_library(library))
+    options = QueryOptions(target, library=as_library(library))
     (listing,) = explore_all(problems, options)
     line = _Line(listing, wanted, along, most)
-    with SolverRunner(find_place(target, options.library), listing.problem, timeout) as runner:
+    with SolverRunner(config_for(target, options.library), listing.problem, timeout) as runner:
         search = _Search(line, check, runner, timeout)
         try:
             first = search.first_that_holds()

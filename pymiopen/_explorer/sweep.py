@@ -14,7 +14,7 @@ from pymiopen._explorer.explore import as_the_input_has_it, explore_all
 from pymiopen._explorer.layer_runs import Steps, Task, run_tasks
 from pymiopen._explorer.listing.databases import Database
 from pymiopen._explorer.listing.listing import Listing
-from pymiopen._explorer.listing.query import Options, start_worker
+from pymiopen._explorer.listing.query import QueryOptions, start_worker
 from pymiopen._explorer.reports.files import attempt_all
 from pymiopen._explorer.reports.layer import Layer
 from pymiopen._explorer.reports.report import Report
@@ -23,7 +23,7 @@ from pymiopen._explorer.tuning import folders, storing
 from pymiopen._explorer.workloads.inputs import Source, read_workload
 from pymiopen._explorer.workloads.problems import as_problems
 from pymiopen._explorer.workloads.workload import Workload
-from pymiopen._gpu.workers.targets import find_place
+from pymiopen._gpu.workers.targets import config_for
 from pymiopen._ops.solvers.solution import TIMEOUT
 from pymiopen._virtual.choosing import Library
 from pymiopen.errors import ArgumentError
@@ -102,7 +102,7 @@ def sweep(
         (3, True)
     """
     switches = {"compile": compile, "verify": verify, "benchmark": benchmark, "tune": tune, "exhaustive": exhaustive}
-    options = Options.checked(target, workspace_limit, database, rocm, library, find_mode)
+    options = QueryOptions.checked(target, workspace_limit, database, rocm, library, find_mode)
     steps = Steps(
         target,
         options.library,
@@ -117,7 +117,7 @@ def sweep(
         target = workload.profile.target
         options, steps = replace(options, target=target), steps._replace(target=target)
     if executor is None:
-        start_worker(find_place(target, options.library))
+        start_worker(config_for(target, options.library))
     report = report_on(workload, options, executor)
     if not (steps.compile or steps.run_kernels):
         _deliver(report)
@@ -157,7 +157,7 @@ def _store(report: Report, folder: Path) -> None:
         )
 
 
-def report_on(workload: Workload, options: Options, executor: Executor | None = None) -> Report:
+def report_on(workload: Workload, options: QueryOptions, executor: Executor | None = None) -> Report:
     options = as_the_input_has_it(options, workload)
     if workload.enabled or workload.converted:
         workload, ours = rerouted(workload, _explorer(workload, options, executor))
@@ -181,7 +181,7 @@ def report_on(workload: Workload, options: Options, executor: Executor | None = 
     return Report(**vars(workload), layers=layers)
 
 
-def _explorer(workload: Workload, options: Options, executor: Executor | None) -> Callable[[Problem], Listing]:
+def _explorer(workload: Workload, options: QueryOptions, executor: Executor | None) -> Callable[[Problem], Listing]:
     """Explores any problem. On this machine one query serves them all."""
     if executor is None:
         return explore_all(list(workload.calls), options)[0].what_if

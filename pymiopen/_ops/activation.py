@@ -15,7 +15,7 @@ from pymiopen._gpu.native.calls import At
 from pymiopen._gpu.native.objects import Owned
 from pymiopen._gpu.runtime.binding import bind
 from pymiopen._gpu.runtime.cache import run
-from pymiopen._gpu.runtime.checking import Draw
+from pymiopen._gpu.runtime.checking import RandomInputs
 from pymiopen._gpu.runtime.handle import Handle
 from pymiopen._gpu.runtime.operation import Launch, Operand
 from pymiopen._gpu.runtime.planned import UnaryPlan
@@ -67,9 +67,9 @@ class Activate(Primitive):
             Fault(name == "clipped_relu", "MIOpen's clipped_relu turns NaN into 0", True),
         ]
 
-    def draws(self) -> list[Draw]:
+    def draws(self) -> list[RandomInputs]:
         """The tails are judged by relative error. But like PyTorch, MIOpen takes some slopes from the rounded y."""
-        return [Draw(), Draw(tails=True, typical=int(self._slope_from_result))]
+        return [RandomInputs(), RandomInputs(tails=True, typical=int(self._slope_from_result))]
 
     @property
     def _slope_from_result(self) -> bool:

@@ -12,7 +12,7 @@ from pymiopen._gpu.runtime.typing import Result, array_function
 from pymiopen._ops.batch_norm.operations import Gradients, Inference, Training, TrainingGradients, TrainingResult
 from pymiopen._ops.fusion.operation import Fusion
 from pymiopen._ops.fusion.recipe import Recipe
-from pymiopen._ops.fusion.steps import Activate, Normalise
+from pymiopen._ops.fusion.steps import ActivationStep, BatchNormStep
 from pymiopen.errors import ArgumentError
 
 
@@ -20,7 +20,7 @@ def inference_operation(x: TensorSpec, *_: TensorSpec, epsilon: float, activatio
     alone = Inference(x.like(), between("epsilon", epsilon, 0))
     if activation is None:
         return alone
-    return Fusion(Recipe(alone.x, (Normalise(alone.epsilon), Activate(Nonlinearity.of(activation)))))
+    return Fusion(Recipe(alone.x, (BatchNormStep(alone.epsilon), ActivationStep(Nonlinearity.of(activation)))))
 
 
 def _training(x: TensorSpec, *parameters: TensorSpec, epsilon: float, momentum: float) -> Training:

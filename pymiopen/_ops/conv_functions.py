@@ -11,10 +11,10 @@ from pymiopen._gpu.device.workspace import Workspace
 from pymiopen._gpu.runtime.cache import run
 from pymiopen._gpu.runtime.handle import Handle
 from pymiopen._gpu.runtime.typing import Result, array_function
-from pymiopen._ops.conv.operation import Convolve
+from pymiopen._ops.conv.operation import ConvOperation
 from pymiopen._ops.fusion.operation import Fusion
 from pymiopen._ops.fusion.recipe import Recipe
-from pymiopen._ops.fusion.steps import Bias, Conv
+from pymiopen._ops.fusion.steps import BiasStep, ConvStep
 from pymiopen._ops.solvers.table import SolverLike, find_solver
 
 
@@ -43,16 +43,16 @@ def conv_operation(
     *,
     geometry: ConvGeometry,
     how: tuple[ActivationLike | None, SolverLike | None, bool],
-) -> Convolve | Fusion:
+) -> ConvOperation | Fusion:
     """Returns a plain convolution; or, with a bias or an activation, one that may be fused with those."""
     activation, named, fuse = how
     problem, fuse = conv_problem(x, w, geometry), flag("fuse", fuse)
     solver = None if named is None else find_solver(named)
     if bias is None and activation is None:
-        return Convolve(problem, solver)
-    recipe = Recipe(problem.x).then(Conv(problem))
+        return ConvOperation(problem, solver)
+    recipe = Recipe(problem.x).then(ConvStep(problem))
     if bias is not None:
-        recipe = recipe.then(Bias())
+        recipe = recipe.then(BiasStep())
     if activation is not None:
         recipe = recipe.with_activation(Nonlinearity.of(activation))
     if not fuse:

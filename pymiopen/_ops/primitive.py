@@ -15,7 +15,7 @@ from pymiopen._gpu.device.workspace import Workspace
 from pymiopen._gpu.kernels.calls import KernelCall
 from pymiopen._gpu.native.objects import Owned
 from pymiopen._gpu.runtime.binding import Pointers, bind
-from pymiopen._gpu.runtime.checking import Bench, Draw
+from pymiopen._gpu.runtime.checking import CheckBuffers, RandomInputs
 from pymiopen._gpu.runtime.handle import Handle
 from pymiopen._gpu.runtime.operation import FixedLauncher, Launch, LaunchInfo, Operation, Policy
 from pymiopen.errors import MIOpenError, NoSolverError, WorkspaceError
@@ -69,9 +69,9 @@ class Primitive(Operation):
         """What MIOpen's kernel needs."""
         return 0
 
-    def draws(self) -> list[Draw]:
+    def draws(self) -> list[RandomInputs]:
         """The data on which MIOpen's kernel is checked."""
-        return [Draw()]
+        return [RandomInputs()]
 
     def prepare(self, handle: Handle, policy: Policy) -> FixedLauncher:
         context = handle._context()
@@ -111,7 +111,7 @@ class Primitive(Operation):
     def _fault_shown_by_check(self, launch: Launch, own: Launch, handle: Handle, policy: Policy) -> Fault | None:
         """Which of its kernels MIOpen takes depends on its release and its tuning, and it compiles on first launch."""
         try:
-            bench = Bench(self.operands, handle._context(), handle.stream, policy.workspace_limit)
+            bench = CheckBuffers(self.operands, handle._context(), handle.stream, policy.workspace_limit)
             if not all(bench.agree(launch, own, draw) for draw in self.draws()):
                 return Fault(True, "it is wrong at this size, as a check against pymiopen's kernel showed")
         except MIOpenError as error:

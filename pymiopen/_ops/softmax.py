@@ -15,7 +15,7 @@ from pymiopen._gpu.native.calls import At
 from pymiopen._gpu.native.objects import Owned
 from pymiopen._gpu.runtime.binding import bind
 from pymiopen._gpu.runtime.cache import run
-from pymiopen._gpu.runtime.checking import Draw
+from pymiopen._gpu.runtime.checking import RandomInputs
 from pymiopen._gpu.runtime.handle import Handle
 from pymiopen._gpu.runtime.operation import Launch, Operand
 from pymiopen._gpu.runtime.planned import UnaryPlan
@@ -63,11 +63,11 @@ class SoftmaxOperation(Primitive):
             Fault(self.log and not self.backward, "MIOpen's log-softmax loses NaN and infinity", True),
         ]
 
-    def draws(self) -> list[Draw]:
+    def draws(self) -> list[RandomInputs]:
         length = self.x.shape[self.axis]
         if self.backward:
-            return [Draw(typical=math.sqrt(length))]
-        return [Draw(typical=1 if self.log else 1 / length)]
+            return [RandomInputs(typical=math.sqrt(length))]
+        return [RandomInputs(typical=1 if self.log else 1 / length)]
 
     def miopen_launch(self, handle: Owned, device: int) -> Launch:
         spec = TensorSpec((*self._rows, 1), self.x.dtype)

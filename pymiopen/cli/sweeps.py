@@ -66,7 +66,7 @@ def sweep(
     """Report on every convolution of a model, from a trace, ONNX or a log. The same command resumes a sweep."""
     from pymiopen._core.extras import optional
     from pymiopen._explorer.comparison import report_on_each
-    from pymiopen._explorer.listing.query import Options
+    from pymiopen._explorer.listing.query import QueryOptions
     from pymiopen._explorer.reports.files import attempt_all, open_descriptor, require_distinct, require_replaceable
     from pymiopen._explorer.reports.report import KINDS, write
     from pymiopen._explorer.workloads.inputs import read_workload
@@ -88,7 +88,7 @@ def sweep(
     if target and len(target) > 1:
         if compile or verify or benchmark or tune or exhaustive or db or dask or journal:
             raise mi.ArgumentError("Several targets are only explored. To run kernels, sweep each on its own.")
-        variants = [Options.checked(each, workspace_limit, database, rocm, library, find_mode) for each in target]
+        variants = [QueryOptions.checked(each, workspace_limit, database, rocm, library, find_mode) for each in target]
         deliver(report_on_each(read_workload(log_sources(logs), inputs, False, None), variants))
         return
     with contextlib.ExitStack() as stack:

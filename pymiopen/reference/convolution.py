@@ -20,7 +20,7 @@ from pymiopen.reference.operations import Combination, OutputOp, as_output_ops
 ELEMENT_TYPES = (*FLOATS, "float64", "int8", "int32")
 
 
-class Options(TypedDict, total=False):
+class ReferenceOptions(TypedDict, total=False):
     """Geometry as for `mi.Convolution`; `then`, the output operations in order; and the `dtype` to round to."""
 
     stride: PerAxis
@@ -34,7 +34,7 @@ class Options(TypedDict, total=False):
     stream: StreamLike | None
 
 
-def conv(x: Array | Combination, w: Array | Combination, **options: Unpack[Options]) -> Result:
+def conv(x: Array | Combination, w: Array | Combination, **options: Unpack[ReferenceOptions]) -> Result:
     """The forward convolution, summed in float64 and rounded once.
 
     Args:
@@ -57,7 +57,7 @@ def conv(x: Array | Combination, w: Array | Combination, **options: Unpack[Optio
     return _convolve("forward", x, w, None, options)
 
 
-def conv_transpose(x: Array | Combination, w: Array | Combination, **options: Unpack[Options]) -> Result:
+def conv_transpose(x: Array | Combination, w: Array | Combination, **options: Unpack[ReferenceOptions]) -> Result:
     """The transposed convolution, summed in float64 and rounded once.
 
     Args:
@@ -80,7 +80,7 @@ def conv_transpose(x: Array | Combination, w: Array | Combination, **options: Un
 
 
 def conv_backward_data(
-    dy: Array | Combination, w: Array | Combination, *, x_shape: Sequence[int], **options: Unpack[Options]
+    dy: Array | Combination, w: Array | Combination, *, x_shape: Sequence[int], **options: Unpack[ReferenceOptions]
 ) -> Result:
     """The gradient of x, summed in float64 and rounded once.
 
@@ -106,7 +106,7 @@ def conv_backward_data(
 
 
 def conv_backward_weights(
-    dy: Array | Combination, x: Array | Combination, *, w_shape: Sequence[int], **options: Unpack[Options]
+    dy: Array | Combination, x: Array | Combination, *, w_shape: Sequence[int], **options: Unpack[ReferenceOptions]
 ) -> Result:
     """The gradient of w, summed in float64 and rounded once.
 
@@ -153,7 +153,7 @@ def run(
         raise ArgumentError(f"problem must be an mi.Problem, not {problem!r:.60}.")
     require_inputs(problem, operands)
     data = problem.to_dict()
-    options: Any = {name: data[name] for name in Options.__annotations__ if name in data}
+    options: Any = {name: data[name] for name in ReferenceOptions.__annotations__ if name in data}
     options |= {"then": then, "dtype": problem.output.dtype if dtype is None else dtype, "stream": stream}
     return _convolve(problem.direction, operands[0], operands[1], problem.output.shape, options)
 
@@ -188,10 +188,10 @@ def _convolve(
     first: Array | Combination,
     second: Array | Combination,
     shape: Sequence[int] | None,
-    options: Options,
+    options: ReferenceOptions,
 ) -> Result:
-    for unknown in options.keys() - Options.__annotations__:
-        raise ArgumentError(f"The reference takes {', '.join(Options.__annotations__)}, not {unknown}.")
+    for unknown in options.keys() - ReferenceOptions.__annotations__:
+        raise ArgumentError(f"The reference takes {', '.join(ReferenceOptions.__annotations__)}, not {unknown}.")
     geometry: dict[str, Any] = {
         name: value for name, value in options.items() if name not in ("then", "dtype", "stream")
     }

@@ -17,13 +17,13 @@ from pymiopen.torch._operators import batch_norm as normalisation, convolution, 
 from pymiopen.torch._operators.operands import autocast_to
 
 
-class Options(Protocol):
+class ConvertedLayer(Protocol):
     assume_finite: bool
     solvers: Mapping[str, str] | None
 
 
 def _conv(
-    layer: Options,
+    layer: ConvertedLayer,
     input: Tensor,
     weight: Tensor,
     bias: Tensor | None = None,
@@ -46,7 +46,7 @@ def _conv(
 
 
 def _conv_transpose(
-    layer: Options,
+    layer: ConvertedLayer,
     input: Tensor,
     weight: Tensor,
     bias: Tensor | None = None,
@@ -71,7 +71,7 @@ def _conv_transpose(
 
 
 def _batch_norm(
-    layer: Options,
+    layer: ConvertedLayer,
     input: Tensor,
     running_mean: Tensor | None,
     running_var: Tensor | None,
@@ -99,7 +99,7 @@ def _can_normalise(x: Tensor) -> bool:
 
 
 def _instance_norm(
-    layer: Options,
+    layer: ConvertedLayer,
     input: Tensor,
     running_mean: Tensor | None = None,
     running_var: Tensor | None = None,
@@ -120,7 +120,7 @@ def _as_autocast_has_it(x: Tensor) -> Tensor:
 
 
 def _group_norm(
-    layer: Options,
+    layer: ConvertedLayer,
     input: Tensor,
     num_groups: int,
     weight: Tensor | None = None,
@@ -133,7 +133,7 @@ def _group_norm(
 
 
 def _layer_norm(
-    layer: Options,
+    layer: ConvertedLayer,
     input: Tensor,
     normalized_shape: Sequence[int],
     weight: Tensor | None = None,
@@ -155,7 +155,7 @@ def _batched(rank: int, pool: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
 
 def _max_pool(
     rank: int,
-    layer: Options,
+    layer: ConvertedLayer,
     input: Tensor,
     kernel_size: PerAxis | None,
     stride: PerAxis | None = None,
@@ -170,7 +170,7 @@ def _max_pool(
 
 def _avg_pool(
     rank: int,
-    layer: Options,
+    layer: ConvertedLayer,
     input: Tensor,
     kernel_size: PerAxis | None,
     stride: PerAxis | None = None,
@@ -188,7 +188,7 @@ def is_global(output_size: object) -> bool:
 
 
 def _adaptive_pool(
-    pool: Callable[..., Tensor], layer: Options, input: Tensor, output_size: object, return_indices: bool = False
+    pool: Callable[..., Tensor], layer: ConvertedLayer, input: Tensor, output_size: object, return_indices: bool = False
 ) -> Any:
     return pool(layer, input, None) if is_global(output_size) else NotImplemented
 

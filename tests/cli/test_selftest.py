@@ -64,7 +64,7 @@ def test_pytorch_with_a_test_double(monkeypatch):
     monkeypatch.setattr(torch.version, "hip", "7.0")
     monkeypatch.setattr(enabling, "GPU", "CPU")
     rows = pytorch.on("cpu", small=True)
-    enabling._catchers.cache_clear()
+    enabling._interceptors.cache_clear()
     assert [row for row in rows if row.state != State.OK] == []
     assert "ms under enable()" in rows[-1].detail
 

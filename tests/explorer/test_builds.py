@@ -29,8 +29,8 @@ def test_a_library_is_named_by_its_file_or_folder_and_runs_the_kernels(copy, tmp
     found = [mi.explore(LAYER, target="gfx90a", library=library) for library in (copy, tree)]
     assert [(solutions.setup.library, solutions.setup.package) for solutions in found] == [(copy, "")] * 2
     with found[0]["GemmFwdRest"]._new_runner(10) as runner:
-        assert runner.place.variables["PYMIOPEN_LIBRARY"] == copy
-        assert runner.place.variables["MIOPEN_CUSTOM_CACHE_DIR"] != str(install().folder / "miopen-cache")
+        assert runner.config.variables["PYMIOPEN_LIBRARY"] == copy
+        assert runner.config.variables["MIOPEN_CUSTOM_CACHE_DIR"] != str(install().folder / "miopen-cache")
 
 
 def test_the_variable_is_honoured_or_refused(copy, tmp_path):

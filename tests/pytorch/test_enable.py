@@ -21,7 +21,7 @@ X, W, BIAS = torch.randn(2, 4, 7, 7), torch.randn(6, 4, 3, 3), torch.randn(6)
 def enabled():
     with mi.torch.enable(everything=True) as enabled:
         yield enabled
-    enabling._catchers.cache_clear()
+    enabling._interceptors.cache_clear()
 
 
 def directions(enabled):
@@ -248,7 +248,7 @@ def test_with_everything_a_missing_miopen_is_an_error(enabled, monkeypatch):
     def missing(*_):
         raise mi.LibraryNotFoundError("planted")
 
-    enabling._catchers(True)[0].ways.clear()
+    enabling._interceptors(True)[0].decisions.clear()
     monkeypatch.setattr(convolution_interceptor, "by_miopen", missing)
     with pytest.raises(mi.LibraryNotFoundError, match="planted"):
         conv2d(X, W)

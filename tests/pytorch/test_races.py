@@ -46,11 +46,11 @@ class Course(Gpu):
 
 @pytest.fixture
 def gpu(monkeypatch, empty_store):
-    enabling._catchers.cache_clear()
+    enabling._interceptors.cache_clear()
     yield Course(monkeypatch.setattr)
     mi.synchronize()
     mi.clear_cache()
-    enabling._catchers.cache_clear()
+    enabling._interceptors.cache_clear()
     del GpuTensor.gpu
 
 
@@ -94,7 +94,7 @@ def test_a_result_holds_for_other_sizes_and_for_a_later_process(gpu):
     gpu.favour("pytorch")
     x, w = operands((1, 64, 40, 40), (64, 64, 3, 3))
     first = reasons(convolved(gpu, x, w))
-    enabling._catchers.cache_clear()
+    enabling._interceptors.cache_clear()
     assert first == reasons(convolved(gpu, x, w)) == reasons(convolved(gpu, x[..., :17].contiguous(), w)) != []
     assert gpu.entered == ["pytorch", "miopen"]
     convolved(gpu, x[..., :3].contiguous(), w)

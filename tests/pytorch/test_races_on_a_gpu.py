@@ -18,9 +18,9 @@ STANDINGS = Race.standings
 
 @pytest.fixture(autouse=True)
 def no_earlier_race(empty_store):
-    enabling._catchers.cache_clear()
+    enabling._interceptors.cache_clear()
     yield
-    enabling._catchers.cache_clear()
+    enabling._interceptors.cache_clear()
 
 
 def with_gradients(layer, x):

@@ -8,10 +8,10 @@ from typing import NamedTuple, Self
 from pymiopen._core.descriptors.problem import Problem
 from pymiopen._explorer.listing.describing import answer, describe
 from pymiopen._explorer.listing.outlook import FirstCall, Outlook, outlook_of, without_your_record
-from pymiopen._explorer.listing.query import Options, Query, Vary
-from pymiopen._gpu.workers.targets import place_of_answer
+from pymiopen._explorer.listing.query import Query, QueryOptions, Vary
+from pymiopen._gpu.workers.targets import config_of_answer
 from pymiopen._ops.solvers.find_modes import other_than
-from pymiopen._ops.solvers.ordering import in_order, is_well_founded
+from pymiopen._ops.solvers.ordering import in_order, is_order_reliable
 from pymiopen._ops.solvers.releases import Release, as_release, proved_by
 from pymiopen._ops.solvers.results import Setup
 from pymiopen._ops.solvers.solution import Solution
@@ -44,8 +44,8 @@ class Listing:
     def _query(self) -> Query:
         """A listing that was loaded or unpickled asks its target's MIOpen again, if it is asked something new."""
         release = self.release if self.setup.virtual else None
-        options = Options(self.target, self.workspace_limit, asked_rocm=release, find_mode=self.setup.find_mode)
-        query = Query([self.problem], options, place_of_answer(self.target, self.setup.library))
+        options = QueryOptions(self.target, self.workspace_limit, asked_rocm=release, find_mode=self.setup.find_mode)
+        query = Query([self.problem], options, config_of_answer(self.target, self.setup.library))
         query.add([self.problem])
         return query
 
@@ -93,8 +93,8 @@ class Listing:
             if offer.id not in solutions:
                 solutions[offer.id] = describe(self._query, self.problem, find_solver(offer.id), offer)
         records = [self._query.user_records[self.problem], self._query.system_records[self.problem]]
-        well_founded = is_well_founded(self.problem, offers, records)
-        order = in_order([offer.id for offer in offers], lambda: solutions, lambda: well_founded)
+        order_is_reliable = is_order_reliable(self.problem, offers, records)
+        order = in_order([offer.id for offer in offers], lambda: solutions, lambda: order_is_reliable)
         return [solutions[solver] for solver in order]
 
     @cached_property

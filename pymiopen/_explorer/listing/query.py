@@ -19,8 +19,8 @@ from pymiopen._explorer.listing.databases import Database, Databases, Named, as_
 from pymiopen._explorer.listing.estimates import Estimate, Estimator
 from pymiopen._explorer.listing.fetching import origin_of
 from pymiopen._gpu.native.convolution import Offer
+from pymiopen._gpu.workers.config import WorkerConfig
 from pymiopen._gpu.workers.errors import WorkerUnavailableError
-from pymiopen._gpu.workers.place import Place
 from pymiopen._gpu.workers.pool import cores, shared_worker
 from pymiopen._gpu.workers.process import QUERY_SECONDS, Result
 from pymiopen._ops.solvers import query_tasks
@@ -42,7 +42,7 @@ _OFFERS_PER_WORKER, _LISTS_PER_WORKER = 200, 1000  # fewer take less time than a
 
 
 @dataclass(frozen=True)
-class Options:
+class QueryOptions:
     """What a call asks for, besides its problems."""
 
     target: str | None = None
@@ -63,7 +63,7 @@ class Options:
         rocm: str | None = None,
         library: Library = None,
         find_mode: str | None = None,
-    ) -> "Options":
+    ) -> "QueryOptions":
         """The options for the arguments of a public function."""
         limit = None if workspace_limit is None else parse_bytes("workspace_limit", workspace_limit)
         return cls(
@@ -84,8 +84,8 @@ class Options:
 class Query:
     """Offers, estimates and variants are slow, so each is got when first wanted, with those of the next problems."""
 
-    def __init__(self, problems: Sequence[Problem], options: Options, place: Place) -> None:
-        self.problems, self.options, self.place = list(dict.fromkeys(problems)), options, place
+    def __init__(self, problems: Sequence[Problem], options: QueryOptions, config: WorkerConfig) -> None:
+        self.problems, self.options, self.config = list(dict.fromkeys(problems)), options, config
         self.system_records: dict[Problem, Record] = {}
         self.borrowed_records: dict[Problem, Record] = {}  # a sibling GPU's, which MIOpen goes by
         self.user_records: dict[Problem, Record] = {}
@@ -103,28 +103,28 @@ class Query:
     @property
     def release(self) -> Release | None:
         """A target's release; for a real GPU, the least that its library's version proves."""
-        return self.options.rocm if self.place.virtual else proved_by(self.installation.setup.version)
+        return self.options.rocm if self.config.virtual else proved_by(self.installation.setup.version)
 
     @cached_property
     def _found(self) -> tuple[Installation, Databases]:
-        place = self.place
-        if self.options.asked_rocm and not place.virtual:
+        config = self.config
+        if self.options.asked_rocm and not config.virtual:
             raise ArgumentError(
                 "rocm= is for a GPU that is not in this machine. For one that is, its own ROCm answers."
             )
-        found = shared_worker(place).call(QUERY_SECONDS, query_tasks.installation, place.package, place.virtual)
+        found = shared_worker(config).call(QUERY_SECONDS, query_tasks.installation, config.package, config.virtual)
         # A real MIOpen goes by its installed records, and a target's newest release by those that were fetched.
         installed = [found.system_db] if found.system_db else []
-        folders = [fetched_folder(), *installed] if place.virtual else [*installed, fetched_folder()]
-        user_db = None if self._on_virtual_device else place.user_db
+        folders = [fetched_folder(), *installed] if config.virtual else [*installed, fetched_folder()]
+        user_db = None if self._on_virtual_device else config.user_db
         setup, rocm = found.setup, self.options.rocm
-        takes_nearest = place.virtual and rocm >= (10, 1)
+        takes_nearest = config.virtual and rocm >= (10, 1)
         databases = find_databases(
             setup.arch, setup.units, self.options.databases, folders, user_db, takes_nearest=takes_nearest
         )
-        own_mode = None if place.virtual else find_mode_named(place.inherited.get("MIOPEN_FIND_MODE", ""))
+        own_mode = None if config.virtual else find_mode_named(config.inherited.get("MIOPEN_FIND_MODE", ""))
         setup = replace(setup, find_mode=self.options.find_mode or own_mode or DEFAULT)
-        if place.virtual:
+        if config.virtual:
             setup, found = replace(setup, rocm=name_of(rocm)), found._replace(naive_search=naive_search_of(rocm))
         if databases.amds:
             setup = replace(setup, database=databases.amds.name, database_origin=origin_of(databases.amds))
@@ -150,14 +150,16 @@ class Query:
     @cached_property
     def _your_files(self) -> list[Path]:
         """Those whose records count as they are; the later, the more. A real MIOpen reads only its own version's."""
-        own, place = self.installation.user_find_db, self.place
-        return [path for path in self.databases.yours if place.virtual or path == own or path.parent != place.user_db]
+        own, config = self.installation.user_find_db, self.config
+        return [path for path in self.databases.yours if config.virtual or path == own or path.parent != config.user_db]
 
     def with_variables(self, variables: Mapping[str, str]) -> "Query":
         """The same query, of an MIOpen that has these variables set."""
         if not variables:
             return self
-        return self._others.setdefault(repr(variables), Query([], self.options, self.place.with_variables(**variables)))
+        return self._others.setdefault(
+            repr(variables), Query([], self.options, self.config.with_variables(**variables))
+        )
 
     def add(self, problems: Iterable[Problem]) -> None:
         """Reads the records of those that are new, and asks which solvers apply to them."""
@@ -244,25 +246,27 @@ class Query:
         """Shares many problems out among workers. A variable that nothing reads tells their places apart."""
         width = min(cores(), _MOST_WORKERS, len(problems) // per_worker)
         if width < 2:
-            return self._ask(task, problems, self.place)
+            return self._ask(task, problems, self.config)
         with ThreadPoolExecutor(width - 1) as threads:
             others = [
-                threads.submit(self._ask, task, problems[at::width], self.place.with_variables(PYMIOPEN_WORKER=str(at)))
+                threads.submit(
+                    self._ask, task, problems[at::width], self.config.with_variables(PYMIOPEN_WORKER=str(at))
+                )
                 for at in range(1, width)
             ]
-            answers = self._ask(task, problems[::width], self.place)
+            answers = self._ask(task, problems[::width], self.config)
         for other in others:
             answers |= other.result()
         return answers
 
     def _ask(
-        self, task: Callable[[Sequence[Problem]], list[Result]], problems: Sequence[Problem], place: Place
+        self, task: Callable[[Sequence[Problem]], list[Result]], problems: Sequence[Problem], config: WorkerConfig
     ) -> dict[Problem, Result | None]:
         """Has the worker answer for each problem. One that crashes MIOpen is found by halving, and gets None."""
         if not problems:
             return {}
         if len(problems) <= BATCH:
-            worker = shared_worker(place)
+            worker = shared_worker(config)
             try:
                 return dict(zip(problems, worker.call(QUERY_SECONDS, task, problems), strict=True))
             except (WorkerError, MIOpenError) as error:
@@ -273,10 +277,10 @@ class Query:
                     self.failures[problems[0]] = str(error)
                     return {problems[0]: None}
         half = len(problems) // 2
-        return self._ask(task, problems[:half], place) | self._ask(task, problems[half:], place)
+        return self._ask(task, problems[:half], config) | self._ask(task, problems[half:], config)
 
 
-def start_worker(place: Place) -> None:
+def start_worker(config: WorkerConfig) -> None:
     """Has the worker load MIOpen and AMD's find-db in the background, and meanwhile imports what the forecast needs.
 
     It is for callers that will look at findings. Any failure shows at the next question.
@@ -284,7 +288,7 @@ def start_worker(place: Place) -> None:
 
     def start() -> None:
         with contextlib.suppress(Error, ValueError):  # the latter if Python ends meanwhile, and closes the pipes
-            shared_worker(place).call(QUERY_SECONDS, query_tasks.installation, "", False)
+            shared_worker(config).call(QUERY_SECONDS, query_tasks.installation, "", False)
 
     threading.Thread(target=start, daemon=True).start()
     with contextlib.suppress(LibraryNotFoundError):

@@ -16,7 +16,7 @@ from pymiopen._explorer.listing.listing import Listing
 from pymiopen._explorer.reports import plots, stored, tables
 from pymiopen._explorer.reports.display import Block, Displayed
 from pymiopen._gpu.workers.pool import cores, in_parallel
-from pymiopen._gpu.workers.targets import place_of_answer
+from pymiopen._gpu.workers.targets import config_of_answer
 from pymiopen._ops.solvers.results import Compilation, Verification
 from pymiopen._ops.solvers.solution import TIMEOUT, Solution
 from pymiopen._ops.solvers.table import SolverLike
@@ -88,7 +88,7 @@ class Solutions(Displayed, Listing):
         """Has up to `width` workers take the solvers in turn."""
         from pymiopen._ops.solvers.runner import SolverRunner
 
-        timeout, place = seconds("timeout", timeout), place_of_answer(self.target, self.setup.library)
+        timeout, config = seconds("timeout", timeout), config_of_answer(self.target, self.setup.library)
         named: list[SolverLike] = as_list(self if solvers is None else solvers)
         chosen, results = [self.listed(solver) for solver in named], dict[Solution, Outcome]()
         idle: queue.SimpleQueue[SolverRunner] = queue.SimpleQueue()
@@ -97,7 +97,7 @@ class Solutions(Displayed, Listing):
             try:
                 runner = idle.get_nowait()
             except queue.Empty:
-                runner = runners.enter_context(SolverRunner(place, self.problem, timeout))
+                runner = runners.enter_context(SolverRunner(config, self.problem, timeout))
             result = action(solution, runner)
             idle.put(runner)
             return result

@@ -9,12 +9,12 @@ from pymiopen._core.descriptors.sizes import count, milliseconds
 from pymiopen._core.formats.find_db import read_records
 from pymiopen._core.formats.user_db import FIND_DB, Line, Name, has_virtual_times, read_lines, time_of
 from pymiopen._explorer.listing.databases import Database
-from pymiopen._explorer.listing.query import Options, Query
+from pymiopen._explorer.listing.query import Query, QueryOptions
 from pymiopen._explorer.reports.display import Block, Displayed, Paragraph, Table
 from pymiopen._explorer.tuning.folders import Paths, as_paths, files_in
 from pymiopen._gpu.native.build import user_db_folder
-from pymiopen._gpu.workers.place import Place
-from pymiopen._gpu.workers.targets import find_place
+from pymiopen._gpu.workers.config import WorkerConfig
+from pymiopen._gpu.workers.targets import config_for
 from pymiopen._ops.solvers.query_tasks import Installation
 from pymiopen._ops.solvers.results import Setup
 from pymiopen._virtual.targets import TARGETS
@@ -105,7 +105,7 @@ def check_db(paths: Paths | None = None, *, target: str | None = None, database:
     files = files_in(as_paths(user_db_folder() if paths is None else paths))
     records, flaws, notes = {}, list[Flaw](), []
     try:
-        query = Query([], Options.checked(target, None, database), _place(target, files))
+        query = Query([], QueryOptions.checked(target, None, database), _place(target, files))
         reader, amds = query.installation, query.databases.amds
         notes.append(_compared_with(reader.setup))
     except (LibraryNotFoundError, SetupError) as error:
@@ -132,15 +132,15 @@ def check_db(paths: Paths | None = None, *, target: str | None = None, database:
     return Inspection(records, flaws, notes)
 
 
-def _place(target: str | None, files: Sequence[Path]) -> Place:
+def _place(target: str | None, files: Sequence[Path]) -> WorkerConfig:
     try:
-        return find_place(target)
+        return config_for(target)
     except LibraryNotFoundError:
         named = Counter(name[:2] for file in files if (name := Name.of(file.name)))
         for gpu, _ in named.most_common():
             for known in TARGETS:
                 if (known.arch, known.units) == gpu:
-                    return find_place(known.product)
+                    return config_for(known.product)
         raise
 
 

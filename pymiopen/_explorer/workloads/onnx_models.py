@@ -15,8 +15,8 @@ from pymiopen._core.extras import optional
 from pymiopen._explorer.workloads.onnx_runs import shapes_in_a_run
 from pymiopen._explorer.workloads.onnx_shapes import Shapes, parts_of, shapes_in
 from pymiopen._explorer.workloads.workload import Workload, reasons_left_out
+from pymiopen._gpu.workers.config import WorkerConfig
 from pymiopen._gpu.workers.errors import WorkerKilledError, WorkerUnavailableError
-from pymiopen._gpu.workers.place import Place
 from pymiopen._gpu.workers.process import Worker
 from pymiopen.errors import ArgumentError, Error, ParseError, WorkerError
 
@@ -39,7 +39,7 @@ def read_onnx(path: Path, inputs: object) -> Workload:
     if not isinstance(inputs, Mapping | None):
         raise ArgumentError('For an ONNX file, inputs is a dict such as {"batch": 8} or {"image": (8, 3, 224, 224)}.')
     given = {str(name): _plain(name, value) for name, value in (inputs or {}).items()}
-    with Worker(Place(variables={"ORT_DISABLE_TELEMETRY": "1"})) as worker:
+    with Worker(WorkerConfig(variables={"ORT_DISABLE_TELEMETRY": "1"})) as worker:
         try:
             found, should_run = worker.call(SECONDS, _read, path.absolute(), given)
         except WorkerError as error:

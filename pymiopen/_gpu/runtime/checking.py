@@ -47,7 +47,7 @@ def with_margins(spec: TensorSpec) -> TensorSpec:
     return TensorSpec((spec.size + 2 * MARGIN,), spec.dtype)
 
 
-class Draw(NamedTuple):
+class RandomInputs(NamedTuple):
     """Values for every operand. None is 0, so that every tap and channel counts."""
 
     seed: int = 0
@@ -58,7 +58,7 @@ class Draw(NamedTuple):
     typical: float = 1  # the size of the values that are rounded on the way to a result; 0 for relative error alone
 
 
-class Bench:
+class CheckBuffers:
     """The inputs, and two sets of results. Only a flag for each channel comes back from the device."""
 
     def __init__(self, operands: Sequence[Operand], context: Context, stream: Stream, limit: int | None) -> None:
@@ -74,7 +74,7 @@ class Bench:
     def _fenced(self, spec: TensorSpec) -> DeviceArray:
         return fenced(new_array(with_margins(spec), self._stream), spec, self._stream)
 
-    def fill(self, draw: Draw, derive: Launch | None = None) -> None:
+    def fill(self, draw: RandomInputs, derive: Launch | None = None) -> None:
         """`derive` then works out those inputs that follow from others."""
         stream, through_w = self._stream, draw.carrier == "x" and "w" in self.inputs
         with stream.active():
@@ -116,7 +116,7 @@ class Bench:
 
         return min(elapsed_ms(self._stream, work) for _ in range(_TIMED_RUNS))
 
-    def agree(self, launch: Launch, trusted: Launch, draw: Draw, derive: Launch | None = None) -> bool:
+    def agree(self, launch: Launch, trusted: Launch, draw: RandomInputs, derive: Launch | None = None) -> bool:
         """Whether the two give the same but for rounding. With the checks off, it only sees that `launch` runs."""
         self.fill(draw, derive)
         self.run(launch, into=0)

@@ -14,8 +14,8 @@ from pymiopen._gpu.device.runtime import DeviceInfo, api, as_device, call, devic
 from pymiopen._gpu.native.build import user_db_folder
 from pymiopen._gpu.native.convolution import NativeConvolution
 from pymiopen._gpu.native.objects import Owned, create_handle
+from pymiopen._gpu.workers.config import BUS_VARIABLE, DEVICE_VARIABLE, USER_DB_VARIABLE
 from pymiopen._gpu.workers.errors import WorkerUnavailableError
-from pymiopen._gpu.workers.place import BUS_VARIABLE, DEVICE_VARIABLE, USER_DB_VARIABLE
 
 
 @cache

@@ -12,7 +12,7 @@ from typing import TypeVar
 from cachetools import LRUCache
 
 from pymiopen._core.interrupts import Lock
-from pymiopen._gpu.workers.place import Place
+from pymiopen._gpu.workers.config import WorkerConfig
 from pymiopen._gpu.workers.process import Worker
 
 Item = TypeVar("Item")
@@ -34,18 +34,18 @@ def _shared_workers(process: int, device: int) -> LRUCache[str, Worker]:
     return LRUCache(_SHARED_PER_DEVICE)
 
 
-def shared_worker(place: Place) -> Worker:
+def shared_worker(config: WorkerConfig) -> Worker:
     """A worker that stays for the next question, as loading AMD's find-db takes most of a first answer's time."""
     with _registering:
-        workers, key = _shared_workers(os.getpid(), place.device), repr(place)
+        workers, key = _shared_workers(os.getpid(), config.device), repr(config)
         if key not in workers:
-            workers[key] = Worker(place)
+            workers[key] = Worker(config)
         return workers[key]
 
 
-def private_worker(place: Place) -> Worker:
+def private_worker(config: WorkerConfig) -> Worker:
     """A new worker, for the caller to close. It is also closed if the `in_parallel` whose task asks for it fails."""
-    worker = Worker(place)
+    worker = Worker(config)
     with _registering:
         _jobs.get(_current_job.get(), weakref.WeakSet()).add(worker)
     return worker

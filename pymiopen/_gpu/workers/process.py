@@ -20,8 +20,8 @@ from pymiopen._core.closing import Closing
 from pymiopen._core.interrupts import Lock, uninterrupted
 from pymiopen._core.log import DEBUG, INFO, timed
 from pymiopen._gpu.workers.child import BEGUN, LENGTH_BYTES, framed
+from pymiopen._gpu.workers.config import WorkerConfig
 from pymiopen._gpu.workers.errors import WorkerKilledError, WorkerTimeoutError, WorkerUnavailableError
-from pymiopen._gpu.workers.place import Place
 from pymiopen.errors import WorkerError
 
 Arguments = ParamSpec("Arguments")
@@ -36,14 +36,14 @@ _LAST_WORDS_SECONDS = 0.1  # what it printed while collecting MIOpen's text arri
 class Worker(Closing):
     """A subprocess that calls functions for this one. It starts on the first call, and again after a crash."""
 
-    def __init__(self, place: Place) -> None:
-        self.place = place
+    def __init__(self, config: WorkerConfig) -> None:
+        self.config = config
         self._child: subprocess.Popen[bytes] | None = None
         self._turn = Lock()
         self.closed = self._has_answered = False
 
     def _start(self) -> subprocess.Popen[bytes]:
-        if not self.place.python or (getattr(sys, "frozen", False) and self.place.python == sys.executable):
+        if not self.config.python or (getattr(sys, "frozen", False) and self.config.python == sys.executable):
             raise WorkerUnavailableError("No worker can start, as this program has no Python interpreter to start.")
         with contextlib.ExitStack() as undo:
             try:
@@ -51,11 +51,11 @@ class Worker(Closing):
                 undo.callback(shutil.rmtree, scratch, ignore_errors=True)
                 log = undo.enter_context(Path(scratch, "stderr").open("a+b"))
                 child = subprocess.Popen(
-                    [self.place.python, "-P", "-m", "pymiopen._gpu.workers.child", scratch],
+                    [self.config.python, "-P", "-m", "pymiopen._gpu.workers.child", scratch],
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     stderr=log,
-                    env=self.place.environment(scratch),
+                    env=self.config.environment(scratch),
                     cwd=scratch,
                     start_new_session=True,  # so that the compilers it starts can be killed with it
                 )

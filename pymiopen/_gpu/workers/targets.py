@@ -7,7 +7,7 @@ from pathlib import Path
 from pymiopen._gpu.device.runtime import DeviceInfo
 from pymiopen._gpu.native.library import process
 from pymiopen._gpu.workers import miopen
-from pymiopen._gpu.workers.place import HIDE_RECORDS, Place, local_place
+from pymiopen._gpu.workers.config import HIDE_RECORDS, WorkerConfig, local_config
 from pymiopen._gpu.workers.pool import shared_worker
 from pymiopen._gpu.workers.process import QUERY_SECONDS
 from pymiopen._virtual.choosing import build_for, debian_build, if_trusted, in_the_environment
@@ -16,25 +16,25 @@ from pymiopen._virtual.targets import TARGETS, current_target, find_target
 from pymiopen.errors import ArgumentError, Error, LibraryNotFoundError
 
 
-def place_of_answer(target: str | None, library: str) -> Place:
+def config_of_answer(target: str | None, library: str) -> WorkerConfig:
     """Where to run the solvers that this library has listed for this target."""
-    return find_place(target, if_trusted(library))
+    return config_for(target, if_trusted(library))
 
 
-def find_place(target: str | None, library: str | None = None) -> Place:
+def config_for(target: str | None, library: str | None = None) -> WorkerConfig:
     """The local GPU if there is no target or it is the target; otherwise the virtual device, installed if need be."""
-    return find_places(target, library)[0]
+    return configs_for(target, library)[0]
 
 
-def find_places(target: str | None, library: str | None = None) -> list[Place]:
+def configs_for(target: str | None, library: str | None = None) -> list[WorkerConfig]:
     """A place for each local GPU that is the target; or else the virtual device. `library` is from `as_library`."""
     if target is not None and not isinstance(target, str):
         raise ArgumentError(f'target must be a name such as "gfx942" or "MI300X", not {target!r:.60}.')
     running_on = current_target()
     if running_on is None:
         try:
-            if places := _local_places(target, library):
-                return places
+            if configs := _local_configs(target, library):
+                return configs
         except LibraryNotFoundError as error:
             if target is None:
                 hint = 'To explore without a GPU, name one: target="gfx942", or --target gfx942.'
@@ -48,36 +48,36 @@ def find_places(target: str | None, library: str | None = None) -> list[Place]:
     variables = launcher.environment() | cleared
     if running_on and build.in_its_place and str(build.in_its_place) == in_the_environment():
         del variables["MIOPEN_CUSTOM_CACHE_DIR"]  # it is this process's own library, whose verdicts they share
-    place = Place(launcher.command(["python"])[0], variables, virtual=True, package=origin)
+    config = WorkerConfig(launcher.command(["python"])[0], variables, virtual=True, package=origin)
     if not origin:
-        _require_on_virtual_device(place, wanted.product)
-    return [place]
+        _require_on_virtual_device(config, wanted.product)
+    return [config]
 
 
-def _require_on_virtual_device(place: Place, product: str) -> None:
+def _require_on_virtual_device(config: WorkerConfig, product: str) -> None:
     """A library that links to another HIP runtime would find no GPU there, or else a real one."""
     try:
-        found = shared_worker(place).call(QUERY_SECONDS, miopen.devices)
+        found = shared_worker(config).call(QUERY_SECONDS, miopen.devices)
         why = "" if found[0].name.startswith("Virtual") else "It links to another HIP runtime."
     except Error as error:
         why = " ".join(line.strip() for line in str(error).splitlines()[:2])
     if why:
         raise LibraryNotFoundError(
-            f"{place.variables['PYMIOPEN_LIBRARY']} cannot run on the virtual device, as it must to answer for the "
+            f"{config.variables['PYMIOPEN_LIBRARY']} cannot run on the virtual device, as it must to answer for the "
             f"{product}. {why}\n"
             'For the tested MIOpen, give library="debian" (--library debian), or unset PYMIOPEN_LIBRARY.'
         )
 
 
-def _local_places(target: str | None, library: str | None) -> list[Place]:
+def _local_configs(target: str | None, library: str | None) -> list[WorkerConfig]:
     if library is None or (process.library and Path(library) == process.library.path):
-        return [local_place(device) for device in _matching(target, miopen.devices())]
+        return [local_config(device) for device in _matching(target, miopen.devices())]
     if debian_build(library):
         raise LibraryNotFoundError(f"Debian's MIOpen ({library}) runs only on the virtual device.")
     own = {"PYMIOPEN_LIBRARY": library, "MIOPEN_CUSTOM_CACHE_DIR": str(kernel_cache_of(Path(library)))}
-    place = Place(variables={**own, **dict.fromkeys(HIDE_RECORDS)})
-    found = shared_worker(place).call(QUERY_SECONDS, miopen.devices)
-    return [replace(place, device=device, bus=found[device].bus) for device in _matching(target, found)]
+    config = WorkerConfig(variables={**own, **dict.fromkeys(HIDE_RECORDS)})
+    found = shared_worker(config).call(QUERY_SECONDS, miopen.devices)
+    return [replace(config, device=device, bus=found[device].bus) for device in _matching(target, found)]
 
 
 def _matching(target: str | None, found: dict[int, DeviceInfo]) -> list[int]:

@@ -1,4 +1,4 @@
-"""Convolve: one direction of a convolution, as an operation."""
+"""ConvOperation: one direction of a convolution, as an operation."""
 
 from dataclasses import dataclass
 
@@ -7,18 +7,18 @@ from pymiopen._core.descriptors.problem import Problem
 from pymiopen._gpu.device.array import memset
 from pymiopen._gpu.runtime.handle import Handle
 from pymiopen._gpu.runtime.operation import FixedLauncher, LaunchInfo, Operand, Operation, Policy
-from pymiopen._ops.conv.convolver import Convolver
-from pymiopen._ops.conv.splitting import SplitConvolver, split_if_it_helps
+from pymiopen._ops.conv.launcher import SolverLauncher
+from pymiopen._ops.conv.splitting import SplitLauncher, split_if_it_helps
 from pymiopen._ops.solvers.ranking import Ranking
 from pymiopen._ops.solvers.table import Solver
 
 _RESULTS = {"forward": "y", "backward_data": "dx", "backward_weights": "dw"}
 
-AnyConvolver = Convolver | SplitConvolver
+ConvLauncher = SolverLauncher | SplitLauncher
 
 
 @dataclass(frozen=True)
-class Convolve(Operation):
+class ConvOperation(Operation):
     problem: Problem
     solver: Solver | None = None
 
@@ -32,7 +32,7 @@ class Convolve(Operation):
         inputs = map(Operand, DIRECTIONS[problem.direction].labels, problem.inputs)
         return [*inputs, Operand.result(_RESULTS[problem.direction], problem.output)]
 
-    def prepare(self, handle: Handle, policy: Policy) -> AnyConvolver | FixedLauncher:
+    def prepare(self, handle: Handle, policy: Policy) -> ConvLauncher | FixedLauncher:
         if not self.problem.x.size:
             info = LaunchInfo("nothing, as the batch is empty", by_miopen=False)  # and the weights have no gradient
             return FixedLauncher(handle._context(), lambda arrays, stream, _: memset(arrays[2], 0, stream), info)
@@ -40,7 +40,7 @@ class Convolve(Operation):
         ranking = Ranking(context, self.problem)
         if self.solver is None and (in_pieces := split_if_it_helps(ranking, handle, limit)):
             return in_pieces
-        return Convolver(ranking, self.solver, handle, limit)
+        return SolverLauncher(ranking, self.solver, handle, limit)
 
     def __str__(self) -> str:
         return str(self.problem)

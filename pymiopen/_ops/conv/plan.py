@@ -13,7 +13,7 @@ from pymiopen._gpu.native.library import CData
 from pymiopen._gpu.runtime.handle import Handle
 from pymiopen._gpu.runtime.planned import Planned
 from pymiopen._gpu.runtime.typing import Result, array_method
-from pymiopen._ops.conv.operation import AnyConvolver, Convolve
+from pymiopen._ops.conv.operation import ConvLauncher, ConvOperation
 from pymiopen._ops.solvers.solution import Solution
 from pymiopen._ops.solvers.table import SolverLike, find_solver
 from pymiopen.errors import ArgumentError, ShapeError
@@ -94,13 +94,13 @@ class Convolution(Planned):
         }
         self._set_up(first_device(x, w), workspace, handle)
 
-    def _operation(self, direction: str) -> Convolve:
+    def _operation(self, direction: str) -> ConvOperation:
         problem = self._problem if direction == "forward" else self._problem.replace(direction=direction)
-        return Convolve(problem, self._solvers.get(direction))
+        return ConvOperation(problem, self._solvers.get(direction))
 
-    def _convolver(self, direction: str) -> AnyConvolver:
+    def _convolver(self, direction: str) -> ConvLauncher:
         launcher = self._plan(direction).launcher
-        if not isinstance(launcher, AnyConvolver):
+        if not isinstance(launcher, ConvLauncher):
             raise ShapeError("The batch is empty, so nothing runs and no solver is chosen.")
         return launcher
 

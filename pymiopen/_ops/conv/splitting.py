@@ -10,19 +10,21 @@ from pymiopen._gpu.runtime.binding import bind, in_turn
 from pymiopen._gpu.runtime.handle import Handle
 from pymiopen._gpu.runtime.operation import Launch, LaunchInfo
 from pymiopen._ops.conv import adapting
-from pymiopen._ops.conv.convolver import Convolver
+from pymiopen._ops.conv.launcher import SolverLauncher
 from pymiopen._ops.solvers.ranking import Ranking
 from pymiopen._ops.solvers.routes import helpful_split
 from pymiopen._ops.solvers.solution import Solution
 
 
-class SplitConvolver:
-    """A Convolver for each shape of piece. What it says of its solver is that of the first piece's."""
+class SplitLauncher:
+    """A SolverLauncher for each shape of piece. What it says of its solver is that of the first piece's."""
 
     def __init__(self, whole: Ranking, split: Split, handle: Handle, limit: int | None) -> None:
         problem, self._split = whole.problem, split
         self.context, self.native = whole.context, whole.native
-        self._parts = {part: Convolver(Ranking(self.context, part), None, handle, limit) for part in split.problems}
+        self._parts = {
+            part: SolverLauncher(Ranking(self.context, part), None, handle, limit) for part in split.problems
+        }
         launches = {part: convolver.launch for part, convolver in self._parts.items()}
         in_pieces: Launch = adapting.InPieces(problem, split, launches)
         if problem.direction == "backward_weights":  # where a piece's part may overflow, though the sum does not
@@ -44,6 +46,6 @@ class SplitConvolver:
         return replace(first, workspace_size=size, notes={"split": str(self._split), **first.notes})
 
 
-def split_if_it_helps(whole: Ranking, handle: Handle, limit: int | None) -> SplitConvolver | None:
+def split_if_it_helps(whole: Ranking, handle: Handle, limit: int | None) -> SplitLauncher | None:
     split = helpful_split(whole, partial(Ranking, whole.context), limit)
-    return SplitConvolver(whole, split, handle, limit) if split else None
+    return SplitLauncher(whole, split, handle, limit) if split else None

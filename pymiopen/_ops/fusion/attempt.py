@@ -12,12 +12,12 @@ from pymiopen._core.descriptors.sizes import exact_bytes
 from pymiopen._gpu.native.build import missing_parts
 from pymiopen._gpu.runtime.handle import Handle
 from pymiopen._gpu.runtime.operation import Policy
-from pymiopen._ops.conv.convolver import Convolver
-from pymiopen._ops.conv.operation import AnyConvolver
+from pymiopen._ops.conv.launcher import SolverLauncher
+from pymiopen._ops.conv.operation import ConvLauncher
 from pymiopen._ops.fusion.fused import Fused
 from pymiopen._ops.fusion.known_faults import faults_of, poor_prospects
 from pymiopen._ops.fusion.recipe import Recipe
-from pymiopen._ops.fusion.self_check import SelfCheck, Verdict
+from pymiopen._ops.fusion.self_check import FusionAccuracy, SelfCheck
 from pymiopen._ops.fusion.unfused import Unfused
 from pymiopen._ops.primitive import COMPILES_FOR_EACH_SHAPE
 from pymiopen._ops.solvers.layers import LayerResults, layer_of, size_of
@@ -71,7 +71,7 @@ class Attempt:
                 continue
             if self._admits(verdict):
                 return fused
-            if verdict is not Verdict.FINITE_ONLY:
+            if verdict is not FusionAccuracy.FINITE_ONLY:
                 raise NotFusedError(verdict.value)
             refusals.insert(0, NotFusedError(verdict.value, finite_only=True))
         raise refusals[0]
@@ -91,8 +91,8 @@ class Attempt:
         Attempt(self.recipe, self.handle, replace(self.policy, assume_finite=True)).fuse()
         return NotFusedError(reason, finite_only=True)
 
-    def _admits(self, verdict: Verdict) -> bool:
-        return verdict is Verdict.EXACT or (verdict is Verdict.FINITE_ONLY and self.policy.assume_finite)
+    def _admits(self, verdict: FusionAccuracy) -> bool:
+        return verdict is FusionAccuracy.EXACT or (verdict is FusionAccuracy.FINITE_ONLY and self.policy.assume_finite)
 
     def _encodings(self) -> Iterator[Recipe]:
         """The recipe, then others that mean the same and that some solver may take or get exactly right."""
@@ -110,14 +110,14 @@ class Attempt:
         if recipe.problem and not recipe.activation and self.policy.assume_finite:  # CK needs one, and loses NaN in it
             yield recipe.with_activation(Nonlinearity("clamp", (-math.inf, math.inf)))
 
-    def _checked(self, fused: Fused) -> Verdict:
+    def _checked(self, fused: Fused) -> FusionAccuracy:
         size, limit = fused.native.workspace_size, self.policy.workspace_limit
         if limit is not None and size > limit:
             reason = f"the fused plan needs {exact_bytes(size)} of workspace, over the limit of {exact_bytes(limit)}"
             raise NotFusedError(reason, workspace_size=size)
         try:
             core = self.unfused.core
-            with core.as_a_check() if isinstance(core, Convolver) else nullcontext():
+            with core.as_a_check() if isinstance(core, SolverLauncher) else nullcontext():
                 check = SelfCheck(self.recipe, fused, self.unfused, self.handle.stream, limit)
                 verdict = check.verdict()
                 if self._admits(verdict) and self._must_pay and may_measure():
@@ -128,7 +128,7 @@ class Attempt:
 
     def _require_faster(self, check: SelfCheck) -> None:
         core = self.unfused.core
-        if isinstance(core, AnyConvolver) and core.choice().naive:
+        if isinstance(core, ConvLauncher) and core.choice().naive:
             return
         fused, unfused = check.milliseconds()
         if fused > unfused:

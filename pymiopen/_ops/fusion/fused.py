@@ -10,7 +10,7 @@ from pymiopen._gpu.runtime.binding import bind
 from pymiopen._gpu.runtime.handle import Context
 from pymiopen._gpu.runtime.operation import Launch, LaunchInfo
 from pymiopen._ops.fusion.recipe import Recipe
-from pymiopen._ops.fusion.steps import SPARE, Normalise, TrainBackward
+from pymiopen._ops.fusion.steps import SPARE, BatchNormStep, TrainingBackwardStep
 from pymiopen._ops.fusion.unfused import kernel_pointers
 
 
@@ -31,15 +31,15 @@ class Fused:
     def launch_with(self, activation: Nonlinearity | None) -> Launch:
         """The same compiled kernel, with other parameters for its activation."""
         recipe, device = self.recipe, self.context.device
-        result = self._at["grad_input" if recipe.has(TrainBackward) else "y"]
+        result = self._at["grad_input" if recipe.has(TrainingBackwardStep) else "y"]
         calls, size = self.native.calls(At(0), result, activation), self.native.workspace_size
         units, copies, repair = compute_units(device), {}, []
         if recipe.training:
             repair = recipe.training.own_calls(units, activation or IDENTITY, after_miopen=True)
             copies["spare"] = TensorSpec(recipe.x.shape[1:2])
-        elif recipe.has(TrainBackward):
+        elif recipe.has(TrainingBackwardStep):
             repair = norms.batch_norm_backward(recipe.x, units, activation or IDENTITY, after_miopen=True)
-        elif recipe.has(Normalise):
+        elif recipe.has(BatchNormStep):
             repair = [norms.spoil_negative_variances(recipe.y, recipe.epilogue.epsilon)]
         return bind(*calls, *repair, pointers=kernel_pointers(recipe, device), workspace_size=size, copies=copies)
 

@@ -16,7 +16,7 @@ from pymiopen._gpu.runtime.handle import Handle
 from pymiopen._gpu.runtime.plan import Out, Plan, spread
 from pymiopen._gpu.runtime.planned import Planned
 from pymiopen._ops.batch_norm.operations import TrainingGradients, TrainingResult
-from pymiopen._ops.conv.operation import AnyConvolver
+from pymiopen._ops.conv.operation import ConvLauncher
 from pymiopen._ops.fusion import steps
 from pymiopen._ops.fusion.fused import Fused
 from pymiopen._ops.fusion.operation import Fusion
@@ -70,7 +70,7 @@ class FusionPlan(Planned):
             transposed: run the transposed convolution, whose w is (C, K / groups, ...).
             output_padding: added to one side of a transposed convolution's result; below the stride.
         """
-        self._recipe.require_room_for(steps.Conv)
+        self._recipe.require_room_for(steps.ConvStep)
         problem = Problem(
             self._recipe.x,
             describe(w, "w"),
@@ -83,7 +83,7 @@ class FusionPlan(Planned):
         )
         problem.require_runnable()
         self._device = device_of(w) if self._device is None else self._device
-        return self._then(steps.Conv(problem))
+        return self._then(steps.ConvStep(problem))
 
     def bias(self, bias: ArrayOrSpec | None = None) -> Self:
         """Adds a value per channel. The call takes `bias`: (K,) or (1, K, 1, 1), in x's type.
@@ -92,9 +92,9 @@ class FusionPlan(Planned):
             bias: one like it, which is only checked.
         """
         if bias is not None:
-            with_bias = Fusion(self._recipe.then(steps.Bias()))
+            with_bias = Fusion(self._recipe.then(steps.BiasStep()))
             with_bias.require_fit(with_bias.inputs[-1], describe(bias, "bias"), any_strides=False)
-        return self._then(steps.Bias())
+        return self._then(steps.BiasStep())
 
     def add(self, scale: float = 1.0) -> Self:
         """Adds a residual. The call takes `z`, like the result. MIOpen cannot fuse this, so it needs `fallback`.
@@ -102,7 +102,7 @@ class FusionPlan(Planned):
         Args:
             scale: what z is multiplied by.
         """
-        return self._then(steps.Add(real("scale", scale)))
+        return self._then(steps.AddStep(real("scale", scale)))
 
     def batch_norm(self, epsilon: float = 1e-5) -> Self:
         """Batch norm for inference. The call takes float32 `scale`, `shift`, `mean` and `variance`, per channel.
@@ -110,7 +110,7 @@ class FusionPlan(Planned):
         Args:
             epsilon: added to the variance.
         """
-        return self._then(steps.Normalise(between("epsilon", epsilon, 0)))
+        return self._then(steps.BatchNormStep(between("epsilon", epsilon, 0)))
 
     def batch_norm_training(self, *, epsilon: float = 1e-5, momentum: float | None = None) -> Self:
         """Batch norm by the batch's own statistics. The call takes `scale` and `shift`, and gives a TrainingResult.
@@ -121,14 +121,14 @@ class FusionPlan(Planned):
                 and `running_variance`, which it leaves unchanged and returns updated.
         """
         momentum = None if momentum is None else between("momentum", momentum, 0, 1)
-        return self._then(steps.Train(between("epsilon", epsilon, 0), momentum))
+        return self._then(steps.TrainingStep(between("epsilon", epsilon, 0), momentum))
 
     def batch_norm_backward(self) -> Self:
         """The gradients of `batch_norm_training` with the activation added next. The call gives TrainingGradients.
 
         It takes `dy, x, scale, shift, saved_mean, saved_inverse_deviation` and, with an activation, `y`.
         """
-        return self._then(steps.TrainBackward())
+        return self._then(steps.TrainingBackwardStep())
 
     def activation(self, name: str, /, **parameters: float) -> Self:
         """An activation, which must be the last op.
@@ -137,7 +137,7 @@ class FusionPlan(Planned):
             name: such as "relu".
             parameters: its own, such as `slope=0.1`.
         """
-        return self._then(steps.Activate(Nonlinearity.named(name, **parameters)))
+        return self._then(steps.ActivationStep(Nonlinearity.named(name, **parameters)))
 
     def _then(self, step: steps.Step) -> Self:
         self._require_draft()
@@ -207,7 +207,7 @@ class FusionPlan(Planned):
         if self._result_count == 1:
             return plan.run((*operands, out), stream, self._workspace)[-1]
         arrays = plan.run((*operands, *spread(out, self._result_count)), stream, self._workspace)
-        kind = TrainingResult if type(self._recipe.steps[0]) is steps.Train else TrainingGradients
+        kind = TrainingResult if type(self._recipe.steps[0]) is steps.TrainingStep else TrainingGradients
         return kind(*arrays[self._input_count :])
 
     @property
@@ -242,7 +242,7 @@ class FusionPlan(Planned):
         launcher = self._compiled().launcher
         return (
             launcher.core.choice()
-            if isinstance(launcher, Unfused) and isinstance(launcher.core, AnyConvolver)
+            if isinstance(launcher, Unfused) and isinstance(launcher.core, ConvLauncher)
             else None
         )
 

@@ -10,7 +10,7 @@ from pymiopen._core.descriptors.tensor import TensorSpec
 from pymiopen._gpu.kernels.epilogue import Epilogue
 from pymiopen._gpu.runtime.operation import Operand
 from pymiopen._ops.batch_norm.operations import Training, gradients_of, require_batch
-from pymiopen._ops.fusion.steps import Activate, Conv, Step, Train, TrainBackward
+from pymiopen._ops.fusion.steps import ActivationStep, ConvStep, Step, TrainingBackwardStep, TrainingStep
 from pymiopen.errors import ArgumentError
 
 
@@ -26,37 +26,37 @@ class Recipe:
             raise ArgumentError(f".{kind.method}() must be the first op, but comes after .{self.steps[-1].method}().")
         if self.activation:
             raise ArgumentError(f"The activation must be the last op, but .{kind.method}() follows it.")
-        if self.trains and kind is not Activate:
+        if self.trains and kind is not ActivationStep:
             raise ArgumentError(f"Only .activation() can follow .{self.steps[0].method}(), not .{kind.method}().")
-        if kind is not Conv:
+        if kind is not ConvStep:
             require_float("x", self.x, f".{kind.method}()")
-        if kind in (Train, TrainBackward):
+        if kind in (TrainingStep, TrainingBackwardStep):
             require_batch(self.x)
 
     def then(self, step: Step) -> "Recipe":
         self.require_room_for(type(step))
-        return Recipe(step.problem.x if isinstance(step, Conv) else self.x, (*self.steps, step))
+        return Recipe(step.problem.x if isinstance(step, ConvStep) else self.x, (*self.steps, step))
 
     def has(self, kind: type[Step]) -> bool:
         return any(isinstance(step, kind) for step in self.steps)
 
     @property
     def problem(self) -> Problem | None:
-        return next((step.problem for step in self.steps if isinstance(step, Conv)), None)
+        return next((step.problem for step in self.steps if isinstance(step, ConvStep)), None)
 
     @property
     def activation(self) -> Nonlinearity | None:
-        return next((step.activation for step in self.steps if isinstance(step, Activate)), None)
+        return next((step.activation for step in self.steps if isinstance(step, ActivationStep)), None)
 
     @property
     def training(self) -> Training | None:
         """The same batch norm with no activation, which has the same operands."""
-        step = next((step for step in self.steps if isinstance(step, Train)), None)
+        step = next((step for step in self.steps if isinstance(step, TrainingStep)), None)
         return Training(self.x, step.epsilon, step.momentum, in_place=False) if step else None
 
     @property
     def trains(self) -> bool:
-        return self.has(Train) or self.has(TrainBackward)
+        return self.has(TrainingStep) or self.has(TrainingBackwardStep)
 
     @property
     def y(self) -> TensorSpec:
@@ -67,7 +67,7 @@ class Recipe:
         if self.training:
             return list(self.training.operands)
         inputs = [operand for step in self.steps for operand in step.inputs(self.y)]
-        if not self.has(TrainBackward):
+        if not self.has(TrainingBackwardStep):
             return [Operand("x", self.x), *inputs, Operand.result("y", self.y)]
         if self.activation:
             inputs.append(Operand("y", self.x))
@@ -87,17 +87,17 @@ class Recipe:
 
     def without(self, kind: type[Step]) -> "Recipe":
         return Recipe(
-            self.y if kind is Conv else self.x, tuple(other for other in self.steps if type(other) is not kind)
+            self.y if kind is ConvStep else self.x, tuple(other for other in self.steps if type(other) is not kind)
         )
 
     def with_activation(self, activation: Nonlinearity | None) -> "Recipe":
-        bare = self.without(Activate)
-        return bare.then(Activate(activation)) if activation else bare
+        bare = self.without(ActivationStep)
+        return bare.then(ActivationStep(activation)) if activation else bare
 
     def converted(self, layout: str | None = None, dtype: str | None = None) -> "Recipe":
         if self.problem:
             problem = self.problem.replace(layout=layout, dtype=dtype)
-            return Recipe(problem.x, (Conv(problem), *self.steps[1:]))
+            return Recipe(problem.x, (ConvStep(problem), *self.steps[1:]))
         return Recipe(self.x.like(dtype=dtype, layout=layout), self.steps)
 
     def __str__(self) -> str:

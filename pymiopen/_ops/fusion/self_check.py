@@ -14,15 +14,15 @@ import numpy as np
 from pymiopen._core.descriptors.activations import Nonlinearity
 from pymiopen._gpu.device.streams import Stream
 from pymiopen._gpu.device.typing import HostArray
-from pymiopen._gpu.runtime.checking import POSITIVE, Bench, Draw, checks_are_on
+from pymiopen._gpu.runtime.checking import POSITIVE, CheckBuffers, RandomInputs, checks_are_on
 from pymiopen._gpu.runtime.operation import Access
 from pymiopen._ops.fusion.fused import Fused
 from pymiopen._ops.fusion.recipe import Recipe
-from pymiopen._ops.fusion.steps import TrainBackward
+from pymiopen._ops.fusion.steps import TrainingBackwardStep
 from pymiopen._ops.fusion.unfused import Unfused, epilogue_launch
 
 
-class Verdict(Enum):
+class FusionAccuracy(Enum):
     EXACT = "it is right"
     FINITE_ONLY = "MIOpen's fused kernel is right for finite values only: it loses a NaN or an infinity"
     WRONG = "MIOpen compiles it but computes it wrongly, as a check against the unfused path showed"
@@ -40,40 +40,42 @@ class SelfCheck:
 
     def __init__(self, recipe: Recipe, fused: Fused, unfused: Unfused, stream: Stream, limit: int | None) -> None:
         self._recipe, self._fused, self._unfused, self._device = recipe, fused, unfused, stream.device
-        self._bench = Bench(recipe.operands, fused.context, stream, limit)
+        self._bench = CheckBuffers(recipe.operands, fused.context, stream, limit)
 
-    def verdict(self) -> Verdict:
+    def verdict(self) -> FusionAccuracy:
         recipe, activation = self._recipe, self._recipe.activation
         opened = activation and Nonlinearity(activation.name, _OPEN.get(activation.name, activation.values))
         self._use(opened)
         if not checks_are_on():
-            return Verdict.EXACT if self._agree(Draw()) else Verdict.WRONG
+            return FusionAccuracy.EXACT if self._agree(RandomInputs()) else FusionAccuracy.WRONG
         unseen = {name: np.ones(recipe.y.shape[1], bool) for name in _deciding(recipe)}
         for number, draw in enumerate(_mirrored_draws()):
             if not self._agree(draw):
-                return Verdict.WRONG
+                return FusionAccuracy.WRONG
             for name, channels in unseen.items():
                 if channels.any():
                     channels &= self._unchanged_by(name, draw)
             if number % 2 and not any(channels.any() for channels in unseen.values()):
                 break
         else:
-            return Verdict.BLIND
+            return FusionAccuracy.BLIND
         if activation and opened != activation:  # once more as it was asked for, with values that reach its bounds
             self._use(activation)
             gain = min(max(abs(value) for value in (1, *activation.values) if math.isfinite(value)), 1000)
-            if not self._agree(Draw(factors={"scale" if "scale" in recipe.positions else "x": gain}, typical=gain)):
-                return Verdict.WRONG
+            if not self._agree(
+                RandomInputs(factors={"scale" if "scale" in recipe.positions else "x": gain}, typical=gain)
+            ):
+                return FusionAccuracy.WRONG
         if recipe.trains:  # whose channels are redone if anything in them is not finite
-            return Verdict.EXACT
+            return FusionAccuracy.EXACT
         carrier = next(name for name in ("shift", "bias", "x") if name in recipe.positions)
         turns = range(3 if carrier == "x" or recipe.y.shape[1] < 3 else 1)
-        exact = all(self._agree(Draw(carrier=carrier, turn=turn)) for turn in turns)
-        return Verdict.EXACT if exact else Verdict.FINITE_ONLY
+        exact = all(self._agree(RandomInputs(carrier=carrier, turn=turn)) for turn in turns)
+        return FusionAccuracy.EXACT if exact else FusionAccuracy.FINITE_ONLY
 
     def milliseconds(self) -> tuple[float, float]:
         """Fused, and unfused."""
-        self._bench.fill(Draw())
+        self._bench.fill(RandomInputs())
         return self._bench.milliseconds(self._fused.launch), self._bench.milliseconds(self._unfused.launch)
 
     def _use(self, activation: Nonlinearity | None) -> None:
@@ -85,10 +87,10 @@ class SelfCheck:
             at = recipe.positions
             self._make_y = epilogue_launch(recipe.with_activation(activation), self._device, at["x"], at["y"])
 
-    def _agree(self, draw: Draw) -> bool:
+    def _agree(self, draw: RandomInputs) -> bool:
         return self._bench.agree(self._run_fused, self._run_unfused, draw, self._make_y)
 
-    def _unchanged_by(self, name: str, draw: Draw) -> HostArray:
+    def _unchanged_by(self, name: str, draw: RandomInputs) -> HostArray:
         """The channels that do not follow a change in this operand. The fused result for `draw` must be at hand."""
         factor = draw.factors.get(name, 1) * (4 if name in POSITIVE else -2)
         self._bench.fill(draw._replace(factors={**draw.factors, name: factor}), self._make_y)
@@ -96,13 +98,13 @@ class SelfCheck:
         return ~self._bench.differing_channels()
 
 
-def _mirrored_draws() -> Iterator[Draw]:
+def _mirrored_draws() -> Iterator[RandomInputs]:
     for seed in range(_MOST_DRAWS):
-        yield Draw(seed)
-        yield Draw(seed, dict.fromkeys(_NEGATED_IN_MIRROR, -1))
+        yield RandomInputs(seed)
+        yield RandomInputs(seed, dict.fromkeys(_NEGATED_IN_MIRROR, -1))
 
 
 def _deciding(recipe: Recipe) -> list[str]:
     """The operands on which the result must depend. MIOpen's kernel is never given the running statistics."""
-    spared = ("shift", "y") if recipe.has(TrainBackward) else ("running_mean", "running_variance")
+    spared = ("shift", "y") if recipe.has(TrainingBackwardStep) else ("running_mean", "running_variance")
     return [operand.name for operand in recipe.operands if operand.access is Access.READ and operand.name not in spared]

@@ -40,7 +40,7 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Conv(Step):
+class ConvStep(Step):
     problem: Problem
 
     method, leads = "conv", True
@@ -61,7 +61,7 @@ class Conv(Step):
 
 
 @dataclass(frozen=True)
-class Bias(Step):
+class BiasStep(Step):
     method = "bias"
 
     def inputs(self, y: TensorSpec) -> list[Operand]:
@@ -75,7 +75,7 @@ class Bias(Step):
 
 
 @dataclass(frozen=True)
-class Add(Step):
+class AddStep(Step):
     scale: float
 
     method = "add"
@@ -91,7 +91,7 @@ class Add(Step):
 
 
 @dataclass(frozen=True)
-class Normalise(Step):
+class BatchNormStep(Step):
     epsilon: float
 
     method = "batch_norm"
@@ -110,7 +110,7 @@ class Normalise(Step):
 
 
 @dataclass(frozen=True)
-class Train(Step):
+class TrainingStep(Step):
     epsilon: float
     momentum: float | None  # None: no running statistics
 
@@ -127,7 +127,7 @@ class Train(Step):
 
 
 @dataclass(frozen=True)
-class TrainBackward(Step):
+class TrainingBackwardStep(Step):
     method, leads = "batch_norm_backward", True
 
     def inputs(self, y: TensorSpec) -> list[Operand]:
@@ -141,7 +141,7 @@ class TrainBackward(Step):
 
 
 @dataclass(frozen=True)
-class Activate(Step):
+class ActivationStep(Step):
     activation: Nonlinearity
 
     method = "activation"

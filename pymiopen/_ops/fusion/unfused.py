@@ -16,9 +16,9 @@ from pymiopen._gpu.runtime.binding import Pointers, bind
 from pymiopen._gpu.runtime.handle import Handle
 from pymiopen._gpu.runtime.operation import Launch, Launcher, LaunchInfo, Operation, Policy
 from pymiopen._ops.batch_norm.operations import Gradients
-from pymiopen._ops.conv.operation import Convolve
+from pymiopen._ops.conv.operation import ConvOperation
 from pymiopen._ops.fusion.recipe import Recipe
-from pymiopen._ops.fusion.steps import Conv, TrainBackward
+from pymiopen._ops.fusion.steps import ConvStep, TrainingBackwardStep
 from pymiopen._ops.solvers.table import Solver
 
 
@@ -41,8 +41,8 @@ class Unfused:
         self._reason = ""
         first: Operation | None = recipe.training
         if recipe.problem:
-            first = Convolve(recipe.problem, solver)
-        elif recipe.has(TrainBackward):
+            first = ConvOperation(recipe.problem, solver)
+        elif recipe.has(TrainingBackwardStep):
             first = Gradients(recipe.x)
         self.core: Launcher | None = first.prepare(handle, replace(policy, fallback=True)) if first else None
         self.context = self.core.context if self.core else handle._context()
@@ -63,7 +63,7 @@ class Unfused:
         if self.core is None:
             return epilogue_launch(recipe, self._device, 0, at["y"])
         core, with_pass = self.core.launch, self._needs_pass(activation)
-        if recipe.has(TrainBackward):
+        if recipe.has(TrainingBackwardStep):
             return self._backward(recipe, core, with_pass)
         if not with_pass:
             return core
@@ -93,6 +93,6 @@ class Unfused:
         core = self.core.info() if self.core else LaunchInfo("", by_miopen=False)
         parts = [core.runs_as] if self.core else []
         if self._needs_pass(recipe.activation):
-            rest = recipe.activation if recipe.trains else recipe.without(Conv)
-            parts.insert(0 if recipe.has(TrainBackward) else 1, f"one pass of pymiopen's kernel for {rest}")
+            rest = recipe.activation if recipe.trains else recipe.without(ConvStep)
+            parts.insert(0 if recipe.has(TrainingBackwardStep) else 1, f"one pass of pymiopen's kernel for {rest}")
         return replace(core, runs_as=", then ".join(parts), notes={"fused": f"no: {self._reason}", **core.notes})

@@ -4,7 +4,7 @@ from pymiopen import __version__
 from pymiopen._core.descriptors.problem import Problem
 from pymiopen._core.formats.sharing import without_home
 from pymiopen._gpu.device.runtime import hip_version
-from pymiopen._gpu.workers.place import Place
+from pymiopen._gpu.workers.config import WorkerConfig
 from pymiopen._gpu.workers.pool import shared_worker
 from pymiopen._gpu.workers.process import QUERY_SECONDS
 from pymiopen._ops.solvers import query_tasks
@@ -46,9 +46,9 @@ It was reduced from {original} in {runs} runs{unfinished}.
 """
 
 
-def fault_report(shrunk: Shrunk, solver: Solver, place: Place) -> str:
-    worker = shared_worker(place)
-    setup = worker.call(QUERY_SECONDS, query_tasks.installation, place.package, place.virtual).setup
+def fault_report(shrunk: Shrunk, solver: Solver, config: WorkerConfig) -> str:
+    worker = shared_worker(config)
+    setup = worker.call(QUERY_SECONDS, query_tasks.installation, config.package, config.virtual).setup
     report = _TEMPLATE.format(
         solver=solver.name,
         fails="is wrong" if shrunk.verification.verdict == "wrong" else "crashes",
@@ -64,7 +64,7 @@ def fault_report(shrunk: Shrunk, solver: Solver, place: Place) -> str:
         command=_command(shrunk.problem, solver),
         python=repr(shrunk.problem),
         target=f', target="{setup.gpu}"' if setup.virtual else "",
-        switch=_switch(shrunk.problem, solver, place),
+        switch=_switch(shrunk.problem, solver, config),
         original=shrunk.original,
         runs=shrunk.runs,
         unfinished="" if shrunk.finished else ". The time ran out, so there may be a smaller one",
@@ -79,8 +79,8 @@ def _command(problem: Problem, solver: Solver) -> str:
         return f"# {error}"
 
 
-def _switch(problem: Problem, solver: Solver, place: Place) -> str:
-    if (found := find_switch(place, problem, solver)) is None:
+def _switch(problem: Problem, solver: Solver, config: WorkerConfig) -> str:
+    if (found := find_switch(config, problem, solver)) is None:
         return "no variable that was tried does that."
     variable, others = found
     also = ", ".join(find_solver(other).name for other in sorted(others))

@@ -2,8 +2,8 @@
 
 from pymiopen._core.log import INFO, timed
 from pymiopen._gpu.native.build import find_mode, missing_parts
+from pymiopen._gpu.workers.config import local_config
 from pymiopen._gpu.workers.errors import WorkerUnavailableError
-from pymiopen._gpu.workers.place import local_place
 from pymiopen._ops.solvers.ranking import Ranking, SolverOrder
 from pymiopen._ops.solvers.results import Search
 from pymiopen._ops.solvers.table import Solver, find_solver
@@ -23,7 +23,7 @@ def measure_if_unknown(ranking: Ranking) -> Search:
         return Search()
     if ranking.measured:
         return Search(ranking.measured.result.timings, failure=ranking.measured.result.failure)
-    if not may_measure() or ranking.problem.deterministic or ranking.well_founded:
+    if not may_measure() or ranking.problem.deterministic or ranking.order_is_reliable:
         return Search()
     contenders = _contenders(ranking)
     if ranking.no_worker:
@@ -83,14 +83,14 @@ def _search(ranking: Ranking, contenders: list[Solver], seconds: float, *, usual
     """The user's find-db keeps the times, but not a deterministic problem's, which has the ordinary one's key."""
     from pymiopen._ops.solvers.runner import SolverRunner  # only now, as most plans search nothing
 
-    place = searching = local_place(ranking.device)
+    config = searching = local_config(ranking.device)
     if not ranking.problem.deterministic:
-        searching = place.writing_the_users_db()
+        searching = config.writing_the_users_db()
     if "assembly" in missing_parts(ranking.arch):  # one missing source file would fail the whole search
         searching = searching.with_variables(MIOPEN_DEBUG_GCN_ASM_KERNELS="0")
     why = "to tune it" if tuning else "as no record has its fastest solver"
     with timed(INFO, "Searching for %s, %s", ranking.problem, why) as step:
-        with SolverRunner(place, ranking.problem, seconds) as runner:
+        with SolverRunner(config, ranking.problem, seconds) as runner:
             found = runner.search(searching, contenders, seconds, usual=usual)
         step.outcome = ", ".join(f"{find_solver(solver).name} {ms:.3g} ms" for solver, ms in found.timings.items())
     for solver, crash in found.crashes.items():

@@ -10,7 +10,7 @@ from pymiopen._ops.solvers.table import find_solver
 
 
 def in_order(
-    offered: Sequence[int], applicable: Callable[[], Iterable[int]], well_founded: Callable[[], bool]
+    offered: Sequence[int], applicable: Callable[[], Iterable[int]], order_is_reliable: Callable[[], bool]
 ) -> Iterator[int]:
     """The ids of the solvers that apply, best first.
 
@@ -25,7 +25,7 @@ def in_order(
     faster, naive, slower = offered[:at], offered[at : at + 1], offered[at + 1 :]
     yield from faster
     first: Sequence[int]
-    if not (naive and well_founded()):
+    if not (naive and order_is_reliable()):
         first, last = slower, naive
     elif faster:
         first, last = [], offered[at:]
@@ -38,7 +38,7 @@ def in_order(
     yield from last
 
 
-def is_well_founded(problem: Problem, offers: Sequence[Offer], records: Iterable[Record]) -> bool:
+def is_order_reliable(problem: Problem, offers: Sequence[Offer], records: Iterable[Record]) -> bool:
     """Whether MIOpen's order rests on a record. With none, it silently invents times.
 
     Its guess of the naive solver for a depthwise layer counts too: that is the fastest in 97% of AMD's forward records

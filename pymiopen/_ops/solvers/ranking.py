@@ -16,14 +16,14 @@ from pymiopen._gpu.native.build import missing_parts, system_find_db, user_db_fo
 from pymiopen._gpu.native.convolution import NativeConvolution, Offer, is_convolution_solver
 from pymiopen._gpu.native.library import load, lock
 from pymiopen._gpu.runtime.handle import Context
+from pymiopen._gpu.workers.config import local_config
 from pymiopen._gpu.workers.errors import WorkerUnavailableError, is_crash
-from pymiopen._gpu.workers.place import local_place
 from pymiopen._gpu.workers.pool import shared_worker
 from pymiopen._gpu.workers.process import QUERY_SECONDS
 from pymiopen._ops.solvers import query_tasks, run_tasks
 from pymiopen._ops.solvers.known_faults import known_wrong
 from pymiopen._ops.solvers.layers import LayerResults, Measured, layer_of, size_of
-from pymiopen._ops.solvers.ordering import in_order, is_well_founded
+from pymiopen._ops.solvers.ordering import in_order, is_order_reliable
 from pymiopen._ops.solvers.releases import proved_by
 from pymiopen._ops.solvers.solution import TIMEOUT, Solution
 from pymiopen._ops.solvers.table import Solver, find_solver
@@ -57,7 +57,7 @@ class Ranking:
         """What MIOpen's GetSolution gives. With no record, that takes several milliseconds."""
         if self.problem.deterministic:
             try:
-                worker = shared_worker(local_place(self.device))
+                worker = shared_worker(local_config(self.device))
                 return worker.call(QUERY_SECONDS, query_tasks.offered, [self.problem])[0]
             except WorkerUnavailableError as error:
                 self.no_worker = str(error)
@@ -72,14 +72,14 @@ class Ranking:
         return list(filter(None, [*records, read_unchanging_record(amds, key) if amds else {}]))
 
     @cached_property
-    def well_founded(self) -> bool:
+    def order_is_reliable(self) -> bool:
         """Whether MIOpen's order rests on a record."""
-        return is_well_founded(self.problem, self.offers, self._records)
+        return is_order_reliable(self.problem, self.offers, self._records)
 
     @property
     def is_recorded(self) -> bool:
         """Whether MIOpen's own search would end at once, with a record."""
-        return bool(self._records) and self.well_founded
+        return bool(self._records) and self.order_is_reliable
 
     @cached_property
     def _layer(self) -> LayerResults[SolverOrder]:
@@ -103,7 +103,7 @@ class Ranking:
     @cached_property
     def _applicable(self) -> list[int]:
         try:
-            worker = shared_worker(local_place(self.device))
+            worker = shared_worker(local_config(self.device))
             ((sizes, _),) = worker.call(QUERY_SECONDS, query_tasks.applicable, [self.problem])
         except WorkerError as error:
             self.no_worker = str(error)
@@ -122,9 +122,9 @@ class Ranking:
         if self.measured and self.is_new_size and not fastest:
             dynamic = map(find_solver, self.measured.result.dynamic)
             yield from (solver.id for solver in dynamic if self._is_seen_to_apply(solver, at_another_size=True))
-            yield from in_order([offer.id for offer in self.offers], list, lambda: self.well_founded)
+            yield from in_order([offer.id for offer in self.offers], list, lambda: self.order_is_reliable)
         offered = list(dict.fromkeys([*fastest, *(offer.id for offer in self.offers)]))
-        yield from in_order(offered, lambda: self._applicable, lambda: self.well_founded)
+        yield from in_order(offered, lambda: self._applicable, lambda: self.order_is_reliable)
 
     def applies(self, solver: Solver) -> bool:
         """Whether any solver applies. A worker is asked only if this process cannot tell."""
@@ -179,7 +179,7 @@ class Ranking:
         """
         if solver.dynamic or (self.measured and solver.id in self.measured.result.dynamic) or self.verdict(solver.id):
             return None
-        worker = shared_worker(local_place(self.device))
+        worker = shared_worker(local_config(self.device))
         try:
             run_tasks.prepare(worker, QUERY_SECONDS, run_tasks.start)
             worker.call(TIMEOUT, run_tasks.compile_solver, self.problem, solver)

@@ -16,8 +16,8 @@ from pymiopen._core.closing import Closing
 from pymiopen._core.descriptors.problem import Problem
 from pymiopen._core.formats.user_db import FIND_DB
 from pymiopen._gpu.device.typing import HostArray
+from pymiopen._gpu.workers.config import WorkerConfig
 from pymiopen._gpu.workers.errors import WorkerKilledError, WorkerTimeoutError, WorkerUnavailableError, is_crash
-from pymiopen._gpu.workers.place import Place
 from pymiopen._gpu.workers.pool import private_worker, shared_worker
 from pymiopen._gpu.workers.process import QUERY_SECONDS, Arguments, Result, Worker
 from pymiopen._ops.solvers import run_tasks
@@ -35,11 +35,11 @@ class SolverRunner(Closing):
     With `shares_gpu`, runs that are not timed do not wait for their turn. The caller then times nothing meanwhile.
     """
 
-    def __init__(self, place: Place, problem: Problem, timeout: float, *, shares_gpu: bool = False) -> None:
-        self.place, self.problem, self.timeout = place, problem, timeout
-        self._untimed_turn = contextlib.nullcontext if shares_gpu or place.virtual else self._turn
+    def __init__(self, config: WorkerConfig, problem: Problem, timeout: float, *, shares_gpu: bool = False) -> None:
+        self.config, self.problem, self.timeout = config, problem, timeout
+        self._untimed_turn = contextlib.nullcontext if shares_gpu or config.virtual else self._turn
         self.killed = False  # whether a worker was killed or could not start, which says nothing of the solver
-        self._worker = private_worker(place)
+        self._worker = private_worker(config)
         self._started = time.monotonic()
 
     def move_to(self, problem: Problem, timeout: float) -> None:
@@ -91,7 +91,7 @@ class SolverRunner(Closing):
     @contextlib.contextmanager
     def _turn(self) -> Iterator[None]:
         """Tasks and processes take turns at running kernels on a GPU, so that none disturbs another's timing."""
-        name = f"timing-{platform.node()}-{self.place.bus or 'virtual'}.lock"
+        name = f"timing-{platform.node()}-{self.config.bus or 'virtual'}.lock"
         lock = FileLock(platformdirs.user_cache_path("pymiopen") / name)
         try:
             lock.acquire()
@@ -132,14 +132,14 @@ class SolverRunner(Closing):
             reason = "Solvers differ in how they narrow a sum to int8. Verify the problem with int32 output."
         if reason:
             return Verification(solver.name, "cannot run here", None, reason)
-        here = "On the virtual device, which may itself be at fault; confirm on a GPU. " if self.place.virtual else ""
+        here = "On the virtual device, which may itself be at fault; confirm on a GPU. " if self.config.virtual else ""
         try:
             with self._untimed_turn():
                 relative_error, mismatch = self._launch(run_tasks.verify_solver, solver)
         except SetupError:
             raise
         except Error as error:
-            hung = isinstance(error, WorkerTimeoutError) and not self.place.virtual  # which may only be slow
+            hung = isinstance(error, WorkerTimeoutError) and not self.config.virtual  # which may only be slow
             if is_crash(error) or hung or isinstance(error, WorkerKilledError):
                 return Verification(solver.name, "crashed", None, here + str(error))
             return Verification(solver.name, "cannot run here", None, _brief(error))
@@ -167,7 +167,7 @@ class SolverRunner(Closing):
         if reason := self._why_unrunnable():
             return Timing(solver.name, None, None, 0, reason)
         try:
-            if not self.place.virtual:  # so that others do not wait while this worker starts and compiles
+            if not self.config.virtual:  # so that others do not wait while this worker starts and compiles
                 self._call(self._worker, self.timeout, run_tasks.compile_solver, solver)
             with self._turn():
                 return self._launch(run_tasks.time_solver, solver, 1 if solver.naive else repeats)
@@ -176,16 +176,16 @@ class SolverRunner(Closing):
         except Error as error:
             return Timing(solver.name, None, None, 0, _brief(error))
 
-    def search(self, place: Place, solvers: Sequence[Solver], timeout: float, *, usual: bool = False) -> Search:
-        """Has MIOpen time these solvers, with the variables of `place`. Its own errors and the worker's are raised.
+    def search(self, config: WorkerConfig, solvers: Sequence[Solver], timeout: float, *, usual: bool = False) -> Search:
+        """Has MIOpen time these solvers, with the variables of `config`. Its own errors and the worker's are raised.
 
         The `usual` search is PyTorch's less the naive solver: it takes every dynamic solver, with room for the
         workspace of `solvers`. If a search crashes, each solver is run alone, and those that do not crash are searched.
         """
         try:
             if usual:
-                return self._usual_search(place, solvers, timeout)
-            return self._search_among(place, solvers, timeout)
+                return self._usual_search(config, solvers, timeout)
+            return self._search_among(config, solvers, timeout)
         except Error as error:
             if not (is_crash(error) or isinstance(error, MIOpenError)):  # MIOpen reports some faults of the GPU so
                 raise
@@ -193,20 +193,20 @@ class SolverRunner(Closing):
             if not crashes and not usual:
                 raise
         others = [solver for solver in solvers if solver.id not in crashes]
-        found = self._search_among(place, others, timeout) if others else Search()
+        found = self._search_among(config, others, timeout) if others else Search()
         return replace(found, crashes=crashes)
 
-    def _usual_search(self, place: Place, solvers: Sequence[Solver], timeout: float) -> Search:
-        worker = shared_worker(place.with_variables(**_WITHOUT_NAIVE))  # as a model has many layers to search
+    def _usual_search(self, config: WorkerConfig, solvers: Sequence[Solver], timeout: float) -> Search:
+        worker = shared_worker(config.with_variables(**_WITHOUT_NAIVE))  # as a model has many layers to search
         try:
             return self._call(worker, timeout, run_tasks.find, solvers, thorough=False)
         except MIOpenError:
             worker.restart()
             raise
 
-    def _search_among(self, place: Place, solvers: Sequence[Solver], timeout: float) -> Search:
+    def _search_among(self, config: WorkerConfig, solvers: Sequence[Solver], timeout: float) -> Search:
         only = ";".join(str(solver.id) for solver in solvers)
-        with private_worker(place.with_variables(MIOPEN_DEBUG_FIND_ONLY_SOLVER=only)) as worker:
+        with private_worker(config.with_variables(MIOPEN_DEBUG_FIND_ONLY_SOLVER=only)) as worker:
             return self._call(worker, timeout, run_tasks.find, solvers, thorough=True)
 
     def _crash_of(self, solver: Solver) -> str | None:
@@ -221,21 +221,21 @@ class SolverRunner(Closing):
 
     def tune(self, solvers: Sequence[Solver], *, exhaustive: bool) -> Tuning:
         """Searches for a tuning database. If `exhaustive`, half a solver's time goes to its kernel parameters."""
-        solvers = [solver for solver in solvers if not (self.place.virtual and solver.needs == "assembly")]
+        solvers = [solver for solver in solvers if not (self.config.virtual and solver.needs == "assembly")]
         if reason := self._why_unrunnable():
             return Tuning("skipped", reason)
         if self.problem.deterministic or self.problem.allow_tf32:
             return Tuning("skipped", "Its record would be taken for that of the ordinary problem.")
         if not solvers:
             return Tuning("skipped", "No solver can run it here.")
-        place = self.place
+        config = self.config
         if exhaustive:
             most_ms = f"{self.timeout * 500:.0f}"
-            place = place.with_variables(MIOPEN_FIND_ENFORCE="SEARCH_DB_UPDATE", MIOPEN_TUNING_TIME_MS_MAX=most_ms)
+            config = config.with_variables(MIOPEN_FIND_ENFORCE="SEARCH_DB_UPDATE", MIOPEN_TUNING_TIME_MS_MAX=most_ms)
         self._worker.restart()  # which may hold the tensors of an earlier run
         with self._turn():
             try:
-                found = self.search(place, solvers, self.timeout * len(solvers))
+                found = self.search(config, solvers, self.timeout * len(solvers))
             except Error as error:
                 return Tuning(_failure(error), str(error))
         timings, lines, crashes = found.timings, found.lines, found.crashes

@@ -111,7 +111,7 @@ class _Shrinker:
             _with_sizes(self.problem, sizes | {key: value}) for value in _smaller(sizes[key], _LEAST.get(key[0], 1))
         )
         problems = [problem for problem in changed if problem]
-        solvers = applying(self._runner.place, problems)
+        solvers = applying(self._runner.config, problems)
         return [problem for problem, ids in zip(problems, solvers, strict=True) if self._solver.id in ids]
 
 

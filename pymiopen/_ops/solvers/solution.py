@@ -250,14 +250,14 @@ class Solution:
             raise ArgumentError(f"There is nothing to shrink for {self.name} on {self.problem}: {self.reason}.")
         with self._new_runner(timeout) as runner:
             shrunk = shrink(runner, self.solver, runner.timeout)
-        print(fault_report(shrunk, self.solver, runner.place), file=file)
+        print(fault_report(shrunk, self.solver, runner.config), file=file)
         return shrunk.problem
 
     def _new_runner(self, timeout: float) -> "SolverRunner":
-        from pymiopen._gpu.workers.targets import place_of_answer  # only now, as plans never need the virtual device
+        from pymiopen._gpu.workers.targets import config_of_answer  # only now, as plans never need the virtual device
         from pymiopen._ops.solvers.runner import SolverRunner
 
-        return SolverRunner(place_of_answer(self.target, self.library), self.problem, seconds("timeout", timeout))
+        return SolverRunner(config_of_answer(self.target, self.library), self.problem, seconds("timeout", timeout))
 
     def compile_on(self, runner: "SolverRunner") -> Compilation:
         """Compiles it in the worker of `runner`."""

@@ -4,7 +4,7 @@ import re
 
 from pymiopen._core.descriptors.problem import Problem
 from pymiopen._gpu.native.build import known_variables
-from pymiopen._gpu.workers.place import Place
+from pymiopen._gpu.workers.config import WorkerConfig
 from pymiopen._gpu.workers.pool import private_worker, shared_worker
 from pymiopen._gpu.workers.process import QUERY_SECONDS
 from pymiopen._ops.solvers import query_tasks
@@ -13,20 +13,20 @@ from pymiopen._ops.solvers.table import Solver
 _PREFIX, _MOST_TRIED = "MIOPEN_DEBUG_", 8
 
 
-def applying(place: Place, problems: list[Problem]) -> list[set[int]]:
+def applying(config: WorkerConfig, problems: list[Problem]) -> list[set[int]]:
     """The ids of the solvers that apply to each problem."""
-    answers = shared_worker(place).call(QUERY_SECONDS, query_tasks.applicable, problems)
+    answers = shared_worker(config).call(QUERY_SECONDS, query_tasks.applicable, problems)
     return [set(sizes or ()) for sizes, _ in answers]
 
 
-def find_switch(place: Place, problem: Problem, solver: Solver) -> tuple[str, set[int]] | None:
+def find_switch(config: WorkerConfig, problem: Problem, solver: Solver) -> tuple[str, set[int]] | None:
     """A variable that is seen to switch the solver off if it is 0, and the problem's other solvers that go with it."""
-    variables = shared_worker(place).call(QUERY_SECONDS, known_variables)
+    variables = shared_worker(config).call(QUERY_SECONDS, known_variables)
     switches = [name for name in variables if name.startswith(_PREFIX) and not name.endswith("PERF_VALS")]
     likeliest = sorted(switches, key=lambda name: (-_likeness(name, solver), name))[:_MOST_TRIED]
-    (before,), found = applying(place, [problem]), []
+    (before,), found = applying(config, [problem]), []
     for name in dict.fromkeys([*likeliest, solver.algorithm_variable]):
-        with private_worker(place.with_variables(**{name: "0"})) as worker:
+        with private_worker(config.with_variables(**{name: "0"})) as worker:
             ((sizes, _),) = worker.call(QUERY_SECONDS, query_tasks.applicable, [problem])
         if solver.id not in (sizes or ()):
             found.append((name, before - set(sizes or ()) - {solver.id}))

@@ -12,8 +12,8 @@ from typing import NamedTuple
 from pymiopen._core.descriptors.tensor import FLOATS
 from pymiopen._core.log import INFO, timed
 from pymiopen._gpu.device.runtime import as_device, free_memory, is_built_for_hip
+from pymiopen._gpu.workers.config import WorkerConfig, local_config
 from pymiopen._gpu.workers.errors import WorkerTimeoutError, is_crash
-from pymiopen._gpu.workers.place import Place, local_place
 from pymiopen._gpu.workers.pool import cores, in_parallel, private_worker
 from pymiopen.cli.selftest import operations, solvers
 from pymiopen.cli.selftest.cases import LAYERS
@@ -62,8 +62,8 @@ def stages(small: bool, room: int) -> list[list[Part]]:
     ]
 
 
-def _apart(place: Place, part: Part) -> list[Row]:
-    with timed(INFO, "Self-test: %s, %s", part.section, part.name), private_worker(place) as worker:
+def _apart(config: WorkerConfig, part: Part) -> list[Row]:
+    with timed(INFO, "Self-test: %s, %s", part.section, part.name), private_worker(config) as worker:
         try:
             return worker.call(_PART_SECONDS, part.work)
         except Error as error:
@@ -78,11 +78,11 @@ def run(small: bool, make_stages: Callable[[bool, int], Sequence[Sequence[Part]]
     share, found = usable // width, dict[Part, list[Row]]()
     all_stages = make_stages(small, max(share - 3 * _A_PROCESS, share // 2))
     with tempfile.TemporaryDirectory(prefix="pymiopen-doctor-") as folder, contextlib.suppress(KeyboardInterrupt):
-        place = replace(local_place(as_device(None)), user_db=Path(folder, "db"))
-        place = place.with_variables(MIOPEN_CUSTOM_CACHE_DIR=str(Path(folder, "cache")))
+        config = replace(local_config(as_device(None)), user_db=Path(folder, "db"))
+        config = config.with_variables(MIOPEN_CUSTOM_CACHE_DIR=str(Path(folder, "cache")))
         for number, parts in enumerate(all_stages, 1):
             stage = f"Stage {number} of {len(all_stages)}"
-            in_parallel(partial(_apart, place), parts, width, stage, found.__setitem__, progress=True)
+            in_parallel(partial(_apart, config), parts, width, stage, found.__setitem__, progress=True)
     sections: dict[str, list[Row]] = {}
     for part in (part for parts in all_stages for part in parts):
         sections.setdefault(part.section, []).extend(found.get(part, [Row(part.name, State.INTERRUPTED)]))

@@ -6,7 +6,7 @@ from functools import partial
 import pymiopen as mi
 from pymiopen._core.descriptors.problem import Problem
 from pymiopen._core.descriptors.sizes import INT_MAX, format_bytes
-from pymiopen._gpu.workers.place import local_place
+from pymiopen._gpu.workers.config import local_config
 from pymiopen._ops.solvers.runner import SolverRunner
 from pymiopen._ops.solvers.running import faults_worked_around
 from pymiopen._ops.solvers.solution import Solution
@@ -29,7 +29,7 @@ def _too_large(needs: int, room: int) -> str:
 def every_solver(layer: str, small: bool, room: int) -> list[Row]:
     """`room` is the device memory that it may use."""
     problems, rows = problems_of(layer, small=small), []
-    with SolverRunner(local_place(), problems[0], _SOLVER_SECONDS, shares_gpu=True) as runner:
+    with SolverRunner(local_config(), problems[0], _SOLVER_SECONDS, shares_gpu=True) as runner:
         for solutions in mi.explore(problems):
             runner.move_to(solutions.problem, _SOLVER_SECONDS)
             rows += [_solver_row(solution, runner, room) for solution in solutions.fitting]
@@ -63,7 +63,7 @@ def times(small: bool, room: int) -> list[Row]:
     """Times every usable solver of every layer, and gives a row for each. It must have the GPU to itself."""
     problems = [problem for layer in LAYERS for problem in problems_of(layer, small=small)]
     rows = []
-    with SolverRunner(local_place(), problems[0], _SOLVER_SECONDS) as runner:
+    with SolverRunner(local_config(), problems[0], _SOLVER_SECONDS) as runner:
         for solutions in mi.explore(problems):
             runner.move_to(solutions.problem, _SOLVER_SECONDS)
             for solution in solutions.fitting:

@@ -14,15 +14,15 @@ from pymiopen._core.descriptors.problem import Problem
 from pymiopen._core.interrupts import Lock, uninterrupted
 from pymiopen._core.torch_private import convolution_with_switches, cudnn_enabled, set_cudnn_enabled
 from pymiopen._gpu.runtime.operation import Operation
-from pymiopen._ops.conv.operation import Convolve
+from pymiopen._ops.conv.operation import ConvOperation
 from pymiopen._ops.fusion.operation import Fusion
 from pymiopen._ops.fusion.recipe import Recipe
-from pymiopen._ops.fusion.steps import Bias, Conv
+from pymiopen._ops.fusion.steps import BiasStep, ConvStep
 from pymiopen._ops.solvers.routes import fair_workspace
 from pymiopen.errors import ShapeError
 from pymiopen.torch import _triton_conv as triton_conv
+from pymiopen.torch._enable.decisions import Kernel
 from pymiopen.torch._enable.job import Job
-from pymiopen.torch._enable.ways import Kernel
 from pymiopen.torch._operators.launching import launch
 from pymiopen.torch._triton_conv.tiles import Tile
 
@@ -39,8 +39,8 @@ def _inputs(job: Job, first: Tensor, second: Tensor, third: Tensor) -> tuple[Ten
 
 def _describe(tensors: Sequence[Tensor], problem: Problem) -> Operation:
     if len(tensors) == 2:
-        return Convolve(problem)
-    return Fusion(Recipe(problem.x).then(Conv(problem)).then(Bias()), "PyTorch does not fuse it")
+        return ConvOperation(problem)
+    return Fusion(Recipe(problem.x).then(ConvStep(problem)).then(BiasStep()), "PyTorch does not fuse it")
 
 
 def by_miopen(job: Job, *, other_layout: bool = False) -> Kernel:

@@ -21,10 +21,10 @@ from pymiopen._core.torch_private import (
 )
 from pymiopen.torch._enable.candidates import by_miopen
 from pymiopen.torch._enable.convolution_race import ConvolutionRaces
-from pymiopen.torch._enable.interceptor import EVERYTHING, MOST_SHAPES, Catcher, Note
+from pymiopen.torch._enable.decisions import Decision, Kernel
+from pymiopen.torch._enable.interceptor import EVERYTHING, MOST_SHAPES, Interceptor, Note
 from pymiopen.torch._enable.job import Job, Operands, Switches
 from pymiopen.torch._enable.record import calling_layer
-from pymiopen.torch._enable.ways import Kernel, Way
 
 Facts = tuple[Any, ...]
 """aten's stride, padding, dilation, transposed, output_padding and groups; the Switches; then all else that counts."""
@@ -64,7 +64,7 @@ def _job(direction: str, x: Tensor, w: Tensor, has_bias: bool, facts: Facts) -> 
     return Job(call, direction, has_bias, memory_format, switches, x.get_device())
 
 
-class Convolutions(Catcher):
+class ConvolutionInterceptor(Interceptor):
     """Every convolution of the program passes through its kernels, so those call nothing of ours for one left alone.
 
     They look a call up by its two shapes, and compare the rest: its `facts`, whose lists are costly to hash.
@@ -160,13 +160,13 @@ class Convolutions(Catcher):
     def _take(
         self, key: Hashable, direction: str, layer: str, x: Tensor, w: Tensor, facts: Facts, operands: Operands
     ) -> Tensor | None:
-        def decide() -> Way:
+        def decide() -> Decision:
             job = _job(direction, x, w, direction == "forward" and operands[2] is not None, facts)
             if isinstance(job, str):
-                return Way(None, direction, job)
+                return Decision(None, direction, job)
             if self.everything:
-                return Way(by_miopen(job), job, EVERYTHING)
-            return self.races.way(job, operands, self.ways.get(key))
+                return Decision(by_miopen(job), job, EVERYTHING)
+            return self.races.decision(job, operands, self.decisions.get(key))
 
         result: Tensor | None = self.take(key, layer, direction, decide, *operands)
         return result

@@ -19,7 +19,7 @@ from pymiopen._gpu.device.runtime import compute_units
 from pymiopen._gpu.device.streams import Stream
 from pymiopen._gpu.runtime.cache import function_policy, plan_for
 from pymiopen._gpu.runtime.handle import as_handle
-from pymiopen._ops.conv.operation import Convolve
+from pymiopen._ops.conv.operation import ConvOperation
 from pymiopen._ops.solvers import measuring
 from pymiopen._ops.solvers.check import SolverCheck, runs_for
 from pymiopen._ops.solvers.ranking import Ranking
@@ -27,10 +27,10 @@ from pymiopen._ops.solvers.routes import fair_workspace, route_in_either_layout
 from pymiopen._ops.solvers.table import Solver, find_solver
 from pymiopen.errors import PerformanceWarning, SolverWarning
 from pymiopen.torch._enable import candidates
+from pymiopen.torch._enable.decisions import Countdown, Decision, Kernel
 from pymiopen.torch._enable.job import Job, Operands
 from pymiopen.torch._enable.race import FAR_BEHIND, NEAR_TIE, Entry, Kind, Layer, Race, Standings
 from pymiopen.torch._enable.record import first_sentence
-from pymiopen.torch._enable.ways import Countdown, Kernel, Way
 from pymiopen.torch._operators.launching import stream_for, workspace_beside
 from pymiopen.torch._triton_conv.tiles import Tile
 
@@ -51,7 +51,7 @@ class ConvolutionRaces:
         self.why_no_triton = ""
         self._layers: Bounded[object, Layer] = Bounded(4096)
 
-    def way(self, job: Job, operands: Operands, previous: Way | None) -> Way:
+    def decision(self, job: Job, operands: Operands, previous: Decision | None) -> Decision:
         """`previous` is the provisional way in which the shape has run so far, if it has come before."""
         has_waited = previous is not None
         if (layer := self._layers.get((job.device, job.layer))) is None or (self.why_no_triton and has_waited):
@@ -60,7 +60,7 @@ class ConvolutionRaces:
         same_size = shape == job.call.x
         entries = [entry for entry in standings.entries if self._may_run(entry, job, operands, same_size)]
         if not entries:
-            return Way(None, job, "no candidate could run", countdown=layer.countdown)
+            return Decision(None, job, "no candidate could run", countdown=layer.countdown)
         best, countdown = entries[0], layer.countdown
         if previous and previous.is_failure and entries[1:]:
             best, countdown = entries[1], Countdown(_CALLS_AFTER_A_FAILURE)
@@ -70,9 +70,9 @@ class ConvolutionRaces:
             calls = (_PLANNING_MS + _PLANNING_RUNS * winner) / max(next_best - winner, 1e-9)
             if calls >= 1:
                 best, countdown = entries[1], Countdown(calls)
-        way = standings.way(best, self._function(best, job), job)
-        way.countdown = countdown
-        return way
+        decision = standings.decision(best, self._function(best, job), job)
+        decision.countdown = countdown
+        return decision
 
     def _layer(self, job: Job, device: int, known: Layer | None) -> Layer:
         try:
@@ -143,7 +143,7 @@ class ConvolutionRaces:
         moved = planned.layout != problem.layout
         run = partial(candidates.by_miopen(job, other_layout=moved), *operands)
         run()  # which checks solvers until one is right
-        info = plan_for(Convolve(planned), None, race.stream, function_policy(False, limit)).launcher.info()
+        info = plan_for(ConvOperation(planned), None, race.stream, function_policy(False, limit)).launcher.info()
         solver, helps = find_solver(str(info.solver)), [layout_words(planned.layout)] * moved
         helps += ["in pieces"] * ("split" in info.notes) + ["guarded"] * ("workaround" in info.notes)
         spurned = [note[4:] for note, why in info.notes.items() if note[:4] == "not " and why.startswith("known to")]

@@ -15,10 +15,10 @@ from pymiopen._core.interrupts import Lock, uninterrupted
 from pymiopen._core.torch_private import current_kernel, hide_from_compiler, withdraw
 from pymiopen._gpu.device.runtime import is_built_for_hip
 from pymiopen.torch._enable import norm_candidates
-from pymiopen.torch._enable.convolution_interceptor import Convolutions
+from pymiopen.torch._enable.convolution_interceptor import ConvolutionInterceptor
+from pymiopen.torch._enable.decisions import Decision, Kernel
 from pymiopen.torch._enable.norm_interceptor import Norms
 from pymiopen.torch._enable.record import Caught, Tally, summary
-from pymiopen.torch._enable.ways import Kernel, Way
 
 GPU = "CUDA"  # the dispatcher's name for it, under ROCm too
 
@@ -102,16 +102,16 @@ def enable(everything: bool = False) -> Enabled:
     return new
 
 
-def _note(layer: str, way: Way) -> None:
+def _note(layer: str, decision: Decision) -> None:
     with _counting:
         for enabled in (whole_program, *in_force):
-            (enabled._taken if way.run else enabled._left).add(layer, way)
+            (enabled._taken if decision.run else enabled._left).add(layer, decision)
 
 
 def _why_none(everything: bool) -> str:
     if not (everything or is_built_for_hip(torch)):
         return "this PyTorch is not built for ROCm"
-    convolutions, norms = _catchers(everything)
+    convolutions, norms = _interceptors(everything)
     reasons = [*(convolutions.reasons_to_leave | norms.reasons_to_leave), convolutions.races.why_no_triton]
     return "; ".join(reason.rstrip(".") for reason in reasons if reason) or "no convolution or norm ran on a GPU"
 
@@ -123,9 +123,9 @@ def _print_summary() -> None:
 
 
 @cache
-def _catchers(everything: bool) -> tuple[Convolutions, Norms]:
+def _interceptors(everything: bool) -> tuple[ConvolutionInterceptor, Norms]:
     """They outlast an `enable`, so that the next has nothing to decide again."""
-    return Convolutions(everything, _note, _register), Norms(everything, _note, _register)
+    return ConvolutionInterceptor(everything, _note, _register), Norms(everything, _note, _register)
 
 
 def _wanted() -> dict[tuple[bool, str, str], Callable[[Kernel], Kernel]]:
@@ -133,7 +133,7 @@ def _wanted() -> dict[tuple[bool, str, str], Callable[[Kernel], Kernel]]:
     if not in_force:
         return {}
     everything = any(enabled.everything for enabled in in_force)
-    convolutions, norms = _catchers(everything)
+    convolutions, norms = _interceptors(everything)
     anywhere: dict[str, Callable[[Kernel], Kernel]] = {"convolution": convolutions.forward_kernel}
     if convolutions.sees_gradients:
         anywhere["convolution_backward"] = convolutions.backward_kernel

@@ -8,8 +8,8 @@ from pymiopen._core.interrupts import Lock
 from pymiopen._core.log import log
 from pymiopen._gpu.device.capture import capture_under_way
 from pymiopen.errors import LibraryNotFoundError
+from pymiopen.torch._enable.decisions import Countdown, Decision
 from pymiopen.torch._enable.record import first_sentence
-from pymiopen.torch._enable.ways import Countdown, Way
 
 Result = TypeVar("Result")
 EVERYTHING = "everything=True"
@@ -21,10 +21,10 @@ _deciding = Lock()  # two races at once would time each other
 
 
 class Note(Protocol):
-    def __call__(self, layer: str, way: Way) -> None: ...
+    def __call__(self, layer: str, decision: Decision) -> None: ...
 
 
-class Catcher:
+class Interceptor:
     """Remembers what has been decided for each shape. `everything` and `note` are those of mi.torch.enable.
 
     Calling Python costs autograd's GPU threads tens of microseconds. So the kernels for gradients are registered only
@@ -35,7 +35,7 @@ class Catcher:
         self.everything, self.note, self._register = everything, note, register
         self.sees_gradients = self.takes_gradients = everything
         self.layers: Bounded[Hashable, str] = Bounded(MOST_SHAPES)  # for gradients, which no module is seen to ask for
-        self.ways: Bounded[Hashable, Way] = Bounded(MOST_SHAPES // 4)  # each has a few KiB
+        self.decisions: Bounded[Hashable, Decision] = Bounded(MOST_SHAPES // 4)  # each has a few KiB
         self.reasons_to_leave: Bounded[str, None] = Bounded(8)  # for a summary that has nothing else to say
         self._idle_gradients, self._writing = Countdown(_IDLE_GRADIENTS), Lock()
 
@@ -55,33 +55,37 @@ class Catcher:
             return table.remember(key, value)
 
     def is_left(self, key: Hashable) -> bool:
-        return (way := self.ways.get(key)) is not None and way.leaves_for_good
+        return (decision := self.decisions.get(key)) is not None and decision.leaves_for_good
 
-    def take(self, key: Hashable, layer: str, what: object, decide: Callable[[], Way], *operands: Any) -> Any:
+    def take(self, key: Hashable, layer: str, what: object, decide: Callable[[], Decision], *operands: Any) -> Any:
         """The call's result; None if PyTorch is to run it. Nothing is decided during a graph capture.
 
         After a failure, the shape is decided again: at its next call, and then after ever longer waits.
         """
-        way = self.ways.get(key)
-        failures = way.failures if way else 0
+        decision = self.decisions.get(key)
+        failures = decision.failures if decision else 0
         try:
-            if (way is None or (way.countdown and way.countdown.is_up())) and not capture_under_way():
+            if (decision is None or (decision.countdown and decision.countdown.is_up())) and not capture_under_way():
                 with _deciding:
-                    way = self.remember(self.ways, key, decide())
-                way.failures = failures
-                log.info("enable() %s %s (%s): %s", "takes" if way.run else "leaves", layer, way.what, way.why)
-                if way.run is None:
-                    self.remember(self.reasons_to_leave, way.why, None)
-            if way is None or way.run is None:
+                    decision = self.remember(self.decisions, key, decide())
+                decision.failures = failures
+                log.info(
+                    "enable() %s %s (%s): %s", "takes" if decision.run else "leaves", layer, decision.what, decision.why
+                )
+                if decision.run is None:
+                    self.remember(self.reasons_to_leave, decision.why, None)
+            if decision is None or decision.run is None:
                 return None
-            result = way.run(*operands)
+            result = decision.run(*operands)
         except Exception as error:
             if self.everything and isinstance(error, LibraryNotFoundError):
                 raise  # or a test would pass having tested nothing
             log.info("enable() could not run a call of %s", layer, exc_info=error)
             wait = Countdown(min(2**failures - 1, _LONGEST_WAIT))
-            failed = Way(None, way.what if way else what, first_sentence(error), None, None, wait, failures + 1, True)
-            self.note(layer, self.remember(self.ways, key, failed))
+            failed = Decision(
+                None, decision.what if decision else what, first_sentence(error), None, None, wait, failures + 1, True
+            )
+            self.note(layer, self.remember(self.decisions, key, failed))
             return None
-        self.note(layer, way)
+        self.note(layer, decision)
         return result

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pymiopen.torch._enable.ways import Kernel
+from pymiopen.torch._enable.decisions import Kernel
 from pymiopen.torch._operators.batch_norm import describe_gradients, describe_inference, describe_training, or_constant
 from pymiopen.torch._operators.group_and_layer_norm import describe_norm
 from pymiopen.torch._operators.launching import launch

@@ -10,11 +10,11 @@ from torch import Tensor, is_grad_enabled, is_inference_mode_enabled
 
 from pymiopen._core.bounded import Bounded
 from pymiopen._core.torch_private import determinism_is_on, is_forward_grad_enabled
-from pymiopen.torch._enable.interceptor import EVERYTHING, MOST_SHAPES, Catcher, Note
+from pymiopen.torch._enable.decisions import Decision, Kernel
+from pymiopen.torch._enable.interceptor import EVERYTHING, MOST_SHAPES, Interceptor, Note
 from pymiopen.torch._enable.norm_candidates import Norm
 from pymiopen.torch._enable.race import Entry, Kind, Layer, Race, Standings
 from pymiopen.torch._enable.record import calling_layer
-from pymiopen.torch._enable.ways import Kernel, Way
 from pymiopen.torch._operators.launching import stream_for
 
 _WORK_AN_ELEMENT = 64  # multiply-adds, in which a convolution would take as long
@@ -26,7 +26,7 @@ _ENTRIES = {
 }
 
 
-class Norms(Catcher):
+class Norms(Interceptor):
     def __init__(self, everything: bool, note: Note, register: Callable[[], None]) -> None:
         super().__init__(everything, note, register)
         self._left_alone: dict[Norm, Bounded[Hashable, None]] = {}
@@ -64,12 +64,12 @@ class Norms(Catcher):
             self.remember(self.layers, shape, layer)
         return results
 
-    def _decide(self, norm: Norm, theirs: Kernel, name: str, x: Tensor, arguments: Sequence[Any]) -> Way:
+    def _decide(self, norm: Norm, theirs: Kernel, name: str, x: Tensor, arguments: Sequence[Any]) -> Decision:
         what = f"{norm.name} {str(x.dtype).removeprefix('torch.')} {'x'.join(map(str, x.shape))}"
         if x.dtype not in _TOLERANCE or not x.numel() or not norm.suits(*arguments):
-            return Way(None, what, "pymiopen has no kernel for it")
+            return Decision(None, what, "pymiopen has no kernel for it")
         if self.everything:
-            return Way(norm.ours, what, EVERYTHING)
+            return Decision(norm.ours, what, EVERYTHING)
         if _is_training():
             self.expect_gradients()
         # A layer is all but the sizes, which group norm also has among its arguments.
@@ -92,9 +92,9 @@ class Norms(Catcher):
         first = self._first_shapes.get((name, x.shape[1])) or self._first_shapes.remember((name, x.shape[1]), x.shape)
         entries = [entry for entry in standings.entries if entry.kind != Kind.STOCK or first == x.shape]
         best = entries[0] if entries else standings.before
-        way = standings.way(best, None if functions[best.kind] is theirs else functions[best.kind], what)
-        way.countdown = layer.countdown
-        return way
+        decision = standings.decision(best, None if functions[best.kind] is theirs else functions[best.kind], what)
+        decision.countdown = layer.countdown
+        return decision
 
 
 def _is_training() -> bool:

@@ -11,8 +11,8 @@ from pymiopen._gpu.device.streams import Stream
 from pymiopen._gpu.runtime.checking import checks_are_on
 from pymiopen._ops.solvers.layers import LayerResults, Measured
 from pymiopen.errors import NoSolverError, ShapeError, WorkspaceError
+from pymiopen.torch._enable.decisions import Countdown, Decision
 from pymiopen.torch._enable.record import first_sentence
-from pymiopen.torch._enable.ways import Countdown, Way
 
 NEAR_TIE = 1.05
 _COST_OF_TAKING_MS = 0.01  # the host's time to look up, name and count a call that is taken
@@ -52,16 +52,18 @@ class Standings:
     in_order: bool  # whether times did not count
     out: list[str]  # why each of the others is out
 
-    def way(self, entry: Entry, run: Callable[..., object] | None, what: object) -> Way:
+    def decision(self, entry: Entry, run: Callable[..., object] | None, what: object) -> Decision:
         """With no `run`, the call is left to PyTorch."""
         if run is None:
-            return Way(None, what, f"PyTorch's own choice is within {NEAR_TIE - 1:.0%} of the fastest")
+            return Decision(None, what, f"PyTorch's own choice is within {NEAR_TIE - 1:.0%} of the fastest")
         if entry == self.before:
-            return Way(run, what, f"{entry}, where PyTorch's own call would search or might go wrong", None, entry.ms)
+            return Decision(
+                run, what, f"{entry}, where PyTorch's own call would search or might go wrong", None, entry.ms
+            )
         why = f"{self.before}, now {entry}"
         if self.before.ms and entry.ms and entry.ms >= self.before.ms:
             why += ", which every run takes" if self.in_order else ", which needs no search or compile"
-        return Way(run, what, "; ".join([why, *self.out]), self.before.ms, entry.ms)
+        return Decision(run, what, "; ".join([why, *self.out]), self.before.ms, entry.ms)
 
 
 class Race:

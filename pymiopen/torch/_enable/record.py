@@ -10,10 +10,10 @@ from types import FrameType
 from torch import nn
 
 from pymiopen._core.descriptors.sizes import count
-from pymiopen.torch._enable.ways import Way
+from pymiopen.torch._enable.decisions import Decision
 
 _MOST_ENTRIES, _SHOWN = 10_000, 200
-_FURTHER = Way(None, "further shapes", "not kept for each")
+_FURTHER = Decision(None, "further shapes", "not kept for each")
 _MODULE_CALL = "_call_impl"  # the frame between a module's __call__ and its forward
 
 
@@ -45,17 +45,17 @@ class Caught:
 
 class Tally:
     def __init__(self) -> None:
-        self._calls = Counter[tuple[str, Way]]()
+        self._calls = Counter[tuple[str, Decision]]()
 
-    def add(self, layer: str, way: Way) -> None:
-        if len(self._calls) >= _MOST_ENTRIES and (layer, way) not in self._calls:  # as lengths keep changing
-            way = _FURTHER
-        self._calls[layer, way] += 1
+    def add(self, layer: str, decision: Decision) -> None:
+        if len(self._calls) >= _MOST_ENTRIES and (layer, decision) not in self._calls:  # as lengths keep changing
+            decision = _FURTHER
+        self._calls[layer, decision] += 1
 
     def entries(self) -> list[Caught]:
         totals = Counter[Caught]()
-        for (layer, way), calls in list(self._calls.items()):
-            totals[Caught(layer, str(way.what), way.why, 0, way.before_ms, way.after_ms)] += calls
+        for (layer, decision), calls in list(self._calls.items()):
+            totals[Caught(layer, str(decision.what), decision.why, 0, decision.before_ms, decision.after_ms)] += calls
         return [replace(entry, calls=calls) for entry, calls in totals.items()]
 
 

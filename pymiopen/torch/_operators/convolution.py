@@ -14,7 +14,7 @@ from pymiopen._core.descriptors.problem import Padding, PerAxis, padding_by_side
 from pymiopen._core.descriptors.tensor import TensorSpec
 from pymiopen._core.torch_private import determinism_is_on, is_any_autocast_enabled
 from pymiopen._ops.bias import SumChannels
-from pymiopen._ops.conv.operation import Convolve
+from pymiopen._ops.conv.operation import ConvOperation
 from pymiopen._ops.conv_functions import ConvGeometry, conv_operation, conv_problem
 from pymiopen._ops.fusion.operation import Fusion
 from pymiopen._ops.solvers.table import SolverLike, find_solver
@@ -66,15 +66,15 @@ def _packed_operands(tensors: Sequence[Tensor]) -> list[TensorSpec]:
 
 def describe_forward(
     tensors: Sequence[Tensor], geometry: ConvGeometry, solver: str | None, name: str | None, values: Sequence[float]
-) -> Convolve | Fusion:
+) -> ConvOperation | Fusion:
     activation = None if name is None else activations.decoded(name, values)
     return conv_operation(*_packed_operands(tensors), geometry=geometry, how=(activation, solver, True))
 
 
-def _backward(tensors: Sequence[Tensor], direction: str, geometry: ConvGeometry, solver: str | None) -> Convolve:
+def _backward(tensors: Sequence[Tensor], direction: str, geometry: ConvGeometry, solver: str | None) -> ConvOperation:
     x, w = _packed_operands(tensors[:0:-1] if direction == "backward_data" else tensors[1:])
     problem = conv_problem(x, w, geometry).replace(direction=direction)
-    return Convolve(problem, None if solver is None else find_solver(solver))
+    return ConvOperation(problem, None if solver is None else find_solver(solver))
 
 
 @torch.library.custom_op("pymiopen::conv", mutates_args=())

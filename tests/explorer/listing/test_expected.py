@@ -10,8 +10,8 @@ import pytest
 
 import pymiopen as mi
 from pymiopen._explorer.listing.estimates import estimated_workspace
-from pymiopen._explorer.listing.query import Options, Query
-from pymiopen._gpu.workers.targets import find_place
+from pymiopen._explorer.listing.query import Query, QueryOptions
+from pymiopen._gpu.workers.targets import config_for
 from pymiopen._ops.solvers.table import find_solver
 from pymiopen._virtual.install import install
 from support import cli, spec
@@ -143,7 +143,7 @@ def test_a_users_record_is_shown_as_theirs_however_it_comes(tmp_path):
 def test_on_a_real_gpu_only_the_local_librarys_solvers_count():
     """A test double for a GPU under Debian's MIOpen: a target's answer, with its Setup marked as real."""
     solutions = mi.explore("512-28-28-1x1-128-28-28-128-0x0-1x1-1x1-0-NHWC-NHWC-NHWC-FP16-F", target="MI300X")
-    query = Query([solutions.problem], Options(), replace(find_place("MI300X"), virtual=False))
+    query = Query([solutions.problem], QueryOptions(), replace(config_for("MI300X"), virtual=False))
     (local,) = mi.Solutions.of([solutions.problem], query)
     assert local.expected.name == solutions.pick.name != solutions.expected.name
 

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 import pymiopen as mi
-from pymiopen._explorer.listing.query import Options, Query
-from pymiopen._gpu.workers.targets import find_place
+from pymiopen._explorer.listing.query import Query, QueryOptions
+from pymiopen._gpu.workers.targets import config_for
 from pymiopen._virtual.launch import WITHOUT_ASSEMBLY
 from support import cli, spec
 
@@ -53,13 +53,13 @@ def varied_layers(count, seed):
         count -= 1
 
 
-def real_finds(place, problems, folder):
+def real_finds(config, problems, folder):
     """For each problem: the workspace that MIOpen asks for, and the log of its Find."""
     variables = {"PYMIOPEN_VIRTUAL_SKIP_KERNELS": "1", "MIOPEN_LOG_LEVEL": "6", "MIOPEN_DEBUG_DISABLE_FIND_DB": "1"}
     done = subprocess.run(
-        [place.python, Path(__file__).with_name("real_find.py")],
+        [config.python, Path(__file__).with_name("real_find.py")],
         input=json.dumps([problem.to_dict() for problem in problems]),
-        env=place.environment(str(folder)) | variables,
+        env=config.environment(str(folder)) | variables,
         capture_output=True,
         text=True,
         check=True,
@@ -70,16 +70,16 @@ def real_finds(place, problems, folder):
 
 def compare_with_find(target, mode, count, folder, *, assembly):
     """Debian's MIOpen cannot compile an assembly solver. With those on, Find ends once it has listed its solvers."""
-    place = find_place(target).with_variables(MIOPEN_FIND_MODE=mode, **({} if assembly else WITHOUT_ASSEMBLY))
+    config = config_for(target).with_variables(MIOPEN_FIND_MODE=mode, **({} if assembly else WITHOUT_ASSEMBLY))
     problems = list(dict.fromkeys(varied_layers(count, f"{target} {assembly}")))
     # It is taken for a real GPU's library, so that no solver of AMD's build is added.
-    query = Query(problems, Options(find_mode=mode), replace(place, virtual=False))
+    query = Query(problems, QueryOptions(find_mode=mode), replace(config, virtual=False))
     query.installation.setup.__dict__["missing"] = ("ck", "mlir")
     query.add(problems)
     query.system_records = query.borrowed_records = {problem: {} for problem in problems}
     query.estimator, searches = "no times are needed", []
     for listing, (workspace, log) in zip(
-        mi.Solutions.of(problems, query), real_finds(place, problems, folder), strict=True
+        mi.Solutions.of(problems, query), real_finds(config, problems, folder), strict=True
     ):
         listed = set(re.findall(r"\[SearchForAllSolutions\] (\S+): Success", log))
         lost = set(re.findall(r"\[EvaluateInvokers\] Solver <(\S+)>, workspace", log))

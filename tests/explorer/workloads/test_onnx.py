@@ -214,7 +214,7 @@ def test_shapes_are_read_where_no_worker_can_start(tmp_path, monkeypatch):
 def test_a_damaged_model_is_read_or_refused(tmp_path, monkeypatch):
     path = voice(tmp_path / "a.onnx", conv("x", "b", strides=[2], pads=[1, 1], dilations=[1], group=1))
     whole, draw, outcomes = path.read_bytes(), random.Random(0), set()
-    with Worker(onnx_models.Place()) as worker:
+    with Worker(onnx_models.WorkerConfig()) as worker:
         monkeypatch.setattr(onnx_models, "Worker", lambda _: contextlib.nullcontext(worker))
         for _ in range(300):
             damaged = bytearray(whole)

@@ -8,7 +8,7 @@ import pytest
 
 import pymiopen as mi
 from pymiopen._gpu.native.status import explained
-from pymiopen._gpu.workers.place import local_place
+from pymiopen._gpu.workers.config import local_config
 from pymiopen._gpu.workers.process import Worker
 from support import ROOT, python
 
@@ -42,7 +42,7 @@ fault()
 
 def test_a_workers_last_words_are_in_its_error():
     with (
-        Worker(local_place().with_variables(PYTHONPATH=os.pathsep.join([str(ROOT / "tests"), *sys.path]))) as worker,
+        Worker(local_config().with_variables(PYTHONPATH=os.pathsep.join([str(ROOT / "tests"), *sys.path]))) as worker,
         pytest.raises(mi.WorkerError, match=FAULT),
     ):
         worker.call(60, exec, "from gpu.native.test_stderr import fault; fault()", {})

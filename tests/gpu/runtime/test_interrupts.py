@@ -192,13 +192,13 @@ def test_no_signal_leaves_a_lock_held():
 def test_a_wait_for_a_worker_can_be_interrupted_inside_a_launch():
     code = """
         import signal, time, pymiopen as mi
-        from pymiopen._gpu.workers.place import Place
+        from pymiopen._gpu.workers.config import WorkerConfig
         from pymiopen._gpu.workers.process import Worker
         signal.signal(signal.SIGALRM, signal.default_int_handler)
         signal.alarm(1)
         try:
             with mi.Stream().active():
-                Worker(Place()).call(60, signal.pause)
+                Worker(WorkerConfig()).call(60, signal.pause)
         except KeyboardInterrupt:
             print("interrupted")
     """

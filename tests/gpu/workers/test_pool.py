@@ -7,7 +7,7 @@ import threading
 import pytest
 
 import pymiopen as mi
-from pymiopen._gpu.workers.place import Place
+from pymiopen._gpu.workers.config import WorkerConfig
 from pymiopen._gpu.workers.pool import in_parallel, private_worker
 
 
@@ -15,7 +15,7 @@ def test_a_failure_stops_its_own_workers_and_not_another_threads():
     ready, failed, waiting, outcomes = threading.Event(), threading.Event(), threading.Event(), []
 
     def bystander(_):
-        with private_worker(Place()) as worker:
+        with private_worker(WorkerConfig()) as worker:
             before = worker.call(60, os.getpid)
             ready.set()
             failed.wait(60)
@@ -25,7 +25,7 @@ def test_a_failure_stops_its_own_workers_and_not_another_threads():
         if fails:
             waiting.wait(60)
             raise ZeroDivisionError
-        worker = private_worker(Place())
+        worker = private_worker(WorkerConfig())
         waiting.set()
         with pytest.raises(mi.WorkerError) as stopped:
             worker.call(60, signal.pause)

@@ -13,14 +13,14 @@ import pytest
 
 import pymiopen as mi
 from pymiopen._gpu.workers import miopen
+from pymiopen._gpu.workers.config import WorkerConfig, local_config
 from pymiopen._gpu.workers.errors import WorkerTimeoutError, WorkerUnavailableError, is_crash
-from pymiopen._gpu.workers.place import Place, local_place
 from pymiopen._gpu.workers.process import Worker
 from support import python, running
 
 
 def test_a_crash_or_a_hang_is_an_error_and_the_next_call_works():
-    with Worker(Place()) as worker:
+    with Worker(WorkerConfig()) as worker:
         first = worker.call(60, os.getpid)
         with pytest.raises(mi.WorkerError, match="died of SIGABRT"):
             worker.call(60, os.abort)
@@ -35,7 +35,7 @@ def test_a_crash_or_a_hang_is_an_error_and_the_next_call_works():
 
 
 def test_our_errors_cross_and_printing_does_not_disturb():
-    with Worker(Place()) as worker:
+    with Worker(WorkerConfig()) as worker:
         assert worker.call(60, print, flush=True) is None
         with pytest.raises(mi.ParseError, match="Found no"):
             worker.call(60, mi.Problem.parse, "")
@@ -44,8 +44,8 @@ def test_our_errors_cross_and_printing_does_not_disturb():
 def test_a_hung_worker_goes_when_its_parent_is_killed():
     code = """
 import os, signal
-from pymiopen._gpu.workers.process import Place, Worker
-worker = Worker(Place())
+from pymiopen._gpu.workers.process import WorkerConfig, Worker
+worker = Worker(WorkerConfig())
 print(worker.call(60, os.getpid), flush=True)
 worker.call(None, signal.pause)
 """
@@ -62,7 +62,7 @@ worker.call(None, signal.pause)
 def test_a_worker_that_cannot_start_is_no_crash(interpreter, monkeypatch, tmp_path):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     monkeypatch.setattr(sys, "frozen", interpreter == "frozen", raising=False)
-    with Worker(Place() if interpreter == "frozen" else Place(interpreter)) as worker:
+    with Worker(WorkerConfig() if interpreter == "frozen" else WorkerConfig(interpreter)) as worker:
         with pytest.raises(WorkerUnavailableError, match="No worker can start") as caught:
             worker.call(60, os.getpid)
         assert not is_crash(caught.value)
@@ -70,20 +70,20 @@ def test_a_worker_that_cannot_start_is_no_crash(interpreter, monkeypatch, tmp_pa
 
 
 def test_an_exception_of_pythons_is_no_crash():
-    with Worker(Place()) as worker, pytest.raises(WorkerUnavailableError, match="FileNotFoundError"):
+    with Worker(WorkerConfig()) as worker, pytest.raises(WorkerUnavailableError, match="FileNotFoundError"):
         worker.call(60, os.stat, "/no/such/file")
 
 
 def test_a_worker_whose_folder_was_cleaned_away_starts_again():
-    with Worker(Place()) as worker:
+    with Worker(WorkerConfig()) as worker:
         shutil.rmtree(worker.call(60, os.getcwd))
         assert Path(worker.call(60, os.getcwd)).is_dir()
 
 
 def test_a_worker_that_writes_the_users_db_shares_its_locks_and_leaves_their_folder(monkeypatch, tmp_path):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
-    assert local_place().environment("scratch")["TMPDIR"] == "scratch"
-    with Worker(local_place().writing_the_users_db()) as worker:
+    assert local_config().environment("scratch")["TMPDIR"] == "scratch"
+    with Worker(local_config().writing_the_users_db()) as worker:
         assert worker.call(60, os.getenv, "TMPDIR") == str(tmp_path)
         worker._child.stdin.close()  # as when its parent dies
         worker._child.wait()
@@ -91,10 +91,10 @@ def test_a_worker_that_writes_the_users_db_shares_its_locks_and_leaves_their_fol
 
 
 def test_a_worker_has_the_visibility_that_hip_read(monkeypatch):
-    before = local_place().environment("").get("HIP_VISIBLE_DEVICES")
+    before = local_config().environment("").get("HIP_VISIBLE_DEVICES")
     monkeypatch.setenv("HIP_VISIBLE_DEVICES", "7")
-    assert local_place().environment("").get("HIP_VISIBLE_DEVICES") == before
-    with Worker(replace(local_place(), bus="f-f-f")) as worker, pytest.raises(WorkerUnavailableError, match="f-f-f"):
+    assert local_config().environment("").get("HIP_VISIBLE_DEVICES") == before
+    with Worker(replace(local_config(), bus="f-f-f")) as worker, pytest.raises(WorkerUnavailableError, match="f-f-f"):
         worker.call(60, miopen.device)
 
 
@@ -102,7 +102,7 @@ def test_a_worker_has_the_visibility_that_hip_read(monkeypatch):
 def test_a_worker_finds_its_gpu_by_the_bus():
     code = """
         from gpu.workers.test_process import *
-        with Worker(replace(local_place(1), device=0)) as worker:
+        with Worker(replace(local_config(1), device=0)) as worker:
             assert worker.call(60, miopen.device) == 1
     """
     python(code)

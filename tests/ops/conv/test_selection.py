@@ -275,7 +275,7 @@ def test_the_naive_solver_comes_last_unless_a_record_has_it_first():
 def test_an_algorithm_that_the_user_has_switched_off_stays_off(variables, left):
     code = f"""
         import os, pymiopen as mi, pytest
-        from pymiopen._gpu.workers import place, pool
+        from pymiopen._gpu.workers import config as place, pool
         problem = mi.Problem(mi.TensorSpec((8, 16, 16, 16)), mi.TensorSpec((32, 16, 3, 3)), padding=2, dilation=2)
         found = mi.explore(problem)
         assert {{each.algorithm for each in found}} == {left}
@@ -284,7 +284,7 @@ def test_an_algorithm_that_the_user_has_switched_off_stays_off(variables, left):
         assert off.reason == "switched off by {next(iter(variables))}"
         with pytest.raises(mi.NoSolverError, match="{next(iter(variables))} switches it off"):
             mi.Convolution(problem, solver=off).solution()
-        assert pool.shared_worker(place.local_place()).call(60, os.getenv, key="MIOPEN_DEBUG_DISABLE_USER_DB") is None
+        assert pool.shared_worker(place.local_config()).call(60, os.getenv, key="MIOPEN_DEBUG_DISABLE_USER_DB") is None
     """
     python(code, env=variables)
 

@@ -74,7 +74,7 @@ def test_with_nothing_measured_a_function_leaves_the_float32_kernel_alone(monkey
 @pytest.mark.parametrize("slowed", ["fused", "unfused"])
 def test_a_function_takes_whichever_is_measured_faster(monkeypatch, slowed):
     """One side is made slow by being run many times over."""
-    milliseconds, fused_launches = checking.Bench.milliseconds, []
+    milliseconds, fused_launches = checking.CheckBuffers.milliseconds, []
     create = Fused.launch_with
     monkeypatch.setattr(
         Fused, "launch_with", lambda *given: fused_launches.append(create(*given)) or fused_launches[-1]
@@ -84,7 +84,7 @@ def test_a_function_takes_whichever_is_measured_faster(monkeypatch, slowed):
         times = 50 if (launch in fused_launches) == (slowed == "fused") else 1
         return milliseconds(bench, lambda *given: [launch(*given) for _ in range(times)])
 
-    monkeypatch.setattr(checking.Bench, "milliseconds", handicapped)
+    monkeypatch.setattr(checking.CheckBuffers, "milliseconds", handicapped)
     monkeypatch.setenv("MIOPEN_FIND_MODE", "DYNAMIC_HYBRID")
     monkeypatch.setattr(measuring, "measure_if_unknown", lambda ranking: Search())
     mi.clear_cache()

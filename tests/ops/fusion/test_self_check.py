@@ -99,13 +99,13 @@ def test_a_fault_that_shows_only_at_the_real_size_is_caught(monkeypatch):
 
 def test_a_check_whose_result_ignores_an_operand_proves_nothing(monkeypatch):
     """With every sum negative, both paths give zeros."""
-    fill = checking.Bench.fill
+    fill = checking.CheckBuffers.fill
 
     def all_negative(self, draw, derive=None):
         fill(self, draw, derive)
         copy_into(self.inputs["bias"], mi.to_device(np.full(6, -1e3, np.float32)), mi.Handle().stream)
 
-    monkeypatch.setattr(checking.Bench, "fill", all_negative)
+    monkeypatch.setattr(checking.CheckBuffers, "fill", all_negative)
     plan = mi.FusionPlan(spec(2, 4, 7, 7)).conv(spec(6, 4, 3, 3)).bias().activation("relu")
     assert "does not depend on all its operands" in refusal(plan)
 

@@ -8,7 +8,7 @@ import pytest
 
 import pymiopen as mi
 from pymiopen._gpu.device.array import copy_into, memset, view_of
-from pymiopen._ops.conv import convolver
+from pymiopen._ops.conv import launcher as convolver
 from pymiopen._ops.solvers import check as solver_check, known_faults, run_tasks, store
 from pymiopen._ops.solvers.table import Solver, find_solver, solver_table
 from simulations import multi_pass_error, winograd
@@ -24,7 +24,7 @@ def no_verdicts_yet(empty_store, monkeypatch):
 
 def plant(monkeypatch, wrap):
     """Has `wrap(launch, arrays)` run in place of every solver but the naive one."""
-    real = convolver.Convolver._with_workarounds
+    real = convolver.SolverLauncher._with_workarounds
 
     def with_fault(self, ranking, choice):
         solve, workarounds = real(self, ranking, choice)
@@ -34,7 +34,7 @@ def plant(monkeypatch, wrap):
 
         return solve if choice.naive or ranking is not self._ranking else faulty, workarounds
 
-    monkeypatch.setattr(convolver.Convolver, "_with_workarounds", with_fault)
+    monkeypatch.setattr(convolver.SolverLauncher, "_with_workarounds", with_fault)
 
 
 def overwrite(array, values):
@@ -128,7 +128,7 @@ def test_a_dropped_term_shows_in_a_sum_too_long_for_bfloat16(x, w, direction, wr
 def test_int8_a_piece_and_an_unevenly_padded_problem_are_checked_too(monkeypatch):
     plant(monkeypatch, wrong_border)
     x, w = sample((5, 4, 9, 9)), sample((4, 4, 2, 2))
-    monkeypatch.setattr(convolver.Convolver, "choice", lambda _: pytest.fail("the first call must do it"))
+    monkeypatch.setattr(convolver.SolverLauncher, "choice", lambda _: pytest.fail("the first call must do it"))
     with pytest.raises(mi.NoSolverError, match="known to be wrong"):
         mi.Convolution(spec(*x.shape, dtype="int8"), spec(*w.shape, dtype="int8"), solver=91)(*map(np.int8, (x, w)))
     monkeypatch.setattr("pymiopen._ops.solvers.routes.MOST_BYTES", 3000)
@@ -273,8 +273,8 @@ def test_another_process_and_the_explorer_have_the_verdict(tmp_path):
     explore = """
     from pymiopen._explorer import explore
     import os
-    place = explore.find_place(None).with_variables(MIOPEN_CUSTOM_CACHE_DIR=os.environ["MIOPEN_CUSTOM_CACHE_DIR"])
-    explore.find_place = lambda *_: place
+    config = explore.config_for(None).with_variables(MIOPEN_CUSTOM_CACHE_DIR=os.environ["MIOPEN_CUSTOM_CACHE_DIR"])
+    explore.config_for = lambda *_: config
     found = mi.explore(problem)
     print(found["ConvOclDirectFwd"].verification.verdict, found["ConvOclDirectFwd"].usable, *found.findings)
     """
@@ -288,12 +288,12 @@ def test_another_process_and_the_explorer_have_the_verdict(tmp_path):
 def test_it_works_when_the_tensors_fill_most_of_the_memory(filters, tmp_path):
     code = f"""
         import numpy as np, pymiopen as mi, pytest
-        from pymiopen._ops.conv import convolver
+        from pymiopen._ops.conv import launcher as convolver
         from pymiopen._ops.solvers import store
         store.shared().path = __import__("pathlib").Path({str(tmp_path / "store")!r})
         channels = 52 - {filters}
         x, w = (mi.to_device(np.ones(shape, "f")) for shape in [(1, channels, 256, 256), ({filters}, channels, 1, 1)])
-        y, real = mi.empty(mi.Problem(x, w).y), convolver.Convolver._with_workarounds
+        y, real = mi.empty(mi.Problem(x, w).y), convolver.SolverLauncher._with_workarounds
 
         def with_fault(self, ranking, choice):
             solve, workarounds = real(self, ranking, choice)
@@ -301,7 +301,7 @@ def test_it_works_when_the_tensors_fill_most_of_the_memory(filters, tmp_path):
 
         mi.Convolution(x, w, solver="GemmFwd1x1_0_1")(x, w, out=y)
         assert (y.numpy() == channels).all() and (x.numpy() == 1).all()
-        convolver.Convolver._with_workarounds = with_fault
+        convolver.SolverLauncher._with_workarounds = with_fault
         with pytest.warns(mi.SolverWarning, match="left unwritten"):
             mi.Convolution(x, w, deterministic=True)(x, w, out=y)
         assert (y.numpy() == channels).all() and (x.numpy() == 1).all()
@@ -326,13 +326,13 @@ def test_a_solver_that_crashed_while_it_was_measured_is_not_run(by, tmp_path):
     code = f"""
         import os, numpy as np, pymiopen as mi, pytest
         from pymiopen._explorer.reports import solutions
-        from pymiopen._gpu.workers.place import local_place
+        from pymiopen._gpu.workers.config import local_config
         x, w = np.ones((2, 3, 9, 9), "f"), np.ones((5, 3, 3, 3), "f")
         conv = mi.Convolution(x, w)
         if {by == "tune"}:
             assert "ConvOclDirectFwd" in conv.tune().timings
         if {by == "benchmark"}:
-            found, solutions.find_place = mi.explore(conv.problem), lambda _: local_place()
+            found, solutions.config_for = mi.explore(conv.problem), lambda _: local_config()
             assert "SIGABRT" in found.benchmark("GemmFwdRest")["GemmFwdRest"].timing.message
         with pytest.warns(mi.SolverWarning, match="in place of GemmFwdRest, which is known to crash.*SIGABRT"):
             assert (conv(x, w) == 27).all()
@@ -378,8 +378,8 @@ def test_a_solver_that_crashes_a_sweeps_search_is_left_out_of_the_record(tmp_pat
         import pymiopen as mi
         from pymiopen._ops.solvers.runner import SolverRunner
         from pymiopen._ops.solvers.table import find_solver
-        from pymiopen._gpu.workers.place import local_place
-        with SolverRunner(local_place(), *mi.Problem.parse("conv -n 2 -c 3 -H 9 -W 9 -k 5 -F 1"), 300) as runner:
+        from pymiopen._gpu.workers.config import local_config
+        with SolverRunner(local_config(), *mi.Problem.parse("conv -n 2 -c 3 -H 9 -W 9 -k 5 -F 1"), 300) as runner:
             tuning = runner.tune([find_solver(91), find_solver(11)], exhaustive=False)
         print(tuning.status, tuning.solver, tuning.message)
     """

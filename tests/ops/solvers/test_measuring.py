@@ -69,7 +69,7 @@ def test_amds_record_spares_the_search(target):
         from pymiopen._ops.solvers.ranking import Ranking
         for size in 56, 55:
             problem = mi.Problem(mi.TensorSpec((32, 64, size, 56)), mi.TensorSpec((64, 64, 3, 3)), padding=1)
-            print(Ranking(mi.Handle()._context(), problem).well_founded)
+            print(Ranking(mi.Handle()._context(), problem).order_is_reliable)
     """
     assert python(code, "--target", target, assembly=True).stdout.split() == ["True", "False"]
 

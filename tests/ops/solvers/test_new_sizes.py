@@ -13,7 +13,7 @@ from pymiopen._gpu.device import kernels
 from pymiopen._gpu.native.build import kernel_cache_folder, user_db_folder
 from pymiopen._gpu.native.fusion import NativePlan
 from pymiopen._gpu.workers.process import Worker
-from pymiopen._ops.conv.convolver import Convolver
+from pymiopen._ops.conv.launcher import SolverLauncher
 from pymiopen._ops.solvers import layers
 from pymiopen._ops.solvers.check import SolverCheck
 from pymiopen._ops.solvers.ranking import Ranking, SolverOrder
@@ -164,10 +164,10 @@ def test_a_new_size_takes_the_naive_solver_before_it_compiles_one_and_says_so(me
 
 
 def test_a_solver_that_is_wrong_only_at_the_new_size_is_caught(measured, monkeypatch):
-    problem, real = measured("GemmFwdRest"), Convolver._with_workarounds
+    problem, real = measured("GemmFwdRest"), SolverLauncher._with_workarounds
     assert mi.Convolution(problem.replace(x_shape=(2, 8, 15, 17))).solution().name == "GemmFwdRest"
     monkeypatch.setattr(
-        Convolver, "_with_workarounds", lambda *given: real(*given) if given[2].id != 91 else (lambda *_: None, [])
+        SolverLauncher, "_with_workarounds", lambda *given: real(*given) if given[2].id != 91 else (lambda *_: None, [])
     )
     x, w = map(sample_like, problem.inputs)
     with pytest.warns(mi.SolverWarning, match="in place of GemmFwdRest"):

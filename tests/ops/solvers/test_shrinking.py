@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 import pymiopen as mi
-from pymiopen._gpu.workers.targets import find_place
+from pymiopen._gpu.workers.targets import config_for
 from pymiopen._ops.solvers import shrinking
 from pymiopen._ops.solvers.results import Verification
 from pymiopen._ops.solvers.runner import SolverRunner
@@ -77,4 +77,4 @@ def test_there_must_be_a_fault(solver, words):
 @pytest.mark.quick_cases(1)
 def test_a_solvers_own_switch_is_found(solver, variable):
     (problem,) = mi.Problem.parse("conv -n 2 -c 4 -H 9 -W 9 -k 4 -F 1")
-    assert find_switch(find_place("gfx90a"), problem, find_solver(solver)) == (f"MIOPEN_DEBUG_{variable}", set())
+    assert find_switch(config_for("gfx90a"), problem, find_solver(solver)) == (f"MIOPEN_DEBUG_{variable}", set())

@@ -7,7 +7,7 @@ from unittest import mock
 import pytest
 
 import pymiopen as mi
-from pymiopen._gpu.workers.place import local_place
+from pymiopen._gpu.workers.config import local_config
 from pymiopen._gpu.workers.process import Worker
 from pymiopen._ops.solvers import run_tasks
 from pymiopen._ops.solvers.check import SolverCheck
@@ -72,7 +72,7 @@ def test_a_crash_while_pymiopen_makes_the_data_is_not_the_solvers(monkeypatch, e
         return call(worker, timeout, os.abort if "make_data" in str(task) else task, *arguments)
 
     monkeypatch.setattr(Worker, "call", crashing)
-    with SolverRunner(local_place(), mi.Problem(X, W), 60) as runner:
+    with SolverRunner(local_config(), mi.Problem(X, W), 60) as runner:
         verification = runner.verify(find_solver("GemmFwdRest"))
     assert (verification.verdict, runner.killed) == ("cannot run here", True)
     assert "before any solver ran" in verification.message

@@ -1,4 +1,4 @@
-"""Place: the interpreter, environment and GPU that a worker is started with."""
+"""WorkerConfig: the interpreter, environment and GPU that a worker is started with."""
 
 import os
 import sys
@@ -27,7 +27,7 @@ def _rocm_variables() -> dict[str, str]:
 
 
 @dataclass(frozen=True)
-class Place:
+class WorkerConfig:
     """Where workers run. It keeps ROCm's variables as they were when it was made, so later questions agree."""
 
     python: str = field(default_factory=lambda: sys.executable)
@@ -39,10 +39,10 @@ class Place:
     user_db: Path = field(default_factory=lambda: user_db_folder().absolute())
     inherited: Mapping[str, str] = field(default_factory=_rocm_variables)
 
-    def with_variables(self, **variables: str | None) -> "Place":
+    def with_variables(self, **variables: str | None) -> "WorkerConfig":
         return replace(self, variables={**self.variables, **variables})
 
-    def writing_the_users_db(self) -> "Place":
+    def writing_the_users_db(self) -> "WorkerConfig":
         """Before ROCm 7.2 a database's lock is under TMPDIR, so every process that writes it must have the same."""
         return self.with_variables(MIOPEN_USER_DB_PATH=str(self.user_db), TMPDIR=os.environ.get("TMPDIR"))
 
@@ -63,7 +63,7 @@ class Place:
         return {name: value for name, value in variables.items() if value is not None}
 
 
-def local_place(device: int = 0) -> Place:
+def local_config(device: int = 0) -> WorkerConfig:
     """This process's own MIOpen, on one of its GPUs."""
     variables = {"PYMIOPEN_LIBRARY": str(load().path), **dict.fromkeys(HIDE_RECORDS), **visibility()}
-    return Place(variables=variables, device=device, bus=device_info(device).bus)
+    return WorkerConfig(variables=variables, device=device, bus=device_info(device).bus)

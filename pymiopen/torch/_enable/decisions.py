@@ -20,7 +20,7 @@ class Countdown:
 
 
 @dataclass(eq=False, slots=True)
-class Way:
+class Decision:
     """With no `run`, the calls are PyTorch's. `what` is printed only if it is asked for."""
 
     run: Kernel | None

@@ -1,4 +1,4 @@
-"""Convolver: the launcher of a convolution, which moves on from a solver that cannot run or is wrong."""
+"""SolverLauncher: the launcher of a convolution, which moves on from a solver that cannot run or is wrong."""
 
 import contextlib
 import sys
@@ -51,7 +51,7 @@ class _FailedCheckError(Exception):
     """Its text is why the solver must not run."""
 
 
-class Convolver:
+class SolverLauncher:
     """Only a launch shows that a solver can run and is right, so the choice may move on until one has passed."""
 
     def __init__(self, ranking: Ranking, pinned: Solver | None, handle: Handle, limit: int | None) -> None:
@@ -236,7 +236,7 @@ class Convolver:
         choice, problem = self._choice, self._problem
         if not self._warns_if_naive or problem in _warned or not choice.naive:
             return
-        if choice.passed_over or not (choice.timings or self._ranking.well_founded):
+        if choice.passed_over or not (choice.timings or self._ranking.order_is_reliable):
             _warned[problem] = None
             why = "; ".join(f"{name}: {reason}" for name, reason in choice.passed_over.items())
             none = "no other is ready for a new size, and tune() compiles any" if self._ranking.is_new_size else ""
