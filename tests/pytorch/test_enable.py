@@ -130,7 +130,7 @@ def test_a_plain_call_stays_in_force_in_every_thread():
         threads.submit(conv2d, X, W).result()
         mi.torch.enable(everything=True)
         gc.collect()
-        (enabled,) = enabling._in_force
+        (enabled,) = enabling.in_force
         results = list(threads.map(lambda factor: conv2d(factor * X, W), range(6)))
     enabled.disable()
     assert sum(entry.calls for entry in enabled.taken) == 6

@@ -258,5 +258,5 @@ def test_one_report_for_several_gpus(exported, tmp_path):
     assert len(json.loads(compared.to_json())["reports"]) == 2
     with pytest.raises(mi.ParseError, match="ModelComparison.load"):
         mi.Report.load(tmp_path / "a.json")
-    with pytest.raises(mi.ArgumentError, match="targets alone"):
+    with pytest.raises(mi.ArgumentError, match="targets and releases alone"):
         mi.compare(path, targets="MI300X", batch=[1, 2])
