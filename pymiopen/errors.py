@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-_TELLING = re.compile(r"\d|fwd|bwd|wrw")  # the parts of a name in which any change makes it another's
+_TELLING = re.compile(r"\d|fwd|bwd|wrw")  # changing one of these parts gives a different name, not a typo
 
 
 class Error(Exception):
@@ -108,13 +108,13 @@ class SolverWarning(RuntimeWarning):
 
 
 def _with_advice(text: str) -> str:
-    from pymiopen._core.messages.known import advice  # only now, as it reads a file
+    from pymiopen._core.messages.known import advice  # imported late, as it reads a file
 
     return text + advice(text)
 
 
 def suggestion(word: object, known: Iterable[str]) -> str:
-    """A sentence that offers the known word of which this one is a slip of the hand; empty unless there is just one."""
+    """Returns " Did you mean X?" if `word` is a typo of exactly one known name, and otherwise ""."""
     slips = {name: _slips(_letters(str(word)[:100]), _letters(name)) for name in known}
     fewest = min((count for count in slips.values() if count is not None), default=-1)
     meant = [name for name, count in slips.items() if count == fewest]
@@ -126,7 +126,7 @@ def _letters(name: str) -> str:
 
 
 def _slips(typed: str, name: str) -> int | None:
-    """Counts the slips from `name` to `typed`; None if that may name something else, as selu does beside elu."""
+    """Counts the typos from `name` to `typed`. Returns None if `typed` may be another name, as selu is beside elu."""
     if sorted(_TELLING.findall(typed)) != sorted(_TELLING.findall(name)) and _TELLING.search(typed):
         return None
     if len(typed) == len(name) and sorted(typed) == sorted(name) and sum(map(str.__ne__, typed, name)) <= 2:

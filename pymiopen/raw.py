@@ -20,7 +20,7 @@ from pymiopen.errors import ArgumentError, suggestion
 
 __all__ = ["checked", "create", "ffi", "own", "pointer", "tensor_descriptor"]
 
-_FREE_THEMSELVES = (Owned, Handle, TensorSpec)  # the last, as the descriptor that is made for it
+_FREE_THEMSELVES = (Owned, Handle, TensorSpec)  # a TensorSpec becomes an Owned descriptor
 
 
 def __getattr__(name: str) -> Any:
@@ -30,7 +30,7 @@ def __getattr__(name: str) -> Any:
 
 
 def _as_c(argument: object, kept: list[Owned]) -> object:
-    """`kept` holds the descriptors that are made for this call."""
+    """Converts an argument for cffi. Descriptors created for the call are added to `kept`, to keep them alive."""
     if isinstance(argument, TensorSpec):
         kept.append(argument := tensor_descriptor(argument))
     if isinstance(argument, Owned):
@@ -91,7 +91,7 @@ def _first_parameter(name: str) -> CData:
 
 @cache
 def _destroyers() -> dict[CData, str]:
-    """By the C type that each frees."""
+    """Returns the names of the miopenDestroy functions, by the C type that each frees."""
     return {_first_parameter(name): name for name in PROTOTYPES if name.startswith("miopenDestroy")}
 
 

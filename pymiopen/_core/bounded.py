@@ -1,4 +1,4 @@
-"""A table that cannot grow without end, for what is looked up at every launch or line and is cheap to make again."""
+"""A size-limited cache for values that are looked up at every launch or log line and are cheap to recompute."""
 
 from typing import TypeVar
 
@@ -7,7 +7,7 @@ Value = TypeVar("Value")
 
 
 class Bounded(dict[Key, Value]):
-    """A dict that forgets its oldest entries. Reading it costs no more than reading a dict."""
+    """A dict that evicts its oldest entries when `remember` exceeds the capacity. Reads cost the same as a dict's."""
 
     def __init__(self, capacity: int) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""The folders in the user's cache that pymiopen fills by itself, and the bound on each."""
+"""The folders that pymiopen keeps in the user's cache, and the size limit of each."""
 
 import contextlib
 import os
@@ -18,9 +18,9 @@ MOST_BYTES = {
 
 
 def cache_entry(folder: str, name: str) -> Path:
-    """The path of a file or folder in one of those, which the caller is about to read or make.
+    """Returns the path of an entry in a cache folder, for the caller to read or create.
 
-    One that is there is marked as used. For a new one, the least recently used make room.
+    An existing entry is marked as used. For a new entry, the least recently used entries are evicted to make room.
     """
     path = platformdirs.user_cache_path("pymiopen") / folder / name
     try:
@@ -42,5 +42,5 @@ def trim(folder: Path, most_bytes: int) -> None:
 
 
 def bytes_in(path: Path) -> int:
-    """The disk space of a file, or of a folder with all that is in it."""
+    """Returns the disk usage of a file, or of a folder and its contents."""
     return sum(each.lstat().st_blocks * 512 for each in (path, *(path.rglob("*") if path.is_dir() else ())))

@@ -1,4 +1,4 @@
-"""The `with` statement, for everything that has a `close`."""
+"""A mixin that makes any class with a `close` method a context manager."""
 
 from typing import Self
 

@@ -1,4 +1,4 @@
-"""Choosing one libMIOpen. The HIP runtime follows from it."""
+"""Finds the libMIOpen to load. That library's dependencies decide which HIP runtime is used."""
 
 import contextlib
 import os
@@ -17,13 +17,13 @@ NO_GPU_ADVICE = (
 
 
 def mapped(stem: str) -> list[Path]:
-    """The files of a library, such as "libamdhip64", that this process has loaded."""
+    """Returns the files of a library, such as "libamdhip64", that this process has loaded."""
     pattern = rf" (/[^\n]*/{stem}(?:-[0-9a-f]+)?\.so[.\w-]*)(?: \(deleted\))?$"
     return sorted(set(map(Path, re.findall(pattern, os.fsdecode(Path("/proc/self/maps").read_bytes()), re.MULTILINE))))
 
 
 def _in(folder: Path) -> Path:
-    """PyTorch's wheels drop the version from the file's name."""
+    """Returns the path that libMIOpen would have in a folder. PyTorch's wheels drop the version from the file name."""
     return (
         folder / SONAME
         if not (folder / "libMIOpen.so").exists() or (folder / SONAME).exists()
@@ -37,8 +37,8 @@ def _package(name: str) -> Path | None:
 
 
 def _rocm_sdk(*, preload: bool = True) -> list[Path]:
-    """The library in AMD's ROCm wheels, whose parts find each other only once preloaded."""
-    with contextlib.suppress(Exception):  # with a wheel missing, it fails in ways of its own
+    """Returns libMIOpen's paths in AMD's ROCm wheels. The wheels' libraries find each other only once preloaded."""
+    with contextlib.suppress(Exception):  # rocm_sdk raises assorted errors if a wheel is missing
         import rocm_sdk
 
         found = [Path(path) for path in rocm_sdk.find_libraries("miopen")]
@@ -54,7 +54,7 @@ def _of_torch() -> Iterator[Path]:
 
 
 def library_at(given: str | os.PathLike[str]) -> Path:
-    """The file for the path of a library, of its folder or of a ROCm or build tree; or for "torch"."""
+    """Returns the libMIOpen file for "torch", or for the path of a library, its folder, a ROCm or a build tree."""
     path = Path(given).expanduser().absolute()
     if given == "torch":
         places = [*_of_torch(), *_rocm_sdk(preload=False)]
@@ -67,7 +67,7 @@ def library_at(given: str | os.PathLike[str]) -> Path:
 
 
 def candidates() -> Iterator[tuple[str, Path]]:
-    """Where MIOpen may be, best first, each with the reason for looking there."""
+    """Yields (reason, path) for each place where libMIOpen may be, best first."""
     chosen = os.environ.get("PYMIOPEN_LIBRARY")
     if chosen == "torch":
         yield from (("PYMIOPEN_LIBRARY=torch", path) for path in _of_torch())

@@ -15,7 +15,7 @@ _CHUNK = 1 << 18
 
 
 def chunks_of(url: str, proxy: str = "") -> Iterator[bytes]:
-    """The content of an http, https or file URL. It raises OSError; FileNotFoundError if there is no such file."""
+    """Streams an http, https or file URL. Raises FileNotFoundError if the file is missing, and otherwise OSError."""
     address = urlsplit(url)
     if address.scheme == "file":
         with Path(unquote(address.path)).open("rb") as file:
@@ -39,7 +39,10 @@ def _pool(proxy: str) -> urllib3.PoolManager:
 
 
 def _resuming(pool: urllib3.PoolManager, url: str) -> Iterator[bytes]:
-    """urllib3 tries a request again, but not a body that breaks off. That is asked for again, less what has come."""
+    """Streams a URL, and requests it again if the body breaks off, skipping the bytes already yielded.
+
+    urllib3 retries a failed request, but not a truncated body.
+    """
     retries, given = RETRIES, 0
     while True:
         response = pool.request("GET", url, retries=retries, timeout=_TIMEOUT, preload_content=False)

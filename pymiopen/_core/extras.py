@@ -7,7 +7,7 @@ from pymiopen.errors import LibraryNotFoundError
 
 
 def optional(module: str, extra: str) -> ModuleType:
-    """A module that comes with one of pymiopen's extras."""
+    """Imports a module from one of pymiopen's extras, or raises LibraryNotFoundError with the command to install it."""
     try:
         return importlib.import_module(module)
     except ImportError as error:

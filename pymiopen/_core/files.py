@@ -1,4 +1,4 @@
-"""Replacing a file or making a folder in one step."""
+"""Atomic creation and replacement of files and folders."""
 
 import shutil
 import uuid
@@ -9,9 +9,9 @@ from pathlib import Path
 
 @contextmanager
 def drafting(path: Path, name: str | None = None) -> Iterator[Path]:
-    """Yields a free path beside `path`. The file or folder made there then takes its place; or, on a failure, goes.
+    """Yields a temporary path beside `path`, and renames it to `path` on success or deletes it on failure.
 
-    A draft with a fixed `name` also clears away one that a killed process has left.
+    With a fixed `name`, a draft left behind by a killed process is deleted first.
     """
     draft = path.with_name(name or f".{uuid.uuid4().hex}.draft")
     remove(draft)
@@ -29,7 +29,7 @@ def remove(path: Path) -> None:
 
 
 def replace_file(path: Path, content: bytes) -> None:
-    """Writes a file so that a reader, or a failure, finds the old one or the new one whole. It keeps the old mode."""
+    """Writes a file atomically, keeping its permissions. Readers see either the old content or the new."""
     target = path.resolve()
     with drafting(target) as draft:
         draft.touch()

@@ -1,7 +1,7 @@
-"""Putting off Ctrl-C, and the signals by which timeouts are made, while a step that must be whole is under way.
+"""Defers Ctrl-C and timeout signals (SIGALRM, SIGTERM) during critical sections.
 
-Python may run a signal's handler between any two calls. Its exception would then lose a C object that has just been
-made, or leave a stream's order half recorded.
+Python may run a signal handler between any two calls. The handler's exception could then leak a C object that has
+just been created, or leave a dependency between streams half recorded.
 """
 
 import _signal  # type: ignore[import-not-found]  # `signal` wraps these calls, and takes seven times as long
@@ -15,11 +15,11 @@ from typing import TypeVar
 Result = TypeVar("Result")
 
 _SIGNALS = (_signal.SIGINT, _signal.SIGALRM, _signal.SIGTERM)
-_main = main_thread()  # handlers run on no other
+_main = main_thread()  # signal handlers run only on this thread
 
 
 class _Uninterrupted:
-    """A block that no handler interrupts. Signals that arrive in it are handled when the outermost one ends."""
+    """A reentrant context manager that defers signal handlers until the outermost block ends."""
 
     def __init__(self) -> None:
         self.depth = 0
@@ -57,7 +57,7 @@ class _Uninterrupted:
                 self._handlers[number](number, None)
 
     def lifted_for(self, wait: Callable[[], Result]) -> Result:
-        """Calls a long wait, which must stay interruptible wherever it is called from."""
+        """Calls `wait` with signal handlers enabled, so that a long wait is interruptible even inside a block."""
         if not self.depth or get_ident() != _main.ident:
             return wait()
         depth, self.depth = self.depth, 1
@@ -79,7 +79,10 @@ if sys.version_info < (3, 14):
 else:
 
     class Lock(RLock):
-        """From 3.14, Python may run a handler after a C type's `__enter__` and before the block, and so never exit."""
+        """An RLock that is released if a signal handler raises while the lock is being acquired.
+
+        From 3.14, Python may run a handler between a C type's `__enter__` and the block, and so skip `__exit__`.
+        """
 
         def __enter__(self) -> bool:
             held = self._recursion_count()

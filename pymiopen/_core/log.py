@@ -1,6 +1,6 @@
 """The "pymiopen" logger. Choices, searches and races are at INFO; checks, compiles and workers' tasks at DEBUG.
 
-Nothing is logged at a higher level, so it is silent until it is asked for. No warm call logs.
+Nothing is logged above INFO, so the logger is silent by default. Calls that hit a cached plan log nothing.
 """
 
 import contextlib
@@ -24,7 +24,10 @@ class Step:
 
 @contextlib.contextmanager
 def timed(level: int, message: str, *values: object) -> Iterator[Step]:
-    """Logs the block when it ends, with its outcome or its error, and its time. The record has `milliseconds` too."""
+    """Logs `message` when the block ends, with its error or the `outcome` that it sets, and its duration.
+
+    The duration is also the log record's `milliseconds` attribute.
+    """
     step, start = Step(), time.perf_counter()
     try:
         yield step

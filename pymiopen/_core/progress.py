@@ -1,4 +1,4 @@
-"""Progress bars, on stderr and only where someone is watching."""
+"""Progress bars on stderr, shown only in a terminal or a notebook."""
 
 from importlib.util import find_spec
 
@@ -7,7 +7,7 @@ from rich.progress import Progress
 
 
 def progress_bars(wanted: bool = True) -> Progress:
-    """In a notebook they need ipywidgets, and rich would warn of its absence."""
+    """Returns a rich Progress. It is disabled in a notebook without ipywidgets, where rich would only warn."""
     console = Console(stderr=True)
     visible = find_spec("ipywidgets") is not None if console.is_jupyter else console.is_terminal
     return Progress(console=console, transient=True, disable=not (wanted and visible), redirect_stdout=False)

@@ -1,4 +1,4 @@
-"""Every private API of PyTorch that pymiopen uses. Importing this says clearly if the installed version lacks one."""
+"""Every private PyTorch API that pymiopen uses. The import raises LibraryNotFoundError if PyTorch lacks one."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -79,54 +79,54 @@ __all__ = [
     "set_cudnn_enabled",
 ]
 
-# What aten::convolution calls, with PyTorch's switches as four more arguments. No way back to PyTorch is quicker.
+# The function behind aten::convolution, with PyTorch's flags as four more arguments. It is the fastest fallback.
 convolution_with_switches = torch._convolution
 
 _overriding = threading.RLock()
 
 
 def determinism_is_on() -> bool:
-    """Whether either of PyTorch's switches asks for deterministic convolutions."""
+    """Returns whether cudnn.deterministic or torch.use_deterministic_algorithms is set."""
     return cudnn_deterministic() or deterministic_algorithms()
 
 
 def in_forward_mode() -> bool:
-    """Whether forward-mode derivatives are being taken, as under torch.func.jvp."""
+    """Returns whether forward-mode autograd is active, as under torch.func.jvp."""
     return forward_ad._current_level >= 0
 
 
 def latest_node_number() -> int:
-    """Autograd numbers its nodes as it makes them."""
+    """Returns the sequence number of the autograd node that was created last."""
     return _get_sequence_nr() - 1
 
 
 def running_node_number() -> int | None:
-    """That of the node whose gradient is being worked out, if any is."""
+    """Returns the sequence number of the autograd node whose backward is running, or None."""
     node = _current_autograd_node()
     return node._sequence_nr() if node else None
 
 
 def run_backward(ends: list[torch.Tensor], gradients: list[torch.Tensor]) -> None:
-    """torch.autograd.backward, but with any TorchFunctionMode left on for what a checkpoint runs again."""
+    """Runs torch.autograd.backward, but leaves any TorchFunctionMode on for a checkpoint's recomputation."""
     _engine_run_backward(tuple(ends), tuple(gradients), False, False, (), allow_unreachable=True, accumulate_grad=True)
 
 
 def tensor_tables(module: nn.Module) -> list[Any]:
-    """The module's own parameters and buffers by name, to be written to. TorchScript's are no dicts."""
+    """Returns the module's own writable tables of parameters and buffers. In TorchScript they are not dicts."""
     return [module._parameters, module._buffers]
 
 
 def result_format(x: torch.Tensor, w: torch.Tensor, *geometry: Any) -> torch.memory_format:
-    """That in which PyTorch's own convolution works, and gives its result and gradients."""
+    """Returns the memory format in which PyTorch's own convolution computes its result and gradients."""
     if x.dim() == 3:
         return torch.contiguous_format
     return _conv_determine_backend_memory_format(x, w, _select_conv_backend(x, w, None, *geometry))
 
 
 def current_kernel(operator: str, device: str) -> Callable[..., Any] | None:
-    """What the dispatcher now calls for an aten operator on "CPU" or "CUDA" tensors. It stays callable if replaced.
+    """Returns the dispatcher's kernel for an aten operator on "CPU" or "CUDA", or None if this build has none.
 
-    None if this build of PyTorch has no such kernel.
+    The kernel stays callable after another is registered in its place.
     """
     if not _dispatch_has_computed_kernel_for_dispatch_key(f"aten::{operator}", device):
         return None
@@ -135,12 +135,12 @@ def current_kernel(operator: str, device: str) -> Callable[..., Any] | None:
 
 
 def withdraw(library: torch.library.Library) -> None:
-    """Takes back all that the library has registered."""
+    """Unregisters everything that a torch.library.Library has registered."""
     library._destroy()  # type: ignore[no-untyped-call]
 
 
 def hide_from_compiler(function: Callable[..., Any]) -> None:
-    """Keeps torch.compile from tracing a function and all that it calls, at no cost for each call."""
+    """Keeps torch.compile from tracing a function and its callees, with no per-call overhead."""
     set_code_exec_strategy(function.__code__, _FrameExecStrategy(_FrameAction.SKIP, _FrameAction.SKIP))
 
 
@@ -148,7 +148,7 @@ def hide_from_compiler(function: Callable[..., Any]) -> None:
 def gpu_autocast_available() -> Iterator[None]:
     """Lets this thread, and no other, enable torch.autocast("cuda") on a machine with no GPU.
 
-    PyTorch has no switch for that. It asks two functions, and forgets a block that they refuse.
+    PyTorch has no switch for this. It ignores an autocast block that either of two checks refuses, so both are patched.
     """
     thread = threading.get_ident()
 

@@ -22,7 +22,7 @@ _named: set[str] = set()
 
 
 def as_library(given: Library) -> str | None:
-    """The path of the file, or the name of one of Debian's builds. Nothing is loaded."""
+    """Resolves a `library=` argument to a file path or a Debian build's name, and trusts the path. Loads nothing."""
     if given is None or (isinstance(given, str) and given in DEBIAN):
         return given
     if not isinstance(given, str | os.PathLike) or not os.fspath(given):
@@ -32,22 +32,22 @@ def as_library(given: Library) -> str | None:
 
 
 def if_trusted(library: str) -> str | None:
-    """The library of an answer, for running its solvers; or None, for the usual one.
+    """Returns the path of a result's library if it is safe to load; otherwise None, which means the default library.
 
-    A saved report may name any file. So it must be one of Debian's builds, or one that this process was told to use.
+    A saved report may name any file, so only Debian's builds and libraries given to this process are trusted.
     """
     path = str(Path(library).expanduser())
     return path if Path(path).is_file() and (path in _named or debian_build(path)) else None
 
 
 def in_the_environment() -> str | None:
-    """What PYMIOPEN_LIBRARY names, unless the virtual device that this process runs on has set it."""
+    """Returns the library that the user set in PYMIOPEN_LIBRARY; None if it is unset or the virtual device set it."""
     chosen = os.environ.get("PYMIOPEN_LIBRARY") or None
     return None if chosen == os.environ.get("PYMIOPEN_VIRTUAL_LIBRARY") else as_library(chosen)
 
 
 def debian_build(library: str) -> str | None:
-    """The name to install by, if the library is one of Debian's. Those run only through the virtual device's loader."""
+    """Returns the name that `install` takes for a Debian build, or None. Debian builds need the virtual loader."""
     if library in DEBIAN:
         return DEBIAN[library]
     path, builds = Path(library).resolve(), home().resolve()
@@ -56,9 +56,9 @@ def debian_build(library: str) -> str | None:
 
 
 def build_for(library: str | None) -> Build:
-    """The build for a name in DEBIAN or the path of a libMIOpen; by default the one in use, or else the installed one.
+    """Returns the build for a name in DEBIAN or a libMIOpen's path; by default the running or the installed build.
 
-    A library outside any ROCm installation, as in a build tree, takes the place of the default build's.
+    A library outside any ROCm installation, as in a build tree, is loaded with the default build's dependencies.
     """
     library = library or os.environ.get("PYMIOPEN_VIRTUAL_LIBRARY")
     if library is None:

@@ -1,4 +1,4 @@
-"""A MIOpen build in the user's cache, and the runtime compiled to go beneath it."""
+"""Installs a MIOpen build in the user's cache, and compiles the virtual HIP runtime for it."""
 
 import hashlib
 import json
@@ -26,7 +26,7 @@ _HIP_SOURCES = ("device.c", "memory.c", "streams.c", "graphs.c", "modules.c", "g
 
 @dataclass(frozen=True)
 class Build:
-    """A MIOpen installation: `prefix` has its lib, include and share; `folder` has what we make for it."""
+    """A MIOpen installation. `prefix` has its lib, include and share; `folder` has what pymiopen generates for it."""
 
     name: str
     version: str
@@ -43,7 +43,7 @@ class Build:
 
     @property
     def loader(self) -> Path:
-        """Debian's builds need a newer C library than most hosts have, and so its loader."""
+        """The dynamic loader. Debian's builds bring their own, as they need a newer C library than most hosts have."""
         own = self.library.with_name("ld-linux-x86-64.so.2")
         return own if own.exists() else Path("/lib64", own.name)
 
@@ -55,26 +55,26 @@ class Build:
 
     @property
     def runtime(self) -> Path:
-        """Named for all that it depends on."""
+        """The folder of the compiled runtime. Its name is a hash of the sources, the CPU and CuPy's modules."""
         sources = _for_this_host(*sorted(SOURCES.glob("*.[ch]")), Path(__file__))
         clients = (b"%d" % path.stat().st_size for path in _cupy_modules())
         return self.folder / f"runtime-{_digest(sources.encode(), *clients)}"
 
     @property
     def compiled(self) -> Path:
-        """MIOpen's own cache of compiled kernels."""
+        """The folder of MIOpen's own cache of compiled kernels."""
         return self.folder / "miopen-cache"
 
     @property
     def kernels(self) -> Path:
-        """Where kernels are kept once translated for the host."""
+        """The folder of the kernels that have been translated for the host CPU."""
         return (
             self.folder / f"kernels-{_for_this_host(TRANSLATOR, TRANSLATOR.with_name('ir.py'), SOURCES / 'kernel.h')}"
         )
 
 
 def default_build() -> str | None:
-    """The build that this process runs on, or else the ROCm installation that `pymiopen virtual install` last chose."""
+    """Returns the build that this process runs on, or else the ROCm that `pymiopen virtual install` last chose."""
     chosen = home() / "default"
     return os.environ.get("PYMIOPEN_VIRTUAL_BUILD") or (str(chosen.readlink()) if chosen.exists() else None)
 
@@ -86,7 +86,7 @@ def choose_default(rocm: Path | None) -> None:
 
 
 def install(name: str | None = None, mirror: str | None = None) -> Build:
-    """The build for a Debian suite, for BY_VERSION or for the path of a ROCm; fetched and compiled if need be."""
+    """Returns the build for a Debian suite, BY_VERSION or a ROCm's path, and fetches and compiles it if needed."""
     name = name or default_build() or BY_VERSION
     if platform.machine() != "x86_64":
         raise SetupError(f"The virtual device runs on x86-64 only, and this machine is {platform.machine()}.")
@@ -118,7 +118,7 @@ def install(name: str | None = None, mirror: str | None = None) -> Build:
 
 
 def find_build(name: str, mirror: str | None = None) -> Build:
-    """The MIOpen of this name, fetched if need be, with no runtime beneath it yet."""
+    """Returns the build with this name, and fetches it if needed. Unlike `install`, it compiles no runtime."""
     if name in (BY_VERSION, *SUITES) or (name.startswith("debian-") and _installed(name)):
         folder = _installed(name) or _fetched(name, mirror)
         return Build(name, _version_in(folder), folder / "usr", folder)
@@ -130,7 +130,7 @@ def find_build(name: str, mirror: str | None = None) -> Build:
 
 
 def _version_in(folder: Path) -> str:
-    """Empty unless the folder has a whole build."""
+    """Returns the version of the Debian build in a folder, or "" if the build is missing or incomplete."""
     try:
         version = json.loads((folder / "build.json").read_text())["version"]
     except (OSError, ValueError, LookupError, TypeError):
@@ -139,7 +139,7 @@ def _version_in(folder: Path) -> str:
 
 
 def _installed(name: str) -> Path | None:
-    """A name is a link to the build that it gave. The tested version serves however it came."""
+    """Returns the installed build that `name` links to, or None. BY_VERSION matches any with the tested version."""
     if name == BY_VERSION:
         for folder in sorted(
             marker.parent for marker in home().glob("*/build.json") if marker.parent.suffix != ".draft"
@@ -150,7 +150,7 @@ def _installed(name: str) -> Path | None:
 
 
 def _fetched(name: str, mirror: str | None) -> Path:
-    from pymiopen._virtual.debian import fetching  # only now, as it needs the extra and takes time to import
+    from pymiopen._virtual.debian import fetching  # imported late, as it needs the extra and is slow to import
 
     selection = fetching.find(None if name == BY_VERSION else name, mirror)
     folder = home() / f"debian-{selection.version.replace(':', '_')}"
@@ -160,7 +160,7 @@ def _fetched(name: str, mirror: str | None) -> Path:
             (draft / "build.json").write_text(json.dumps({"version": selection.version}))
     link = home() / f".{name}.{os.getpid()}"
     link.symlink_to(folder.name)
-    shutil.rmtree(home() / name, ignore_errors=True)  # a damaged folder; a link is left to be replaced
+    shutil.rmtree(home() / name, ignore_errors=True)  # deletes a damaged folder, but not a link
     link.replace(home() / name)
     return folder.resolve()
 
@@ -170,7 +170,7 @@ def _checksum(runtime: Path) -> str:
 
 
 def _is_compiled(runtime: Path) -> bool:
-    """A library that is cut short would end the process with SIGBUS."""
+    """Returns whether the runtime matches its checksum. Loading a truncated library would raise SIGBUS."""
     return (runtime / "checksum").read_text() == _checksum(runtime)
 
 
@@ -184,7 +184,7 @@ def _for_this_host(*sources: Path) -> str:
 
 
 def _cupy_modules() -> list[Path]:
-    """Those of CuPy's modules that call HIP, if it is installed."""
+    """Returns CuPy's extension modules that call HIP, or none if CuPy is not installed."""
     found = find_spec("cupy")
     if not (found and found.origin):
         return []
@@ -199,8 +199,8 @@ def compile_runtime(build: Build, folder: Path, hip_sources: Sequence[Path], bla
     users += build.library.parent.glob("libhipblaslt.so.?")
     listing = run("objdump", "-pT", *users)
     needed = dict(re.findall(r"NEEDED\s+(?=(\w+))(\S+)", listing))
-    # Whatever else these import must exist too, at its symbol version. It fails as "not supported",
-    # except rocRAND: MIOpenDriver uses that only to fill buffers that it does not verify.
+    # Every other symbol that these import needs a stub, at its symbol version. Stubs return "not supported",
+    # except rocRAND's: MIOpenDriver uses rocRAND only to fill buffers that it does not verify.
     for file, prefixes in {"stubs.c": "__hip|hip(?!rtc|blas)|rocrand_|roctracer_", "blas_stubs.c": "rocblas_"}.items():
         imports = set(re.findall(rf"\*UND\*.*\s((?:{prefixes})\w+)$", listing, re.MULTILINE))
         statuses = {name: 0 if "rocrand" in name else 801 for name in imports}

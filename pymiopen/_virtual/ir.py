@@ -1,4 +1,4 @@
-"""Rewriting a kernel's LLVM IR, as text, so that nothing in it is particular to AMD's GPUs."""
+"""Rewrites a kernel's LLVM IR, as text, to remove everything that is specific to AMD GPUs."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -46,7 +46,7 @@ INTRINSICS = {
 
 
 def split_arguments(arguments: str) -> list[str]:
-    """An argument list, up to its closing bracket, split at its outermost commas."""
+    """Splits an argument list at its top-level commas, and stops at its closing bracket."""
     parts, depth = [""], 0
     for character in arguments:
         depth += (character in "([{<") - (character in ")]}>")
@@ -60,7 +60,7 @@ def split_arguments(arguments: str) -> list[str]:
 
 
 def _assembly(call: re.Match[str]) -> str:
-    """IR for the inline assembly that MIOpen's kernels use: barriers, sums over a wave, and multiply-adds."""
+    """Returns IR that replaces the inline assembly in MIOpen's kernels: barriers, wave sums and multiply-adds."""
     result, kind, code, arguments = call.groups()
     lines = [line.split() for line in re.split(r"\\0A|\\09", code.replace(",", " ")) if line.strip()]
     steps = {line[0] for line in lines} - {"s_nop"}
@@ -96,7 +96,7 @@ def one_address_space(text: str) -> str:
 
 
 def intrinsic(name: str, result: str, arguments: Sequence[str], bodies: Mapping[str, str]) -> str:
-    """The definition of @gpu.NAME, which takes the place of llvm.amdgcn.NAME with these types."""
+    """Returns the definition of @gpu.NAME, which replaces llvm.amdgcn.NAME for these types."""
     body = bodies.get(re.sub(r"(\.(v\d+)?[fip]\d+)+$", "", name))
     if body is None:
         raise UntranslatableError(f"it uses the GPU instruction {name}")
@@ -109,9 +109,9 @@ def intrinsic(name: str, result: str, arguments: Sequence[str], bodies: Mapping[
 
 
 def portable(text: str, *own_changes: tuple[str, str]) -> str:
-    """The module with one address space, no inline assembly, and calls of @gpu.* and @vd.* for the GPU's instructions.
+    """Returns the module with one address space, no inline assembly, and @gpu.* and @vd.* for GPU instructions.
 
-    `own_changes` are patterns and their replacements, which are made while the address spaces are still there.
+    `own_changes` are (pattern, replacement) pairs, which are applied before the address spaces are removed.
     """
     if re.search(r"= external .*addrspace\(3\)", text):
         raise UntranslatableError("it uses dynamic shared memory")

@@ -22,7 +22,7 @@ WITHOUT_ASSEMBLY = {"MIOPEN_DEBUG_GCN_ASM_KERNELS": "0", "MIOPEN_DEBUG_AMD_WINOG
 
 
 def kernel_cache_of(library: Path) -> Path:
-    """One for each build of a user's. MIOpen finds a compiled kernel by its name, so one build would run another's."""
+    """Returns a kernel cache private to a custom libMIOpen. MIOpen keys kernels by name, so builds must not share."""
     found = library.stat()
     stamp = hashlib.sha256(repr((str(library), found.st_size, found.st_mtime_ns)).encode()).hexdigest()[:16]
     return cache_entry("kernels-by-build", stamp)
@@ -30,7 +30,7 @@ def kernel_cache_of(library: Path) -> Path:
 
 @dataclass(frozen=True)
 class Launcher:
-    """A build on a target. `memory` is what each device can really allocate; by default half the host's."""
+    """Starts programs with a MIOpen build on a virtual GPU. `memory` is each device's; by default half the host's."""
 
     build: Build
     target: Target
@@ -38,7 +38,7 @@ class Launcher:
     skip_kernels: bool = False
 
     def environment(self) -> dict[str, str]:
-        """The variables for a process on this device, all but the folder of its find-db."""
+        """Returns the environment variables for a process on this device, except MIOPEN_USER_DB_PATH."""
         build, target = self.build, self.target
         total = target.gibibytes << 30
         half_the_host = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
@@ -68,7 +68,7 @@ class Launcher:
         }
 
     def command(self, words: Sequence[str]) -> list[str]:
-        """`words`, rewritten so that the program starts through the build's loader."""
+        """Returns the command line, rewritten so that the program starts through the build's loader."""
         name, *arguments = words
         if name in ("python", "python3"):
             return [str(self._wrapper(host_python())), *arguments]
@@ -103,7 +103,8 @@ class Launcher:
             defaults = {**WITHOUT_ASSEMBLY, "MIOPEN_FIND_MODE": "FAST"}  # times on the CPU are not worth measuring
             if self.skip_kernels:  # every check would fail
                 defaults["PYMIOPEN_SKIP_CHECKS"] = "1"
-            defaults["PYMIOPEN_VIRTUAL_HOST_DB"] = os.environ.get("MIOPEN_USER_DB_PATH", "")  # to keep them out of it
+            # The user's real database, which must not receive times measured on the CPU.
+            defaults["PYMIOPEN_VIRTUAL_HOST_DB"] = os.environ.get("MIOPEN_USER_DB_PATH", "")
             variables = {**defaults, **os.environ, **self.environment(), "MIOPEN_USER_DB_PATH": user_db}
             child = subprocess.Popen(self.command(words), env=variables, close_fds=False)
             # Ctrl-C reaches the whole process group, so the child has had it already.
@@ -118,14 +119,14 @@ class Launcher:
     def _loader(self) -> list[str]:
         folders = [self.build.runtime, self.build.library.parent, os.environ.get("LD_LIBRARY_PATH")]
         search = ":".join(str(folder) for folder in folders if folder)
-        # By path, since an interpreter's RPATH (conda's) would find an older one first.
+        # libstdc++ is preloaded by path, since an interpreter's RPATH (conda's) would find an older one first.
         own = [str(path) for path in self.build.library.parent.glob("libstdc++.so.6") if " " not in str(path)]
         return [str(self.build.loader), "--library-path", search, "--preload", ":".join([PRELOAD, *own])]
 
     def _wrapper(self, python: Path) -> Path:
-        """A script that starts `python` on the device and is its sys.executable, so that children follow.
+        """Returns a script that starts `python` on the device. As sys.executable, it starts child processes there too.
 
-        Python finds its packages from that path, so the script lies in a mirror of the environment, made of links.
+        Python finds its packages relative to that path, so the script lies in a symlinked copy of the environment.
         """
         if python.is_relative_to(self.build.runtime):
             return python

@@ -1,4 +1,4 @@
-"""Deleting the compiled runtimes and translated kernels that nothing uses any more, or that have grown too many."""
+"""Deletes compiled runtimes and translated kernels that are unused or over their size limit."""
 
 import contextlib
 import fcntl
@@ -11,7 +11,7 @@ from pymiopen._core.caches import bytes_in
 from pymiopen._virtual.tools import host_python
 
 _USERS = "users"
-MOST_BYTES = 1 << 30  # of the kernels that MIOpen has compiled for one build, and of their translations
+MOST_BYTES = 1 << 30  # the limit for one build's compiled kernels, and again for their translations
 
 
 @cache
@@ -24,7 +24,7 @@ def hold(folder: Path) -> None:
 
 @cache
 def hold_within_bound(folder: Path) -> None:
-    """Holds a folder of kernels; but first deletes it, if it is past its bound and no other process holds it."""
+    """Deletes a kernel folder that is over MOST_BYTES unless another process holds it, and then holds the folder."""
     with contextlib.suppress(OSError):
         if bytes_in(folder) > MOST_BYTES:
             _delete_unless_held(folder)
@@ -32,9 +32,10 @@ def hold_within_bound(folder: Path) -> None:
 
 
 def claim(folder: Path, user: str) -> None:
-    """Notes that an environment uses this folder and no other of its kind. `user` names it, on this kind of CPU.
+    """Records that the environment `user` uses this folder, and deletes unused sibling folders with the same prefix.
 
-    Those others are deleted, unless another environment that still exists has claimed them or a process holds them.
+    `user` identifies a Python environment and a CPU type. A sibling is kept if a process holds it, or if another
+    environment that still exists has claimed it.
     """
     with contextlib.suppress(OSError):
         if not (folder / _USERS / user).is_symlink():

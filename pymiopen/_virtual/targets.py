@@ -50,7 +50,7 @@ class Target:
 
     @property
     def units(self) -> int:
-        """As HIP counts them, which on RDNA is in pairs."""
+        """The compute units as HIP counts them. On RDNA, HIP counts pairs (workgroup processors)."""
         return self.compute_units // 2 if self.is_rdna else self.compute_units
 
     @property
@@ -62,7 +62,7 @@ class Target:
         return not self.arch.startswith(("gfx900", "gfx906", "gfx103"))
 
     def multiply_adds_per_ms(self, dtype: str | None) -> float:
-        """The peak for a type, by the matrix units if it has them; for None, that of plain float32 instructions."""
+        """Returns the peak rate for a dtype, with any matrix units; for None, that of plain float32 instructions."""
         rates = next(rates for start, rates in _MULTIPLY_ADDS.items() if self.arch.startswith(start))
         return self.compute_units * self.megahertz * 1e3 * (rates[_DTYPES.index(dtype)] if dtype else 64)
 
@@ -80,7 +80,7 @@ TARGETS = _read_targets()
 
 
 def _bare(name: str) -> str:
-    """A Ryzen's full name ends in its GPU's, as in "Ryzen AI Max+ 395 w/ Radeon 8060S"."""
+    """Normalises a GPU's name for matching. "Ryzen AI Max+ 395 w/ Radeon 8060S" is reduced to its GPU, "8060s"."""
     return _BRANDING.sub("", re.split(r"w/|\bwith\b", name.lower())[-1])
 
 
@@ -89,7 +89,7 @@ def _is_called(target: Target, name: str) -> bool:
 
 
 def find_target(name: str) -> Target:
-    """The target for an architecture ("gfx942", with or without features) or a product ("RX 7900 XT")."""
+    """Returns the target for an architecture ("gfx942", with or without features) or a product ("RX 7900 XT")."""
     for target in TARGETS:
         if _is_called(target, str(name)):
             return target
@@ -100,7 +100,7 @@ def find_target(name: str) -> Target:
 
 
 def data_sheet(arch: str, units: int, name: str = "") -> Target | None:
-    """That of a GPU as HIP reports it. One that is not listed gets its nearest sibling's, at its own size."""
+    """Returns the target for a GPU as HIP reports it. An unlisted GPU gets its nearest sibling's, scaled by units."""
     siblings = [target for target in TARGETS if target.arch == arch]
     if not siblings:
         return None
@@ -116,6 +116,6 @@ def data_sheet(arch: str, units: int, name: str = "") -> Target | None:
 
 
 def current_target() -> Target | None:
-    """The target that this process was started on; None if it is not on the virtual device."""
+    """Returns the target that this process was started on, or None off the virtual device."""
     product = os.environ.get("PYMIOPEN_VIRTUAL_TARGET")
     return find_target(product) if product else None

@@ -1,4 +1,4 @@
-"""The cache folder, and the system programs that fill it."""
+"""The virtual device's cache folder, and helpers that run system programs and fill the folder safely."""
 
 import os
 import shutil
@@ -26,7 +26,7 @@ def home() -> Path:
 
 
 def host_python() -> Path:
-    """This environment's interpreter, as it runs off the virtual device."""
+    """Returns this environment's real interpreter, and not the virtual device's wrapper script."""
     return Path(os.environ.get("PYMIOPEN_VIRTUAL_PYTHON", sys.executable))
 
 
@@ -37,7 +37,7 @@ def require_compiler() -> None:
 
 
 def run(*command: str | Path, cwd: Path | None = None) -> str:
-    """What a program prints; a SetupError with its complaints if it fails."""
+    """Runs a program and returns its stdout. Raises SetupError with its stderr if it fails."""
     done = subprocess.run(command, capture_output=True, text=True, errors="replace", cwd=cwd, stdin=subprocess.DEVNULL)
     if done.returncode:
         raise SetupError(f"{command[0]} failed with status {done.returncode}:\n{done.stderr.strip()[-2000:]}")
@@ -53,9 +53,9 @@ def _holds(intact: Callable[[Path], bool], folder: Path) -> bool:
 
 @contextmanager
 def making(folder: Path, intact: Callable[[Path], bool] = Path.exists) -> Iterator[Path | None]:
-    """Yields a draft to fill, which then becomes `folder` in one step; or None if `folder` is there and `intact`.
+    """Yields a draft folder to fill, which then atomically becomes `folder`; or None if `folder` is already `intact`.
 
-    Processes take turns, and a draft that a killed process left behind is discarded.
+    A file lock serialises processes, and a draft left behind by a killed process is discarded.
     """
     if _holds(intact, folder):
         yield None

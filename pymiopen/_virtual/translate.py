@@ -1,9 +1,9 @@
 """Retargets one kernel's LLVM IR from the GPU to the host, as a shared library.
 
-The runtime starts this file as a script with a socket for its standard input, and keeps it. A request is a line of
-three lengths, then the kernel's name, the library's path and the code object. The answer is any complaint and a NUL.
+The runtime starts this file as a script with a socket for its standard input, and reuses it. A request is a line of
+three lengths, then the kernel's name, the library's path and the code object. The answer is any error text and a NUL.
 
-The library exports `kernel`, the struct in runtime/kernel.h. A kernel that cannot run here gets one with the reason.
+The library exports `kernel`, the struct in runtime/kernel.h. If the kernel cannot run here, the struct says why.
 """
 
 import contextlib
@@ -99,7 +99,7 @@ def _string(name: str, text: str) -> str:
 
 
 def _entry(text: str, kernel: Any) -> str:
-    """The entry point, which unpacks the argument buffer by natural alignment, and the struct that describes it."""
+    """Returns IR for the `kernel` struct and the entry point, which unpacks the arguments by natural alignment."""
     fields, loads, values, table, nested = [], [], [], [], []
     signature = text.partition(f"void @{kernel.name}(")[2].partition("\n")[0]
     for index, (argument, declaration) in enumerate(zip(kernel.arguments, ir.split_arguments(signature), strict=True)):
@@ -132,7 +132,7 @@ def _entry(text: str, kernel: Any) -> str:
 
 
 def _pointers_within(text: str, kind: str) -> Iterator[list[int]]:
-    """The indices that lead to each pointer in a struct."""
+    """Yields the path of field indices to each pointer in a struct type."""
     found = re.search(rf"^{re.escape(kind)} = type <?{{(.*)}}", text, re.MULTILINE) if kind.startswith("%") else None
     for index, member in enumerate(ir.split_arguments(found[1]) if found else ()):
         if member == "ptr":
@@ -150,7 +150,7 @@ def _size(kind: str) -> str:
 
 
 def translate(code_object: bytes, name: str) -> bytes:
-    """The host's object file for one kernel of a code object."""
+    """Returns a host object file for one kernel of a code object."""
     machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
         llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten(), reloc="pic", codemodel="small"
     )
@@ -171,7 +171,7 @@ def translate(code_object: bytes, name: str) -> bytes:
 
 
 def _checksum(data: bytes) -> bytes:
-    """FNV-1a, as in runtime/modules.c."""
+    """Returns the FNV-1a hash that runtime/modules.c checks."""
     value = 0xCBF29CE484222325
     for byte in data:
         value = (value ^ byte) * 0x100000001B3 % 2**64
@@ -188,8 +188,8 @@ def write_library(code_object: bytes, name: str, output: Path) -> None:
 
 
 def serve(requests: BinaryIO, answers: BinaryIO) -> None:
-    """Each kernel is translated in a fork, which starts with LLVM loaded and leaves nothing behind."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the program's, and this ends when that does
+    """Answers the runtime's requests. Each kernel is translated in a fork, which has LLVM loaded and leaks nothing."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the program handles Ctrl-C, and this server exits with it
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     while header := requests.readline():

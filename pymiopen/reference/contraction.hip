@@ -15,7 +15,7 @@ struct Move { int64 offset, position[3]; };
 struct Axis { int64 length; Move step[3]; };
 struct Plan { Axis row[4], column[4], term[4]; int64 groups, group_step[3]; Move origin[3]; int64 limit[3][3], terms_per_split, split_step; };
 
-// The move that a row, a column or a term makes. Two of them add up to an element of a tensor.
+// The offset and position that one row, column or term contributes. The sum of two Sites locates a tensor's element.
 struct __attribute__((aligned(RANK == 2 ? 16 : 8))) Site { int64 offset; POSITION position[RANK]; };
 
 __device__ inline int64 count(const Axis (&axes)[4]) { return axes[0].length * axes[1].length * axes[2].length * axes[3].length; }
@@ -50,7 +50,7 @@ template <typename T, int WIDTH, bool BY_TERM> struct Share {
     static const int SIZE = (DEPTH * WIDTH + THREADS - 1) / THREADS;
     T values[SIZE];
 
-    // The tile is dealt out line by line. Written so that the part which depends on `i` is a constant.
+    // Threads take the tile's elements line by line. The part of each index that depends on `i` is a constant.
     static const unsigned LINE = BY_TERM ? DEPTH : WIDTH;
     __device__ static int line(int i) { return threadIdx.x % (DEPTH * WIDTH) / LINE + i * THREADS / LINE; }
     __device__ static int place(int i) { return threadIdx.x % LINE + i * THREADS % LINE; }
@@ -70,7 +70,7 @@ template <typename T, int WIDTH, bool BY_TERM> struct Share {
     }
 };
 
-// A layer is one group's share of one split.
+// The work of one convolution group within one split of the sum.
 struct Layer {
     const Plan &plan;
     int64 group, split, first_term, end_term;
@@ -133,7 +133,7 @@ contract(const A *__restrict__ a, const B *__restrict__ b, OUT *__restrict__ out
         from_a.put(a_tile);
         from_b.put(b_tile);
         __syncthreads();
-        if (done + DEPTH < length) fetch(done + DEPTH);  // it arrives during the arithmetic
+        if (done + DEPTH < length) fetch(done + DEPTH);  // the loads overlap the arithmetic
 #pragma unroll
         for (int term = 0; term < DEPTH; term++)
 #pragma unroll
@@ -158,7 +158,7 @@ contract(const A *__restrict__ a, const B *__restrict__ b, OUT *__restrict__ out
     if (nan) *nan_seen = 1;
 }
 
-// The tiles' zeros turn an infinity beside them into NaN. So if there was any NaN, every sum is redone by the definition.
+// A tile's zero padding times an infinity gives a false NaN. So after any NaN, this recomputes every sum without tiles.
 extern "C" __global__ void __launch_bounds__(THREADS)
 redo(const A *a, const B *b, OUT *out, const int *nan_seen, int64 layers, const Plan plan) {
     const int64 rows = count(plan.row), columns = count(plan.column), total = *nan_seen ? layers * rows * columns : 0;

@@ -1,4 +1,4 @@
-"""A convolution in any direction, as arguments for the one kernel in contraction.hip. Needs no GPU library."""
+"""Plans a convolution in any direction as launches of the kernel in contraction.hip. Needs no GPU library."""
 
 import math
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ _SHORTEST_SPLIT, _LONGEST_SPLIT = 384, 1 << 30
 
 
 class _Axis(NamedTuple):
-    """A loop. `moves` says, for each of x, w and y that it moves in: along which axis, and how far per step."""
+    """One loop of the contraction. `moves` maps "x", "w" or "y" to the (axis, distance) that each step moves in it."""
 
     length: int
     moves: dict[str, tuple[int, int]]
@@ -31,7 +31,7 @@ class _Loops(NamedTuple):
 
 @dataclass(frozen=True)
 class Contraction:
-    """With several `splits`, the kernel writes that many float64 outputs, and `add_splits` makes the result."""
+    """The launches for one problem. With `splits` > 1, `add_splits` sums that many float64 partial results."""
 
     splits: int
     swapped: bool  # whether the kernel's `a` is the second operand
@@ -51,14 +51,17 @@ def source_of(name: str, **defines: object) -> str:
 
 
 def ordinary_roles(problem: Problem) -> list[str]:
-    """Which of x, w and y the two operands and the result are. Transposing a convolution exchanges x and y."""
+    """Returns the roles ("x", "w", "y") of the two operands and the result. A transposed convolution swaps x and y."""
     direction = DIRECTIONS[problem.direction]
     exchange = {"x": "y", "y": "x"} if problem.transposed else {}
     return [exchange.get(role, role) for role in (*direction.reads, direction.writes)]
 
 
 def _loops(problem: Problem, written: str, x: TensorSpec, w: TensorSpec, y: TensorSpec) -> _Loops:
-    """y[n, k, o], x[n, c, o * stride + tap * dilation - padding] and w[k, c, tap] meet in each product."""
+    """Returns the row, column and summation loops that compute the tensor `written`.
+
+    Each product relates y[n, k, o], x[n, c, o * stride + tap * dilation - padding] and w[k, c, tap].
+    """
     batch = _Axis(x.shape[0], {"x": (0, 1), "y": (0, 1)})
     channels = _Axis(w.shape[1], {"x": (1, 1), "w": (1, 1)})
     filters = _Axis(w.shape[0] // problem.groups, {"w": (0, 1), "y": (1, 1)})
@@ -90,7 +93,7 @@ def _count(axes: list[_Axis]) -> int:
 
 
 def contraction(problem: Problem, first: TensorSpec, second: TensorSpec, result: TensorSpec) -> Contraction:
-    """The kernel and its launches for a problem whose operands have these strides and types. `result` is packed."""
+    """Plans the launches for a problem whose operands have these strides and dtypes. `result` must be packed."""
     given = ordinary_roles(problem)
     specs = dict(zip(given, (first, second, result), strict=True))
     roles = {"y": "xwy", "w": "xyw", "x": "ywx"}[given[2]]  # of the kernel's a, b and out
@@ -101,7 +104,7 @@ def contraction(problem: Problem, first: TensorSpec, second: TensorSpec, result:
         return [distance * specs[role].strides[along], *(distance if along == j else 0 for j in (2, 3, 4))]
 
     def ordered(axes: list[_Axis], role: str) -> list[_Axis]:
-        """The loop that moves least is innermost, so that neighbouring threads touch neighbouring elements."""
+        """Sorts loops with the smallest stride innermost, so that neighbouring threads touch neighbouring elements."""
         return sorted(
             [_Axis(1, {})] * (4 - len(axes)) + axes, key=lambda axis: (axis.length > 1, -abs(move(axis, role)[0]))
         )
@@ -153,7 +156,7 @@ def contraction(problem: Problem, first: TensorSpec, second: TensorSpec, result:
     }
 
     def by_term(across: _Axis, role: str) -> int:
-        """Whether a run of terms lies closer together in memory than a run of rows or columns."""
+        """Returns 1 if consecutive terms lie closer together in memory than consecutive rows or columns, else 0."""
         spread = [
             abs(move(axis, role)[0]) + 64 / axis.length if axis.length > 1 else math.inf for axis in (terms[-1], across)
         ]

@@ -178,7 +178,7 @@ def checked_spec(array: ArrayOrSpec, name: str) -> TensorSpec:
 
 
 def on_device(array: Array, name: str, stream: Stream) -> DeviceArray:
-    """A device array with whatever strides it has, or an upload."""
+    """Returns a device array as it is, with any strides, or uploads a host array."""
     operand = accept(array, name, stream)
     return operand if isinstance(operand, DeviceArray) else placed(operand, TensorSpec.of(operand).like(), stream)
 

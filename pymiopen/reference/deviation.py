@@ -1,4 +1,4 @@
-"""How far a tensor is from the one expected, measured where they are so that only a summary leaves the device."""
+"""Compares a tensor with the expected one. Device arrays are compared in place, and only a summary is downloaded."""
 
 import math
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ _BLOCKS = 448
 
 @dataclass(frozen=True)
 class Deviation:
-    """The worst element is the one furthest outside its tolerance."""
+    """The result of a comparison. `index`, `got` and `wanted` describe the element furthest outside its tolerance."""
 
     size: int
     failures: int
@@ -39,7 +39,7 @@ class Deviation:
     wanted: float
     relative_error: float  # the largest error over the root mean square of the reference
     tolerance: Tolerance
-    pattern: str = ""  # where the failures lie
+    pattern: str = ""  # a sentence that says where the failures lie
 
     def __str__(self) -> str:
         return (
@@ -58,7 +58,7 @@ def measure_deviation(
     atol: float | None = None,
     stream: StreamLike | None = None,
 ) -> Deviation:
-    """A NaN on either side is a failure; equal infinities are not."""
+    """Compares two arrays as `assert_close` does. A NaN on either side is a failure; equal infinities are not."""
     specs = checked_spec(got, "actual"), checked_spec(wanted, "expected")
     if specs[0].shape != specs[1].shape:
         raise ShapeError(f"The shapes differ: got {specs[0].shape}, expected {specs[1].shape}.")
@@ -96,7 +96,7 @@ def measure_deviation(
 
 
 def _arch(*arrays: Array) -> str:
-    """That of the GPU that the arrays are on. A host array may be a result of the current one, if MIOpen is in use."""
+    """Returns the architecture of the arrays' GPU; for host arrays, the current GPU's if one is in use, else ""."""
     device = first_device(*arrays)
     return device_info(as_device(device)).arch if device is not None or has_gpu_in_use() else ""
 
@@ -109,7 +109,7 @@ class _OnTheHost:
         )
 
     def _errors(self, limits: Tolerance) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """Each element's, and by how much that exceeds its tolerance."""
+        """Returns each element's absolute error, and the amount by which that error exceeds the tolerance."""
         a, b = self._got, self._wanted
         finite = np.isfinite(b)
         with np.errstate(all="ignore"):
@@ -125,7 +125,7 @@ class _OnTheHost:
         return np.array([(excess.flat[at], a.flat[at], b.flat[at], error.max(), squares, at, *counts)], _SUMMARY)
 
     def flags(self, limits: Tolerance) -> list[NDArray[np.generic]]:
-        """For each axis, which stretches of it have a wrong element."""
+        """Returns, for each axis, a flag for each bin that says whether the bin has a wrong element."""
         wrong = self._errors(limits)[1] > 0
         along = [wrong.any(tuple(other for other in range(wrong.ndim) if other != axis)) for axis in range(wrong.ndim)]
         return [np.logical_or.reduceat(flags, range(0, flags.size, stretch_of(flags.size))) for flags in along]
@@ -136,7 +136,7 @@ class _OnTheDevice:
         self._arrays, self._stream = (got, wanted), choose_stream([got, wanted], stream)
 
     def _compare(self, limits: Tolerance, nbytes: int, **defines: str) -> tuple[NDArray[np.uint8], TensorSpec]:
-        """What the kernel has written, and the spec in whose order it went through the elements."""
+        """Runs the comparison kernel. Returns its output bytes, and the spec whose memory order it followed."""
         stream = self._stream
         with stream.active():
             tensors = [on_device(self._arrays[0], "actual", stream), on_device(self._arrays[1], "expected", stream)]

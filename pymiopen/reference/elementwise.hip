@@ -49,7 +49,7 @@ extern "C" __global__ void __launch_bounds__(256) evaluate(PARAMETERS OUT *out, 
     const double excess = error - layout.c[1] - (finite ? layout.c[0] * fabs(wanted) : 0);
 
 #ifdef PLACES
-// Each axis has PLACES flags, for as many equal stretches of it. A wrong element sets one of each axis.
+// Each axis has PLACES flags, one per bin of equal width. A wrong element sets one flag on each axis.
 extern "C" __global__ void __launch_bounds__(256) evaluate(PARAMETERS int *out, int64 size, Layout layout) {
     for (int64 i = blockIdx.x * 256LL + threadIdx.x; i < size; i += gridDim.x * 256LL) {
         LOCATE(i)

@@ -1,4 +1,4 @@
-"""Launching the reference's kernels. Arrays here are ready on `stream`, which is active."""
+"""Launches the reference's kernels. Callers make `stream` active, and have every array ready on it."""
 
 from collections.abc import Sequence
 
@@ -35,7 +35,7 @@ def convolve(
 def evaluate(
     body: str, tensors: Sequence[DeviceArray], constants: Sequence[float], spec: TensorSpec, stream: Stream
 ) -> DeviceArray:
-    """A new array from the formula `body`, as elementwise.hip describes. Axes of length 1 are broadcast."""
+    """Returns a new array computed by the C statements `body` (see elementwise.hip). Axes of length 1 are broadcast."""
     result = new_array(spec, stream)
     over_elements(tensors, constants, spec, result, blocks_for(spec.size), stream, BODY=body, OUT=f"{spec.dtype}_")
     return result

@@ -30,7 +30,10 @@ class Combination:
 
 @dataclass(frozen=True, eq=False)
 class OutputOp:
-    """`formula` is the new `v`, with {0}, {1}, ... for the tensors and then the constants; `twin` takes the same."""
+    """An element-wise operation on the result `v`, as a C expression and as a NumPy function.
+
+    In `formula`, {0}, {1}, ... are the tensors and then the constants. `twin` takes v and then the same arguments.
+    """
 
     name: str
     formula: str

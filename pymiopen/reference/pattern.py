@@ -1,4 +1,4 @@
-"""Where a tensor's wrong elements lie, in words."""
+"""Describes in words where a tensor's wrong elements lie."""
 
 import math
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from pymiopen._core.descriptors.tensor import LAYOUTS
 
-PLACES = 8192  # along one axis. A longer one is judged in as many equal stretches
+PLACES = 8192  # per axis; a longer axis is divided into this many bins of equal width
 _MOST_RUNS = 4
 
 
@@ -21,11 +21,11 @@ def stretch_of(length: int) -> int:
 class Axis:
     name: str
     length: int
-    places: NDArray[np.intp]  # the stretches that have a wrong element, in order
+    places: NDArray[np.intp]  # the bins that have a wrong element, in order
 
     @classmethod
     def of(cls, shape: Sequence[int], flags: Sequence[NDArray[np.generic]], *, filters: bool) -> "list[Axis]":
-        """`flags` has, for each axis, a flag for each stretch."""
+        """Returns the wrong bins of each axis of a tensor. `flags` has one array per axis, with one flag per bin."""
         letters = LAYOUTS[len(shape)][0].replace("N", "K" if filters else "N") if len(shape) in LAYOUTS else ""
         names = letters or [f"axis {axis}" for axis in range(len(shape))]
         return [cls(*axis) for axis in zip(names, shape, map(np.flatnonzero, flags), strict=True)]
@@ -50,7 +50,7 @@ class Axis:
 
 
 def in_words(axes: Sequence[Axis], failures: int) -> str:
-    """Empty if no axis is longer than 1."""
+    """Returns a sentence that locates the wrong elements along each axis, or "" if no axis is longer than 1."""
     shown = [f"{axis.name}: {axis}" for axis in axes if axis.length > 1]
     exact = all(axis.length <= PLACES for axis in axes)
     filled = exact and 1 < failures == math.prod(len(axis.places) for axis in axes)

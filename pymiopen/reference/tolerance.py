@@ -1,4 +1,4 @@
-"""How far a right result may lie from the reference."""
+"""The tolerances within which a correct result must match the reference."""
 
 import math
 from typing import Any, NamedTuple
@@ -9,14 +9,14 @@ from pymiopen._core.descriptors.directions import ALGORITHMS
 from pymiopen._core.descriptors.problem import Problem
 from pymiopen.errors import ArgumentError
 
-# The relative error of one rounding, and the smallest number.
+# For each dtype: the unit roundoff, and the smallest subnormal.
 PRECISION = {
     "float64": (2.0**-53, 2.0**-1074),
     "float32": (2.0**-24, 2.0**-149),
     "float16": (2.0**-11, 2.0**-24),
     "bfloat16": (2.0**-8, 2.0**-133),
 }
-CEILING = 0.25  # of the typical magnitude, so that zeros never pass
+CEILING = 0.25  # the largest atol as a share of the root mean square, so that an all-zero result never passes
 _UNKNOWN_LENGTH = 1024
 
 
@@ -30,7 +30,7 @@ class Tolerance(NamedTuple):
 def tolerance(
     dtype: np.dtype[Any], magnitude: float, problem: Problem | None, algorithm: str | None, arch: str = ""
 ) -> Tolerance:
-    """The tolerance for a result of `dtype` from a GPU of `arch`, with the root mean square `magnitude`."""
+    """Returns the tolerance for a `dtype` result from a GPU of `arch`. `magnitude` is the result's root mean square."""
     if algorithm not in (None, "unknown", *ALGORITHMS.values()):
         raise ArgumentError(f"algorithm is one of {', '.join(ALGORITHMS.values())}, not {algorithm!r:.60}.")
     if dtype.kind == "i":

@@ -15,7 +15,7 @@ _SUBSCRIPTS = {"x": "ngcp", "w": "gkc", "y": "ngkp"}
 
 
 def convolve(problem: Problem, first: HostArray, second: HostArray) -> HostArray:
-    """In float64, one filter tap at a time."""
+    """Computes the problem's direction in float64, one filter tap at a time."""
     roles, groups = ordinary_roles(problem), problem.groups
     result = np.zeros(problem.output.shape)
     tensors = dict(zip(roles, (first, second, result), strict=True))
@@ -45,7 +45,7 @@ def convolve(problem: Problem, first: HostArray, second: HostArray) -> HostArray
 
 
 def rounded(values: HostArray, dtype: np.dtype[Any]) -> HostArray:
-    """One rounding, to nearest even; integers saturate."""
+    """Rounds float64 values to `dtype` in one step, to nearest even. Integers saturate."""
     if dtype.kind == "i":
         return np.asarray(np.fmin(np.fmax(np.rint(values), np.iinfo(dtype).min), np.iinfo(dtype).max).astype(dtype))
     if dtype.name == "bfloat16":  # its own cast goes through float32, and so rounds twice

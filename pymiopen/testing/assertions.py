@@ -1,4 +1,4 @@
-"""assert_close, and `random`, which lazy_loader can export only from a module of this package."""
+"""Defines assert_close, and re-exports `random`, since lazy_loader exports only from this package's modules."""
 
 from pymiopen._core.descriptors.problem import Problem
 from pymiopen._gpu.device.typing import Array, StreamLike

@@ -35,7 +35,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
-    """The virtual device needs its own loader, so pytest starts again on it, before any conftest is imported."""
+    """Restarts pytest under the virtual device's loader for --miopen-target, before any conftest is imported."""
     name = early_config.known_args_namespace.miopen_target
     if name or early_config.getini("miopen_private"):
         _make_private(early_config)
@@ -49,7 +49,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
         if find_target(name) != current_target():
             capture: Any = early_config.pluginmanager.getplugin("capturemanager")
             capture.suspend_global_capture(in_=True)
-            safe_path = ["-P"] * (not sys.argv[0].endswith("__main__.py"))  # as `pytest` has, and `python -m` has not
+            safe_path = ["-P"] * (not sys.argv[0].endswith("__main__.py"))  # only `python -m` has cwd on sys.path
             command = ["python", *safe_path, "-m", "pytest", *map(str, early_config.invocation_params.args)]
             raise SystemExit(Launcher(build_for(in_the_environment()), find_target(name)).run(command))
     except mi.Error as error:
@@ -62,7 +62,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def _make_private(config: pytest.Config) -> None:
-    """Gives this process, which may be one xdist worker, a find-db and a kernel cache that go when the run ends."""
+    """Gives this process, which may be one xdist worker, a temporary find-db and kernel cache of its own."""
     if _PRIVATE in config.stash:
         return
     folder = config.stash[_PRIVATE] = tempfile.mkdtemp(prefix="pymiopen-pytest-")
@@ -94,7 +94,10 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
 
 def _known_fault(solution: "Solution") -> list[pytest.MarkDecorator]:
-    """Strict, so that a fix is noticed; but a small batch that is summed in half precision may pass by luck."""
+    """Returns the xfail mark for a solver with a known fault on its problem, or no marks.
+
+    The mark is strict, so that a fix is noticed, unless a small batch summed in half precision may pass by luck.
+    """
     from pymiopen._ops.solvers.known_faults import Workaround
     from pymiopen._ops.solvers.running import faults_worked_around
 
@@ -111,7 +114,7 @@ def _known_fault(solution: "Solution") -> list[pytest.MarkDecorator]:
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
-    """The virtual device finds out only at a launch that it cannot run a kernel."""
+    """Skips a solver's test if the virtual device cannot run its kernel, which is known only at launch."""
     try:
         return (yield)
     except mi.MIOpenError as error:
@@ -153,7 +156,7 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
 
 
 def pytest_runtest_setup(item: pytest.Item) -> None:
-    """A missing MIOpen or GPU is an error here, and never a skip."""
+    """Skips a test whose miopen_* markers are not met. A missing MIOpen or GPU is an error, never a skip."""
     for marker in item.iter_markers():
         if marker.name in _NEEDS and (lack := _NEEDS[marker.name](*marker.args)):
             pytest.skip(lack)

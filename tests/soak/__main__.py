@@ -23,7 +23,7 @@ def entries(journal):
 
 
 def run_batch(options, batch):
-    """A crash is put down to the case logged last, and the batch goes on with the next round."""
+    """Runs a batch of rounds in a child process. A crash is charged to the last logged case, and the batch goes on."""
     target = "local" if options.gpu else TARGETS[batch % len(TARGETS)]
     journal = options.journal / f"seed-{options.seed}-batch-{batch}-{target}.jsonl"
     device = [] if options.gpu else ["-m", "pymiopen", "virtual", "run", "--target", target, "--", "python"]

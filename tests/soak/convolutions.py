@@ -24,7 +24,7 @@ def by_axis(random, options, rank):
 
 
 def draw_tiled_problem(random):
-    """Batches, channels and filters are the multiples that the implicit-GEMM solvers need."""
+    """Draws a problem whose batch, channels and filters are the multiples that implicit-GEMM solvers need."""
     while True:
         taps, groups = by_axis(random, (1, 1, 2, 3, 3, 5), 2), pick(random, (1, 1, 1, 2))
         shape = (
@@ -71,7 +71,7 @@ def draw_problem(random, *, fusable=False):
 
 
 def draw_extreme_problem(random):
-    """Filters or dilations as large as the image, strides up to 64, or a very long 1-D layer."""
+    """Draws a problem with a filter or dilation as large as the image, a stride up to 64, or a very long 1-D input."""
     while True:
         kind, groups = pick(random, ("filter", "dilation", "stride", "long")), pick(random, (1, 1, 1, 2, 4))
         rank = 1 if kind == "long" else pick(random, (1, 2, 2, 2, 3))
@@ -115,7 +115,7 @@ def in_direction(problem, geometry, first, second):
 
 
 def prepared(seed, problem, geometry, kind):
-    """The two inputs, and what `judge` needs."""
+    """Returns the problem's two inputs, and the keyword arguments for `judge`."""
     random = np.random.default_rng(seed)
     # An infinity times the padding's zero has no agreed value, so x is the one with those for the weights' gradient.
     unkind = 1 if problem.direction == "backward_weights" and not problem.transposed else 0
@@ -129,7 +129,7 @@ def prepared(seed, problem, geometry, kind):
 
 
 def runs_here(solution):
-    """Neither the virtual device nor the rig can run these, and they take long to compile."""
+    """Returns whether to try a solver. Xdlops and FFT compile slowly, and run on neither virtual device nor rig."""
     untranslatable = "Xdlops" in solution.name or solution.name == "fft"
     return solution.in_build and not (untranslatable and (current_target() or rig.is_running()))
 
@@ -139,7 +139,7 @@ def extreme_convolution_cases(random):
 
 
 def new_size_cases(random):
-    """One layer at one size after another, as the default mode measures only the first."""
+    """Yields cases for one layer at a series of sizes, since the default find mode measures only the first size."""
     layer, geometry = pick(random, (draw_problem, draw_problem, draw_extreme_problem))(random)
     for _ in range(8):
         shape = [max(int(length * random.uniform(0.3, 1.1)), 1) for length in layer.x.shape]
@@ -166,7 +166,7 @@ def convolution_cases(random, draw=draw_problem):
 
 
 def cases_of(problem, case_data, solver):
-    """A case for each kind of data, on one plan."""
+    """Yields a case for each kind of data, all on one plan."""
     plan = mi.Convolution(problem, solver=solver)
 
     def run(kind):
@@ -179,7 +179,7 @@ def cases_of(problem, case_data, solver):
 
 
 def split_cases(random):
-    """With the threshold lowered, and every solver counted as fast for a piece that is below it."""
+    """Yields cases that run in pieces: the size limit is lowered, and every solver counts as fast below the limit."""
     forward, geometry = draw_problem(random)
     most = max(forward.largest_nbytes // pick(random, (2, 3, 7)), forward.w.nbytes)
     for direction in DIRECTIONS:
@@ -237,7 +237,7 @@ def fusion_cases(random):
         return plan.compile(fallback=True, assume_finite=assume_finite)
 
     def formula(names, rounded, *tensors):
-        """The result, and the size of what was added up before the activation."""
+        """Returns the value before the activation, and the magnitude of the terms that were summed for it."""
         given = dict(zip(names, tensors, strict=True))
         value = given["x"]
         size = torch.nan_to_num(value, 0, 0, 0).abs()

@@ -1,4 +1,4 @@
-"""Shapes as real networks have them, and data that is unkind in one way at a time."""
+"""Shapes like those of real networks, and data that is numerically difficult in one way at a time."""
 
 import math
 from functools import partial
@@ -23,7 +23,7 @@ def pick(random, options):
 
 
 def image(random, most, ranks=(1, 2, 2, 2, 2, 3)):
-    """A TensorSpec of at most this many elements."""
+    """Draws a TensorSpec of at most `most` elements."""
     rank, side = pick(random, ranks), pick(random, PLANES)
     spatial = [side if random.random() < 0.7 else pick(random, PLANES) for _ in range(rank)]
     if rank == 1:
@@ -38,7 +38,7 @@ def image(random, most, ranks=(1, 2, 2, 2, 2, 3)):
 
 
 def gelu(v, approximate):
-    """PyTorch's formulas cancel in the negative tail, even in float64."""
+    """Computes GELU accurately in float64, where PyTorch's formulas cancel in the negative tail."""
     if v.dtype != torch.float64:
         return F.gelu(v, approximate=approximate)
     if approximate == "none":
@@ -47,7 +47,7 @@ def gelu(v, approximate):
 
 
 def activation(random, name):
-    """Its parameters, PyTorch's function, and its kinks. Most often no type holds the parameters exactly."""
+    """Returns an activation's parameters, PyTorch function and kinks. Most parameters are inexact in every dtype."""
     low, high = -pick(random, (0.1, 0.25, 0.7, 1 / 3)), pick(random, (0.1, 0.3, 0.7, 0.75, 1.1, 6.3))
     return {
         "tanh": ({"slope": -low, "scale": 1.7}, lambda v: 1.7 * torch.tanh(-low * v), []),
@@ -66,7 +66,7 @@ def by_channel(spec, values):
 
 
 def make(random, spec, kind):
-    """The array that carries a case's unkindness."""
+    """Returns an array with the difficult values that `kind` names."""
     channel = by_channel(spec, np.arange(spec.shape[min(1, spec.ndim - 1)]))
     values = random.standard_normal(spec.shape)
     if kind == "integers":
@@ -89,7 +89,7 @@ def make(random, spec, kind):
 
 
 def partner(random, spec, kind):
-    """An array to multiply with one of this kind: never 0, and of one sign where sums are to grow."""
+    """Returns an array to multiply with data of this kind: never 0, and of one sign where sums are meant to grow."""
     values = random.uniform(0.5, 1.5, spec.shape)
     if kind == "integers":
         values = random.integers(1, 3, spec.shape)

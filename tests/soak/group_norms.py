@@ -34,7 +34,7 @@ def group_norm_cases(random):
     bounds = {"terms": length / 64 + 64, "any_non_finite": True}
 
     def normalised(x):
-        """PyTorch's own norms multiply out x - mean, which cancels even in float64."""
+        """Normalises x directly. PyTorch's own norms multiply out x - mean, which cancels even in float64."""
         variance, mean = torch.var_mean(x.reshape(-1, length), 1, correction=0, keepdim=True)
         return ((x.reshape(-1, length) - mean) * (variance + EPSILON).rsqrt()).reshape(x.shape)
 

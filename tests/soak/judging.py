@@ -12,8 +12,10 @@ FLOAT32_UNIT, FLOAT32_MAX = 2.0**-24, float(np.finfo(np.float32).max)
 
 
 def expectations(function, *arrays):
-    """`function(rounded, *tensors)` in float64, and as PyTorch itself would compute it: in float32, and rounding what
-    passes through `rounded` to the first array's type."""
+    """Returns `function(rounded, *tensors)` in float64, and as PyTorch would compute it.
+
+    PyTorch computes in float32, and rounds whatever passes through `rounded` to the first array's dtype.
+    """
     dtype = getattr(torch, arrays[0].dtype.name)
     exact = function(lambda value: value, *map(wide, arrays))
     own = function(lambda value: value.to(dtype).float(), *(wide(array).float() for array in arrays))
@@ -21,7 +23,7 @@ def expectations(function, *arrays):
 
 
 def channel_size(values):
-    """The root mean square of each channel's finite values, which broadcasts against them."""
+    """Returns the root mean square of each channel's finite values, shaped to broadcast against them."""
     values = torch.nan_to_num(wide(values).detach(), 0, 0, 0)
     if values.ndim < 3:
         return values.abs()

@@ -86,7 +86,7 @@ def activation_cases(random):
     formula, gradient = with_gradient(function)
 
     def make(kind):
-        """Beside the ordinary values are tiny ones, the kinks themselves, and those at which exp overflows."""
+        """Returns data that, for "normal", also has tiny values, the kinks, and values at which exp overflows."""
         x = data.make(random, spec, kind)
         if kind == "normal":
             extremes = [*kinks, 0, 1e-4, -1e-4, 12, -12, 30, -30, 100, -100]
@@ -94,12 +94,12 @@ def activation_cases(random):
         return x
 
     def conditioning(x):
-        """An exponential turns its argument's rounding in float32 into a relative error."""
+        """Returns the factor by which an exponential amplifies the float32 rounding of its argument."""
         exponent = finite_size(x).clamp(max=100) ** (2 if name.startswith("gelu") else 1)
         return 1 + exponent * (x.dtype == np.float32 and name in ("sigmoid", "softplus", "silu", "gelu", "gelu_tanh"))
 
     def cancels(x):
-        """Where the slope is a difference of terms near 1, in PyTorch too."""
+        """Returns a mask of the elements whose slope is a difference of terms near 1, in PyTorch too."""
         x = wide(x)
         crosses_zero = (x > -3.1) & (x < 0)
         where = {"sigmoid": x > 0, "tanh": x.abs() > 1, "power": crosses_zero, "gelu_tanh": (x > -6) & (x < 0)}

@@ -21,14 +21,14 @@ def draw(random, ranks):
 
 
 def parameters(random, spec, kind):
-    """Scale, shift, mean and variance. A new layer's shift is 0."""
+    """Returns scale, shift, mean and variance. For constant channels the shift is 0, as in a new layer."""
     vector = mi.TensorSpec(spec.shape[1:2])
     scale, shift, mean, variance = (data.partner(random, vector, "normal") for _ in range(4))
     return scale, shift * (kind != "constant channels"), mean, np.abs(variance)
 
 
 def in_training(_, x, scale, shift, mean, variance):
-    """PyTorch scales x before it takes the mean off, and beside 1e38 that cancels even in float64."""
+    """Runs batch norm in training, and redoes y in float64: PyTorch scales x before centring, so 1e38 cancels."""
     mean, variance = mean.clone(), variance.clone()
     y, *saved = torch.native_batch_norm(x, scale, shift, mean, variance, True, MOMENTUM, EPSILON)
     if x.dtype == torch.float64:
@@ -90,7 +90,7 @@ def normalised(x, mean, inverse):
 
 
 def gradient_inputs(random, spec, kind):
-    """dy and x. An overflow or a NaN comes from above, as with loss scaling."""
+    """Returns dy and x. An overflow or a NaN is put in dy, as happens with loss scaling."""
     if kind in ("overflow", "nan"):
         return data.make(random, spec, kind), data.make(random, spec, "normal")
     dy = data.make(random, spec, kind) if kind == "integers" else data.partner(random, spec, kind)

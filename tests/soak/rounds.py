@@ -33,7 +33,10 @@ CRASHES_IN_A_WORKER = "it was being compiled"
 
 
 def is_refusal(error):
-    """A solver that fails its check is no refusal: either the check is at fault, or the list of faults lacks it."""
+    """Returns whether the error means that the solver cannot run here.
+
+    A solver that fails its check does not count: either the check is wrong, or the list of known faults lacks it.
+    """
     text = str(error)
     unusable = isinstance(error, mi.NoSolverError) and (
         "for this problem on the" not in text or CRASHES_IN_A_WORKER in text

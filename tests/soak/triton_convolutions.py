@@ -28,7 +28,7 @@ def job_of(problem, has_bias=False):
 
 
 def placed(random, array):
-    """On the device, in either layout, or as a view that is neither packed nor aligned."""
+    """Returns the array on the device, in either layout or as a view that is neither packed nor aligned."""
     tensor = wide(array).to(DEVICE, getattr(torch, array.dtype.name)).contiguous()
     how = pick(random, ("first", "first", "last", "last", "view"))
     if how == "view":
@@ -37,7 +37,10 @@ def placed(random, array):
 
 
 def suits_the_interpreter(problem):
-    """It takes about 10 ms for each tap of each tile, and multiplies bfloat16's bits as if they were integers."""
+    """Returns whether Triton's interpreter can run the problem quickly and correctly.
+
+    The interpreter takes about 10 ms for each tap of each tile, and multiplies bfloat16's bits as integers.
+    """
     tiles = math.prod(problem.stride) * problem.groups + max(problem.x.size, problem.y.size) // 2000
     return tiles * math.prod(problem.w.shape[2:]) <= 60 and problem.x.dtype != "bfloat16"
 

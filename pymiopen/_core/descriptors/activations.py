@@ -71,7 +71,7 @@ class Nonlinearity:
 
     @classmethod
     def of(cls, given: object, /, **parameters: object) -> "Nonlinearity":
-        """From a name, or from a pair of a name and its parameters."""
+        """Returns the activation for a name, or for a pair (name, parameters)."""
         if isinstance(given, tuple | list) and len(given) == 2 and isinstance(given[1], Mapping):
             return cls.named(given[0], **{str(parameter): value for parameter, value in given[1].items()} | parameters)
         return cls.named(given, **parameters)

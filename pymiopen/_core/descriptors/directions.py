@@ -1,4 +1,4 @@
-"""The three directions of a convolution, in the one table that drives them all, and MIOpen's algorithms."""
+"""The three directions of a convolution with their names in MIOpen, and MIOpen's algorithms."""
 
 from dataclasses import dataclass
 
@@ -12,9 +12,9 @@ class Direction:
     name: str
     reads: tuple[str, str]  # which of x, w and y, in the order of the Python call
     writes: str
-    labels: tuple[str, str]  # what the Python call names its operands
-    api: str  # in the names of MIOpen's functions
-    algorithm: str  # in the names of its algorithms
+    labels: tuple[str, str]  # the operands' names in the Python call
+    api: str  # as in miopenConvolutionBackwardData
+    algorithm: str  # as in miopenConvolutionBwdDataAlgoGEMM
     letter: str  # in find-db keys
     mask: int  # for MIOpenDriver's -F
     transposed: str  # the direction that does this one's work for a transposed convolution

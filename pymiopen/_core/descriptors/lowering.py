@@ -1,4 +1,4 @@
-"""What PyTorch for ROCm hands MIOpen for a convolution: by its Convolution.cpp, ConvUtils.h and Conv_miopen.cpp."""
+"""Models the MIOpen calls that PyTorch for ROCm makes, after its Convolution.cpp, ConvUtils.h and Conv_miopen.cpp."""
 
 import math
 from collections import Counter
@@ -16,7 +16,7 @@ NEEDS_VARIABLE = (
     f"This is for a run with {SUGGEST_NHWC}=1, as the model or its input is channels-last. Without that variable "
     "PyTorch hands MIOpen every layer channels-first; set it to 0 here to sweep that."
 )
-# Past INT_MAX elements a batch is run in pieces of this many, by the direction that MIOpen is asked for.
+# PyTorch splits a batch of over INT_MAX elements into chunks of this many elements, by MIOpen's direction.
 _PIECE = {"forward": 1 << 28, "backward_data": 1 << 27, "backward_weights": 1 << 29}
 
 
@@ -37,7 +37,7 @@ class Call:
 
     @classmethod
     def of(cls, x: Any, w: Any, *geometry: Any, deterministic: bool) -> "Call":
-        """The call on two tensors, with aten's six settings in their order."""
+        """Describes a call on the tensors x and w. `geometry` is aten.convolution's last six arguments."""
         stride, padding, dilation, transposed, output_padding, groups = geometry
         dtype = str(x.dtype).removeprefix("torch.")
         return cls(
@@ -69,7 +69,7 @@ class Call:
         return None
 
     def lowered(self, direction: str, last: bool) -> Counter[Problem] | str:
-        """MIOpen's calls, or why there are none."""
+        """Returns the problems that PyTorch gives MIOpen, with their counts, or the reason why it gives none."""
         if why := self.why_not_miopen():
             return why
         try:

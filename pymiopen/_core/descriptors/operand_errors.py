@@ -39,7 +39,7 @@ def convert(name: str, spec: TensorSpec, layout: str | None) -> str:
 
 
 def channels_hint(name: str, spec: TensorSpec, channels: int) -> str:
-    """A hint for an array whose shape, and not only its memory, has the channels last."""
+    """Returns a hint for an array that seems shaped (N, ..., C) and not (N, C, ...), or else ""."""
     if spec.ndim < 3 or spec.shape[-1] != channels or spec.shape[1] == channels:
         return ""
     order = (0, spec.ndim - 1, *range(1, spec.ndim - 1))
@@ -96,7 +96,10 @@ def require_dtype(name: str, spec: TensorSpec, dtype: object, because: str) -> N
 def require_like(
     name: str, given: TensorSpec, wanted: TensorSpec, channels_of: int | None, any_strides: bool, function: str
 ) -> None:
-    """Raises unless `given` can stand for `wanted`. With `channels_of`, so can (1, K, 1, ...) of that many axes."""
+    """Raises unless `given` has the shape, dtype and, unless `any_strides`, the layout of `wanted`.
+
+    For a per-channel vector, `channels_of` is the rank of its tensor, and the shape (1, K, 1, ...) is accepted too.
+    """
     if channels_of is not None:
         wide = (1, wanted.size, *[1] * (channels_of - 2))
         if given.shape not in (wanted.shape, wide):

@@ -1,4 +1,4 @@
-"""A convolution cut into smaller ones: along the batch, or within each image along one spatial axis."""
+"""Splits a convolution into smaller ones: along the batch, or within each image along one spatial axis."""
 
 import bisect
 from collections.abc import Callable, Iterator
@@ -11,18 +11,18 @@ from pymiopen._core.descriptors.sizes import MOST_WORK_ITEMS
 
 @dataclass(frozen=True)
 class Piece:
-    """A smaller problem, and where its x and y begin in the whole. Its x may reach into the padding on either side."""
+    """One part of a split, with the offsets of its x and y in the whole problem. Its x may overlap the padding."""
 
     problem: Problem
     image: int
     x_row: int = 0
     y_row: int = 0
-    x_rows_owned: range | None = None  # those whose gradient this piece has in full
+    x_rows_owned: range | None = None  # the rows of x whose gradient this piece computes in full
 
 
 @dataclass(frozen=True)
 class Split:
-    """A plain problem in pieces of `length` images or, if `axis` is a spatial one, of `length` rows of one y."""
+    """A plain problem cut into pieces of `length` images or, for a spatial `axis`, `length` rows of one image's y."""
 
     whole: Problem
     axis: int
@@ -49,7 +49,7 @@ class Split:
         return along * self.whole.x.shape[0] if self.axis else along
 
     def evened(self) -> "Split":
-        """The split into as many pieces, but of about one length."""
+        """Returns a split with the same number of pieces, of nearly equal length."""
         total = self.whole.y.shape[self.axis]
         return replace(self, length=-(-total // -(-total // self.length)))
 
@@ -64,12 +64,12 @@ class Split:
 
     @property
     def problems(self) -> list[Problem]:
-        """The pieces' distinct problems."""
+        """The distinct problems among the pieces."""
         return list(dict.fromkeys(piece.problem for piece in self.pieces))
 
     @property
     def halo(self) -> int:
-        """The earlier rows of dy that reach the first row of x that a piece owns."""
+        """The number of earlier dy rows that also contribute to a piece's first row of dx."""
         if not self.axis or self.whole.direction != "backward_data":
             return 0
         return (self._extent - 1) // self.whole.stride[self.axis - 2]
@@ -87,7 +87,7 @@ class Split:
             yield Piece(self.part(end - first), 0, first * step - padding, first, owned)
 
     def part(self, length: int) -> Problem:
-        """The problem with this many images, or rows of y."""
+        """Returns the problem of a piece with `length` images, or `length` rows of y."""
         whole = self.whole
         shape, padding = list(whole.x.shape), list(whole.padding)
         if self.axis:
@@ -99,12 +99,15 @@ class Split:
 
 
 def unfolded_bytes(problem: Problem) -> int:
-    """Of the largest tensor, or of GEMM's im2col buffer."""
+    """Returns the size of the largest tensor or of GEMM's im2col buffer, whichever is larger."""
     return max(problem.largest_nbytes, problem.im2col_size * problem.x.dtype.itemsize)
 
 
 def splits(whole: Problem, most_bytes: int) -> Iterator[Split]:
-    """The longest pieces whose tensors fit, along the batch and then each spatial axis; then those that GEMM takes."""
+    """Yields, for the batch and then each spatial axis, the coarsest split whose tensors fit in `most_bytes`.
+
+    The splits whose im2col buffer also fits, as GEMM needs, follow in the same order.
+    """
     sizes: list[Callable[[Problem], int]] = [lambda problem: problem.largest_nbytes, unfolded_bytes]
     found = (
         Split(whole, axis, longest)
@@ -117,7 +120,7 @@ def splits(whole: Problem, most_bytes: int) -> Iterator[Split]:
 
 
 def split_for_launch(whole: Problem) -> Split | None:
-    """The longest pieces that the naive solver can launch; None if the channels alone are too many."""
+    """Returns the coarsest split within the naive solver's launch limit, or None if the channels alone exceed it."""
     for axis in (0, 2):
         if longest := _longest(Split(whole, axis, 1), lambda problem: problem.naive_work_items, MOST_WORK_ITEMS):
             return Split(whole, axis, longest)

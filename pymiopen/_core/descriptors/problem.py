@@ -32,11 +32,11 @@ PerAxis = int | Sequence[int]
 
 _NAIVE_GROUP = 256
 Padding = PerAxis | Sequence[int | Sequence[int]] | str
-"""A convolution's: also "same", "valid", or with a pair (before, after) for an axis."""
+"""A convolution's padding: one number, a number or a pair (before, after) for each axis, "same" or "valid"."""
 
 
 def per_axis(name: str, value: object, rank: int, low: int) -> tuple[int, ...]:
-    """A whole number of at least `low` for each of `rank` spatial axes, from one number or from that many."""
+    """Returns one validated int of at least `low` per spatial axis, from a single number or from `rank` numbers."""
     several = isinstance(value, list | tuple) or getattr(value, "ndim", 0) == 1
     values = list(value) if several and isinstance(value, Iterable) else [value]
     if len(values) not in (1, rank):
@@ -87,8 +87,8 @@ class Problem:
     direction: str
     deterministic: bool
     allow_tf32: bool
-    end_padding: tuple[int, ...]  # `padding` is before x, and there is this much more after it, or less
-    fusion: str = field(compare=False)  # the ops of the fusion command that this was read from
+    end_padding: tuple[int, ...]  # the padding after x minus `padding`, which is the padding before x
+    fusion: str = field(compare=False)  # the fused ops, if the problem was parsed from a fusion command
 
     def __init__(
         self,
@@ -149,7 +149,7 @@ class Problem:
 
     @cached_property
     def _hash(self) -> int:
-        """Of numbers alone, as it is pickled with the problem, and each process hashes text in its own way."""
+        """Hashes only numbers, because the cached value is pickled and string hashes differ between processes."""
         kind = (self.x.strides, len(self.x.dtype.name), len(self.direction), self.transposed)
         return hash((self.x.shape, self.w.shape, self.stride, self.padding, self.dilation, self.groups, *kind))
 
@@ -192,7 +192,7 @@ class Problem:
 
     @property
     def other_layout(self) -> str:
-        """The layout that it has not. For a mixed problem that is channels-last, which some tensor shows was meant."""
+        """The opposite layout. For a mixed problem it is channels-last, which at least one tensor already has."""
         first, last = LAYOUTS[self.x.ndim]
         return first if self.layout == last else last
 
@@ -448,7 +448,7 @@ class Problem:
 
 
 def problems_from(given: Command | Key) -> tuple[Problem, ...]:
-    """The problem of a key, or one for each direction of a command."""
+    """Returns the problem of a database key, or one problem for each direction of a driver command."""
     return (_from_key(given),) if isinstance(given, Key) else _from_command(given)
 
 
@@ -501,7 +501,7 @@ def _as_tensor(spec: TensorSpec) -> Tensor:
 def _as_key(plain: Problem) -> Key:
     specs = plain.x, plain.w, plain.y
     x, w, y = map(_as_tensor, specs)
-    # MIOpen takes strides that never grow as channels-first, whatever they were meant to be.
+    # MIOpen treats non-increasing strides as channels-first, whichever layout was meant.
     if all(list(spec.strides) == sorted(spec.strides, reverse=True) for spec in specs):
         x, w, y = (tensor._replace(layout=LAYOUTS[plain.x.ndim][0]) for tensor in (x, w, y))
     return Key(x, w, y, plain.stride, plain.padding, plain.dilation, plain.groups, DIRECTIONS[plain.direction].letter)
@@ -581,7 +581,7 @@ def _output_channels(x: TensorSpec, w: TensorSpec, groups: int, transposed: bool
 
 
 def padding_by_side(padding: object, rank: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    """The zeros before and after each spatial axis. An axis has one number for both, or a pair."""
+    """Returns (before, after), the padding of each spatial axis. `padding` has a number or a pair for each axis."""
     entries = padding.tolist() if isinstance(padding, np.ndarray) else padding
     if not (isinstance(entries, list | tuple) and any(isinstance(entry, list | tuple) for entry in entries)):
         if rank == 1 and isinstance(entries, list | tuple) and len(entries) == 2:
@@ -620,7 +620,10 @@ def _padding(
 def _resolve_layouts(
     x: TensorSpec, w: TensorSpec, y_shape: tuple[int, ...], y_dtype: np.dtype[Any], y_layout: str | None
 ) -> tuple[TensorSpec, TensorSpec, TensorSpec]:
-    """Canonical strides. MIOpen reads a layout from the strides of size-1 axes too, and is wrong if they disagree."""
+    """Returns x, w and y with canonical strides, in one shared layout if there is one.
+
+    MIOpen also infers the layout from the strides of size-1 axes, and gives wrong results if those disagree.
+    """
     for name, spec, other in (("x", x, w), ("w", w, x)):
         if not spec.layouts:
             raise operand_errors.not_packed(

@@ -1,4 +1,4 @@
-"""Numbers, switches and byte counts as people write and read them."""
+"""Validation of numeric and boolean arguments, and formatting of byte counts and times."""
 
 import math
 import numbers
@@ -19,7 +19,7 @@ _FLOAT_MAX = 3.4028234663852886e38
 
 
 def whole(name: str, value: Any, low: int, high: int, error: type[Error] = ArgumentError) -> int:
-    """`value` as an int from `low` to `high`."""
+    """Returns `value` as an int, or raises unless it is an integer from `low` to `high`."""
     try:
         number = None if isinstance(value, bool) else operator.index(value)
     except TypeError:
@@ -33,7 +33,7 @@ def whole(name: str, value: Any, low: int, high: int, error: type[Error] = Argum
 
 
 def real(name: str, value: object, *, infinite: bool = False) -> float:
-    """`value` as a float that float32 can hold."""
+    """Returns `value` as a float, or raises unless it is in float32's range. `infinite` also allows infinities."""
     size: Any = abs(value) if isinstance(value, numbers.Real) and not isinstance(value, bool) else math.nan
     if isinstance(value, numbers.Real) and (size <= _FLOAT_MAX or (infinite and size == math.inf)):
         return float(value)
@@ -57,14 +57,14 @@ def between(name: str, value: object, low: float, high: float = math.inf) -> flo
 
 
 def flag(name: str, value: object) -> bool:
-    """`value` as a bool; text such as "false" is refused, since it would count as true."""
+    """Returns `value` as a bool. Text such as "false" is refused, since it would count as true."""
     if getattr(value, "ndim", 0) or value not in (True, False):
         raise ArgumentError(f"{name} must be True or False, not {value!r:.60}.")
     return bool(value)
 
 
 def parse_bytes(name: str, value: object) -> int:
-    """A byte count from a number or from text such as "1 GiB" or "1.5GB"."""
+    """Returns the byte count for a number, or for text such as "1 GiB" or "1.5GB"."""
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     if isinstance(value, str):
@@ -77,7 +77,7 @@ def parse_bytes(name: str, value: object) -> int:
 
 
 def halves_and_powers(value: int) -> set[int]:
-    """The value, its half, its quarter and so on, and the powers of two up to it."""
+    """Returns the value, its half, its quarter and so on, and the powers of two up to the value."""
     shifts = range(value.bit_length())
     return {value >> shift for shift in shifts} | {1 << shift for shift in shifts}
 
@@ -100,12 +100,12 @@ def milliseconds(value: float | None) -> str:
 
 
 def roughly(value: float) -> str:
-    """To the two digits that an estimate deserves."""
+    """Formats an estimate to two significant digits."""
     return milliseconds(float(f"{value:.2g}"))
 
 
 def as_list(given: Value | Iterable[Value]) -> list[Value]:
-    """The values of an argument that takes one or several."""
+    """Returns the values of an argument that takes one value or several. A string counts as one."""
     return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 

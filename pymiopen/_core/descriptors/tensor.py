@@ -25,12 +25,12 @@ _SHORT_NAMES = {"fp32": "float32", "fp16": "float16", "bf16": "bfloat16", "bfp16
 
 
 def as_dtype(dtype: Any) -> np.dtype[Any]:
-    """NumPy's type for a NumPy type, a PyTorch type or a name."""
+    """Returns the NumPy dtype for a NumPy type, a PyTorch type or a type's name."""
     if isinstance(dtype, str) or type(dtype).__module__ == "torch":
         dtype = str(dtype).removeprefix("torch.").lower()
         dtype = _SHORT_NAMES.get(dtype, dtype)
         if dtype == "bfloat16":
-            import ml_dtypes  # only now, as some of its releases are slow to import
+            import ml_dtypes  # imported late, as some of its releases are slow to import
 
             dtype = ml_dtypes.bfloat16
     try:
@@ -43,7 +43,7 @@ def as_dtype(dtype: Any) -> np.dtype[Any]:
 
 
 def as_layout(layout: object, rank: int) -> str:
-    """The name at this rank for a layout's name, or for "channels_first" or "channels_last"."""
+    """Returns a layout's canonical name for this rank. "channels_first" and "channels_last" are accepted too."""
     names = LAYOUTS.get(rank, ())
     known = dict(zip((*names, "CHANNELS_FIRST", "CHANNELS_LAST"), names * 2, strict=False))
     name = known.get(layout.strip().upper().replace("-", "_")) if isinstance(layout, str) else None
@@ -54,7 +54,7 @@ def as_layout(layout: object, rank: int) -> str:
 
 
 def axis_order(rank: int, layout: str | None) -> tuple[int, ...]:
-    """The axes from the outermost in memory to the innermost."""
+    """Returns a layout's axes from the outermost in memory to the innermost."""
     return (0, *range(2, rank), 1) if layout in CHANNELS_LAST else tuple(range(rank))
 
 
@@ -134,7 +134,7 @@ class TensorSpec:
         if isinstance(spec, cls):
             return spec
         if isinstance(array, np.ndarray):
-            # A step that is no whole number of elements fits no layout, and neither does 0.
+            # A stride that is not a whole number of elements becomes 0, which fits no layout.
             width = array.itemsize or 1
             return seen(
                 array.shape, array.dtype, tuple(0 if step % width else step // width for step in array.strides), "numpy"
@@ -247,7 +247,10 @@ class TensorSpec:
 
 
 def _strides_of_view(spec: TensorSpec, shape: Sequence[int]) -> list[int] | None:
-    """From the last axis, each new one is cut from a run of old ones that step evenly through memory."""
+    """Returns the strides that view `spec` with another shape, or None if the reshape needs a copy.
+
+    Starting from the last axis, each new axis is cut from a run of old axes that step evenly through memory.
+    """
     old = [(length, step) for length, step in zip(spec.shape, spec.strides, strict=True) if length > 1]
     strides, run, step = [], 1, 1
     for length in reversed(shape):
@@ -265,7 +268,7 @@ def _strides_of_view(spec: TensorSpec, shape: Sequence[int]) -> list[int] | None
 
 @lru_cache(maxsize=1024)
 def seen(shape: tuple[int, ...], dtype: Any, strides: tuple[int, ...] | None, origin: str) -> TensorSpec:
-    """The spec of a real array. The same few recur on every call, with all that has been worked out for them."""
+    """Returns a cached TensorSpec for an array, so that repeated calls reuse the spec's cached properties."""
     return TensorSpec(shape, dtype, strides=strides, origin=origin)
 
 
@@ -275,7 +278,7 @@ def _packed(shape: tuple[int, ...], dtype: np.dtype[Any], layout: str | None, or
 
 
 def at_least_2d(spec: TensorSpec) -> TensorSpec:
-    """MIOpen is given a 1-D tensor as a 2-D one of height 1."""
+    """Returns a 1-D tensor as the 2-D tensor of height 1 that MIOpen is given. Other tensors are unchanged."""
     return spec.like((*spec.shape[:2], 1, spec.shape[2])) if spec.ndim == 3 else spec
 
 

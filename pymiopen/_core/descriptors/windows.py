@@ -39,7 +39,7 @@ class Windows:
         dilation: PerAxis,
         ceil_mode: bool,
     ) -> "Windows":
-        """With no `kernel_size`, one window covers each image."""
+        """Validates the pooling arguments and derives y. With no `kernel_size`, one window covers each image."""
         require_channels("x", x, 3)
         require_float("x", x, "pooling")
         rank, ceil_mode = x.ndim - 2, flag("ceil_mode", ceil_mode)

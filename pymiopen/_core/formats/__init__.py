@@ -1,1 +1,1 @@
-"""MIOpen's text, read into plain fields and written from them: driver commands, find-db keys and records, logs."""
+"""Parsers and writers for MIOpen's text formats: driver commands, database keys and records, and logs."""

@@ -1,4 +1,4 @@
-"""The calls that MIOPEN_ENABLE_LOGGING=1 logs: a signature, a line for each argument, and a closing brace."""
+"""Parses the calls that MIOPEN_ENABLE_LOGGING=1 logs: a signature, a line for each argument, and a closing brace."""
 
 import re
 from collections.abc import Mapping
@@ -25,7 +25,7 @@ class TracedCall:
     function: str
     line: int
     arguments: dict[str, str] = field(default_factory=dict)
-    tangled: bool = False  # with another call's lines
+    tangled: bool = False  # whether another call's lines are mixed into this call's
 
     @property
     def is_convolution(self) -> bool:
@@ -33,7 +33,7 @@ class TracedCall:
 
     @property
     def runs(self) -> bool:
-        """Whether it does work, and does not only ask or search."""
+        """Whether the call computes a result, as opposed to querying or searching."""
         match = _CONVOLUTION.fullmatch(self.function)
         if match:
             return match[2] in ("", "Immediate")
@@ -41,7 +41,7 @@ class TracedCall:
 
     @property
     def training_norm(self) -> TrainingNorm | None:
-        """The fields of a call of batch norm in training or backward, if it is one and shows its shape."""
+        """The fields of a batch-norm training or backward call; None for other calls, or if x's shape is missing."""
         shape = _numbers(self.arguments.get("xDesc", "").partition("}")[0])
         if self.tangled or len(shape) < 4 or not _TRAINING_NORM.fullmatch(self.function):
             return None
@@ -49,14 +49,17 @@ class TracedCall:
 
 
 class Traces:
-    """A descriptor is logged without its type, which is known only from an earlier call that set such a shape."""
+    """Assembles API calls from log lines, separately for each process or thread.
+
+    MIOpen logs a descriptor without its dtype, so the dtype is taken from an earlier call that set the same shape.
+    """
 
     def __init__(self) -> None:
         self._open: Bounded[str, TracedCall] = Bounded(4096)  # by writer
         self._types: Bounded[tuple[int, ...], str] = Bounded(4096)  # by shape
 
     def read(self, logged: Remark) -> TracedCall | None:
-        """The call that this line ends."""
+        """Consumes one log line, and returns the call that the line completes, if any."""
         call = self._open.get(logged.writer)
         if opening := _OPENING.search(logged.text):
             self._open.remember(logged.writer, TracedCall(opening[1], logged.line, tangled=call is not None))
@@ -69,7 +72,7 @@ class Traces:
         return None
 
     def unfinished(self) -> list[TracedCall]:
-        """People paste a call without its last lines."""
+        """Returns the calls that lack their closing brace, as pasted logs often do."""
         return list(self._open.values())
 
     def _note_type(self, call: TracedCall) -> None:
@@ -79,7 +82,7 @@ class Traces:
             self._types.remember(_numbers(lengths), given["dataType"].strip())
 
     def command(self, call: TracedCall) -> tuple[Command, bool]:
-        """A convolution's fields, and whether its type is known and not taken for float32."""
+        """Returns a convolution call's fields, and whether its dtype is known. An unknown dtype becomes float32."""
         match = _CONVOLUTION.fullmatch(call.function)
         assert match
         if call.tangled:
@@ -114,14 +117,14 @@ def _numbers(text: str) -> tuple[int, ...]:
 
 
 def _argument(arguments: Mapping[str, str], name: str) -> str:
-    """A gradient's descriptor has a d before its name."""
+    """Returns a logged argument by its name, or by its gradient's name, such as dxDesc for xDesc."""
     if text := arguments.get(name) or arguments.get(f"d{name}"):
         return text
     raise ParseError(f"This call is cut short: it has no {name}.")
 
 
 def _descriptor(arguments: Mapping[str, str], role: str) -> tuple[tuple[int, ...], str]:
-    """The shape and layout. Older releases log lengths alone."""
+    """Returns the shape and layout of a logged tensor descriptor. Older MIOpen releases log no strides."""
     text = _argument(arguments, f"{role}Desc")
     shape, *rest = list(map(_numbers, _BRACED.findall(text))) or [_numbers(text)]
     if len(shape) - 2 not in LAYOUTS or (rest and (len(rest[0]) != len(shape) or "packed" not in text)):

@@ -1,4 +1,4 @@
-"""MIOpenDriver commands, read as the driver reads them, except that a typo is refused."""
+"""Reads and writes MIOpenDriver commands. Parsing follows the driver, except that typos are refused."""
 
 import re
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from pymiopen.errors import ParseError, suggestion
 
 
 class Command(NamedTuple):
-    """A 2-D or 3-D convolution command. Nothing here says that its geometry is possible."""
+    """The fields of a 2-D or 3-D convolution command. Its geometry has not been validated."""
 
     x: Tensor
     w: Tensor  # with PyTorch's axes: (K, C / groups, ...), or (C, K / groups, ...) if transposed
@@ -22,11 +22,11 @@ class Command(NamedTuple):
     directions: int  # the mask of -F: 1 forward, 2 backward data, 4 backward weights
     fusion: str = ""  # the ops that a fusion command adds; never written
     tf32: bool = False
-    y_shape: tuple[int, ...] | None = None  # an API trace has it too
+    y_shape: tuple[int, ...] | None = None  # known only from an API trace
 
 
 class TrainingNorm(NamedTuple):
-    """A call of batch norm in training, or of its gradient."""
+    """A batch-norm call in training mode, forward or backward."""
 
     shape: tuple[int, ...]
     averages: bool  # whether it updates a running mean and variance
@@ -36,7 +36,7 @@ GEOMETRY_HINT = "Sizes are -H -W, the filter -y -x, padding -p -q and the stride
 
 
 def _flags(table: str) -> dict[str, tuple[str, str]]:
-    """From rows of "long short default" to {long: (short, default)}."""
+    """Parses comma-separated rows of "long short default" into {long: (short, default)}."""
     return {long: (short, default) for long, short, default in map(str.split, table.split(","))}
 
 
@@ -87,7 +87,7 @@ _FLAG = re.compile(r"--?([^\d\s.-][^=]*)(?:=(.*))?")
 
 
 class NoConvolutionError(ParseError):
-    """A sound command that has no convolution in it."""
+    """The command is valid, but has no convolution."""
 
 
 class _Values:
@@ -119,7 +119,7 @@ class _Values:
             self.given[last] = (word.partition("=")[0], words.pop() if match[2] is None else match[2])
 
     def _refuse_unless_noise(self, word: str, rest: list[str], names: dict[str, str], last: str) -> None:
-        """What follows a command, such as a timing, may be dropped; what may be part of it may not."""
+        """Raises if a stray word may belong to the command. Trailing text, such as a timing, is allowed."""
         if word in names and rest:
             raise ParseError(f"'{word} {rest[0]:.20}' lacks its dash: write {'-' * min(len(word), 2)}{word}.")
         more_flags = any((flag := _FLAG.fullmatch(later)) and flag[1] in names for later in rest)
@@ -163,7 +163,7 @@ class _Values:
 
 
 def read_command(name: str, text: str, *, logged: bool = False) -> Command:
-    """The fields of one command, such as "convfp16" with the flags in `text`. `logged`: MIOpen wrote it."""
+    """Parses a command such as "convfp16" with the flags in `text`. `logged` says that MIOpen's log is the source."""
     if name not in COMMANDS:
         raise ParseError(f"{name:.40} is not a convolution command that pymiopen covers.{suggestion(name, COMMANDS)}")
     fused = "Infer" in name

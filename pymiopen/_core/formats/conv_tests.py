@@ -1,4 +1,4 @@
-"""The commands of MIOpen's test_conv2d and test_conv3d, which its bug reports quote, as MIOpenDriver's."""
+"""Converts commands of MIOpen's test_conv2d and test_conv3d, which bug reports quote, to MIOpenDriver commands."""
 
 import re
 
@@ -11,7 +11,7 @@ _SAME = {"group-count": "group_count", "cmode": "mode", "pmode": "pad_mode"}
 
 
 def as_driver_command(rank: int, text: str) -> tuple[str, str]:
-    """The driver's command and flags for the flags in `text`."""
+    """Returns the MIOpenDriver command name and flags that match the test's flags in `text`."""
     given = {name: values.split() for name, values in re.findall(r"--([\w-]+)((?:\s+\w+)*)", text)}
     axes = "dhw"[-rank:]
     lists = {

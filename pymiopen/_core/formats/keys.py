@@ -38,10 +38,10 @@ class Key(NamedTuple):
     groups: int
     direction: str  # F, B or W
     tf32: bool = False
-    text: str = ""  # what it was read from, for messages
+    text: str = ""  # the key's source text, for error messages
 
     def require_output(self, shape: tuple[int, ...]) -> None:
-        """Refuses a key whose y is not the `shape` that the rest of it gives. AMD's own databases have some."""
+        """Raises ParseError unless y has the `shape` that the geometry implies. AMD's own databases have such keys."""
         if shape != self.y.shape:
             raise ParseError(
                 f"{self.text} has an impossible geometry: its input, filter, padding, stride and dilation give an "
@@ -76,7 +76,7 @@ def type_code(*tensors: Tensor) -> str:
 
 
 def types_in(code: str) -> list[str]:
-    """The three tensors' types, from what `type_code` wrote."""
+    """Returns the dtypes of the three tensors from a `type_code`, such as "FP16"."""
     names = {short: name for name, short in _TYPES.items()}
     return ([names[short] for short in re.findall("|".join(names), code)] * 3)[:3]
 

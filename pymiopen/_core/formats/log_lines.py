@@ -10,21 +10,21 @@ _WRITER = re.compile(r"\[[A-Za-z]*[\d,]+\]|pid=\d+|^ *\d+: |(?:^|\s)\d+ $")
 
 
 class Remark(NamedTuple):
-    """A line, or the part of one that a process has written."""
+    """One log line, or one process's part of a line that several processes wrote."""
 
     line: int
     writer: str  # the process or thread, where the log tells them apart
     level: str | None  # empty within an API trace; None if the line is not MIOpen's
-    text: str  # from the level on
+    text: str  # the message, starting at its level
 
 
 def writer_of(before: str) -> str:
-    """From the text before MIOpen's prefix."""
+    """Returns the tag of the process or thread that wrote a line, from the text before MIOpen's prefix."""
     return "".join(_WRITER.findall(before[:200])) if before else ""
 
 
 def logged_in(number: int, line: str) -> list[Remark]:
-    """Several, where processes have written into each other's lines; none for a line that is not MIOpen's."""
+    """Returns the MIOpen messages in a line: none in another program's line, several if processes interleaved."""
     before, *texts = PREFIX.split(line)
     found = []
     for text in texts:

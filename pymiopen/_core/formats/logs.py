@@ -28,7 +28,7 @@ from pymiopen.errors import Error, ParseError
 
 Item = TypeVar("Item")
 Build = Callable[[Command | Key], tuple[Item, ...]]
-"""Makes the caller's values, which must not change, from fields. An Error that it raises marks the line as bad."""
+"""Converts parsed fields to the caller's immutable items. Raising Error marks the line as bad."""
 
 MAX_LINE = 65536
 
@@ -55,7 +55,7 @@ _CONTINUATION = re.compile(r"\s*--?[A-Za-z!@#$%^_]\w*\s+[\w$]")
 
 
 class Standing(IntEnum):
-    """A log may tell of one call in all three ways, so only the first of them that it has is counted."""
+    """The form in which a log shows a call. One call may appear in all three, so only the lowest present is counted."""
 
     GIVEN = 0  # a command, or a key or record on its own
     TRACED = 1  # a call in an API trace
@@ -64,7 +64,7 @@ class Standing(IntEnum):
 
 @dataclass(frozen=True)
 class Entry(Generic[Item]):
-    """What one command, traced call or key gave. `calls` is 0 where MIOpen only asked or searched."""
+    """The result of parsing one command, traced call or key. `calls` is 0 if MIOpen only queried or searched."""
 
     line: int
     text: str
@@ -72,17 +72,17 @@ class Entry(Generic[Item]):
     calls: int = 1
     error: str = ""
     harmless: bool = False  # the error says only that there is no convolution here
-    record: Record | None = None  # if the key is that of a find-db's line
+    record: Record | None = None  # set if the key came with a find-db record
     standing: Standing = Standing.GIVEN
     writer: str = ""
-    primitive: str = ""  # the name of an operation that is no convolution
-    norm: TrainingNorm | None = None  # if that operation is one
+    primitive: str = ""  # the operation's name, if it is not a convolution
+    norm: TrainingNorm | None = None  # set if the operation is batch norm in training
     api: str = ""  # "find" for a search, and "immediate" for a call that MIOpen has logged with its solver
-    note: str = ""  # what had to be taken for granted
+    note: str = ""  # an assumption that parsing had to make
 
 
 def parse(text: str, build: Build[Item]) -> list[Item]:
-    """Everything in the text, which must have no bad line."""
+    """Returns the items of every command, traced call or key in the text. Raises ParseError for a bad line."""
     entries = [event for event in scan(io.StringIO(text, newline=""), build) if isinstance(event, Entry)]
     standing = min((entry.standing for entry in entries if entry.items), default=Standing.MENTIONED)
     for entry in entries:
@@ -95,7 +95,7 @@ def parse(text: str, build: Build[Item]) -> list[Item]:
 
 
 def nothing_found(cause: str, explained: str) -> ParseError:
-    """`explained` is the advice for any messages that the text has in place of commands."""
+    """Returns the error for text with no convolution. `explained` is the advice for any MIOpen messages in the text."""
     cause = cause or (
         "Found no MIOpenDriver convolution command and no find-db key. "
         "To have a program log its commands on stderr, run it with MIOPEN_ENABLE_LOGGING_CMD=1."
@@ -108,7 +108,7 @@ def nothing_found(cause: str, explained: str) -> ParseError:
 
 
 def scan(file: TextIO, build: Build[Item]) -> Iterator[Entry[Item] | Remark]:
-    """What a file opened with newline="" has, in order. Memory does not grow with its length."""
+    """Yields the entries and other lines of a file opened with newline="", in order and in constant memory."""
     traces = Traces()
     for number, line in _joined(_lines(file)):
         if line is None:
@@ -134,7 +134,7 @@ def scan(file: TextIO, build: Build[Item]) -> Iterator[Entry[Item] | Remark]:
 
 
 def _lines(file: TextIO) -> Iterator[tuple[int, str | None]]:
-    """Numbered lines, None for one too long. A progress bar's carriage return ends a line but is not counted."""
+    """Yields (number, line), with None for an overlong line. A progress bar's carriage return keeps the number."""
     number, skipping = 1, False
     while line := file.readline(MAX_LINE + 2):
         text = line.rstrip("\r\n")
@@ -170,7 +170,7 @@ def _may_have_command(line: str) -> bool:
 
 
 def _continues(command: str, line: str) -> bool:
-    if "MIOpen" in line or ("[LogCmd" in command and " -t " in command):  # the latter is whole
+    if "MIOpen" in line or ("[LogCmd" in command and " -t " in command):  # a logged command ends at -t
         return False
     return bool(_CONTINUATION.match(line) or re.search(r"\s--?[A-Za-z]\w*$", command[-40:]))
 

@@ -1,4 +1,4 @@
-"""Text that people share."""
+"""Removes the user's home folder from reports, which people share."""
 
 import html
 import json
@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def without_home(text: str) -> str:
-    """A report's text with ~ for the home folder, whose path often has the user's name. People share reports."""
+    """Returns the text with ~ in place of the home folder, whose path often has the user's name."""
     home = str(Path.home()).rstrip("/")
     if not home:
         return text

@@ -13,11 +13,11 @@ from pymiopen.errors import ArgumentError, ParseError
 
 
 class _Checked(io.RawIOBase):
-    """Turns whatever a decompressor raises into an OSError, as each has an error class of its own."""
+    """Wraps a decompressor so that it raises only OSError, since each decompressor has its own error class."""
 
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
-        if isinstance(file, bz2.BZ2File | lzma.LZMAFile):  # which take a damaged later stream for the end of the file
+        if isinstance(file, bz2.BZ2File | lzma.LZMAFile):  # these would take a damaged later stream for the end
             file._buffer.raw._trailing_error = ()  # type: ignore[union-attr]
 
     def readable(self) -> bool:
@@ -34,7 +34,7 @@ class _Checked(io.RawIOBase):
 
 @contextmanager
 def opened_text(source: str | os.PathLike[str] | BinaryIO, name: str) -> Iterator[TextIO]:
-    """Its line ends are kept as they are. Failures to read it, within the block too, name it."""
+    """Opens possibly compressed text, keeping its line ends. Read errors, also inside the block, mention `name`."""
     from xopen import xopen
 
     try:

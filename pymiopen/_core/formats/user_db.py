@@ -1,4 +1,4 @@
-"""The files of a user database: their names, and their lines, read strictly so that damage shows."""
+"""Parses the file names and lines of a user database, strictly enough to detect damage."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -25,7 +25,7 @@ _CONVOLUTION_KEY = re.compile(r"-[NC][A-Z]{3,4}-\w+-[FBW](?:_\w+)?$")
 
 
 class Name(NamedTuple):
-    """MIOpen reads only the file that has its own GPU and build in its name."""
+    """The GPU and MIOpen build in a user database's file name. MIOpen reads only the file that matches its own."""
 
     arch: str
     units: int
@@ -45,7 +45,7 @@ class Line:
     key: str
     entries: dict[str, str]  # by solver; in an older find-db, by algorithm
     damage: str = ""
-    hidden: str = ""  # why MIOpen misses a record that is whole
+    hidden: str = ""  # why MIOpen will not find this record, though it is undamaged
 
 
 def has_virtual_times(file: Path) -> bool:
@@ -53,7 +53,7 @@ def has_virtual_times(file: Path) -> bool:
 
 
 def time_of(entry: str) -> float:
-    """The milliseconds in an entry of a sound find-db line."""
+    """Returns the milliseconds in an entry of an undamaged find-db line."""
     match = _FOUND.fullmatch(entry)
     assert match
     return float(match[1])
@@ -68,14 +68,14 @@ def read_lines(path: Path) -> Iterator[Line]:
             line = read_line(text, finds=finds, number=number)
             if line.damage:
                 yield line
-            elif not finds and not raw.endswith(("\n", "\r")):  # unlike times, parameters do not show where they end
+            elif not finds and not raw.endswith(("\n", "\r")):  # a truncated perf-db entry still looks valid
                 yield Line(number, line.key, {}, "it has no line end, so it may be cut short")
             else:
                 yield replace(line, hidden=_stray_bytes(raw))
 
 
 def _stray_bytes(raw: str) -> str:
-    """What editors add, and MIOpen takes for a part of the key."""
+    """Describes a leading byte-order mark or space, which editors add and MIOpen reads as part of the key; else ""."""
     if raw.startswith("\ufeff"):
         return "it starts with a byte-order mark"
     return "it starts with a space" if raw[0].isspace() else ""
@@ -101,7 +101,7 @@ def read_line(text: str, *, finds: bool, number: int = 0) -> Line:
 
 
 def _find_damage(key: str, values: list[str]) -> str:
-    """Keys that are no convolution's are taken on trust."""
+    """Describes the damage in a find-db line, or returns "". Keys of other operations are not checked."""
     matches = [_FOUND.fullmatch(value) for value in values]
     if not all(matches) or "=" in "".join(values):
         return "an entry is not a time, a workspace size and an algorithm"

@@ -1,4 +1,4 @@
-"""Finding the entry of known.toml that explains a line."""
+"""Looks up the entry of known.toml that explains a log line."""
 
 import re
 import tomllib
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-_MOST_READ = 2000  # characters of a line; what names a message comes early
+_MOST_READ = 2000  # characters searched in each line; the words that identify a message come early
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def known_messages() -> list[tuple[re.Pattern[str], Known]]:
 
 @cache
 def cues() -> tuple[str, ...]:
-    """Words that make a line worth a look though it lacks MIOpen's prefix."""
+    """Returns the substrings that mark a line as a possible message even without MIOpen's prefix."""
     return tuple(cue for _, message in known_messages() for cue in message.cues)
 
 
@@ -52,7 +52,7 @@ def recognise(line: str, find_mode: str | None = None) -> Known | None:
 
 
 def advice(text: str, *, harmless_too: bool = False) -> str:
-    """What to add to an error that quotes this text: the meaning and remedy of each message in it."""
+    """Returns the meaning and remedy of each known message in the text, to append to an error that quotes the text."""
     found = {each.kind: each for line in text.splitlines()[:1000] if (each := recognise(line))}
     wanted = [remedy_of for remedy_of in found.values() if harmless_too or remedy_of.effect != "harmless"]
     causes = [term for term in wanted if not found.keys() & explained_by(term.kind)]

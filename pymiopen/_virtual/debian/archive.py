@@ -31,7 +31,7 @@ class Suite:
             self._paragraphs.setdefault(paragraph.partition("\n")[0].removeprefix("Package: "), []).append(paragraph)
 
     def named(self, name: str) -> list[deb822.Packages]:
-        """The newest first."""
+        """Returns the versions of a package, newest first."""
         return sorted(
             map(deb822.Packages, self._paragraphs.get(name, ())), key=deb822.Packages.get_version, reverse=True
         )

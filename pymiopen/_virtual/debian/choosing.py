@@ -14,7 +14,7 @@ from pymiopen._virtual.debian.versions import SUITES, TESTED, upstream
 from pymiopen.errors import SetupError
 
 _LIBRARY = "libmiopen1"
-_REPLACED = re.compile(r"lib(rocblas|amdhip64-\d|hsa|drm|numa|elf)")  # by the virtual device
+_REPLACED = re.compile(r"lib(rocblas|amdhip64-\d|hsa|drm|numa|elf)")  # the virtual device replaces these
 _WITHOUT_DEPENDENCIES = ("libmiopen-dev", "libamdhip64-dev", "libmiopen1-tests")
 _RELATIONS = {"<<": lt, "<=": le, "=": eq, ">=": ge, ">>": gt}
 
@@ -28,7 +28,7 @@ class Selection:
 
 
 def select(mirror: Mirror, suite: str | None) -> Selection:
-    """A suite's MIOpen. With no suite, the tested version wherever it is; failing that, the newest."""
+    """Selects a suite's MIOpen and its dependencies. With no suite, prefers the tested version, and then the newest."""
     read = cache(partial(Suite, mirror))
     offers, absent = list[tuple[str, deb822.Packages]](), []
     for name in [suite] if suite else SUITES:
@@ -44,7 +44,7 @@ def select(mirror: Mirror, suite: str | None) -> Selection:
     if not offers:
         raise SetupError(f"Debian {suite or 'at ' + mirror.url} has no MIOpen ({_LIBRARY}).")
     name, library = max(offers, key=lambda offer: offer[1].get_version())
-    suites = [read(name), read("unstable")] if name == "experimental" else [read(name)]  # which is not whole in itself
+    suites = [read(name), read("unstable")] if name == "experimental" else [read(name)]  # experimental is incomplete
     packages = [package for package in _closure(library, suites) if not _REPLACED.match(package["Package"])]
     packages += [_satisfying(deb822.PkgRelation.parse_relations(name)[0], suites) for name in _WITHOUT_DEPENDENCIES]
     files = [SignedFile(package["Filename"], int(package["Size"]), package["SHA256"]) for package in packages]

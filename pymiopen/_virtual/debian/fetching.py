@@ -22,7 +22,7 @@ SPACE_NEEDED = 1_500_000_000
 
 
 def find(suite: str | None, mirror: str | None) -> Selection:
-    """From the first mirror whose indexes can be had and are Debian's."""
+    """Selects the packages from the first mirror whose indexes can be downloaded and have Debian's signature."""
     failures = []
     for candidate in mirrors.candidates(mirror):
         print(f"Installing the virtual device: reading Debian's package lists at {candidate.url}", file=sys.stderr)
@@ -72,7 +72,7 @@ def _extract(root: Path, package: Path) -> None:
 
 
 def _after_making_parents(root: Path, members: Iterable[tarfile.TarInfo]) -> Iterator[tarfile.TarInfo]:
-    """Packages share folders, and tarfile fails if another thread makes one just before it does."""
+    """Yields each member once its parent folder exists, since tarfile fails if another thread races it to a folder."""
     for member in members:
         parent = (root / member.name).parent.resolve()
         if parent.is_relative_to(root.resolve()):

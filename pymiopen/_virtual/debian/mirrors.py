@@ -42,10 +42,10 @@ class SignedFile(NamedTuple):
 @dataclass(frozen=True)
 class Mirror:
     url: str
-    proxy: str = ""  # in place of the environment's
+    proxy: str = ""  # overrides the environment's proxy
 
     def read(self, file: SignedFile | str) -> bytes:
-        """A file that is given by its path alone is not checked, and must be small."""
+        """Returns a file's content. A file given only by its path has no checksum to verify, and must be small."""
         content = io.BytesIO()
         self.download(file, content, lambda _: None)
         return content.getvalue()
@@ -68,7 +68,7 @@ class Mirror:
 
 
 def candidates(given: str | None) -> list[Mirror]:
-    """One that the user names is the only one. Otherwise apt's, if it has any, and then Debian's own."""
+    """Returns the mirrors to try: the user's alone if one is named, and otherwise apt's and then Debian's own."""
     named = given or os.environ.get("PYMIOPEN_MIRROR", "").strip()
     if not named:
         return [*_of_apt(), Mirror(PUBLIC)]

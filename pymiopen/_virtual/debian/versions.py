@@ -8,12 +8,12 @@ _TESTED_FOR_QUERIES = "6.4.3"
 
 
 def upstream(version: str) -> str:
-    """ROCm's release, from a package's version such as 7.2.4+dfsg-1."""
+    """Returns the ROCm release in a package version, such as 7.2.4 for 7.2.4+dfsg-1."""
     return re.split(r"[-+~]", version.rpartition(":")[2])[0]
 
 
 def caveat(version: str) -> str:
-    """What a user should know of this package's version; empty for the tested one."""
+    """Returns a warning about a package version, or "" for the tested version."""
     if upstream(version) == TESTED:
         return ""
     if upstream(version) == _TESTED_FOR_QUERIES:

@@ -1,4 +1,5 @@
-/* Preloaded. Has comgr keep an OpenCL kernel's LLVM IR in its code object; hipRTC takes a variable for that. */
+/* A preloaded hook that makes comgr embed an OpenCL kernel's LLVM IR in its code object.
+   HIP kernels get the same option through HIPRTC_COMPILE_OPTIONS_APPEND. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <stdint.h>

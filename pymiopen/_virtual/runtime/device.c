@@ -115,7 +115,7 @@ static struct sigaction host_handler;
 
 static void on_fault(int signal) {
     if (rescue) siglongjmp(*rescue, 1);
-    sigaction(SIGSEGV, &host_handler, NULL); /* not a kernel's fault: it recurs, and the host sees it */
+    sigaction(SIGSEGV, &host_handler, NULL); /* not in a kernel: the fault recurs, and goes to the host's handler */
 }
 
 static void *work(void *worker) {

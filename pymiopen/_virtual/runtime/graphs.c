@@ -1,5 +1,5 @@
-/* Stream capture, in its strictest form: one stream at a time, and no events. Whatever HIP forbids during a capture in
-   its global mode spoils the capture. */
+/* Stream capture, in its strictest form: one stream at a time, and no events. Any call that HIP forbids during a
+   capture in global mode invalidates the capture. */
 #include "runtime.h"
 
 typedef struct hipUserObject { struct hipUserObject *next; void *data; hipHostFn_t destroy; } UserObject;
@@ -36,7 +36,7 @@ hipError_t hipStreamGetCaptureInfo_v2(hipStream_t stream, hipStreamCaptureStatus
     return hipStreamIsCapturing(stream, status);
 }
 
-/* An object has one reference, which is moved to one graph. */
+/* Only user objects with a single reference, which is moved to a graph, are supported. */
 hipError_t hipUserObjectCreate(hipUserObject_t *object, void *data, hipHostFn_t destroy, unsigned count, unsigned flags) {
     if (count != 1 || flags != hipUserObjectNoDestructorSync) return hipErrorInvalidValue;
     *object = malloc(sizeof(UserObject));

@@ -19,7 +19,7 @@ typedef struct {
 typedef struct { const Launch *launch; size_t groups[3]; Dispatch dispatch; Implicit implicit; } Grid;
 typedef struct { Item item; const Launch *launch; void *stack, **scheduler; enum State state; float value; } Fiber;
 
-/* swapcontext would make a system call each time. The new context gets `fiber` as its first argument. */
+/* Switches stacks without swapcontext's system call. The resumed context gets `fiber` as its first argument. */
 void vd_switch(Fiber *fiber, void **save, void *resume) __attribute__((visibility("hidden")));
 __asm__(".text\n.globl vd_switch\n.hidden vd_switch\nvd_switch:\n"
         "push %rbx; push %rbp; push %r12; push %r13; push %r14; push %r15\n"
@@ -34,7 +34,7 @@ static void pause_fiber(Fiber *fiber, enum State state) {
 
 static void barrier(Item *item) { pause_fiber((Fiber *)item, AT_BARRIER); }
 
-/* The inclusive prefix sum over a wave, which gfx9 kernels write in assembly. The scheduler adds up. */
+/* The inclusive prefix sum over a wave, which gfx9 kernels write in assembly. advance_wave does the adding. */
 static float wave_sum(Item *item, float value) {
     Fiber *fiber = (Fiber *)item;
     fiber->value = value;
@@ -47,7 +47,7 @@ static void fiber_main(Fiber *fiber) {
     pause_fiber(fiber, DONE);
 }
 
-/* Takes each lane of a wave to its next barrier or its end. True if any has more to do.
+/* Runs each lane of a wave to its next barrier or its end. Returns true if any lane has not ended.
    High lanes go first: a tree reduction that counts on lockstep, and so omits its barriers, then comes out right. */
 static bool advance_wave(Fiber *lanes, int count) {
     for (enum State waiting = AT_BARRIER;; waiting = IN_WAVE_SUM) {

@@ -24,7 +24,7 @@ static Block *find(const void *pointer) {
 
 static size_t accessible(size_t bytes) { return (bytes + PAGE - 1) / PAGE * PAGE + 2 * PAGE; }
 
-/* Whether both guards were intact. They are afterwards. */
+/* Restores both guards, and returns whether they were intact. */
 static bool renew_guards(const Block *block) {
     static uint32_t pattern[2 * PAGE / 4];
     if (!pattern[0]) for (size_t i = 0; i < sizeof pattern / 4; i++) pattern[i] = GUARD;
@@ -137,7 +137,7 @@ hipError_t hipPointerGetAttributes(hipPointerAttribute_t *attributes, const void
     return hipSuccess;
 }
 
-/* A copy, or with no source a fill. */
+/* A queued memcpy, or a memset if `from` is NULL. */
 typedef struct { Work work; void *to; const void *from; size_t bytes; int value; char staged[]; } Copy;
 
 static hipError_t run_copy(Work *work) {
@@ -180,7 +180,7 @@ hipError_t hipMemcpyAsync(void *to, const void *from, size_t bytes, hipMemcpyKin
 hipError_t hipMemset(void *to, int value, size_t bytes) { return hipMemsetAsync(to, value, bytes, NULL); }
 hipError_t hipMemsetAsync(void *to, int value, size_t bytes, hipStream_t stream) {
     LOCKED;
-    if (!bytes || (vd_skip_kernels && bytes > FENCE)) return hipSuccess; /* a small fill may be of flags to read back */
+    if (!bytes || (vd_skip_kernels && bytes > FENCE)) return hipSuccess; /* small fills may clear flags that are read */
     Copy *task = vd_work(sizeof *task, "hipMemset", run_copy);
     task->to = to;
     task->bytes = bytes;

@@ -66,7 +66,7 @@ static uint64_t digest(uint64_t hash, const char *data, size_t bytes) {
 
 static const uint64_t DIGEST_START = 0xcbf29ce484222325;
 
-/* A translated kernel ends with its own digest. Loading one that is cut short would raise SIGBUS. */
+/* Checks the digest at the end of a translated kernel's file. Loading a truncated library would raise SIGBUS. */
 static bool is_whole(const char *path) {
     FILE *file = fopen(path, "rbe");
     if (!file) return false;
@@ -79,7 +79,7 @@ static bool is_whole(const char *path) {
     return whole;
 }
 
-static int translator = -1; /* the socket of translate.py, which stays for the next kernel */
+static int translator = -1; /* the socket of translate.py, which keeps running between kernels */
 static pid_t translator_pid;
 
 static void start_translator(void) {
@@ -102,7 +102,7 @@ static bool send_all(const char *data, size_t bytes) {
     return true;
 }
 
-/* False if the translator has ended, or cannot start. `complaint` takes the start of its answer. */
+/* Has a kernel translated, with any error text in `complaint`. Returns false if the translator died or cannot start. */
 static bool ask_translator(Function *function, const char *output, char *complaint, size_t room) {
     if (translator < 0) start_translator();
     if (translator < 0) return false;

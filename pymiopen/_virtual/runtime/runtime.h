@@ -1,4 +1,4 @@
-/* What the parts of the virtual HIP runtime, and its rocBLAS, share. */
+/* Declarations shared by the virtual HIP runtime and its rocBLAS. */
 #pragma once
 #define _GNU_SOURCE
 #define __HIP_PLATFORM_AMD__
@@ -25,7 +25,7 @@ extern bool vd_skip_kernels;
 size_t vd_setting(const char *variable);
 /* Returns `status`, and has hipGetErrorString explain it. */
 hipError_t vd_fail(hipError_t status, const char *format, ...) __attribute__((format(printf, 2, 3)));
-/* Calls body(context, index, worker) for each index on all cores. False if it touched unmapped memory. */
+/* Calls body(context, index, worker) for each index on all cores. Returns false if body touched unmapped memory. */
 enum { MAX_WORKERS = 256 };
 bool vd_parallel(size_t count, void (*body)(void *, size_t, int), void *context);
 
@@ -52,7 +52,7 @@ void vd_drain(int device);
 /* graphs.c */
 bool vd_is_capturing(hipStream_t stream);
 void vd_capture(Work *work);
-hipError_t vd_outside_capture(const char *name); /* for a call that would spoil one */
+hipError_t vd_outside_capture(const char *name); /* fails, and invalidates the capture, if one is under way */
 
 /* Objects alive now, for leak checks. */
 extern struct Live { long allocations, streams, events, modules; } vd_live;

@@ -3,7 +3,7 @@
 
 #include <time.h>
 
-/* A GPU's queue is finite, and it makes progress while the host polls. */
+/* As on a GPU, work also runs unasked: when a stream has QUEUE_LENGTH items queued, or after PATIENCE polls. */
 enum { QUEUE_LENGTH = 1024, PATIENCE = 100 };
 
 typedef struct ihipStream_t {
@@ -65,13 +65,13 @@ static void run_to(Point point) {
 
 static hipError_t run_wait(Work *work) { run_to(((Wait *)work)->point); return hipSuccess; }
 
-/* Bookkeeping that waits for nothing any more happens by itself. */
+/* Runs the event records and satisfied waits at the head of a stream. */
 static void settle(Stream *stream) {
     for (Work *work; (work = stream->first) && (work->instant || (work->run == run_wait && reached(((Wait *)work)->point)));)
         run_to((Point){stream, stream->finished + 1});
 }
 
-/* Ends a call that waited. It reports any fault, as on a GPU; unlike there, the device stays usable. */
+/* Finishes a synchronising call by reporting any kernel fault. Unlike a real GPU, the device stays usable. */
 static hipError_t synchronised(int device) {
     settle(&null_streams[device]);
     for (Stream *stream = streams; stream; stream = stream->next) settle(stream);
@@ -161,7 +161,7 @@ hipError_t hipStreamCreateWithFlags(hipStream_t *stream, unsigned flags) {
     return hipSuccess;
 }
 
-/* The struct itself stays, since events and other streams' waits point at it. */
+/* The struct is not freed, since events and other streams' waits point at it. */
 hipError_t hipStreamDestroy(hipStream_t stream) {
     LOCKED;
     for (Stream **link = &streams; *link; link = &(*link)->next)
