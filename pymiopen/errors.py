@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-_TELLING = re.compile(r"\d|fwd|bwd|wrw")  # changing one of these parts gives a different name, not a typo
+_SIGNIFICANT = re.compile(r"\d|fwd|bwd|wrw")  # changing one of these parts gives a different name, not a typo
 
 
 class Error(Exception):
@@ -115,19 +115,19 @@ def _with_advice(text: str) -> str:
 
 def suggestion(word: object, known: Iterable[str]) -> str:
     """Returns " Did you mean X?" if `word` is a typo of exactly one known name, and otherwise ""."""
-    slips = {name: _slips(_letters(str(word)[:100]), _letters(name)) for name in known}
-    fewest = min((count for count in slips.values() if count is not None), default=-1)
-    meant = [name for name, count in slips.items() if count == fewest]
+    typos = {name: _count_typos(_normalise(str(word)[:100]), _normalise(name)) for name in known}
+    fewest = min((count for count in typos.values() if count is not None), default=-1)
+    meant = [name for name, count in typos.items() if count == fewest]
     return f" Did you mean {meant[0]}?" if len(meant) == 1 else ""
 
 
-def _letters(name: str) -> str:
+def _normalise(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower())
 
 
-def _slips(typed: str, name: str) -> int | None:
+def _count_typos(typed: str, name: str) -> int | None:
     """Counts the typos from `name` to `typed`. Returns None if `typed` may be another name, as selu is beside elu."""
-    if sorted(_TELLING.findall(typed)) != sorted(_TELLING.findall(name)) and _TELLING.search(typed):
+    if sorted(_SIGNIFICANT.findall(typed)) != sorted(_SIGNIFICANT.findall(name)) and _SIGNIFICANT.search(typed):
         return None
     if len(typed) == len(name) and sorted(typed) == sorted(name) and sum(map(str.__ne__, typed, name)) <= 2:
         return int(typed != name)  # two letters are exchanged

@@ -22,7 +22,7 @@ def mapped(stem: str) -> list[Path]:
     return sorted(set(map(Path, re.findall(pattern, os.fsdecode(Path("/proc/self/maps").read_bytes()), re.MULTILINE))))
 
 
-def _in(folder: Path) -> Path:
+def _library_in(folder: Path) -> Path:
     """Returns the path that libMIOpen would have in a folder. PyTorch's wheels drop the version from the file name."""
     return (
         folder / SONAME
@@ -36,7 +36,7 @@ def _package(name: str) -> Path | None:
     return Path(spec.origin).parent if spec and spec.origin else None
 
 
-def _rocm_sdk(*, preload: bool = True) -> list[Path]:
+def _rocm_sdk_libraries(*, preload: bool = True) -> list[Path]:
     """Returns libMIOpen's paths in AMD's ROCm wheels. The wheels' libraries find each other only once preloaded."""
     with contextlib.suppress(Exception):  # rocm_sdk raises assorted errors if a wheel is missing
         import rocm_sdk
@@ -48,18 +48,18 @@ def _rocm_sdk(*, preload: bool = True) -> list[Path]:
     return []
 
 
-def _of_torch() -> Iterator[Path]:
+def _torch_libraries() -> Iterator[Path]:
     if torch := _package("torch"):
-        yield _in(torch / "lib")
+        yield _library_in(torch / "lib")
 
 
 def library_at(given: str | os.PathLike[str]) -> Path:
     """Returns the libMIOpen file for "torch", or for the path of a library, its folder, a ROCm or a build tree."""
     path = Path(given).expanduser().absolute()
     if given == "torch":
-        places = [*_of_torch(), *_rocm_sdk(preload=False)]
+        places = [*_torch_libraries(), *_rocm_sdk_libraries(preload=False)]
     else:
-        places = [path, *(_in(path / folder) for folder in ("", "lib", "lib64", "lib/x86_64-linux-gnu"))]
+        places = [path, *(_library_in(path / folder) for folder in ("", "lib", "lib64", "lib/x86_64-linux-gnu"))]
     if found := next((place for place in places if place.is_file()), None):
         return found
     where = "in the installed PyTorch" if given == "torch" else f"at {path}"
@@ -70,23 +70,23 @@ def candidates() -> Iterator[tuple[str, Path]]:
     """Yields (reason, path) for each place where libMIOpen may be, best first."""
     chosen = os.environ.get("PYMIOPEN_LIBRARY")
     if chosen == "torch":
-        yield from (("PYMIOPEN_LIBRARY=torch", path) for path in _of_torch())
-        yield from (("PYMIOPEN_LIBRARY=torch", path) for path in _rocm_sdk())
+        yield from (("PYMIOPEN_LIBRARY=torch", path) for path in _torch_libraries())
+        yield from (("PYMIOPEN_LIBRARY=torch", path) for path in _rocm_sdk_libraries())
         return
     if chosen:
         path = Path(chosen).expanduser().absolute()
         if "_rocm_sdk" in chosen:
-            _rocm_sdk()
-        yield "PYMIOPEN_LIBRARY", _in(path) if path.is_dir() else path
+            _rocm_sdk_libraries()
+        yield "PYMIOPEN_LIBRARY", _library_in(path) if path.is_dir() else path
         return
     yield from (("already loaded", path) for path in mapped("libMIOpen"))
-    yield from (("beside the loaded HIP runtime", _in(path.parent)) for path in mapped("libamdhip64"))
-    yield from (("PyTorch", path) for path in _of_torch())
-    yield from (("rocm_sdk", path) for path in _rocm_sdk())
+    yield from (("beside the loaded HIP runtime", _library_in(path.parent)) for path in mapped("libamdhip64"))
+    yield from (("PyTorch", path) for path in _torch_libraries())
+    yield from (("rocm_sdk", path) for path in _rocm_sdk_libraries())
     for variable in ("ROCM_PATH", "ROCM_HOME", "CONDA_PREFIX"):
         if os.environ.get(variable):
-            yield variable, _in(Path(os.environ[variable], "lib").absolute())
-    yield "AMD's packages", _in(Path("/opt/rocm/lib"))
+            yield variable, _library_in(Path(os.environ[variable], "lib").absolute())
+    yield "AMD's packages", _library_in(Path("/opt/rocm/lib"))
     yield "the loader's search path", Path(SONAME)
 
 

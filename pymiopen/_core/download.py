@@ -25,7 +25,7 @@ def chunks_of(url: str, proxy: str = "") -> Iterator[bytes]:
         proxy = urllib.request.getproxies().get(address.scheme, "")
     try:
         with _pool(proxy) as pool:
-            yield from _resuming(pool, url)
+            yield from _stream_with_retries(pool, url)
     except urllib3.exceptions.HTTPError as error:
         raise OSError(getattr(error, "reason", None) or error) from None
 
@@ -38,12 +38,12 @@ def _pool(proxy: str) -> urllib3.PoolManager:
     return urllib3.ProxyManager(proxy, proxy_headers=urllib3.make_headers(proxy_basic_auth=login and unquote(login)))
 
 
-def _resuming(pool: urllib3.PoolManager, url: str) -> Iterator[bytes]:
+def _stream_with_retries(pool: urllib3.PoolManager, url: str) -> Iterator[bytes]:
     """Streams a URL, and requests it again if the body breaks off, skipping the bytes already yielded.
 
     urllib3 retries a failed request, but not a truncated body.
     """
-    retries, given = RETRIES, 0
+    retries, yielded = RETRIES, 0
     while True:
         response = pool.request("GET", url, retries=retries, timeout=_TIMEOUT, preload_content=False)
         if response.status != 200:
@@ -52,9 +52,9 @@ def _resuming(pool: urllib3.PoolManager, url: str) -> Iterator[bytes]:
         try:
             for chunk in response.stream(_CHUNK, decode_content=False):
                 position += len(chunk)
-                if position > given:
-                    yield chunk[given - position :]
-                    given = position
+                if position > yielded:
+                    yield chunk[yielded - position :]
+                    yielded = position
             return
         except (urllib3.exceptions.ProtocolError, urllib3.exceptions.ReadTimeoutError) as error:
             retries = retries.increment("GET", url, error=error)

@@ -24,12 +24,12 @@ class _Uninterrupted:
     def __init__(self) -> None:
         self.depth = 0
         self._handlers: dict[int, Callable[[int, FrameType | None], object]] = {}
-        self._arrived: list[int] = []
-        self._stand_in = self._on_signal
+        self._pending: list[int] = []
+        self._deferring_handler = self._on_signal
 
     def _on_signal(self, number: int, frame: FrameType | None) -> None:
         if self.depth:
-            self._arrived.append(number)
+            self._pending.append(number)
         else:
             self._handlers[number](number, frame)
 
@@ -39,9 +39,9 @@ class _Uninterrupted:
         if not self.depth:
             for number in _SIGNALS:
                 handler = _signal.getsignal(number)
-                if callable(handler) and handler is not self._stand_in:
+                if callable(handler) and handler is not self._deferring_handler:
                     self._handlers[number] = handler
-                    _signal.signal(number, self._stand_in)
+                    _signal.signal(number, self._deferring_handler)
         self.depth += 1
 
     def __exit__(self, *_: object) -> None:
@@ -49,11 +49,11 @@ class _Uninterrupted:
             return
         self.depth -= 1
         if not self.depth:
-            arrived, self._arrived = self._arrived, []
+            pending, self._pending = self._pending, []
             for number, handler in self._handlers.items():
-                if _signal.getsignal(number) is self._stand_in:
+                if _signal.getsignal(number) is self._deferring_handler:
                     _signal.signal(number, handler)
-            for number in arrived:
+            for number in pending:
                 self._handlers[number](number, None)
 
     def lifted_for(self, wait: Callable[[], Result]) -> Result:

@@ -18,7 +18,7 @@ Library = str | os.PathLike[str] | None
 """A libMIOpen, its folder or its ROCm's; "torch" for PyTorch's; or a name in DEBIAN."""
 
 
-_named: set[str] = set()
+_trusted_paths: set[str] = set()
 
 
 def as_library(given: Library) -> str | None:
@@ -27,7 +27,7 @@ def as_library(given: Library) -> str | None:
         return given
     if not isinstance(given, str | os.PathLike) or not os.fspath(given):
         raise ArgumentError(f"library must be the path of a libMIOpen or of its folder, not {given!r:.60}.")
-    _named.add(path := str(library_at(given)))
+    _trusted_paths.add(path := str(library_at(given)))
     return path
 
 
@@ -37,7 +37,7 @@ def if_trusted(library: str) -> str | None:
     A saved report may name any file, so only Debian's builds and libraries given to this process are trusted.
     """
     path = str(Path(library).expanduser())
-    return path if Path(path).is_file() and (path in _named or debian_build(path)) else None
+    return path if Path(path).is_file() and (path in _trusted_paths or debian_build(path)) else None
 
 
 def in_the_environment() -> str | None:

@@ -20,7 +20,12 @@ SOURCES = Path(__file__).parent / "runtime"
 TRANSLATOR = Path(__file__).with_name("translate.py")
 PRELOAD = "libpymiopen-bitcode.so"
 BY_VERSION = "by-version"  # in place of a suite: the tested MIOpen, wherever Debian has it
-_EXTRA = {"llvmlite": "llvmlite", "elftools": "pyelftools", "debian": "python-debian", "pysequoia": "pysequoia"}
+_REQUIRED_PACKAGES = {
+    "llvmlite": "llvmlite",
+    "elftools": "pyelftools",
+    "debian": "python-debian",
+    "pysequoia": "pysequoia",
+}
 _HIP_SOURCES = ("device.c", "memory.c", "streams.c", "graphs.c", "modules.c", "groups.c")
 
 
@@ -56,7 +61,7 @@ class Build:
     @property
     def runtime(self) -> Path:
         """The folder of the compiled runtime. Its name is a hash of the sources, the CPU and CuPy's modules."""
-        sources = _for_this_host(*sorted(SOURCES.glob("*.[ch]")), Path(__file__))
+        sources = _digest_with_cpu(*sorted(SOURCES.glob("*.[ch]")), Path(__file__))
         clients = (b"%d" % path.stat().st_size for path in _cupy_modules())
         return self.folder / f"runtime-{_digest(sources.encode(), *clients)}"
 
@@ -69,7 +74,7 @@ class Build:
     def kernels(self) -> Path:
         """The folder of the kernels that have been translated for the host CPU."""
         return (
-            self.folder / f"kernels-{_for_this_host(TRANSLATOR, TRANSLATOR.with_name('ir.py'), SOURCES / 'kernel.h')}"
+            self.folder / f"kernels-{_digest_with_cpu(TRANSLATOR, TRANSLATOR.with_name('ir.py'), SOURCES / 'kernel.h')}"
         )
 
 
@@ -90,9 +95,9 @@ def install(name: str | None = None, mirror: str | None = None) -> Build:
     name = name or default_build() or BY_VERSION
     if platform.machine() != "x86_64":
         raise SetupError(f"The virtual device runs on x86-64 only, and this machine is {platform.machine()}.")
-    if not all(map(find_spec, _EXTRA)):
+    if not all(map(find_spec, _REQUIRED_PACKAGES)):
         raise SetupError(
-            f"The virtual device needs pymiopen's `virtual` extra: pip install {' '.join(_EXTRA.values())}"
+            f"The virtual device needs pymiopen's `virtual` extra: pip install {' '.join(_REQUIRED_PACKAGES.values())}"
         )
     if re.search("[:;]", str(home())):
         raise SetupError(f"The loader cannot search {home()}, as it has a ':' or ';'. Set XDG_CACHE_HOME.")
@@ -111,7 +116,7 @@ def install(name: str | None = None, mirror: str | None = None) -> Build:
             (draft / "checksum").write_text(_checksum(draft))
     with making(kernels):
         pass
-    user = _digest(bytes(host_python().parent), _for_this_host().encode())
+    user = _digest(bytes(host_python().parent), _digest_with_cpu().encode())
     pruning.claim(runtime, user)
     pruning.claim(kernels, user)
     return build
@@ -178,7 +183,7 @@ def _digest(*parts: bytes) -> str:
     return hashlib.sha256(b"\0".join(parts)).hexdigest()[:12]
 
 
-def _for_this_host(*sources: Path) -> str:
+def _digest_with_cpu(*sources: Path) -> str:
     flags = re.search(rb"^flags.*", Path("/proc/cpuinfo").read_bytes(), re.MULTILINE)
     return _digest(*(path.read_bytes() for path in sources), flags[0] if flags else b"")
 

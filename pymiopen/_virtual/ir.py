@@ -59,7 +59,7 @@ def split_arguments(arguments: str) -> list[str]:
     return [part.strip() for part in parts if part.strip()]
 
 
-def _assembly(call: re.Match[str]) -> str:
+def _translate_assembly(call: re.Match[str]) -> str:
     """Returns IR that replaces the inline assembly in MIOpen's kernels: barriers, wave sums and multiply-adds."""
     result, kind, code, arguments = call.groups()
     lines = [line.split() for line in re.split(r"\\0A|\\09", code.replace(",", " ")) if line.strip()]
@@ -129,4 +129,4 @@ def portable(text: str, *own_changes: tuple[str, str]) -> str:
     ):
         text = re.sub(pattern, replacement, text, flags=re.MULTILINE)
     assembly = r'(?:(%\S+) = +)?call (?:contract )?(.+?) asm [a-z ]*"([^"]*)", "[^"]*"\((.*)\).*'
-    return re.sub(assembly, _assembly, one_address_space(text))
+    return re.sub(assembly, _translate_assembly, one_address_space(text))

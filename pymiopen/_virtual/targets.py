@@ -79,23 +79,23 @@ def _read_targets() -> tuple[Target, ...]:
 TARGETS = _read_targets()
 
 
-def _bare(name: str) -> str:
+def _strip_branding(name: str) -> str:
     """Normalises a GPU's name for matching. "Ryzen AI Max+ 395 w/ Radeon 8060S" is reduced to its GPU, "8060s"."""
     return _BRANDING.sub("", re.split(r"w/|\bwith\b", name.lower())[-1])
 
 
-def _is_called(target: Target, name: str) -> bool:
-    return _bare(name) in map(_bare, (target.arch, target.product, *target.other_names))
+def _has_name(target: Target, name: str) -> bool:
+    return _strip_branding(name) in map(_strip_branding, (target.arch, target.product, *target.other_names))
 
 
 def find_target(name: str) -> Target:
     """Returns the target for an architecture ("gfx942", with or without features) or a product ("RX 7900 XT")."""
     for target in TARGETS:
-        if _is_called(target, str(name)):
+        if _has_name(target, str(name)):
             return target
     known = [*dict.fromkeys(target.arch for target in TARGETS), *(target.product for target in TARGETS)]
     # Another number is another GPU, however alike the names look.
-    alike = [product for product in known if _NUMBER.findall(product) == _NUMBER.findall(_bare(str(name)))]
+    alike = [product for product in known if _NUMBER.findall(product) == _NUMBER.findall(_strip_branding(str(name)))]
     raise ArgumentError(f"{name!r} is not a known target.{suggestion(name, alike)} Known: {', '.join(known)}.")
 
 
@@ -104,7 +104,7 @@ def data_sheet(arch: str, units: int, name: str = "") -> Target | None:
     siblings = [target for target in TARGETS if target.arch == arch]
     if not siblings:
         return None
-    nearest = min(siblings, key=lambda target: (abs(target.units - units), not _is_called(target, name)))
+    nearest = min(siblings, key=lambda target: (abs(target.units - units), not _has_name(target, name)))
     if nearest.units == units:
         return nearest
     return replace(

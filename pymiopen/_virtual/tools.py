@@ -44,7 +44,7 @@ def run(*command: str | Path, cwd: Path | None = None) -> str:
     return done.stdout
 
 
-def _holds(intact: Callable[[Path], bool], folder: Path) -> bool:
+def _is_intact(intact: Callable[[Path], bool], folder: Path) -> bool:
     try:
         return intact(folder)
     except (OSError, ValueError, LookupError, TypeError):
@@ -57,13 +57,13 @@ def making(folder: Path, intact: Callable[[Path], bool] = Path.exists) -> Iterat
 
     A file lock serialises processes, and a draft left behind by a killed process is discarded.
     """
-    if _holds(intact, folder):
+    if _is_intact(intact, folder):
         yield None
         return
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_name(folder.name + ".lock")):
-            if _holds(intact, folder):
+            if _is_intact(intact, folder):
                 yield None
                 return
             with drafting(folder, folder.name + ".draft") as draft:

@@ -15,17 +15,17 @@ _BUSY_BLOCKS = 1056  # enough to fill a large GPU; fixed, so that the order of a
 _SHORTEST_SPLIT, _LONGEST_SPLIT = 384, 1 << 30
 
 
-class _Axis(NamedTuple):
+class _Loop(NamedTuple):
     """One loop of the contraction. `moves` maps "x", "w" or "y" to the (axis, distance) that each step moves in it."""
 
     length: int
     moves: dict[str, tuple[int, int]]
 
 
-class _Loops(NamedTuple):
-    rows: list[_Axis]
-    columns: list[_Axis]
-    terms: list[_Axis]
+class _LoopNest(NamedTuple):
+    rows: list[_Loop]
+    columns: list[_Loop]
+    terms: list[_Loop]
     start: dict[str, list[int]]  # the spatial position in each tensor when every loop is at 0
 
 
@@ -50,27 +50,29 @@ def source_of(name: str, **defines: object) -> str:
     return _text("elements.hip") + lines + _text(name)
 
 
-def ordinary_roles(problem: Problem) -> list[str]:
+def untransposed_roles(problem: Problem) -> list[str]:
     """Returns the roles ("x", "w", "y") of the two operands and the result. A transposed convolution swaps x and y."""
     direction = DIRECTIONS[problem.direction]
     exchange = {"x": "y", "y": "x"} if problem.transposed else {}
     return [exchange.get(role, role) for role in (*direction.reads, direction.writes)]
 
 
-def _loops(problem: Problem, written: str, x: TensorSpec, w: TensorSpec, y: TensorSpec) -> _Loops:
+def _loops(problem: Problem, written: str, x: TensorSpec, w: TensorSpec, y: TensorSpec) -> _LoopNest:
     """Returns the row, column and summation loops that compute the tensor `written`.
 
     Each product relates y[n, k, o], x[n, c, o * stride + tap * dilation - padding] and w[k, c, tap].
     """
-    batch = _Axis(x.shape[0], {"x": (0, 1), "y": (0, 1)})
-    channels = _Axis(w.shape[1], {"x": (1, 1), "w": (1, 1)})
-    filters = _Axis(w.shape[0] // problem.groups, {"w": (0, 1), "y": (1, 1)})
+    batch = _Loop(x.shape[0], {"x": (0, 1), "y": (0, 1)})
+    channels = _Loop(w.shape[1], {"x": (1, 1), "w": (1, 1)})
+    filters = _Loop(w.shape[0] // problem.groups, {"w": (0, 1), "y": (1, 1)})
     geometry = list(enumerate(zip(problem.stride, problem.dilation, problem.padding, strict=True), start=2))
     start = {"x": [-padding for padding in problem.padding]}
     if written != "x":
-        outputs = [batch, *(_Axis(y.shape[j], {"x": (j, stride), "y": (j, 1)}) for j, (stride, _, _) in geometry)]
-        taps = [channels, *(_Axis(w.shape[j], {"x": (j, dilation), "w": (j, 1)}) for j, (_, dilation, _) in geometry)]
-        return _Loops(outputs, [filters], taps, start) if written == "y" else _Loops(taps, [filters], outputs, start)
+        outputs = [batch, *(_Loop(y.shape[j], {"x": (j, stride), "y": (j, 1)}) for j, (stride, _, _) in geometry)]
+        taps = [channels, *(_Loop(w.shape[j], {"x": (j, dilation), "w": (j, 1)}) for j, (_, dilation, _) in geometry)]
+        return (
+            _LoopNest(outputs, [filters], taps, start) if written == "y" else _LoopNest(taps, [filters], outputs, start)
+        )
 
     # Taps `period` apart reach the same positions of x, so write tap = phase + period * t, and let a row be a cell of
     # `stride` positions. Then x is at cell * stride + phase * dilation - padding, and o = cell - t * shift.
@@ -80,33 +82,33 @@ def _loops(problem: Problem, written: str, x: TensorSpec, w: TensorSpec, y: Tens
         period, shift = stride // math.gcd(stride, dilation), dilation // math.gcd(stride, dilation)
         phases = min(period, w.shape[j])
         first, last = -(((phases - 1) * dilation - padding) // stride), (x.shape[j] - 1 + padding) // stride
-        rows.append(_Axis(max(last - first + 1, 1), {"x": (j, stride), "y": (j, 1)}))
-        columns.append(_Axis(phases, {"x": (j, dilation), "w": (j, 1)}))
-        terms.append(_Axis(-(-w.shape[j] // period), {"y": (j, -shift), "w": (j, period)}))
+        rows.append(_Loop(max(last - first + 1, 1), {"x": (j, stride), "y": (j, 1)}))
+        columns.append(_Loop(phases, {"x": (j, dilation), "w": (j, 1)}))
+        terms.append(_Loop(-(-w.shape[j] // period), {"y": (j, -shift), "w": (j, period)}))
         start["x"].append(first * stride - padding)
         start["y"].append(first)
-    return _Loops(rows, columns, terms, start)
+    return _LoopNest(rows, columns, terms, start)
 
 
-def _count(axes: list[_Axis]) -> int:
+def _count(axes: list[_Loop]) -> int:
     return math.prod(axis.length for axis in axes)
 
 
 def contraction(problem: Problem, first: TensorSpec, second: TensorSpec, result: TensorSpec) -> Contraction:
     """Plans the launches for a problem whose operands have these strides and dtypes. `result` must be packed."""
-    given = ordinary_roles(problem)
+    given = untransposed_roles(problem)
     specs = dict(zip(given, (first, second, result), strict=True))
     roles = {"y": "xwy", "w": "xyw", "x": "ywx"}[given[2]]  # of the kernel's a, b and out
     loops = _loops(problem, given[2], specs["x"], specs["w"], specs["y"])
 
-    def move(axis: _Axis, role: str) -> list[int]:
+    def move(axis: _Loop, role: str) -> list[int]:
         along, distance = axis.moves.get(role, (0, 0))
         return [distance * specs[role].strides[along], *(distance if along == j else 0 for j in (2, 3, 4))]
 
-    def ordered(axes: list[_Axis], role: str) -> list[_Axis]:
+    def ordered(axes: list[_Loop], role: str) -> list[_Loop]:
         """Sorts loops with the smallest stride innermost, so that neighbouring threads touch neighbouring elements."""
         return sorted(
-            [_Axis(1, {})] * (4 - len(axes)) + axes, key=lambda axis: (axis.length > 1, -abs(move(axis, role)[0]))
+            [_Loop(1, {})] * (4 - len(axes)) + axes, key=lambda axis: (axis.length > 1, -abs(move(axis, role)[0]))
         )
 
     rows, columns, terms = (
@@ -130,7 +132,7 @@ def contraction(problem: Problem, first: TensorSpec, second: TensorSpec, result:
 
     width = {role: 8 if role == roles[2] and splits > 1 else specs[role].dtype.itemsize for role in roles}
 
-    def step(axis: _Axis, role: str) -> dict[str, object]:
+    def step(axis: _Loop, role: str) -> dict[str, object]:
         offset, *position = move(axis, role)
         return {"offset": offset * width[role], "position": position}
 
@@ -155,7 +157,7 @@ def contraction(problem: Problem, first: TensorSpec, second: TensorSpec, result:
         "split_step": result.size * 8,
     }
 
-    def by_term(across: _Axis, role: str) -> int:
+    def by_term(across: _Loop, role: str) -> int:
         """Returns 1 if consecutive terms lie closer together in memory than consecutive rows or columns, else 0."""
         spread = [
             abs(move(axis, role)[0]) + 64 / axis.length if axis.length > 1 else math.inf for axis in (terms[-1], across)

@@ -14,7 +14,7 @@ from pymiopen._gpu.device.streams import Stream
 from pymiopen._gpu.device.typing import Array, ArrayOrSpec, HostArray, StreamLike
 from pymiopen._gpu.runtime.typing import Result
 from pymiopen.errors import ArgumentError, DTypeError, ShapeError
-from pymiopen.reference import gpu, twin
+from pymiopen.reference import gpu, cpu
 from pymiopen.reference.operations import Combination, OutputOp, as_output_ops
 
 ELEMENT_TYPES = (*FLOATS, "float64", "int8", "int32")
@@ -212,10 +212,10 @@ def _convolve(
         tensor for op in ops for tensor in op.tensors
     ]
     if all(device_of(array) is None for array in arrays):
-        return _on_the_host(problem, inputs, ops, views, result)
+        return _convolve_on_host(problem, inputs, ops, views, result)
     stream = choose_stream(arrays, options.get("stream"))
     with stream.active():
-        return _on_the_device(problem, inputs, ops, views, result, stream)
+        return _convolve_on_device(problem, inputs, ops, views, result, stream)
 
 
 def _shared_spec(combination: Combination, name: str) -> TensorSpec:
@@ -240,7 +240,7 @@ def _broadcast_shape(given: TensorSpec, result: TensorSpec, name: str) -> tuple[
 _Views = list[list[tuple[int, ...]]]
 
 
-def _on_the_host(
+def _convolve_on_host(
     problem: Problem, inputs: dict[str, Combination], ops: list[OutputOp], views: _Views, spec: TensorSpec
 ) -> HostArray:
     def wide(array: Array, name: str) -> HostArray:
@@ -250,16 +250,16 @@ def _on_the_host(
         first, second = (
             np.asarray(sum(k * wide(tensor, name) for k, tensor in array.terms)) for name, array in inputs.items()
         )
-        values = twin.convolve(problem, first, second)
+        values = cpu.convolve(problem, first, second)
         for op, shapes in zip(ops, views, strict=True):
             tensors = (wide(tensor, op.name).reshape(shape) for tensor, shape in zip(op.tensors, shapes, strict=True))
-            values = op.twin(values, *tensors, *op.constants)
+            values = op.numpy_function(values, *tensors, *op.constants)
         result = empty_on_host(spec)
-        result[...] = twin.rounded(values, spec.dtype)
+        result[...] = cpu.rounded(values, spec.dtype)
     return result
 
 
-def _on_the_device(
+def _convolve_on_device(
     problem: Problem,
     inputs: dict[str, Combination],
     ops: list[OutputOp],

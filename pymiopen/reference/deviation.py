@@ -17,7 +17,7 @@ from pymiopen._gpu.kernels.calls import blocks_for
 from pymiopen.errors import ArgumentError, HipError, ShapeError
 from pymiopen.reference import gpu
 from pymiopen.reference.convolution import checked_spec, on_device
-from pymiopen.reference.pattern import PLACES, Axis, in_words, stretch_of
+from pymiopen.reference.pattern import BINS, WrongBins, locate_failures, bin_width
 from pymiopen.reference.tolerance import PRECISION, Tolerance, tolerance
 
 # As in elementwise.hip.
@@ -70,7 +70,7 @@ def measure_deviation(
         return Deviation(0, 0, (), 0, 0, 0, Tolerance(0, 0))
 
     both_on_host = device_of(got) is None and device_of(wanted) is None
-    pair = _OnTheHost(got, wanted) if both_on_host else _OnTheDevice(got, wanted, stream)
+    pair = _HostComparison(got, wanted) if both_on_host else _DeviceComparison(got, wanted, stream)
     first = pair.summarise(Tolerance(0, 0))
     magnitude = math.sqrt(first["squares"].sum() / max(first["finite"].sum(), 1))
     # The coarsest type in play decides, so that a result converted to float64 is still judged by what made it.
@@ -90,7 +90,7 @@ def measure_deviation(
     failures, pattern = int(found["failures"].sum()), ""
     if failures:
         filters = problem is not None and problem.direction == "backward_weights"
-        pattern = in_words(Axis.of(specs[0].shape, pair.flags(limits), filters=filters), failures)
+        pattern = locate_failures(WrongBins.of(specs[0].shape, pair.flags(limits), filters=filters), failures)
     values = float(worst["got"]), float(worst["wanted"])
     return Deviation(specs[0].size, failures, index, *values, error, limits, pattern)
 
@@ -101,7 +101,7 @@ def _arch(*arrays: Array) -> str:
     return device_info(as_device(device)).arch if device is not None or has_gpu_in_use() else ""
 
 
-class _OnTheHost:
+class _HostComparison:
     def __init__(self, got: Array, wanted: Array) -> None:
         self._got, self._wanted = (
             on_host(got, "actual").astype(np.float64),
@@ -128,10 +128,10 @@ class _OnTheHost:
         """Returns, for each axis, a flag for each bin that says whether the bin has a wrong element."""
         wrong = self._errors(limits)[1] > 0
         along = [wrong.any(tuple(other for other in range(wrong.ndim) if other != axis)) for axis in range(wrong.ndim)]
-        return [np.logical_or.reduceat(flags, range(0, flags.size, stretch_of(flags.size))) for flags in along]
+        return [np.logical_or.reduceat(flags, range(0, flags.size, bin_width(flags.size))) for flags in along]
 
 
-class _OnTheDevice:
+class _DeviceComparison:
     def __init__(self, got: Array, wanted: Array, stream: StreamLike | None) -> None:
         self._arrays, self._stream = (got, wanted), choose_stream([got, wanted], stream)
 
@@ -153,6 +153,6 @@ class _OnTheDevice:
         return found[found["count"] > 0]
 
     def flags(self, limits: Tolerance) -> list[NDArray[np.generic]]:
-        written, spec = self._compare(limits, 5 * PLACES * 4, PLACES=str(PLACES))
-        in_memory_order = written.view(np.int32).reshape(5, PLACES)[5 - spec.ndim :]
+        written, spec = self._compare(limits, 5 * BINS * 4, BINS=str(BINS))
+        in_memory_order = written.view(np.int32).reshape(5, BINS)[5 - spec.ndim :]
         return [in_memory_order[place] for place in np.argsort(axis_order(spec.ndim, spec.layout))]

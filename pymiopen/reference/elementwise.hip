@@ -48,8 +48,8 @@ extern "C" __global__ void __launch_bounds__(256) evaluate(PARAMETERS OUT *out, 
     const double error = got == wanted ? 0 : finite && got == got ? fabs(got - wanted) : infinity;  \
     const double excess = error - layout.c[1] - (finite ? layout.c[0] * fabs(wanted) : 0);
 
-#ifdef PLACES
-// Each axis has PLACES flags, one per bin of equal width. A wrong element sets one flag on each axis.
+#ifdef BINS
+// Each axis has BINS flags, one per bin of equal width. A wrong element sets one flag on each axis.
 extern "C" __global__ void __launch_bounds__(256) evaluate(PARAMETERS int *out, int64 size, Layout layout) {
     for (int64 i = blockIdx.x * 256LL + threadIdx.x; i < size; i += gridDim.x * 256LL) {
         LOCATE(i)
@@ -57,8 +57,8 @@ extern "C" __global__ void __launch_bounds__(256) evaluate(PARAMETERS int *out, 
         if (!(excess > 0)) continue;
         rest = i;
         for (int axis = 4; axis >= 0; axis--) {
-            const int64 length = layout.length[axis], stretch = (length + PLACES - 1) / PLACES;
-            out[axis * PLACES + rest % length / stretch] = 1;
+            const int64 length = layout.length[axis], width = (length + BINS - 1) / BINS;
+            out[axis * BINS + rest % length / width] = 1;
             rest /= length;
         }
     }

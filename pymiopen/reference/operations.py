@@ -32,12 +32,12 @@ class Combination:
 class OutputOp:
     """An element-wise operation on the result `v`, as a C expression and as a NumPy function.
 
-    In `formula`, {0}, {1}, ... are the tensors and then the constants. `twin` takes v and then the same arguments.
+    In `formula`, {0}, {1}, ... are the tensors and then the constants. `numpy_function` takes v and then the same.
     """
 
     name: str
     formula: str
-    twin: Callable[..., HostArray]
+    numpy_function: Callable[..., HostArray]
     tensors: tuple[Array, ...] = ()
     constants: tuple[float, ...] = ()
 

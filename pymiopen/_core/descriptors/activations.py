@@ -33,7 +33,7 @@ KINDS = {
     "gelu_tanh": _Kind(None, {}),
     "hardswish": _Kind(None, {}),
 }
-_OTHER_NAMES = {
+_ALIASES = {
     "logistic": "sigmoid",
     "softrelu": "softplus",
     "relu6": "clipped_relu",
@@ -52,7 +52,7 @@ class Nonlinearity:
     @classmethod
     def named(cls, name: object, /, **given: object) -> "Nonlinearity":
         key = name.strip().lower() if isinstance(name, str) else ""
-        kind = KINDS.get(_OTHER_NAMES.get(key, key))
+        kind = KINDS.get(_ALIASES.get(key, key))
         if kind is None:
             raise ArgumentError(
                 f"{name!r:.60} is not an activation.{suggestion(name, KINDS)} They are {', '.join(KINDS)}."
@@ -67,7 +67,7 @@ class Nonlinearity:
         }
         if values.get("min", 0) > values.get("max", math.inf):
             raise ArgumentError(f"{key} has max={values['max']}, below its lower bound {values.get('min', 0)}.")
-        return cls(_OTHER_NAMES.get(key, key), tuple(values.values()))
+        return cls(_ALIASES.get(key, key), tuple(values.values()))
 
     @classmethod
     def of(cls, given: object, /, **parameters: object) -> "Nonlinearity":

@@ -17,7 +17,7 @@ NEEDS_VARIABLE = (
     "PyTorch hands MIOpen every layer channels-first; set it to 0 here to sweep that."
 )
 # PyTorch splits a batch of over INT_MAX elements into chunks of this many elements, by MIOpen's direction.
-_PIECE = {"forward": 1 << 28, "backward_data": 1 << 27, "backward_weights": 1 << 29}
+_CHUNK_ELEMENTS = {"forward": 1 << 28, "backward_data": 1 << 27, "backward_weights": 1 << 29}
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class Call:
         image = largest // batch
         if largest <= INT_MAX or image >= INT_MAX:
             return Counter([whole])
-        size = max(_PIECE[whole.plain.direction] // image, 1)
+        size = max(_CHUNK_ELEMENTS[whole.plain.direction] // image, 1)
         whole_pieces, rest = divmod(batch, size)
         pieces = [(size, whole_pieces), (rest, 1)]
         return Counter({self.problem(direction, last, length): count for length, count in pieces if length and count})

@@ -72,10 +72,10 @@ class Split:
         """The number of earlier dy rows that also contribute to a piece's first row of dx."""
         if not self.axis or self.whole.direction != "backward_data":
             return 0
-        return (self._extent - 1) // self.whole.stride[self.axis - 2]
+        return (self._filter_extent - 1) // self.whole.stride[self.axis - 2]
 
     @property
-    def _extent(self) -> int:
+    def _filter_extent(self) -> int:
         return self.whole.dilation[self.axis - 2] * (self.whole.w.shape[self.axis] - 1) + 1
 
     def _slabs(self) -> Iterator[Piece]:
@@ -91,7 +91,7 @@ class Split:
         whole = self.whole
         shape, padding = list(whole.x.shape), list(whole.padding)
         if self.axis:
-            shape[0], shape[self.axis] = 1, (length - 1) * whole.stride[self.axis - 2] + self._extent
+            shape[0], shape[self.axis] = 1, (length - 1) * whole.stride[self.axis - 2] + self._filter_extent
             padding[self.axis - 2] = 0
         else:
             shape[0] = length

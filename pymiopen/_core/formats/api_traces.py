@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pymiopen._core.bounded import Bounded
 from pymiopen._core.formats.commands import Command, TrainingNorm
 from pymiopen._core.formats.log_lines import Remark
-from pymiopen._core.formats.tensors import LAYOUTS, Tensor
+from pymiopen._core.formats.tensors import LAYOUTS_BY_SPATIAL_RANK, Tensor
 from pymiopen.errors import ParseError
 
 _OPENING = re.compile(r"\b(miopen\w+)\(.*\{$")
@@ -25,7 +25,7 @@ class TracedCall:
     function: str
     line: int
     arguments: dict[str, str] = field(default_factory=dict)
-    tangled: bool = False  # whether another call's lines are mixed into this call's
+    interleaved: bool = False  # whether another call's lines are mixed into this call's
 
     @property
     def is_convolution(self) -> bool:
@@ -43,12 +43,12 @@ class TracedCall:
     def training_norm(self) -> TrainingNorm | None:
         """The fields of a batch-norm training or backward call; None for other calls, or if x's shape is missing."""
         shape = _numbers(self.arguments.get("xDesc", "").partition("}")[0])
-        if self.tangled or len(shape) < 4 or not _TRAINING_NORM.fullmatch(self.function):
+        if self.interleaved or len(shape) < 4 or not _TRAINING_NORM.fullmatch(self.function):
             return None
         return TrainingNorm(shape, self.arguments.get("resultRunningMean", "0").strip() not in ("0", "nullptr"))
 
 
-class Traces:
+class TraceReader:
     """Assembles API calls from log lines, separately for each process or thread.
 
     MIOpen logs a descriptor without its dtype, so the dtype is taken from an earlier call that set the same shape.
@@ -62,9 +62,9 @@ class Traces:
         """Consumes one log line, and returns the call that the line completes, if any."""
         call = self._open.get(logged.writer)
         if opening := _OPENING.search(logged.text):
-            self._open.remember(logged.writer, TracedCall(opening[1], logged.line, tangled=call is not None))
+            self._open.remember(logged.writer, TracedCall(opening[1], logged.line, interleaved=call is not None))
         elif call and (argument := _ARGUMENT.match(logged.text)) and len(call.arguments) < 100:
-            call.tangled |= argument[1] in call.arguments
+            call.interleaved |= argument[1] in call.arguments
             call.arguments[argument[1]] = argument[2]
         elif call and logged.text == "}":
             self._note_type(self._open.pop(logged.writer))
@@ -77,7 +77,7 @@ class Traces:
 
     def _note_type(self, call: TracedCall) -> None:
         given = call.arguments
-        if "dataType" in given and not call.tangled:
+        if "dataType" in given and not call.interleaved:
             lengths = given.get("dim.values") or given.get("lens.values") or " ".join(given.get(n, "") for n in "nchw")
             self._types.remember(_numbers(lengths), given["dataType"].strip())
 
@@ -85,7 +85,7 @@ class Traces:
         """Returns a convolution call's fields, and whether its dtype is known. An unknown dtype becomes float32."""
         match = _CONVOLUTION.fullmatch(call.function)
         assert match
-        if call.tangled:
+        if call.interleaved:
             raise ParseError("Two calls' lines are mixed here. MIOPEN_ENABLE_LOGGING_MPMT=1 tells threads apart.")
         x, w, y = (_descriptor(call.arguments, role) for role in "xwy")
         number = self._types.get(w[0]) or self._types.get(x[0])
@@ -127,7 +127,7 @@ def _descriptor(arguments: Mapping[str, str], role: str) -> tuple[tuple[int, ...
     """Returns the shape and layout of a logged tensor descriptor. Older MIOpen releases log no strides."""
     text = _argument(arguments, f"{role}Desc")
     shape, *rest = list(map(_numbers, _BRACED.findall(text))) or [_numbers(text)]
-    if len(shape) - 2 not in LAYOUTS or (rest and (len(rest[0]) != len(shape) or "packed" not in text)):
+    if len(shape) - 2 not in LAYOUTS_BY_SPATIAL_RANK or (rest and (len(rest[0]) != len(shape) or "packed" not in text)):
         raise ParseError(f"{role}Desc = {text:.80} is not a packed tensor of 4 or 5 axes.")
     last = bool(rest) and rest[0][1] < rest[0][-1]
-    return shape, LAYOUTS[len(shape) - 2][last]
+    return shape, LAYOUTS_BY_SPATIAL_RANK[len(shape) - 2][last]

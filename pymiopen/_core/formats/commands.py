@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from pymiopen._core.formats.tensors import LAYOUTS, Tensor
+from pymiopen._core.formats.tensors import LAYOUTS_BY_SPATIAL_RANK, Tensor
 from pymiopen.errors import ParseError, suggestion
 
 
@@ -46,11 +46,11 @@ _GEOMETRY = _flags(
     conv_stride_d # 1, conv_stride_h u 1, conv_stride_w v 1, dilation_d ^ 1, dilation_h l 1, dilation_w j 1,
     pad_mode z default, in_layout I channels_first, fil_layout f channels_first, out_layout O channels_first"""
 )
-_UNCOVERED = _flags("in_cast_type U -1, wei_cast_type R -1, out_cast_type T -1, tensor_vect Z 0, vector_length L 1")
+_UNSUPPORTED = _flags("in_cast_type U -1, wei_cast_type R -1, out_cast_type T -1, tensor_vect Z 0, vector_length L 1")
 _RUN_CONTROL = _flags("iter i ?, verify V ?, time t ?, wall w ?, pad_val r ?")
 _CONV = {
     **_GEOMETRY,
-    **_UNCOVERED,
+    **_UNSUPPORTED,
     **_RUN_CONTROL,
     **_flags(
         """forw F 0, mode m conv, trans_output_pad_d % 0, trans_output_pad_h Y 0, trans_output_pad_w X 0,
@@ -90,7 +90,7 @@ class NoConvolutionError(ParseError):
     """The command is valid, but has no convolution."""
 
 
-class _Values:
+class _ParsedFlags:
     """The flags of one command, by their long names."""
 
     def __init__(self, text: str, table: dict[str, tuple[str, str]]) -> None:
@@ -154,7 +154,7 @@ class _Values:
         return self.text(name).lower()
 
     def layout(self, name: str, rank: int) -> str:
-        first, last = LAYOUTS[rank]
+        first, last = LAYOUTS_BY_SPATIAL_RANK[rank]
         known = {first: first, last: last, "CHANNELS_FIRST": first, "CHANNELS_LAST": last}
         given = self.text(name).upper().replace("-", "_")
         if given not in known:
@@ -168,14 +168,14 @@ def read_command(name: str, text: str, *, logged: bool = False) -> Command:
         raise ParseError(f"{name:.40} is not a convolution command that pymiopen covers.{suggestion(name, COMMANDS)}")
     fused = "Infer" in name
     dtype = _SUFFIXES[re.sub("^(conv|CB?AInfer)", "", name)]
-    values = _Values(text, _FUSION if fused else _CONV)
+    values = _ParsedFlags(text, _FUSION if fused else _CONV)
     fusion = _FUSION_MODES[values.number("fusion_mode", 0, 6)] if fused else ""
     if fused and not fusion:
         raise NoConvolutionError(f"{values.shown('fusion_mode')} is batch norm + activation, which has no convolution.")
     if logged and ("dilation_w" if fused else "forw") not in values.given:
         raise ParseError(f"This logged command is cut short: MIOpen always writes {'-j' if fused else '-F'}.")
     rank = _rank(values)
-    for flag, (_, default) in _UNCOVERED.items():
+    for flag, (_, default) in _UNSUPPORTED.items():
         if flag in values.given and values.text(flag) != default:
             raise ParseError(f"{values.shown(flag)}: pymiopen does not cover cast types or vectorised layouts.")
 
@@ -227,7 +227,7 @@ def read_training_norm(name: str, text: str) -> TrainingNorm | None:
     return TrainingNorm(shape, averages=values["s"] == values["r"] == "1")
 
 
-def _rank(values: _Values) -> int:
+def _rank(values: _ParsedFlags) -> int:
     if values.given.get("dout_data", ("", ""))[1].isdecimal():
         raise ParseError(
             f"{values.shown('dout_data')} names a data file. Depth is --in_d and --fil_d, with --spatial_dim 3."
@@ -257,7 +257,7 @@ def write_command(command: Command) -> str:
     if rank == 3:
         flags["spatial_dim"] = 3
     for flag, layout in (("in_layout", x.layout), ("fil_layout", w.layout), ("out_layout", command.y_layout)):
-        if layout != LAYOUTS[rank][0]:
+        if layout != LAYOUTS_BY_SPATIAL_RANK[rank][0]:
             flags[flag] = layout
     flags |= {"mode": "trans" if command.transposed else "conv", "group_count": command.groups}
     flags["forw"] = command.directions

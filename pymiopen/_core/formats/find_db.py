@@ -18,7 +18,7 @@ SYSTEM_ENDING = ".HIP.fdb.txt"
 GPU = r"(gfx(?:1\d{3}|[89]\w\w))(?:_(\d+)|([0-9a-f]+))"  # the architecture, then compute units in decimal or hex
 _NAME = re.compile(GPU + r"\.HIP\.(?:fdb|.*\.ufdb)\.txt(?:\.(?:bz2|gz|xz|zst))?")
 _MOST_IN_DECIMAL = 64
-_FEW = 8  # up to this many keys, one search each is quicker than a pass over the lines
+_MOST_KEYS_TO_SEARCH = 8  # for more keys, one pass over the lines is quicker than a search for each
 _PASTED = re.compile(rf"({KEY.pattern})=(\S+)")
 
 
@@ -42,7 +42,7 @@ def system_name(arch: str, units: int) -> str:
 
 def read_records(database: Path, keys: Collection[str]) -> dict[str, Record]:
     """Returns the records that a find-db has for these keys. An unreadable file has none."""
-    if len(keys) <= _FEW:
+    if len(keys) <= _MOST_KEYS_TO_SEARCH:
         return {key: record for key in keys if (record := read_record(database, key))}
     wanted, records = {key.encode() for key in keys}, {}
     with contextlib.suppress(OSError), database.open("rb") as lines:

@@ -10,7 +10,7 @@ from pymiopen.errors import ParseError
 # Loose, so that a damaged key is reported and not passed over.
 KEY = re.compile(r"(?<![\w-])\d+-\d+-[\dx-]{1,200}-[NC][A-Z]{3}[\w-]*")
 _TYPES = {"float32": "FP32", "float16": "FP16", "bfloat16": "BF16", "int8": "INT8", "int32": "INT32"}
-UNCOVERED = re.compile(r"-[FBW](?:_g\d+)?(?:_cxTF32)?_[cs][iwo]")
+UNSUPPORTED = re.compile(r"-[FBW](?:_g\d+)?(?:_cxTF32)?_[cs][iwo]")
 _NUMBER = r"\d{1,19}"
 _FIELDS = re.compile(
     "-".join(
@@ -45,7 +45,7 @@ class Key(NamedTuple):
         if shape != self.y.shape:
             raise ParseError(
                 f"{self.text} has an impossible geometry: its input, filter, padding, stride and dilation give an "
-                f"output of size {_crossed(shape[2:])}, not {_crossed(self.y.shape[2:])}."
+                f"output of size {_join_with_x(shape[2:])}, not {_join_with_x(self.y.shape[2:])}."
             )
 
 
@@ -58,10 +58,10 @@ def write_key(key: Key) -> str:
     )
     parts = [
         *first.shape[1:],
-        _crossed(key.w.shape[2:]),
+        _join_with_x(key.w.shape[2:]),
         *last.shape[1:],
         first.shape[0],
-        *map(_crossed, (key.padding, key.stride, key.dilation)),
+        *map(_join_with_x, (key.padding, key.stride, key.dilation)),
         0,
         *layouts,
         type_code(*tensors),
@@ -81,7 +81,7 @@ def types_in(code: str) -> list[str]:
     return ([names[short] for short in re.findall("|".join(names), code)] * 3)[:3]
 
 
-def _crossed(numbers: Iterable[int]) -> str:
+def _join_with_x(numbers: Iterable[int]) -> str:
     return "x".join(map(str, numbers))
 
 
@@ -89,7 +89,7 @@ def read_key(key: str) -> Key:
     match = _FIELDS.fullmatch(key)
     if not match or re.search(r"xx|-x|x-", key):
         cause = "is not a whole find-db key"
-        if UNCOVERED.search(key):
+        if UNSUPPORTED.search(key):
             cause = "has cast types or tensors that are not packed, which pymiopen does not cover"
         raise ParseError(f"{key} {cause}. One looks like 16-14-14-3x3-32-14-14-2-1x1-1x1-1x1-0-NCHW-FP32-F")
     first, taps, last, (batch,), padding, stride, dilation = (

@@ -9,7 +9,7 @@ from enum import IntEnum
 from functools import lru_cache, partial
 from typing import Generic, TextIO, TypeVar
 
-from pymiopen._core.formats.api_traces import TracedCall, Traces
+from pymiopen._core.formats.api_traces import TracedCall, TraceReader
 from pymiopen._core.formats.commands import (
     COMMANDS,
     Command,
@@ -42,7 +42,7 @@ _BARE = re.compile(
 )
 _FLAGS_ALONE = re.compile(r"[\s\ufeff\"'`]*[-\u2013\u2014]+[A-Za-z_]+[\s=]+\w")
 # Flags with no command are a convolution's only if they have a size, channels and filters.
-_TELLING_FLAGS = [
+_REQUIRED_FLAGS = [
     re.compile(rf"(?<!\w)[-\u2013\u2014]+(?:{names})[\s=]+\d")
     for names in ("H|W|in_h|in_w", "c|in_channels", "k|out_channels")
 ]
@@ -109,8 +109,8 @@ def nothing_found(cause: str, explained: str) -> ParseError:
 
 def scan(file: TextIO, build: Build[Item]) -> Iterator[Entry[Item] | Remark]:
     """Yields the entries and other lines of a file opened with newline="", in order and in constant memory."""
-    traces = Traces()
-    for number, line in _joined(_lines(file)):
+    traces = TraceReader()
+    for number, line in _join_continued_lines(_lines(file)):
         if line is None:
             yield Entry(number, "", error=f"The line is longer than the limit of {MAX_LINE:,} characters.")
         elif "\0M\0I\0O" in line or "\0c\0o\0n\0v" in line:
@@ -148,7 +148,7 @@ def _lines(file: TextIO) -> Iterator[tuple[int, str | None]]:
             number += 1
 
 
-def _joined(lines: Iterator[tuple[int, str | None]]) -> Iterator[tuple[int, str | None]]:
+def _join_continued_lines(lines: Iterator[tuple[int, str | None]]) -> Iterator[tuple[int, str | None]]:
     """Rejoins a command that goes on over several lines, whether or not they end in backslashes."""
     start, held = 0, ""
     for number, line in lines:
@@ -186,7 +186,7 @@ def _commands(number: int, line: str, build: Build[Item]) -> Iterator[Entry[Item
     starts = list(_DRIVER.finditer(line)) if "river" in line else []
     if not starts and ("conv" in line or "Infer" in line) and (bare := _BARE.search(line)):
         starts = [bare]
-    if not starts and _FLAGS_ALONE.match(line) and all(flag.search(line) for flag in _TELLING_FLAGS):
+    if not starts and _FLAGS_ALONE.match(line) and all(flag.search(line) for flag in _REQUIRED_FLAGS):
         items, error, _ = _command("conv", line, False, build)
         yield Entry(number, line.strip(), items, error=error, note=_NO_NAME)
     for index, start in enumerate(starts):
@@ -230,7 +230,7 @@ def _keys(number: int, line: str, logged: list[Remark], build: Build[Item]) -> I
             yield replace(entry, error=str(failure), record=None)
 
 
-def _traced(call: TracedCall, traces: Traces, writer: str, build: Build[Item]) -> Iterator[Entry[Item]]:
+def _traced(call: TracedCall, traces: TraceReader, writer: str, build: Build[Item]) -> Iterator[Entry[Item]]:
     entry: Entry[Item] = Entry(call.line, call.function, calls=int(call.runs), standing=Standing.TRACED, writer=writer)
     if call.is_convolution:
         entry = replace(entry, api=next((api for api in ("find", "immediate") if api in call.function.lower()), ""))

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 # By the number of spatial axes: channels-first, then channels-last. MIOpen's text has no 1-D convolutions.
-LAYOUTS = {2: ("NCHW", "NHWC"), 3: ("NCDHW", "NDHWC")}
+LAYOUTS_BY_SPATIAL_RANK = {2: ("NCHW", "NHWC"), 3: ("NCDHW", "NDHWC")}
 
 
 class Tensor(NamedTuple):

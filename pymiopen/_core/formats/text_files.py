@@ -12,7 +12,7 @@ from typing import Any, BinaryIO, TextIO
 from pymiopen.errors import ArgumentError, ParseError
 
 
-class _Checked(io.RawIOBase):
+class _DecompressedReader(io.RawIOBase):
     """Wraps a decompressor so that it raises only OSError, since each decompressor has its own error class."""
 
     def __init__(self, file: BinaryIO) -> None:
@@ -38,7 +38,10 @@ def opened_text(source: str | os.PathLike[str] | BinaryIO, name: str) -> Iterato
     from xopen import xopen
 
     try:
-        with xopen(source, "rb", threads=0) as decompressed, io.BufferedReader(_Checked(decompressed)) as file:
+        with (
+            xopen(source, "rb", threads=0) as decompressed,
+            io.BufferedReader(_DecompressedReader(decompressed)) as file,
+        ):
             head = file.peek(64)[:64]
             wide = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # as PowerShell's > writes
             if not wide and b"\0" in head.lstrip(b"\0"):

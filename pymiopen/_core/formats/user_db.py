@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pymiopen._core.formats.find_db import GPU, gpu_in
-from pymiopen._core.formats.keys import UNCOVERED, read_key
+from pymiopen._core.formats.keys import UNSUPPORTED, read_key
 from pymiopen.errors import ParseError
 
 FIND_DB, PERF_DB = ".ufdb.txt", ".udb.txt"
@@ -15,7 +15,7 @@ VIRTUAL_MARK = "VIRTUAL-TIMES.txt"
 
 # Such as gfx90a68.HIP.3_5_1_abc.ufdb.txt, with the compute units in hex, or batchnorm_gfx1030_36.HIP.3_5_1_.udb.txt.
 _NAME = re.compile(rf"(?:[a-z]+_)?{GPU}\.(?:HIP|OpenCL)\.((\d+_\d+_\d+).*?)(?:_fusion)?\.uf?db\.txt")
-_FOUND = re.compile(r"(?:[^,]+,(?=.*,.*,.*,))?(\d+\.?\d*(?:e[-+]?\d+)?),\d+,([^,]+)(?:,[^,]*)?")
+_FIND_ENTRY = re.compile(r"(?:[^,]+,(?=.*,.*,.*,))?(\d+\.?\d*(?:e[-+]?\d+)?),\d+,([^,]+)(?:,[^,]*)?")
 _ALGORITHM = "fusion|miopenConvolution{}Algo(GEMM|Direct|FFT|Winograd|ImplicitGEMM)"
 _ALGORITHMS = {
     letter: re.compile(_ALGORITHM.format(name))
@@ -54,7 +54,7 @@ def has_virtual_times(file: Path) -> bool:
 
 def time_of(entry: str) -> float:
     """Returns the milliseconds in an entry of an undamaged find-db line."""
-    match = _FOUND.fullmatch(entry)
+    match = _FIND_ENTRY.fullmatch(entry)
     assert match
     return float(match[1])
 
@@ -102,10 +102,10 @@ def read_line(text: str, *, finds: bool, number: int = 0) -> Line:
 
 def _find_damage(key: str, values: list[str]) -> str:
     """Describes the damage in a find-db line, or returns "". Keys of other operations are not checked."""
-    matches = [_FOUND.fullmatch(value) for value in values]
+    matches = [_FIND_ENTRY.fullmatch(value) for value in values]
     if not all(matches) or "=" in "".join(values):
         return "an entry is not a time, a workspace size and an algorithm"
-    if UNCOVERED.search(key) or not (_CONVOLUTION_KEY.search(key) or "miopenConvolution" in values[0]):
+    if UNSUPPORTED.search(key) or not (_CONVOLUTION_KEY.search(key) or "miopenConvolution" in values[0]):
         return ""
     try:
         algorithm = _ALGORITHMS[read_key(key).direction]

@@ -10,7 +10,7 @@ _MOST_READ = 2000  # characters searched in each line; the words that identify a
 
 
 @dataclass(frozen=True)
-class Known:
+class KnownMessage:
     kind: str
     pattern: str
     effect: str
@@ -24,10 +24,10 @@ class Known:
 
 
 @cache
-def known_messages() -> list[tuple[re.Pattern[str], Known]]:
+def known_messages() -> list[tuple[re.Pattern[str], KnownMessage]]:
     entries = tomllib.loads(Path(__file__).with_name("known.toml").read_text(encoding="utf-8"))
     known = [
-        Known(kind, **entry | {key: tuple(entry.get(key, ())) for key in ("cues", "explains")})
+        KnownMessage(kind, **entry | {key: tuple(entry.get(key, ())) for key in ("cues", "explains")})
         for kind, entry in entries.items()
     ]
     return [(re.compile(message.pattern), message) for message in known]
@@ -44,7 +44,7 @@ def explained_by(kind: str) -> list[str]:
     return [message.kind for _, message in known_messages() if kind in message.explains]
 
 
-def recognise(line: str, find_mode: str | None = None) -> Known | None:
+def recognise(line: str, find_mode: str | None = None) -> KnownMessage | None:
     for pattern, message in known_messages():
         if message.find_mode in (None, find_mode) and pattern.search(line, 0, _MOST_READ):
             return message
@@ -54,6 +54,6 @@ def recognise(line: str, find_mode: str | None = None) -> Known | None:
 def advice(text: str, *, harmless_too: bool = False) -> str:
     """Returns the meaning and remedy of each known message in the text, to append to an error that quotes the text."""
     found = {each.kind: each for line in text.splitlines()[:1000] if (each := recognise(line))}
-    wanted = [remedy_of for remedy_of in found.values() if harmless_too or remedy_of.effect != "harmless"]
-    causes = [term for term in wanted if not found.keys() & explained_by(term.kind)]
-    return "".join(f"\n  {term.meaning} {term.remedy}" for term in causes if term.meaning not in text)
+    wanted = [message for message in found.values() if harmless_too or message.effect != "harmless"]
+    causes = [message for message in wanted if not found.keys() & explained_by(message.kind)]
+    return "".join(f"\n  {message.meaning} {message.remedy}" for message in causes if message.meaning not in text)

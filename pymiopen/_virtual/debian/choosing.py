@@ -9,7 +9,7 @@ from debian import deb822
 from debian.debian_support import version_compare
 
 from pymiopen._virtual.debian.archive import Suite
-from pymiopen._virtual.debian.mirrors import AbsentError, Mirror, SignedFile
+from pymiopen._virtual.debian.mirrors import MissingFileError, Mirror, SignedFile
 from pymiopen._virtual.debian.versions import SUITES, TESTED, upstream
 from pymiopen.errors import SetupError
 
@@ -34,7 +34,7 @@ def select(mirror: Mirror, suite: str | None) -> Selection:
     for name in [suite] if suite else SUITES:
         try:
             offers += [(name, package) for package in read(name).named(_LIBRARY)]
-        except AbsentError as error:
+        except MissingFileError as error:
             absent.append(error)
         if tested := [offer for offer in offers if not suite and upstream(offer[1]["Version"]) == TESTED]:
             offers, absent = tested, []
@@ -45,19 +45,19 @@ def select(mirror: Mirror, suite: str | None) -> Selection:
         raise SetupError(f"Debian {suite or 'at ' + mirror.url} has no MIOpen ({_LIBRARY}).")
     name, library = max(offers, key=lambda offer: offer[1].get_version())
     suites = [read(name), read("unstable")] if name == "experimental" else [read(name)]  # experimental is incomplete
-    packages = [package for package in _closure(library, suites) if not _REPLACED.match(package["Package"])]
+    packages = [package for package in _with_dependencies(library, suites) if not _REPLACED.match(package["Package"])]
     packages += [_satisfying(deb822.PkgRelation.parse_relations(name)[0], suites) for name in _WITHOUT_DEPENDENCIES]
     files = [SignedFile(package["Filename"], int(package["Size"]), package["SHA256"]) for package in packages]
     return Selection(mirror, name, library["Version"], files)
 
 
-def _closure(first: deb822.Packages, suites: list[Suite]) -> list[deb822.Packages]:
+def _with_dependencies(first: deb822.Packages, suites: list[Suite]) -> list[deb822.Packages]:
     found, waiting = {first["Package"]: first}, [first]
     while waiting:
-        needy = waiting.pop()
-        needs = ", ".join(needy[field] for field in ("Pre-Depends", "Depends") if field in needy)
+        dependent = waiting.pop()
+        needs = ", ".join(dependent[field] for field in ("Pre-Depends", "Depends") if field in dependent)
         for alternatives in deb822.PkgRelation.parse_relations(needs) if needs else ():
-            if not any(wanted_one["name"] in found for wanted_one in alternatives):
+            if not any(alternative["name"] in found for alternative in alternatives):
                 package = _satisfying(alternatives, suites)
                 if found.setdefault(package["Package"], package) is package:
                     waiting.append(package)

@@ -20,14 +20,14 @@ REMEDY = (
     "Name another mirror with `pymiopen virtual install --mirror URL` or PYMIOPEN_MIRROR. Behind a proxy, set "
     "https_proxy and http_proxy, and SSL_CERT_FILE if it has its own certificate."
 )
-_LARGEST_UNLISTED = 1 << 24
+_MOST_UNCHECKED_BYTES = 1 << 24
 
 
 class MirrorError(SetupError):
     """A mirror did not give a file as Debian published it."""
 
 
-class AbsentError(MirrorError):
+class MissingFileError(MirrorError):
     """A mirror does not have a file."""
 
 
@@ -52,7 +52,7 @@ class Mirror:
 
     def download(self, file: SignedFile | str, into: IO[bytes], advance: Callable[[int], object]) -> None:
         url = f"{self.url.rstrip('/')}/{quote(file if isinstance(file, str) else file.path)}"
-        checksum, most = hashlib.sha256(), _LARGEST_UNLISTED if isinstance(file, str) else file.size
+        checksum, most = hashlib.sha256(), _MOST_UNCHECKED_BYTES if isinstance(file, str) else file.size
         try:
             for chunk in chunks_of(url, self.proxy):
                 checksum.update(chunk)
@@ -60,7 +60,7 @@ class Mirror:
                 if into.tell() > most:
                     break
         except FileNotFoundError:
-            raise AbsentError(f"There is no {url}.") from None
+            raise MissingFileError(f"There is no {url}.") from None
         except OSError as error:
             raise MirrorError(f"Cannot fetch {url}: {error}.") from None
         if isinstance(file, SignedFile) and checksum.hexdigest() != file.sha256:
@@ -71,13 +71,13 @@ def candidates(given: str | None) -> list[Mirror]:
     """Returns the mirrors to try: the user's alone if one is named, and otherwise apt's and then Debian's own."""
     named = given or os.environ.get("PYMIOPEN_MIRROR", "").strip()
     if not named:
-        return [*_of_apt(), Mirror(PUBLIC)]
+        return [*_apt_mirrors(), Mirror(PUBLIC)]
     if not re.fullmatch(r"(https?|file):\S+", named):
         raise SetupError(f"The mirror {named!r} is not an http, https or file URL, such as {PUBLIC}")
     return [Mirror(named)]
 
 
-def _of_apt() -> list[Mirror]:
+def _apt_mirrors() -> list[Mirror]:
     urls, proxy = [], None
     with contextlib.suppress(SetupError, OSError):
         for uri in run("apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)").split():

@@ -8,7 +8,7 @@ import numpy as np
 
 from pymiopen._core.descriptors.problem import Problem
 from pymiopen._gpu.device.typing import HostArray
-from pymiopen.reference.contraction import ordinary_roles
+from pymiopen.reference.contraction import untransposed_roles
 
 # For one tap: g is the group, n the batch, c and k the channels within a group, and p the position.
 _SUBSCRIPTS = {"x": "ngcp", "w": "gkc", "y": "ngkp"}
@@ -16,7 +16,7 @@ _SUBSCRIPTS = {"x": "ngcp", "w": "gkc", "y": "ngkp"}
 
 def convolve(problem: Problem, first: HostArray, second: HostArray) -> HostArray:
     """Computes the problem's direction in float64, one filter tap at a time."""
-    roles, groups = ordinary_roles(problem), problem.groups
+    roles, groups = untransposed_roles(problem), problem.groups
     result = np.zeros(problem.output.shape)
     tensors = dict(zip(roles, (first, second, result), strict=True))
     x, w, y = (tensors[role] for role in "xwy")
