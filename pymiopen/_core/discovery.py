@@ -24,16 +24,8 @@ def mapped(stem: str) -> list[Path]:
 
 def _library_in(folder: Path) -> Path:
     """Returns the path that libMIOpen would have in a folder. PyTorch's wheels drop the version from the file name."""
-    return (
-        folder / SONAME
-        if not (folder / "libMIOpen.so").exists() or (folder / SONAME).exists()
-        else folder / "libMIOpen.so"
-    )
-
-
-def _package(name: str) -> Path | None:
-    spec = find_spec(name)  # does not import it
-    return Path(spec.origin).parent if spec and spec.origin else None
+    versioned, plain = folder / SONAME, folder / "libMIOpen.so"
+    return plain if plain.exists() and not versioned.exists() else versioned
 
 
 def _rocm_sdk_libraries(*, preload: bool = True) -> list[Path]:
@@ -49,8 +41,9 @@ def _rocm_sdk_libraries(*, preload: bool = True) -> list[Path]:
 
 
 def _torch_libraries() -> Iterator[Path]:
-    if torch := _package("torch"):
-        yield _library_in(torch / "lib")
+    spec = find_spec("torch")  # does not import it
+    if spec and spec.origin:
+        yield _library_in(Path(spec.origin).parent / "lib")
 
 
 def library_at(given: str | os.PathLike[str]) -> Path:

@@ -7,28 +7,21 @@ import contextlib
 import logging
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
 from logging import DEBUG, INFO
+from types import SimpleNamespace
 
 __all__ = ["DEBUG", "INFO", "log", "timed"]
 
 log = logging.getLogger("pymiopen")
 
 
-@dataclass
-class Step:
-    """`outcome` is for the block to fill in."""
-
-    outcome: object = "ended"
-
-
 @contextlib.contextmanager
-def timed(level: int, message: str, *values: object) -> Iterator[Step]:
+def timed(level: int, message: str, *values: object) -> Iterator[SimpleNamespace]:
     """Logs `message` when the block ends, with its error or the `outcome` that it sets, and its duration.
 
     The duration is also the log record's `milliseconds` attribute.
     """
-    step, start = Step(), time.perf_counter()
+    step, start = SimpleNamespace(outcome="ended"), time.perf_counter()
     try:
         yield step
     except BaseException as error:

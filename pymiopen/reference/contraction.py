@@ -111,11 +111,9 @@ def contraction(problem: Problem, first: TensorSpec, second: TensorSpec, result:
             [_Loop(1, {})] * (4 - len(axes)) + axes, key=lambda axis: (axis.length > 1, -abs(move(axis, role)[0]))
         )
 
-    rows, columns, terms = (
-        ordered(loops.rows, roles[0]),
-        ordered(loops.columns, roles[2]),
-        ordered(loops.terms, roles[0]),
-    )
+    rows = ordered(loops.rows, roles[0])
+    columns = ordered(loops.columns, roles[2])
+    terms = ordered(loops.terms, roles[0])
     starts = {role: (loops.start.get(role, []) + [0] * 3)[:3] for role in roles}
     reach = max(max(map(abs, start)) for start in starts.values()) + max(max(spec.shape[2:]) for spec in specs.values())
     reach += sum(

@@ -208,9 +208,8 @@ def _convolve(
     result = checked_spec(specs[0].like(problem.output.shape, dtype), "dtype")
     views = [[_broadcast_shape(checked_spec(tensor, op.name), result, op.name) for tensor in op.tensors] for op in ops]
 
-    arrays = [tensor for array in inputs.values() for _, tensor in array.terms] + [
-        tensor for op in ops for tensor in op.tensors
-    ]
+    arrays = [tensor for array in inputs.values() for _, tensor in array.terms]
+    arrays += [tensor for op in ops for tensor in op.tensors]
     if all(device_of(array) is None for array in arrays):
         return _convolve_on_host(problem, inputs, ops, views, result)
     stream = choose_stream(arrays, options.get("stream"))
@@ -269,10 +268,8 @@ def _convolve_on_device(
 ) -> DeviceArray:
     operands = []
     for name, combination in inputs.items():
-        weights, tensors = (
-            [k for k, _ in combination.terms],
-            [on_device(array, name, stream) for _, array in combination.terms],
-        )
+        weights = [weight for weight, _ in combination.terms]
+        tensors = [on_device(array, name, stream) for _, array in combination.terms]
         if weights != [1]:
             body = "".join(f"v += c[{n}] * at({n});" for n in range(len(tensors)))
             tensors = [gpu.evaluate(body, tensors, weights, tensors[0].spec.like(dtype="float64"), stream)]
@@ -282,16 +279,13 @@ def _convolve_on_device(
         return sums
     body, tensors, constants = "v = at(0);", [sums], list[float]()
     for op, shapes in zip(ops, views, strict=True):
-        words = [f"at({len(tensors) + n})" for n in range(len(shapes))] + [
-            f"c[{len(constants) + n}]" for n in range(len(op.constants))
-        ]
+        words = [f"at({len(tensors) + n})" for n in range(len(shapes))]
+        words += [f"c[{len(constants) + n}]" for n in range(len(op.constants))]
         body += f" v = {op.formula.format(*words)};"
         constants += op.constants
         for tensor, shape in zip(op.tensors, shapes, strict=True):
             array = on_device(tensor, op.name, stream)
-            tensors.append(
-                array
-                if array.shape == shape
-                else view_of(packed_as(array, array.spec.like(), stream), TensorSpec(shape, array.dtype))
-            )
+            if array.shape != shape:
+                array = view_of(packed_as(array, array.spec.like(), stream), TensorSpec(shape, array.dtype))
+            tensors.append(array)
     return gpu.evaluate(body, tensors, constants, spec, stream)

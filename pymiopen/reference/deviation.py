@@ -103,10 +103,8 @@ def _arch(*arrays: Array) -> str:
 
 class _HostComparison:
     def __init__(self, got: Array, wanted: Array) -> None:
-        self._got, self._wanted = (
-            on_host(got, "actual").astype(np.float64),
-            on_host(wanted, "expected").astype(np.float64),
-        )
+        self._got = on_host(got, "actual").astype(np.float64)
+        self._wanted = on_host(wanted, "expected").astype(np.float64)
 
     def _errors(self, limits: Tolerance) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Returns each element's absolute error, and the amount by which that error exceeds the tolerance."""

@@ -20,24 +20,14 @@ class Direction:
     transposed: str  # the direction that does this one's work for a transposed convolution
 
 
-DIRECTIONS = {
-    direction.name: direction
-    for direction in (
-        Direction("forward", ("x", "w"), "y", ("x", "w"), "Forward", "Fwd", "F", 1, "backward_data"),
-        Direction("backward_data", ("y", "w"), "x", ("dy", "w"), "BackwardData", "BwdData", "B", 2, "forward"),
-        Direction(
-            "backward_weights",
-            ("y", "x"),
-            "w",
-            ("dy", "x"),
-            "BackwardWeights",
-            "BwdWeights",
-            "W",
-            4,
-            "backward_weights",
-        ),
-    )
-}
+_ROWS = (
+    Direction("forward", ("x", "w"), "y", ("x", "w"), "Forward", "Fwd", "F", 1, "backward_data"),
+    Direction("backward_data", ("y", "w"), "x", ("dy", "w"), "BackwardData", "BwdData", "B", 2, "forward"),
+    Direction(
+        "backward_weights", ("y", "x"), "w", ("dy", "x"), "BackwardWeights", "BwdWeights", "W", 4, "backward_weights"
+    ),
+)
+DIRECTIONS = {direction.name: direction for direction in _ROWS}
 
 
 def as_direction(name: object) -> Direction:

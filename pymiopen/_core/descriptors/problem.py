@@ -28,9 +28,9 @@ from pymiopen._core.formats.perf_keys import write_perf_key
 from pymiopen._core.formats.tensors import Tensor
 from pymiopen.errors import ArgumentError, DTypeError, Error, ParseError, ShapeError
 
-PerAxis = int | Sequence[int]
+_NAIVE_GROUP = 256  # the work-group size of the naive solver's kernels
 
-_NAIVE_GROUP = 256
+PerAxis = int | Sequence[int]
 Padding = PerAxis | Sequence[int | Sequence[int]] | str
 """A convolution's padding: one number, a number or a pair (before, after) for each axis, "same" or "valid"."""
 
@@ -250,12 +250,7 @@ class Problem:
         none = (0,) * len(self.stride)
         changes: dict[str, object] = {"end_padding": none, "output_padding": none, "allow_tf32": False}
         if self.transposed:
-            changes |= {
-                "x": self.y,
-                "y": self.x,
-                "transposed": False,
-                "direction": DIRECTIONS[self.direction].transposed,
-            }
+            changes.update(x=self.y, y=self.x, transposed=False, direction=DIRECTIONS[self.direction].transposed)
         elif any(self.end_padding):
             spatial = [length + abs(more) for length, more in zip(self.x.shape[2:], self.end_padding, strict=True)]
             changes["x"] = self.x.like((*self.x.shape[:2], *spatial))

@@ -70,10 +70,9 @@ def _satisfying(alternatives: "list[deb822.PkgRelation.ParsedRelation]", suites:
             bound = wanted["version"]
             if bound is None or _RELATIONS[bound[0]](version_compare(package["Version"], bound[1]), 0):
                 return package
-    for package in (
-        package for wanted in alternatives for suite in suites for package in suite.providing(wanted["name"])
-    ):
-        return package
+    providers = (package for wanted in alternatives for suite in suites for package in suite.providing(wanted["name"]))
+    if provider := next(providers, None):
+        return provider
     raise SetupError(
         f"Debian lacks {deb822.PkgRelation.str([alternatives])}, which its MIOpen needs, as happens for some days "
         "while packages move. Try again later, or another suite with --suite."
