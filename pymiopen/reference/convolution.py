@@ -14,7 +14,7 @@ from pymiopen._gpu.device.streams import Stream
 from pymiopen._gpu.device.typing import Array, ArrayOrSpec, HostArray, StreamLike
 from pymiopen._gpu.runtime.typing import Result
 from pymiopen.errors import ArgumentError, DTypeError, ShapeError
-from pymiopen.reference import gpu, cpu
+from pymiopen.reference import cpu, gpu
 from pymiopen.reference.operations import Combination, OutputOp, as_output_ops
 
 ELEMENT_TYPES = (*FLOATS, "float64", "int8", "int32")

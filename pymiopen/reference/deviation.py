@@ -17,7 +17,7 @@ from pymiopen._gpu.kernels.calls import blocks_for
 from pymiopen.errors import ArgumentError, HipError, ShapeError
 from pymiopen.reference import gpu
 from pymiopen.reference.convolution import checked_spec, on_device
-from pymiopen.reference.pattern import BINS, WrongBins, locate_failures, bin_width
+from pymiopen.reference.pattern import BINS, WrongBins, bin_width, locate_failures
 from pymiopen.reference.tolerance import PRECISION, Tolerance, tolerance
 
 # As in elementwise.hip.

@@ -165,8 +165,9 @@ def clamp(min: float | None = None, max: float | None = None) -> OutputOp:
 def as_output_ops(then: object) -> list[OutputOp]:
     if then is None:
         return []
-    ops = list(then) if isinstance(then, list | tuple) else [then]
-    for op in ops:
+    ops = []
+    for op in then if isinstance(then, list | tuple) else [then]:
         if not isinstance(op, OutputOp):
             raise ArgumentError(f"then= takes output operations, such as [R.bias(b), R.relu()], not {op!r:.60}.")
+        ops.append(op)
     return ops

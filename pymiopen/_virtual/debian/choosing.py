@@ -9,7 +9,7 @@ from debian import deb822
 from debian.debian_support import version_compare
 
 from pymiopen._virtual.debian.archive import Suite
-from pymiopen._virtual.debian.mirrors import MissingFileError, Mirror, SignedFile
+from pymiopen._virtual.debian.mirrors import Mirror, MissingFileError, SignedFile
 from pymiopen._virtual.debian.versions import SUITES, TESTED, upstream
 from pymiopen.errors import SetupError
 
