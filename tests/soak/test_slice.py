@@ -11,7 +11,7 @@ from pymiopen._virtual.tools import host_python
 from soak.judging import judge
 from soak.rounds import FAMILIES, run_round
 from soak.triton_convolutions import triton_cases
-from support import ROOT, host_environment, python, run
+from support import ROOT, host_environment, in_new_process, run
 
 
 def failures(numbers):
@@ -37,7 +37,8 @@ def test_rounds_of_the_triton_kernel():
 
 
 def require_no_failure(*numbers):
-    assert failures(numbers) == []
+    wrong = failures(numbers)
+    assert not wrong, wrong
 
 
 @pytest.mark.parametrize("family", [0, 1, 12, 13], ids=lambda family: FAMILIES[family].__name__)
@@ -50,9 +51,7 @@ def test_the_convolutions_in_the_default_mode(family, default_mode):
 @pytest.mark.slow
 @pytest.mark.parametrize("target, first", [("gfx942", 24), ("gfx1201", 96)])
 def test_another_target(target, first):
-    python(
-        f"from soak.test_slice import *; assert not (f := failures(range({first}, {first} + 7))), f", "--target", target
-    )
+    in_new_process(require_no_failure, *range(first, first + 7), device=("--target", target))
 
 
 @pytest.mark.parametrize(

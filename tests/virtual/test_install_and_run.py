@@ -2,30 +2,32 @@ import os
 import shutil
 import signal
 import subprocess
+from pathlib import Path
 
+import numpy as np
 import pytest
 
+import pymiopen as mi
 from pymiopen._virtual import pruning, tools
 from pymiopen._virtual.debian import mirrors
 from pymiopen._virtual.install import install
 from pymiopen._virtual.targets import find_target
 from pymiopen._virtual.tools import host_python
-from support import cli, host_environment, python
+from support import cli, host_environment, in_new_process
 
 pytestmark = pytest.mark.virtual
 
-CONVOLVE = """
-import numpy as np, pymiopen as mi
-x = np.ones((1, 2, 5, 5), "f")
-assert (mi.conv(x, x[:, :, :3, :3], np.ones(1, "f"), solver="GemmFwdRest") == 19).all()
-print(mi.Handle().arch)
-"""
+
+def convolve_and_print_the_arch():
+    x = np.ones((1, 2, 5, 5), "f")
+    assert (mi.conv(x, x[:, :, :3, :3], np.ones(1, "f"), solver="GemmFwdRest") == 19).all()
+    print(mi.Handle().arch)
 
 
 @pytest.mark.parametrize("target", ["gfx908", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201"])
 @pytest.mark.quick_cases(1)
 def test_kernels_run_on_every_target(target):
-    assert python(CONVOLVE, "--target", target).stdout == f"{target}\n"
+    assert in_new_process(convolve_and_print_the_arch, device=("--target", target)).stdout == f"{target}\n"
 
 
 @pytest.mark.parametrize("name", ["gfx942", "GFX942:sramecc+:xnack-", "MI300X", "AMD Instinct mi300x"])
@@ -34,12 +36,8 @@ def test_a_target_by_any_name(name):
 
 
 def test_children_scripts_and_shells_inherit_the_device(tmp_path):
-    child = (
-        "import subprocess, sys; subprocess.run([sys.executable, '-c', 'import pymiopen as mi; "
-        "print(mi.Handle().arch)'])"
-    )
     script = tmp_path / "a script.py"
-    script.write_text(f"#!/usr/bin/env python3\n{child}\n")
+    shutil.copyfile(Path(__file__).with_name("programs") / "print_arch_from_a_child.py", script)
     script.chmod(0o755)
     for command in ([host_python(), script], [script], ["sh", "-c", 'python "$0"', script]):
         assert cli("virtual", "run", "--", *command).stdout == "gfx90a\n"
@@ -52,17 +50,17 @@ def test_the_exit_status_is_the_commands():
     assert "Did you mean gfx942" in cli("virtual", "run", "--target", "gxf942", "--", "true", status=2).stderr
 
 
+def tune_with_an_empty_user_db():
+    assert not list(Path(os.environ["MIOPEN_USER_DB_PATH"]).iterdir())
+    conv = mi.Convolution(mi.TensorSpec((1, 2, 5, 5), layout="NHWC"), mi.TensorSpec((2, 2, 1, 1)))
+    print(len(conv.tune().timings))
+
+
 def test_the_users_find_db_and_kernel_cache_are_never_touched(tmp_path):
     cache = str(tools.home().parents[1])
     variables = {"HOME": str(tmp_path), "XDG_CACHE_HOME": cache}
     variables |= dict.fromkeys(("MIOPEN_USER_DB_PATH", "MIOPEN_CUSTOM_CACHE_DIR"), str(tmp_path))
-    code = """
-        import os, pymiopen as mi
-        assert not os.listdir(os.environ["MIOPEN_USER_DB_PATH"])
-        conv = mi.Convolution(mi.TensorSpec((1, 2, 5, 5), layout="NHWC"), mi.TensorSpec((2, 2, 1, 1)))
-        print(len(conv.tune().timings))
-    """
-    assert python(code, "--target", "gfx1100", env=variables).stdout == "1\n"
+    assert in_new_process(tune_with_an_empty_user_db, device=("--target", "gfx1100"), env=variables).stdout == "1\n"
     assert not list(tmp_path.iterdir())
 
 
@@ -72,7 +70,8 @@ def test_an_existing_rocm_installation_can_be_used(tmp_path):
     variables = {"XDG_CACHE_HOME": str(tmp_path / "a cache")}
     assert "not a ROCm installation" in cli("virtual", "install", "--rocm", tmp_path, status=2, env=variables).stderr
     cli("virtual", "install", "--rocm", install().prefix, env=variables)
-    assert python(CONVOLVE, "--target", "gfx90a", env=variables).stdout == "gfx90a\n"
+    done = in_new_process(convolve_and_print_the_arch, device=("--target", "gfx90a"), env=variables)
+    assert done.stdout == "gfx90a\n"
     assert not list(tmp_path.rglob("build.json"))  # nothing was downloaded
 
 

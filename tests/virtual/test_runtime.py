@@ -4,6 +4,8 @@ import ctypes
 import gc
 import os
 import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -13,7 +15,7 @@ from pymiopen._gpu.device.kernels import kernel
 from pymiopen._gpu.device.runtime import api, call as hip, free_memory
 from pymiopen._gpu.device.streams import null_stream
 from pymiopen._virtual.install import install
-from support import python, spec
+from support import in_new_process, spec
 
 pytestmark = pytest.mark.virtual
 
@@ -90,23 +92,22 @@ def test_a_pointer_within_a_struct_is_watched_too():
         mi.synchronize()
 
 
-@pytest.mark.slow
-def test_an_overrun_is_reported_under_a_compiler_that_fortifies_as_ubuntus_does(tmp_path):
-    (tmp_path / "cc").write_text(f'#!/bin/sh\nexec {shutil.which("cc")} -D_FORTIFY_SOURCE=2 "$@"\n')
-    (tmp_path / "cc").chmod(0o755)
-    code = """
-    import concurrent.futures, threading
-    from virtual.test_runtime import *
+def overrun_and_wait_on_another_thread():
     array = integers()
     launch("poke_together", array.ptr, 0)
     mi.synchronize()
     launch("poke_together", array.ptr, 100_000)
     threading.stack_size(1 << 30)  # fits no gap, and so lies below the stacks of the kernel's own threads
     with pytest.raises(mi.HipError, match="outside"):
-        concurrent.futures.ThreadPoolExecutor().submit(mi.synchronize).result()
-    """
+        ThreadPoolExecutor().submit(mi.synchronize).result()
+
+
+@pytest.mark.slow
+def test_an_overrun_is_reported_under_a_compiler_that_fortifies_as_ubuntus_does(tmp_path):
+    (tmp_path / "cc").write_text(f'#!/bin/sh\nexec {shutil.which("cc")} -D_FORTIFY_SOURCE=2 "$@"\n')
+    (tmp_path / "cc").chmod(0o755)
     variables = {"XDG_CACHE_HOME": str(tmp_path), "PATH": f"{tmp_path}:{os.defpath}"}
-    python(code, "--rocm", install().prefix, env=variables)
+    in_new_process(overrun_and_wait_on_another_thread, device=("--rocm", install().prefix), env=variables)
 
 
 def test_a_launch_refuses_foreign_pointers():
@@ -202,9 +203,14 @@ def test_a_kernel_that_cannot_be_translated_fails_its_launch():
         launch("shuffle", array.ptr)
 
 
+def poke_and_print():
+    array = integers()
+    launch("poke", array.ptr, 1)
+    print(array.numpy())
+
+
 @pytest.mark.slow
 def test_translated_kernels_are_cached_on_disk():
-    code = "from virtual.test_runtime import *; array = integers(); launch('poke', array.ptr, 1); print(array.numpy())"
-    python(code)
-    assert python(code, env={"PYMIOPEN_VIRTUAL_TRANSLATOR": "/no/such/file"}).stdout == "[0 7 0 0]\n"
-    assert python(code, env={"PYMIOPEN_VIRTUAL_SKIP_KERNELS": "1"}).stdout == "[0 0 0 0]\n"
+    in_new_process(poke_and_print)
+    assert in_new_process(poke_and_print, env={"PYMIOPEN_VIRTUAL_TRANSLATOR": "/no/such/file"}).stdout == "[0 7 0 0]\n"
+    assert in_new_process(poke_and_print, env={"PYMIOPEN_VIRTUAL_SKIP_KERNELS": "1"}).stdout == "[0 0 0 0]\n"

@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.mark.miopen_arch("gfx90a")
+def test_it():
+    pass
