@@ -8,7 +8,7 @@ import pymiopen as mi
 
 def test_private(miopen_handle, worker_id):
     folders = os.environ["MIOPEN_USER_DB_PATH"], os.environ["MIOPEN_CUSTOM_CACHE_DIR"]
-    pathlib.Path(worker_id).write_text("\\n".join(folders))
+    pathlib.Path(worker_id).write_text("\n".join(folders))
 
 
 def test_seeds(miopen_random, worker_id):
