@@ -1,1 +1,1 @@
-"""Device memory, streams, arrays and our own kernels. The only hip-python in the binding."""
+"""Device memory, streams, arrays and kernel launches. No other part of the binding uses hip-python."""

@@ -23,7 +23,7 @@ from pymiopen.errors import ArgumentError, StateError
 
 
 def array_key(spec: TensorSpec, device: int) -> str:
-    """Equal for two arrays exactly when a plan may take one for the other."""
+    """Returns a key that two arrays share exactly when a plan can take either one for the same operand."""
     return sys.intern(f"{device}:{spec.signature}")
 
 
@@ -45,7 +45,7 @@ class DeviceArray(Closing):
             ]
             self._start += sum(reach for reach in reaches if reach < 0)
             self._end = address + sum(reach for reach in reaches if reach > 0) + spec.dtype.itemsize
-        # For a view of another library's array: imports it anew, as that orders its producer's work only once.
+        # For a view of another library's array. DLPack waits for the producer only at import, so each use re-imports.
         self._renew: Callable[[Stream, str, bool], DeviceArray] | None = None
 
     @property
@@ -65,12 +65,12 @@ class DeviceArray(Closing):
 
     @property
     def strides(self) -> tuple[int, ...]:
-        """In elements."""
+        """The strides, in elements."""
         return self._spec.strides
 
     @property
     def layout(self) -> str | None:
-        """Such as "NCHW"; None if it has none."""
+        """The layout's name, such as "NCHW"; None if the strides match no named layout."""
         return self._spec.layout
 
     @property
@@ -107,7 +107,7 @@ class DeviceArray(Closing):
             raise StateError(f"{name} has been closed.")
 
     def _on(self, stream: Stream, name: str = "This DeviceArray", *, write: bool = False) -> "DeviceArray":
-        """This array, ready to be read or written by work on an active stream."""
+        """Returns the array after ordering the active `stream` behind the work that a read or write must wait for."""
         self._require_open(name)
         if self._device != stream.device:
             raise wrong_device(name, self._device, stream.device)
@@ -117,11 +117,11 @@ class DeviceArray(Closing):
         return self
 
     def _move_to(self, address: int) -> None:
-        """Moves a packed view that stands for one array after another."""
+        """Points a packed view at another address, so that one view object can serve many tensors."""
         self._pointer, self._end, self._start = pointer(address), address + self._spec.nbytes, address
 
     def reshape(self, *shape: int | Sequence[int]) -> "DeviceArray":
-        """A view with another shape, as in NumPy. It never copies: a LayoutError says where that would be needed.
+        """Returns a view with another shape, as in NumPy. It raises LayoutError where a copy would be needed.
 
         Args:
             shape: the lengths, one by one or as a sequence. One may be -1, and is then worked out.
@@ -135,7 +135,7 @@ class DeviceArray(Closing):
         return view
 
     def numpy(self) -> HostArray:
-        """A copy on the host, in the same layout. Waits for the work that writes this array."""
+        """Returns a copy on the host, in the same layout, after waiting for the work that writes this array."""
         if self._key is not None and self._memory.escaped:
             synchronize(self._device)
         with lock:
@@ -152,7 +152,7 @@ class DeviceArray(Closing):
             return download(source, stream)
 
     def close(self) -> None:
-        """Lets go of the memory, which is reused once queued work, views and DLPack consumers are done with it."""
+        """Releases the memory, which is reused once queued work, views and DLPack consumers are done with it."""
         with lock:
             if self._key is not None:
                 self._key = self._renew = None
@@ -198,7 +198,7 @@ class DeviceArray(Closing):
         return f"<DeviceArray {self._spec} on device {self._device}{state}>"
 
 
-# What follows has no guards, and so is no part of DeviceArray. The arrays are ready on the stream, which is active.
+# These functions check nothing, so they are not methods. The stream must be active, and the arrays ready on it.
 
 
 def new_array(spec: TensorSpec, stream: Stream) -> DeviceArray:
@@ -208,12 +208,12 @@ def new_array(spec: TensorSpec, stream: Stream) -> DeviceArray:
 
 
 def view_of(array: DeviceArray, spec: TensorSpec, offset: int = 0) -> DeviceArray:
-    """The same memory as another tensor, from this many elements on."""
+    """Returns a view of the array's memory with another spec, starting `offset` elements in."""
     return DeviceArray(spec, array.device, array.ptr + offset * array.dtype.itemsize, array._memory, array._lease)
 
 
 def box_of(array: DeviceArray, start: Sequence[int], shape: Sequence[int]) -> DeviceArray:
-    """The view of this shape that begins at an index."""
+    """Returns the slice of the array that begins at the index `start` and has the given shape."""
     offset = sum(index * step for index, step in zip(start, array.strides, strict=True))
     return view_of(array, seen(tuple(shape), array.dtype, array.strides, "device"), offset)
 
@@ -223,13 +223,13 @@ def memset(array: DeviceArray, byte: int, stream: Stream) -> None:
 
 
 def copy_into(target: DeviceArray, source: DeviceArray, stream: Stream) -> None:
-    """Copies an array of the same type and, but for axes of length 1, the same shape."""
+    """Copies `source` into `target`. Their types must be equal, and their shapes too except for axes of length 1."""
     if target.size:
         launch(copying.copy(source.spec, target.spec), stream, source=source.ptr, target=target.ptr)
 
 
 def packed_as(array: DeviceArray, spec: TensorSpec, stream: Stream) -> DeviceArray:
-    """The array in `spec`'s layout: itself if it already is, or else a copy."""
+    """Returns the array packed in `spec`'s layout, copying only if it is not packed that way already."""
     if array.spec.fits(spec.layout):
         return array
     result = new_array(spec, stream)
@@ -238,7 +238,7 @@ def packed_as(array: DeviceArray, spec: TensorSpec, stream: Stream) -> DeviceArr
 
 
 def download(array: DeviceArray, stream: Stream) -> HostArray:
-    """A packed array on the host. It waits for the stream."""
+    """Copies a packed array to the host, waiting for the stream."""
     result, kind = empty_on_host(array.spec), api().hipMemcpyKind.hipMemcpyDeviceToHost
     call("hipMemcpyWithStream", result.ctypes.data, array.ptr, array.nbytes, kind, stream.ptr)
     return result

@@ -1,4 +1,4 @@
-"""Noticing a graph capture. While one lasts, HIP forbids allocating, waiting and polling, and any of them spoils it."""
+"""Detects graph capture. During a capture HIP forbids allocating, waiting and polling, which would invalidate it."""
 
 import ctypes
 from sys import modules
@@ -8,7 +8,7 @@ from pymiopen._gpu.device.runtime import is_built_for_hip
 from pymiopen._gpu.native.library import ffi, load, lock
 from pymiopen.errors import StateError
 
-own_streams: set[int] = set()  # other streams may have been destroyed, so only their owners' calls may ask about them
+own_streams: set[int] = set()  # always safe to query; a borrowed stream may be destroyed between its owner's calls
 _libc = ctypes.CDLL(None)
 _MOVE_TO_GRAPH = 1
 
@@ -22,7 +22,7 @@ def is_capturing(stream: int) -> bool:
 
 
 class _Imported:
-    """What is asked of PyTorch and CuPy, looked up once each has been imported."""
+    """PyTorch's and CuPy's ways to query a capture, looked up once the user has imported each library."""
 
     __slots__ = ("cupy_stream", "module_count", "torch_cuda")
 
@@ -45,7 +45,7 @@ _imported = _Imported()
 
 
 def capture_under_way() -> bool:
-    """On one of our streams, or on the current one of PyTorch or CuPy. Every call asks, so it must be quick."""
+    """Whether a pymiopen stream, or PyTorch's or CuPy's current stream, is capturing. This is on the hot path."""
     imported = _imported
     if len(modules) != imported.module_count:
         imported.look_again()
@@ -61,9 +61,9 @@ def capture_under_way() -> bool:
 
 
 class GraphLifetime:
-    """Tells when the graph that a stream is capturing, and all that was instantiated from it, has been destroyed.
+    """Detects when the graph that a stream is capturing, and every instance of that graph, has been destroyed.
 
-    HIP then calls a function, from any thread and perhaps after Python has ended. So that is C's `sem_post`.
+    HIP's callback may run on any thread, even after Python has exited, so the callback is C's `sem_post`.
     """
 
     def __init__(self, stream: int) -> None:
@@ -77,7 +77,7 @@ class GraphLifetime:
             or hip.hipUserObjectCreate(user_object, self._semaphore.value, post, 1, 1)
             or hip.hipGraphRetainUserObject(graph[0], user_object[0], 1, _MOVE_TO_GRAPH)
         ):
-            hip.hipGetLastError()  # the graph then counts as alive for good
+            hip.hipGetLastError()  # without the callback, the graph counts as alive forever
 
     def has_ended(self) -> bool:
         if self._semaphore and not _libc.sem_trywait(self._semaphore):
@@ -87,7 +87,7 @@ class GraphLifetime:
 
 
 def refuse_during_capture(what: str, *streams: int) -> None:
-    """`streams` are those that the call in hand names."""
+    """Raises StateError if `capture_under_way()`, or if one of the current call's `streams` is capturing."""
     if capture_under_way() or any(map(is_capturing, streams)):
         raise not_capturable(what)
 

@@ -1,4 +1,4 @@
-"""DLPack capsules for ROCm memory, read and written."""
+"""Reads and writes DLPack capsules for ROCm memory."""
 
 import ctypes
 from typing import Any, NamedTuple
@@ -9,8 +9,8 @@ from pymiopen._core.descriptors.tensor import TensorSpec, seen
 from pymiopen.errors import ArgumentError, DTypeError
 
 ROCM = 10
-HOST = (1, 3, 11)  # ordinary and pinned
-NULL_STREAM, NO_WAIT = 0, -1  # as the consumer's stream
+HOST = (1, 3, 11)  # the device types of ordinary and pinned host memory
+NULL_STREAM, NO_WAIT = 0, -1  # special values of __dlpack__'s `stream`
 _READ_ONLY_OR_COPIED = 3
 _CODES = {"int": 0, "uint": 1, "float": 2, "bfloat": 4}
 
@@ -60,7 +60,7 @@ class Imported(NamedTuple):
     spec: TensorSpec
     address: int
     writable: bool
-    capsule: object  # left unconsumed: the memory lives as long as it does
+    capsule: object  # left unconsumed, so that it keeps the memory alive
 
 
 def is_jax(array: object) -> bool:
@@ -68,7 +68,7 @@ def is_jax(array: object) -> bool:
 
 
 def consume(array: Any, name: str, stream: int, origin: str) -> Imported:
-    """Asks a producer for its array, ordered before later work on `stream`."""
+    """Imports a producer's array. The producer makes later work on `stream` wait for its own."""
     stream = stream or NULL_STREAM
     try:
         try:
@@ -95,7 +95,7 @@ def consume(array: Any, name: str, stream: int, origin: str) -> Imported:
 
 
 class _Unread:
-    """Device memory dressed as host memory, so that NumPy's C code makes the capsule and runs its deleter."""
+    """Presents device memory as a host array, so that NumPy's C code makes the capsule and runs its deleter."""
 
     def __init__(self, spec: TensorSpec, address: int, owner: object) -> None:
         self.owner = owner
@@ -109,7 +109,7 @@ class _Unread:
 
 
 def produce(spec: TensorSpec, address: int, device: int, owner: object, max_version: tuple[int, int] | None) -> object:
-    """A capsule that keeps `owner` alive until its consumer is done."""
+    """Returns a capsule for device memory, which keeps `owner` alive until the consumer is done."""
     capsule = np.asarray(_Unread(spec, address, owner)).__dlpack__(max_version=max_version)
     tensor, _ = _open(capsule, "array")
     tensor.device_type, tensor.device = ROCM, device

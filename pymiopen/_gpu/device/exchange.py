@@ -1,4 +1,4 @@
-"""The arrays that users pass: NumPy's, PyTorch's, ours, and any on ROCm that speaks DLPack."""
+"""Takes in the arrays that users pass: NumPy's, PyTorch's, DeviceArrays, and any ROCm array that supports DLPack."""
 
 import sys
 from collections.abc import Iterable
@@ -23,7 +23,7 @@ Accepted = DeviceArray | HostArray
 
 
 def device_of(array: Any, name: str = "An operand") -> int | None:
-    """The GPU that an array is on; None for the host, and for anything that is no array."""
+    """Returns the index of the GPU that an array is on; None for a host array, and for anything that is no array."""
     if type(array) is DeviceArray:
         return array._device
     if isinstance(array, np.ndarray) or not hasattr(array, "__dlpack_device__"):
@@ -38,7 +38,7 @@ def device_of(array: Any, name: str = "An operand") -> int | None:
 
 
 def choose_stream(arrays: Iterable[object], stream: StreamLike | None, default: Stream | None = None) -> Stream:
-    """The stream for a call: the one given, or the current one of PyTorch or CuPy for their arrays, or the default."""
+    """Returns a call's stream: `stream`, else PyTorch's or CuPy's current one for their arrays, else the default."""
     on_gpu = [(array, device) for array in arrays if (device := device_of(array)) is not None]
     device = default.device if default else on_gpu[0][1] if on_gpu else None
     if stream is not None:
@@ -49,14 +49,14 @@ def choose_stream(arrays: Iterable[object], stream: StreamLike | None, default: 
 
 
 def describe(array: object, name: str) -> TensorSpec:
-    """The description of any array, or of a TensorSpec. Reads no data."""
+    """Returns the TensorSpec of any array (or TensorSpec), without reading its data."""
     if type(array) is DeviceArray:
         array._require_open(name)
     if isinstance(array, TensorSpec | DeviceArray | np.ndarray) or is_torch(array):
         return TensorSpec.of(array, name)
     if device_of(array, name) is None:
         return TensorSpec.of(on_host(array, name))
-    # JAX takes any number for a stream, and would wait on NO_WAIT.
+    # JAX treats every number as a stream, and would try to wait on NO_WAIT.
     return dlpack.consume(array, name, 0 if dlpack.is_jax(array) else dlpack.NO_WAIT, "device").spec
 
 
@@ -73,7 +73,7 @@ def _detached(tensor: Any, name: str) -> Any:
 
 
 def on_host(array: Any, name: str) -> HostArray:
-    """A NumPy view of a host array."""
+    """Returns a NumPy view of any library's host array."""
     if isinstance(array, np.ma.MaskedArray):
         raise DTypeError(f"{name} is a masked array, and MIOpen would ignore the mask. Pass {name}.filled(0).")
     if isinstance(array, np.ndarray):
@@ -109,12 +109,12 @@ def _consumed(array: Any, device: int, stream: int, name: str, write: bool) -> d
 
 def _import(array: Any, stream: Stream, name: str, write: bool) -> DeviceArray:
     found = _consumed(array, stream.device, stream.ptr, name, write)
-    # A caching allocator reuses a block as soon as it is let go, so the capsule is held until our work is done.
+    # A caching allocator reuses a block as soon as it is released, so the capsule is held until our work is done.
     return DeviceArray(found.spec, stream.device, found.address, *lent(found.address, stream, lambda: found.capsule))
 
 
 def accept_for_graph(array: Any, name: str, stream: Stream, *, write: bool) -> DeviceArray:
-    """A device array for a capture, in which nothing may wait. Whoever replays the graph orders and holds it."""
+    """Like `accept`, during a capture, where nothing may wait. Whoever replays the graph orders and holds the array."""
     device = device_of(array, name)
     if device is None:
         raise not_capturable(f"Using the host's memory for {name}")
@@ -129,7 +129,7 @@ def accept_for_graph(array: Any, name: str, stream: Stream, *, write: bool) -> D
 
 
 def accept(array: Any, name: str, stream: Stream, *, write: bool = False) -> Accepted:
-    """A NumPy view of a host array; or a device array, ready for work on the active `stream`. Copies nothing."""
+    """Returns a NumPy view of a host array, or a DeviceArray that is ready on the active `stream`. Never copies."""
     if type(array) is DeviceArray:
         return array._on(stream, name, write=write)
     device = device_of(array, name)
@@ -144,13 +144,13 @@ def accept(array: Any, name: str, stream: Stream, *, write: bool = False) -> Acc
 
 
 def hand_back(array: Any, stream: Stream) -> None:
-    """Orders a write into another library's array before that library's later work, which DLPack does not."""
+    """Makes the library that owns `array` wait for pymiopen's write into it, which DLPack does not arrange."""
     note_write(array)
     if device_of(array) is None or (type(array) is DeviceArray and not array._renew):
         return
     framework = framework_of(type(array))
     if framework is None:
-        stream.synchronize()  # its own stream is unknown
+        stream.synchronize()  # the owner's stream is unknown
     elif (current := framework.current_stream(stream.device)) is not stream:
         with current.active():
             current.wait_for(stream)
@@ -162,7 +162,7 @@ def note_write(array: object) -> None:
 
 
 def placed(operand: Accepted, spec: TensorSpec, stream: Stream) -> DeviceArray:
-    """An accepted operand on the device, packed in `spec`'s layout. Copies only if it must."""
+    """Returns an accepted operand on the device, packed in `spec`'s layout. It uploads or copies only if needed."""
     if isinstance(operand, DeviceArray):
         return packed_as(operand, spec, stream)
     result = new_array(spec, stream)
@@ -183,7 +183,7 @@ def stream_on(arrays: Iterable[object], stream: StreamLike | None, device: int |
 def to_device(
     array: Array, layout: str | None = None, *, device: int | None = None, stream: StreamLike | None = None
 ) -> DeviceArray:
-    """Puts an array on the GPU, packed in one layout. One that already is so is not copied.
+    """Puts an array on the GPU, packed in one layout. An array that is already there in that layout is not copied.
 
     Args:
         array: any host or device array, with any strides.
@@ -214,7 +214,7 @@ def to_device(
         view = view_of(result, TensorSpec(spec.shape, spec.dtype, spec.layout, origin="device"))
         if result is not array:
             view._renew = array._renew if type(array) is DeviceArray else partial(_import, array)
-            view._key = ""  # matches no plan's, so that each call renews it
+            view._key = ""  # matches no plan, so every call takes the general path and re-imports
         return view
 
 

@@ -1,4 +1,4 @@
-"""PyTorch and CuPy: their current streams, and views of their arrays made without DLPack, which costs too much."""
+"""PyTorch's and CuPy's current streams, and views of their arrays that bypass DLPack's per-call overhead."""
 
 import sys
 from abc import ABC, abstractmethod
@@ -20,7 +20,7 @@ _Sighting = tuple[int, int, object, object, object]  # the address, device, shap
 
 
 class _Unordered(Memory):
-    """Memory that its owner's current stream keeps in order."""
+    """Memory that needs no stream tracking, because all work on it goes on its owner's current stream."""
 
     def read(self, stream: Stream) -> None:
         pass
@@ -29,7 +29,7 @@ class _Unordered(Memory):
 
 
 def unordered_view(spec: TensorSpec, device: int, address: int, owner: Any = None) -> DeviceArray:
-    """A view of another library's memory. It and its own views keep `owner` alive."""
+    """Returns a view of another library's memory, with no stream tracking. All views of it keep `owner` alive."""
     lease = Lease() if owner is None else owner
     return DeviceArray(spec, device, address, _Unordered(address, null_stream(device)), lease)
 
@@ -37,14 +37,14 @@ def unordered_view(spec: TensorSpec, device: int, address: int, owner: Any = Non
 class Framework(ABC):
     def __init__(self, module: Any) -> None:
         self._module = module
-        self._views: Bounded[_Sighting, DeviceArray] = Bounded(4096)  # a view serves whichever array is there now
+        self._views: Bounded[_Sighting, DeviceArray] = Bounded(4096)  # reused for any array with the same key
 
     @abstractmethod
     def current_stream(self, device: int) -> Stream: ...
 
     @abstractmethod
     def view(self, array: Any) -> DeviceArray | None:
-        """A view that neither holds the array nor orders any work; None for whatever needs a closer look."""
+        """Returns a view that neither holds the array nor orders work; None if the array needs the general path."""
 
     @abstractmethod
     def _spec(self, array: Any) -> TensorSpec: ...
@@ -114,7 +114,7 @@ class _PyTorch(Framework):
 
 @cache
 def _pooled(device: int, ptr: int) -> Stream:
-    """PyTorch has a small pool of streams, so each is checked once and then kept."""
+    """Wraps one of PyTorch's streams. They come from a small pool, so each is checked once and cached."""
     return as_stream(ptr, device)
 
 
@@ -124,7 +124,7 @@ def framework_named(name: str) -> Framework:
 
 
 def _framework_of(kind: type) -> Framework | None:
-    """The library that a type of array belongs to, if it is one of the two."""
+    """Returns the Framework for an array type of PyTorch's or CuPy's; None for any other type."""
     cupy: Any = sys.modules.get("cupy")
     if issubclass(kind, getattr(cupy, "ndarray", ())) and is_built_for_hip(cupy):
         return framework_named("cupy")

@@ -1,4 +1,4 @@
-"""Compiling our own kernels with hipRTC, and launching them."""
+"""Compiles pymiopen's own kernels with hipRTC, and launches them."""
 
 import contextlib
 import ctypes
@@ -19,7 +19,7 @@ from pymiopen.errors import HipError, LibraryNotFoundError
 
 
 class Kernel:
-    """A kernel of BLOCK threads per block. `signature` describes its arguments as the struct module would."""
+    """A loaded kernel with BLOCK threads per block. `signature` is the `struct` format of its arguments."""
 
     def __init__(self, source: str, name: str, signature: str, device: int) -> None:
         self.function = int(call("hipModuleGetFunction", _module(source, device), name.encode()))
@@ -37,7 +37,7 @@ class Kernel:
                 raise failure("hipModuleLaunchKernel", status)
 
     def packed(self, *arguments: float) -> "Arguments":
-        """A buffer of these arguments, for a caller that launches `function` itself."""
+        """Packs the arguments into a new buffer, for a caller that launches `function` itself."""
         packed = Arguments(self._layout.size)
         self._layout.pack_into(packed.buffer, 0, *arguments)
         return packed
@@ -50,12 +50,12 @@ class Arguments:
         self.buffer, self._size = ctypes.create_string_buffer(size), ctypes.c_size_t(size)
         # HIP_LAUNCH_PARAM_BUFFER_POINTER, _BUFFER_SIZE and _END.
         self._list = (ctypes.c_size_t * 5)(1, ctypes.addressof(self.buffer), 2, ctypes.addressof(self._size), 3)
-        self.view = memoryview(self.buffer).cast("B")  # quicker to write to
+        self.view = memoryview(self.buffer).cast("B")  # faster to write to than `buffer`
         self.extra = ctypes.addressof(self._list)
 
 
-# Sizes are arguments and not part of the source, so there are few kernels, and they stay loaded. All those of a source
-# are compiled together, so that another length finds its kernel ready.
+# Sizes are run-time arguments, so there are few kernels, and they stay loaded. All kernels of a source are compiled
+# together, so a new size that needs another of them compiles nothing.
 kernel = cache(Kernel)
 
 
@@ -64,7 +64,7 @@ def kernel_of(work: KernelCall, device: int) -> Kernel:
 
 
 def launch(work: KernelCall, stream: Stream, /, **addresses: int) -> None:
-    """Launches on `stream`, which must be active. A pointer that is not named is null."""
+    """Launches a kernel on the active `stream`. A pointer parameter that `addresses` omits is null."""
     pointers = [addresses.get(name, 0) for name in work.declaration.pointers]
     kernel_of(work, stream.device)(stream, work.blocks, *pointers, *work.constants)
 

@@ -1,4 +1,4 @@
-"""A block of device memory, which knows the streams that use it."""
+"""Tracks which streams use a block of device memory, and when the block can be released."""
 
 from collections.abc import Callable
 from functools import partial
@@ -9,15 +9,15 @@ from pymiopen._gpu.native.lifetimes import on_drop
 
 
 class Lease:
-    """Held by all that use a block. Once it is gone, the block goes back to where it came from."""
+    """A token that every user of a block holds. When it is collected, the block returns to its allocator."""
 
     __slots__ = ("__weakref__",)
 
 
 class Memory:
-    """Call `read` or `write` before putting work on a stream.
+    """A block of device memory and the streams that use it. Call `read` or `write` before queueing work on it.
 
-    Both change their fields in an order that is safe to interrupt: at worst, a later call waits again.
+    Both methods update the fields in an order that is safe under Ctrl-C: at worst, a later call waits again.
     """
 
     __slots__ = ("address", "escaped", "sole", "streams", "writer")
@@ -27,11 +27,11 @@ class Memory:
         self.start_afresh(stream)
 
     def start_afresh(self, stream: Stream) -> None:
-        """Forgets its streams, for memory that no queued work uses."""
+        """Resets the tracking to `stream` alone. No queued work may be using the memory."""
         self.writer = stream
-        self.streams = {stream}  # those ordered after the last write
-        self.sole: Stream | None = stream  # the only one, if there is only one
-        self.escaped = False  # used by a stream or a graph that cannot be followed
+        self.streams = {stream}  # the streams that are ordered after the last write
+        self.sole: Stream | None = stream  # None if several streams use the memory
+        self.escaped = False  # True once a graph or a stream that cannot be tracked has used it
 
     def read(self, stream: Stream) -> None:
         if stream not in self.streams:
@@ -48,7 +48,7 @@ class Memory:
 
 
 def lent(address: int, stream: Stream, release: Callable[[], object]) -> tuple[Memory, Lease]:
-    """Another's memory. `release` is called once the lease is gone and no queued work uses the memory."""
+    """Wraps memory from outside the pool. `release` is called once the lease is gone and no queued work uses it."""
     memory, lease = Memory(address, stream), Lease()
     on_drop(lease, partial(_give_back, memory, release))
     return memory, lease

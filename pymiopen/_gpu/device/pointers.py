@@ -1,4 +1,4 @@
-"""Checking that another library's array is where it says."""
+"""Checks that another library's array really is in this HIP runtime's memory, on the device that it claims."""
 
 from functools import cache
 
@@ -11,7 +11,7 @@ from pymiopen.errors import ArgumentError, HipError, LayoutError
 
 @cache
 def require_one_runtime(library: str) -> None:
-    """Checked at the first sight of each library, which may have brought a HIP runtime of its own."""
+    """Raises if `library` has loaded a second HIP runtime. The cache makes this one check for each library."""
     load().require_one_runtime()
 
 

@@ -1,4 +1,4 @@
-"""Allocating device memory: from a cache of hipMalloc blocks, or from the user's allocator.
+"""Allocates device memory from a cache of hipMalloc blocks, or from the user's allocator.
 
 HIP's own stream-ordered pool is not used, as it hands out memory that is still in use
 (https://github.com/ROCm/rocm-systems/issues/10943).
@@ -21,14 +21,14 @@ from pymiopen.errors import ArgumentError, OutOfMemoryError
 Allocate = Callable[[int, int, int], int]
 Free = Callable[[int], object]
 
-_MOST_SLACK = 1.25  # a block serves requests that are up to this much smaller
-_IDLE_SHARE = 0.25  # the cache is emptied before it grows, if it leaves this share of the free memory unused
+_MOST_SLACK = 1.25  # a cached block may be this many times as large as the request
+_IDLE_SHARE = 0.25  # the cache is emptied before it grows if its idle blocks exceed this share of the free memory
 _CACHED_BY_THE_GPU = 0x80000000  # hipHostMallocNonCoherent
-_MOST_ESCAPED = 16  # idle blocks of one size that only a wait for the whole device can bring back
+_MOST_ESCAPED = 16  # once this many untracked blocks of one size are idle, a device-wide wait reclaims them
 
 
 class _Block(Memory):
-    """It is idle whenever `lease()` is None."""
+    """A hipMalloc block of the cache. It is idle whenever `lease()` is None."""
 
     __slots__ = ("fences", "lease", "on_idle", "size")
 
@@ -80,7 +80,7 @@ def set_allocator(allocate: Allocate | None, free: Free | None = None) -> None:
 
 
 def empty_cache() -> None:
-    """Gives the memory that pymiopen holds but is not using back to HIP, for other libraries. It waits for the GPU."""
+    """Waits for the GPU, and returns pymiopen's idle cached memory to HIP, so that other libraries can use it."""
     if process.library is None:
         return
     load()  # refuses a forked child
@@ -101,21 +101,21 @@ def empty_cache() -> None:
 
 
 def trim_cache(device: int) -> None:
-    """Empties the cache if it holds too much that is not in use."""
+    """Empties the cache if its idle blocks exceed `_IDLE_SHARE` of the device's free memory."""
     unused = sum(size * len(idle) for (owner, size), idle in _idle.items() if owner == device)
     if unused and unused > _IDLE_SHARE * free_memory(device):
         empty_cache()
 
 
 def allocate_on_host(nbytes: int, stream: Stream) -> tuple[Memory, Lease]:
-    """Pinned memory, which kernels reach over the bus. The lock must be held, and the stream's device current."""
+    """Allocates pinned host memory that kernels can access. Needs the lock, and the stream's device current."""
     with uninterrupted:
         address = int(call("hipHostMalloc", nbytes, _CACHED_BY_THE_GPU))
         return lent(address, stream, partial(call, "hipHostFree", address))
 
 
 def allocate(nbytes: int, stream: Stream) -> tuple[Memory, Lease]:
-    """Memory that is ready for work on `stream`. The lock must be held, and the stream's device current."""
+    """Allocates memory that is ready for work on `stream`. Needs the lock, and the stream's device current."""
     idle = _idle.get((stream.device, nbytes))
     if idle and _allocator is None:
         block = idle.popitem()[0]
@@ -142,7 +142,7 @@ def _allocate(nbytes: int, stream: Stream) -> tuple[Memory, Lease]:
             address = whole("The allocator's result", address, 1, 2**64)
             return lent(address, stream, partial(give_back, address))
     except Exception as error:
-        if not isinstance(error, MemoryError) and "OutOfMemory" not in type(error).__name__:  # PyTorch's is neither
+        if not isinstance(error, MemoryError) and "OutOfMemory" not in type(error).__name__:  # PyTorch's error
             raise
     raise OutOfMemoryError(
         f"Cannot allocate {exact_bytes(nbytes)} on device {stream.device}, "
@@ -161,7 +161,7 @@ def _reused(nbytes: int, stream: Stream) -> _Block | None:
                 call("hipDeviceSynchronize")
             for block in escaped:
                 block.escaped = False
-        # This stream's own first, and then the one that has been idle longest.
+        # Try this stream's own blocks first, and then the blocks that have been idle longest.
         for block in [*(kept for kept in blocks if kept.sole is stream), *blocks[:_MOST_ESCAPED]]:
             if block.ready_for(stream):
                 del idle[block]

@@ -1,4 +1,4 @@
-"""hip-python, pointed at the runtime that MIOpen links to; and the devices that it finds."""
+"""Binds hip-python to the HIP runtime that MIOpen links to, and describes that runtime's devices."""
 
 import os
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ _VISIBILITY = ("ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVI
 
 @cache
 def visibility() -> dict[str, str | None]:
-    """The variables that choose the GPUs, as they were when pymiopen first called HIP, which reads them only once."""
+    """Returns the variables that select GPUs, as they were at pymiopen's first HIP call. HIP reads them only once."""
     return {name: os.environ.get(name) for name in _VISIBILITY}
 
 
@@ -43,20 +43,20 @@ def _bind() -> tuple[Any, int]:
 
 
 def _newer_status(statuses: Any, number: int) -> Any:
-    """A member of hip-python's enum for a status that it lacks. Each of its calls would raise ValueError for one."""
+    """Makes an enum member for a status that hip-python does not know, for which it would raise ValueError."""
     member = int.__new__(statuses, number)
     member._name_, member._value_ = f"status {number}", number
     return member
 
 
 def api() -> Any:
-    """hip-python's `hip` module."""
+    """Returns hip-python's `hip` module, bound to MIOpen's HIP runtime."""
     load()  # refuses a forked child
     return _bind()[0]
 
 
 def call(name: str, *arguments: object) -> Any:
-    """Calls HIP, and returns what it gives besides the status."""
+    """Calls a HIP function, raises if it fails, and returns its outputs without the status."""
     hip = api()
     status, *results = getattr(hip, name)(*arguments)
     if status:
@@ -66,19 +66,19 @@ def call(name: str, *arguments: object) -> Any:
 
 def failure(name: str, status: int) -> HipError:
     hip = api()
-    hip.hipGetLastError()  # or PyTorch would find it later, and raise it
+    hip.hipGetLastError()  # clears the sticky error, which PyTorch would raise later
     code = hip.hipError_t(status)
     kind = OutOfMemoryError if status == _OUT_OF_MEMORY else HipError
     return kind(f"{name} failed with {code.name}: {hip.hipGetErrorString(code)[1]}")
 
 
 def is_built_for_hip(library: Any) -> bool:
-    """Whether the GPU arrays of `library`, which is PyTorch's or CuPy's module, are HIP's."""
+    """Whether `library`, which is the torch or cupy module, is a ROCm build."""
     return bool(library.version.hip if library.__name__ == "torch" else library.cuda.runtime.is_hip)
 
 
 def hip_version() -> tuple[int, int, int]:
-    """The runtime's major, minor and patch numbers."""
+    """Returns the HIP runtime's major, minor and patch numbers."""
     number = int(call("hipRuntimeGetVersion"))
     return number // 10**7, number // 10**5 % 100, number % 10**5
 
@@ -101,7 +101,7 @@ def current_device() -> int:
 
 
 def as_device(device: int | None) -> int:
-    """A device's index; HIP's current one for None."""
+    """Returns a validated device index, or HIP's current device for None."""
     if device is None:
         return current_device()
     index = whole("device", device, 0, 2**31)
@@ -111,7 +111,7 @@ def as_device(device: int | None) -> int:
 
 
 class Current:
-    """Makes a device current for a block. The null stream, and MIOpen, act on the current device."""
+    """Makes a device current within a `with` block. The null stream and MIOpen both act on the current device."""
 
     __slots__ = ("device", "previous")
 
@@ -134,9 +134,9 @@ class Current:
 class DeviceInfo:
     name: str
     target_id: str  # the architecture with its features, as compilers take it
-    units: int
+    units: int  # compute units
     memory: int
-    bus: str = field(compare=False)  # the same in every process, as its index is not
+    bus: str = field(compare=False)  # the PCI address; unlike the index, it is the same in every process
 
     @property
     def arch(self) -> str:

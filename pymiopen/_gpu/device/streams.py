@@ -1,4 +1,4 @@
-"""Streams, the order between them, and holding on to what queued work still needs."""
+"""Streams, events, and the deferred release of memory that queued work still uses."""
 
 import numbers
 import weakref
@@ -22,7 +22,7 @@ _NOT_READY = 600
 
 
 class Event:
-    """A point in a stream's work."""
+    """A HIP event, which marks a point in a stream's work."""
 
     __slots__ = ("__weakref__", "_hip", "handle")
 
@@ -33,19 +33,19 @@ class Event:
             on_drop(self, partial(api().hipEventDestroy, self.handle))
 
     def record(self, stream: "Stream") -> None:
-        """The stream's device must be current."""
+        """Records the event on `stream`, whose device must be current."""
         if status := self._hip.hipEventRecord(self.handle, stream.ptr):
             raise failure("hipEventRecord", status)
 
     def delay(self, stream: "Stream") -> None:
-        """Has the stream's later work wait for this event. The stream's device must be current."""
+        """Makes later work on `stream` wait for this event. The stream's device must be current."""
         if status := self._hip.hipStreamWaitEvent(stream.ptr, self.handle, 0):
             raise failure("hipStreamWaitEvent", status)
 
     def reached(self) -> bool:
         status = self._hip.hipEventQuery(self.handle)
         if status == _NOT_READY:
-            self._hip.hipGetLastError()  # which older releases set even for this
+            self._hip.hipGetLastError()  # older releases set the sticky error even for "not ready"
         elif status:
             raise failure("hipEventQuery", status)
         return not status
@@ -71,8 +71,8 @@ class Stream:
 
     def _set(self, device: int, ptr: int, borrowed: bool, owner: object) -> None:
         self.device, self.ptr, self._owner = device, ptr, owner
-        # Its owner may destroy a borrowed stream at any time, so it is touched only during the owner's calls. Each of
-        # those ends by recording this event, for later waits.
+        # Its owner may destroy a borrowed stream at any time, so it is touched only during the owner's calls. Each
+        # such call ends by recording this event, for later waits.
         self.borrowed = borrowed
         self._event = Event(device)
         _streams[device, ptr] = self
@@ -84,7 +84,7 @@ class Stream:
         return self._event
 
     def wait_for(self, other: "Stream") -> None:
-        """Has later work on this stream wait for the work now on another.
+        """Makes later work on this stream wait for the work that is already queued on another.
 
         Args:
             other: the stream to wait for.
@@ -102,7 +102,7 @@ class Stream:
 
     @contextmanager
     def active(self) -> Iterator[None]:
-        """The block in which work is put on this stream."""
+        """Holds the lock, defers Ctrl-C and makes the device current, so that work can be queued on this stream."""
         refuse_during_capture("This call", self.ptr)
         with uninterrupted, lock, Current(self.device):
             try:
@@ -115,7 +115,7 @@ class Stream:
             self._event.record(self)
 
     def _fence(self) -> Event:
-        """An event of the caller's own, reached once the work now on this stream is done.
+        """Returns an event for the caller to keep, which completes when the work queued so far is done.
 
         The lock must be held, and the stream's device current.
         """
@@ -128,7 +128,7 @@ class Stream:
         return event
 
     def __cuda_stream__(self) -> tuple[int, int]:
-        """The protocol by which CuPy adopts a stream: its version, and the address."""
+        """Returns the protocol version and the stream's address, by which CuPy adopts a stream."""
         return 0, self.ptr
 
     def __int__(self) -> int:
@@ -163,14 +163,14 @@ def null_stream(device: int) -> Stream:
 
 @cache
 def side_stream(device: int) -> Stream:
-    """The stream for downloads and frees that must wait for a borrowed stream, and should hold up nothing else."""
+    """Returns the device's stream for downloads and frees that wait for a borrowed stream, and block nothing else."""
     stream = Stream(device)
-    own_streams.remove(stream.ptr)  # nothing captures on it, so no call need ask
+    own_streams.remove(stream.ptr)  # nothing captures on it, so capture checks skip it
     return stream
 
 
 def as_stream(stream: StreamLike, device: int | None) -> Stream:
-    """The Stream for ours, PyTorch's, CuPy's, hip-python's or an address. `device`, if given, is where it must be."""
+    """Converts any library's stream, or an address, to a Stream. Raises if `device` is given and is not its device."""
     if isinstance(stream, Stream):
         found = stream
     elif ptr := _address(stream):
@@ -203,13 +203,13 @@ def _foreign(stream: StreamLike, ptr: int) -> Stream:
     return _streams.get((device, ptr)) or _wrap(device, ptr, True, stream)
 
 
-# What queued work still needs, by stream and oldest first: each is let go, by its function, once its event is reached.
+# Each stream's deferred releases, oldest first. `collect` calls each function once its event has completed.
 retired: dict[Stream, deque[tuple[Event, Callable[[], object]]]] = {}
 _spare_events: defaultdict[int, deque[Event]] = defaultdict(partial(deque, maxlen=1024))  # by device
 
 
 def retire(stream: Stream, release: Callable[[], object]) -> None:
-    """The lock must be held, and the stream's device current."""
+    """Defers `release` until the stream's queued work is done. Needs the lock, and the stream's device current."""
     retired.setdefault(stream, deque()).append((stream._fence(), release))
 
 
@@ -219,14 +219,14 @@ _MOST_UNFENCED, _SMALL_BYTES = 16, 1 << 18
 
 
 def hold(stream: Stream, arrays: object, nbytes: int) -> bool:
-    """Keeps another library's arrays alive for the launch that comes next. True if `collect` should follow it."""
+    """Keeps another library's arrays alive for the next launch. Returns True if `collect` should follow that launch."""
     held = _unfenced[stream]
     held.append(arrays)
     return nbytes > _SMALL_BYTES or len(held) >= _MOST_UNFENCED or len(_unfenced) > 1
 
 
 def collect() -> None:
-    """Releases what has been dropped, and lets go of whatever finished work was holding."""
+    """Releases the resources of collected objects, and runs the deferred releases whose work has finished."""
     if not (retired or dropped or _unfenced):
         return
     with uninterrupted, lock:
@@ -260,7 +260,7 @@ def synchronize(device: int | None = None) -> None:
 
 
 def elapsed_ms(stream: Stream, work: Callable[[], object]) -> float:
-    """The device's time for what `work` puts on the stream."""
+    """Returns the GPU time, in milliseconds, of what `work` queues on the stream."""
     start, stop = Event(stream.device, timing=True), Event(stream.device, timing=True)
     with stream.active():
         start.record(stream)

@@ -10,7 +10,7 @@ HostArray: TypeAlias = np.ndarray[Any, Any]
 
 
 class Array(Protocol):
-    """A NumPy array, a PyTorch tensor, a DeviceArray, or any other array that speaks DLPack."""
+    """A NumPy array, a PyTorch tensor, a DeviceArray, or any other array that supports DLPack."""
 
     def __dlpack_device__(self) -> tuple[int, int]: ...
 
@@ -21,7 +21,7 @@ class TorchStream(Protocol):
 
 
 class StreamWithAddress(Protocol):
-    """Ours, or CuPy's."""
+    """A stream of pymiopen's or CuPy's."""
 
     @property
     def ptr(self) -> int: ...

@@ -44,12 +44,12 @@ class Workspace(Closing):
         self._pointer = pointer(0)
         self._closed = False
         self._buffer = buffer
-        self._warmed_up: Bounded[object, None] = Bounded(4096)  # the launches for which it is known to be large enough
-        # Those that need no further check: that it is open, overlaps no operand, and is in no graph.
+        self._warmed_up: Bounded[object, None] = Bounded(4096)  # tokens of the launches that have run here, and so fit
+        # The tokens that may take the fast path. Empty if the workspace is closed, a caller's buffer, or in a graph.
         self._fast_launches: Container[object] = self._warmed_up if buffer is None else ()
         self._captured_on: Stream | None = None
-        self._graphs: list[GraphLifetime] = []  # those that use the memory held now
-        self._left_to_graphs: list[tuple[list[GraphLifetime], object]] = []  # and earlier memory, with its graphs
+        self._graphs: list[GraphLifetime] = []  # the graphs that use the current memory
+        self._left_to_graphs: list[tuple[list[GraphLifetime], object]] = []  # old memory that graphs still use
         if buffer is not None:
             self._adopt(buffer)
 
@@ -83,7 +83,7 @@ class Workspace(Closing):
 
     @property
     def limit(self) -> int | None:
-        """The most bytes that a solver may use; None for any number."""
+        """The most bytes that a solver may use; None if there is no limit."""
         return self._limit
 
     @property
@@ -92,7 +92,7 @@ class Workspace(Closing):
         return self._start
 
     def release(self) -> None:
-        """Lets go of the memory, which queued work may still use. The next need allocates again. A `buffer` is kept."""
+        """Releases the memory once queued work is done with it. The next use allocates again. A `buffer` is kept."""
         with uninterrupted, lock:
             if self._captured_on is not None:
                 self._left_to_graphs.append((self._graphs, (self._lease, *self._copies.values())))
@@ -120,7 +120,7 @@ class Workspace(Closing):
             raise StateError("This Workspace has been closed.")
 
     def _lend_to_graph(self, stream: Stream) -> None:
-        """Lends the memory to a graph, which may replay at any time. So the next ordinary launch releases first."""
+        """Gives the memory to a graph, which may replay at any time. The next ordinary launch takes new memory."""
         memories = [memory for memory in (self._memory, *(copy._memory for copy in self._copies.values())) if memory]
         if not memories:
             return
@@ -133,7 +133,7 @@ class Workspace(Closing):
             memory.escaped = True
 
     def _take(self, nbytes: int, stream: Stream) -> CData:
-        """The C pointer to `nbytes` for work on the active `stream`, which is ordered after all earlier users."""
+        """Returns a C pointer to `nbytes` of workspace, and orders the active `stream` after all earlier users."""
         memory = self._memory
         if memory is not None and nbytes <= self._size and memory.sole is stream:
             return self._pointer
@@ -160,7 +160,7 @@ class Workspace(Closing):
         return self._pointer
 
     def _copy(self, purpose: str, spec: TensorSpec, stream: Stream) -> DeviceArray:
-        """Room for an intermediate tensor of pymiopen's own, which the limit does not count.
+        """Returns an array for one of pymiopen's intermediate tensors. The limit does not count it.
 
         It is kept for the next launch with this purpose, so that a plan that has run once allocates nothing.
         """
@@ -177,11 +177,11 @@ class Workspace(Closing):
         return held if held._spec is spec else view_of(held, spec)
 
     def _temporary(self, nbytes: int, stream: Stream) -> DeviceArray:
-        """Bytes from the same allocator that are not kept, for a check's tensors."""
+        """Allocates bytes that the workspace does not keep, for the tensors of a solver check."""
         return new_array(TensorSpec((nbytes,), "uint8"), stream)
 
     def _scratch(self, purpose: str, nbytes: int, stream: Stream) -> int:
-        """The address of such room, for what one of pymiopen's kernels leaves for the next."""
+        """Returns the address of an intermediate buffer (see `_copy`) that one kernel fills for the next."""
         held = self._copies.get(purpose)
         if held is None or held._end - held._start < nbytes or held._memory.sole is not stream:
             held = self._copy(purpose, TensorSpec((nbytes,), "uint8"), stream)

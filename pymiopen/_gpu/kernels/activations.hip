@@ -9,7 +9,7 @@ constexpr float ROOT_2_OVER_PI = 0.79788456f, CUBIC = 0.044715f;
 
 DEVICE float logistic(float v) { return reciprocal(1 + exponential(-v)); }
 
-// logistic(v) * logistic(-v), and logistic(v) too, from one exponential.
+// Returns logistic(v) * logistic(-v), and sets `value` to logistic(v), with one exponential.
 DEVICE float logistic_slope(float v, float &value) {
     float small = exponential(-fabsf(v)), upper = reciprocal(1 + small), lower = small * upper;
     value = v < 0 ? lower : upper;
@@ -20,7 +20,7 @@ DEVICE float logistic_slope(float v) { float value; return logistic_slope(v, val
 
 DEVICE float bell(float v) { return exponential(-0.5f * v * v); }
 
-// The normal distribution function. Its tail over the bell is a polynomial in t, fitted to a relative error of 1e-7.
+// The normal distribution's CDF. Its tail divided by exp(-v²/2) is a polynomial in t, fitted to a relative error of 1e-7.
 DEVICE float normal_below(float v) {
     float t = quick_reciprocal(1 + 0.305f * fabsf(v));
     float high = -0.0376653782f + t * (0.185365466f + t * (-0.15277663f + t * 0.0366465f));
@@ -58,7 +58,7 @@ DEVICE float activate(Activation f, float v) {
     }
 }
 
-// The gradient of v, given that of activate(f, v).
+// Returns the gradient of v, given the gradient `dy` of activate(f, v).
 DEVICE float through(Activation f, float v, float dy) {
     float share, slope;
     switch (ACTIVATION) {

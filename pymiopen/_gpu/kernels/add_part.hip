@@ -1,4 +1,4 @@
-// Adds one piece's part of a weight gradient to the float32 total, or with `out` rounds the sum into that.
+// Adds one piece's partial weight gradient to the float32 `total`. If `out` is given, the rounded sum goes there instead.
 #include "vectors.hip"
 
 KERNEL add_part(const Element *part, float *total, Element *out, int64 count, int first) {

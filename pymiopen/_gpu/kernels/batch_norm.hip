@@ -1,5 +1,5 @@
 // Batch norm in training. With `after_miopen`, it redoes only the channels whose saved statistics show that they went wrong.
-// Either way it updates the running statistics, if there are any; the new ones may be the old.
+// Either way it updates the running statistics, if given. The new and the old ones may be the same arrays.
 #include "norms.hip"
 
 struct Op : Normalising {

@@ -14,9 +14,9 @@ INCLUDE_PATH = [Path(__file__).parent]
 BLOCK = 256
 MAX_BLOCKS = 1 << 23  # HIP takes fewer than 2^32 threads in a launch
 MOST_IN_AN_INT = 1 << 29
-_FORMATS = {"int64": "q", "int": "i", "unsigned": "I", "float": "f", "double": "d"}  # the struct module's
+_FORMATS = {"int64": "q", "int": "i", "unsigned": "I", "float": "f", "double": "d"}  # the struct module's codes
 
-Member = tuple[str | int, ...]  # the way to a value within a kernel's parameters, such as ("plan", "row", 2, "length")
+Member = tuple[str | int, ...]  # the path to a value in a kernel's parameters, such as ("plan", "row", 2, "length")
 
 
 def ceil_div(count: int, size: int) -> int:
@@ -24,12 +24,12 @@ def ceil_div(count: int, size: int) -> int:
 
 
 def index_type(largest: int) -> str:
-    """The C type for indices that go up to about `largest`, and may be added a few at a time."""
+    """Returns the C type for indices up to about `largest`, with headroom for adding a few of them."""
     return "int" if largest < MOST_IN_AN_INT else "long long"
 
 
 def blocks_for(count: int) -> int:
-    """The grid for a kernel that strides over `count` elements."""
+    """Returns the number of blocks for a grid-stride loop over `count` elements."""
     return min(ceil_div(count, BLOCK), 1 << 16)
 
 
@@ -48,7 +48,7 @@ class Divisor(NamedTuple):
 
 @cache
 def source(file: str, **defines: object) -> str:
-    """The text of a file on INCLUDE_PATH, with these macros before it. Each file that it includes comes once."""
+    """Returns the text of a file on INCLUDE_PATH, preceded by these macros, with each #include expanded once."""
     included = set()
 
     def expanded(name: str) -> str:
@@ -62,9 +62,9 @@ def source(file: str, **defines: object) -> str:
 
 
 class Declaration(NamedTuple):
-    """A kernel's parameters, with each struct taken apart. Its pointers come first."""
+    """A kernel's parameters, with each struct flattened into its fields. The pointers come first."""
 
-    signature: str  # as the struct module describes them
+    signature: str  # a format of the struct module
     pointers: tuple[str, ...]
     constants: tuple[Member, ...]
 
@@ -85,7 +85,7 @@ def declaration(text: str, kernel: str) -> Declaration:
 
 
 def _fields(text: str, statement: str, path: Member) -> Iterator[tuple[str, Member]]:
-    """The code and path of each plain value in a statement such as `const float *a, b[3]`. Padding has no path."""
+    """Yields the format code and path of each scalar in a declaration such as `float *a, b[3]`. Padding has no path."""
     statement = re.sub(r"\b(const|volatile|__restrict__)\b\s*", "", statement)
     (kind, _), *names = re.findall(r"(\*?\w+)((?:\[\w+\])*)", statement)
     for name, brackets in names:
@@ -95,7 +95,7 @@ def _fields(text: str, statement: str, path: Member) -> Iterator[tuple[str, Memb
 
 
 def _length(text: str, length: str) -> int:
-    """That of an array: a number, or a macro for one."""
+    """Returns an array's length, given as a number or as a macro."""
     return int(length if length.isdecimal() else re.findall(rf"#define {length} (\d+)", text)[0])
 
 
@@ -106,7 +106,7 @@ def _value(text: str, kind: str, name: str, path: Member) -> Iterator[tuple[str,
         yield "q" if "#define INDEX long long" in text else "i", path
     elif kind in _FORMATS:
         yield _FORMATS[kind], path
-    else:  # a struct, whose data comes before anything else
+    else:  # a struct; its fields must come before its methods and aliases
         pattern = rf"struct {kind}(?: : \w+)? {{(.*?)(?:}}|__device__|DEVICE|static|using|struct)"
         statements = re.findall(pattern, text, re.DOTALL)[0].split(";")[:-1]
         members = [member for statement in statements for member in _fields(text, statement, path)]
@@ -116,15 +116,16 @@ def _value(text: str, kind: str, name: str, path: Member) -> Iterator[tuple[str,
 
 @dataclass(frozen=True)
 class KernelCall:
-    """`arguments` has a mapping or a named tuple for each struct, a sequence for each array, and a number for
-    each Divisor. Pointers are given at each launch, by name.
+    """One launch of a kernel. Its pointers are given at each launch, by name.
+
+    `arguments` has a mapping or a named tuple for each struct, a sequence for each array, and an int for each Divisor.
     """
 
     source: str
     name: str
     blocks: int
     arguments: Mapping[str, Any]
-    scratch: Mapping[str, int] = field(default_factory=dict)  # the bytes for each pointer that is no operand
+    scratch: Mapping[str, int] = field(default_factory=dict)  # the bytes of each scratch buffer, by pointer name
 
     @property
     def declaration(self) -> Declaration:
@@ -144,5 +145,5 @@ class KernelCall:
 
 
 def over_elements(file: str, name: str, spec: TensorSpec, elements: int, /, **arguments: object) -> KernelCall:
-    """A call of a kernel that strides over this many elements, compiled for `spec`'s type."""
+    """Returns the call of a grid-stride kernel over this many elements, compiled for `spec`'s type."""
     return KernelCall(source(file, TYPE=spec.dtype.name), name, blocks_for(elements), arguments)

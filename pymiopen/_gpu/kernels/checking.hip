@@ -1,10 +1,10 @@
-// Making and comparing the data with which MIOpen's kernels are checked. `run` is how many elements of one channel lie side by side.
+// Generates and compares the data for checks of MIOpen's kernels. `run` is how many consecutive elements share a channel.
 #include "indices.hip"
 #include "random.hip"
 
-// Values from 4/8 to 8/8 of `size`, never 0 and exact in every type. With `signs` 1 they have random signs. With 2 the
-// negative ones are also halved in odd channels, so that neighbours differ in their mean. `special`, if 0, 1 or 2, has
-// the channels take turns at NaN, infinity and minus infinity instead. With `tails`, each is scaled by 2^-26 to 2^5.
+// Writes values from 4/8 to 8/8 of `size`, never 0 and exact in every type. With `signs` 1 they have random signs. With 2,
+// negative values are also halved in odd channels, so that neighbours differ in their mean. With `special` 0, 1 or 2, the
+// channels cycle through NaN, infinity and minus infinity instead. With `tails`, each value is scaled by 2^-26 to 2^5.
 KERNEL fill(Element *to, int64 count, int64 channels, int64 run, int64 seed, float size, int signs, int special, int tails) {
     FOR_EACH(i, count) {
         int64 rest = quotient(i, run), channel = take(rest, channels);
@@ -18,7 +18,7 @@ KERNEL fill(Element *to, int64 count, int64 channels, int64 run, int64 seed, flo
     }
 }
 
-// Sets the flag of each channel in which the two differ.
+// Sets the flag of each channel in which `got` and `wanted` differ.
 KERNEL flag_differences(const Element *got, const Element *wanted, int *flags, int *ran, int64 count, int64 channels,
                         int64 run, float relative, float absolute) {
     FOR_EACH(i, count) {

@@ -1,4 +1,4 @@
-"""The calls that follow a convolution solver, to make its result right."""
+"""The kernel calls that run after a convolution solver, to accumulate or repair its result."""
 
 import math
 from dataclasses import replace
@@ -15,7 +15,7 @@ _LEAST_TO_LOOK_FIRST = 1 << 19
 
 
 def axes_of(plain: Problem) -> dict[str, dict[str, int]]:
-    """The three spatial axes; those that the problem lacks have length 1."""
+    """Returns the sizes of the axes d, h and w. An axis that the problem lacks has length 1."""
     columns = (*(plain.tensor(role).shape[2:] for role in "xyw"), plain.stride, plain.padding, plain.dilation)
     axes = [(1, 1, 1, 1, 0, 1)] * (5 - plain.x.ndim) + list(zip(*columns, strict=True))
     names = ("x", "y", "taps", "stride", "padding", "dilation")
@@ -27,7 +27,7 @@ def add_part(w: TensorSpec, *, first: bool) -> KernelCall:
 
 
 def redo(plain: Problem, units: int) -> list[KernelCall]:
-    """Computes anew whatever a gradient's solver has made infinite, NaN or the largest number, in `result`.
+    """Returns the calls that recompute each element of `result` that a solver left infinite, NaN or saturated.
 
     For the weights' gradient `a` is dy and `b` is x. For the data's, `a` is w and `b` is dy.
     """
@@ -77,7 +77,7 @@ def redo(plain: Problem, units: int) -> list[KernelCall]:
 
 
 def _look_for_suspects(result: TensorSpec, units: int) -> list[KernelCall]:
-    """For a small result, that would take longer than it saves."""
+    """Returns the calls that set `any_suspect`; none for a small result, where the scan costs more than it saves."""
     if result.size < _LEAST_TO_LOOK_FIRST:
         return []
     calls = Passes("suspects.hip", result, Sets(1, 1, result.size), units, {}).reduction(writes=False)

@@ -1,4 +1,4 @@
-// Copies between two tensors of one shape and any strides. Elements are integers here, whatever they stand for.
+// Copies between two tensors of one shape and any strides. Elements are copied as integers of the same width.
 #include "indices.hip"
 #include "vectors.hip"
 
@@ -8,7 +8,7 @@ constexpr int LANES = 16 / sizeof(Element), DEPTH = 4;
 struct Axis { Divisor length; int64 from, to; };
 struct Outer { Axis a, b, c, d, e; };  // innermost first
 
-// Elements from `lowest` to `end`, from the source's first, are in its allocation.
+// The offsets from the source's first element that are safe to read: from `lowest` up to `end`.
 struct Extent { int64 lowest, end; };
 
 DEVICE void move_along(const Axis &axis, Index &index, int64 &from, int64 &to) {
@@ -22,7 +22,7 @@ DEVICE void move_along(const Outer &outer, Index index, int64 &from, int64 &to) 
     move_along(outer.d, index, from, to), move_along(outer.e, index, from, to);
 }
 
-// Each thread copies a vector along the target's innermost axis, `inner`, which `vectors` of them cover from any alignment.
+// Each thread copies one vector of the target's innermost axis, `inner`. At any alignment, `vectors` threads cover that axis.
 KERNEL copy_runs(const Element *__restrict__ source, Element *__restrict__ target, Axis inner, Divisor vectors, Outer outer,
                  Extent extent, int64 threads) {
     FOR_EACH(i, threads) {
@@ -39,7 +39,7 @@ KERNEL copy_runs(const Element *__restrict__ source, Element *__restrict__ targe
 
 // A transposition goes through shared memory, a tile at a time. A Side is the axis that is contiguous in one tensor: a
 // tile has `tile` elements of it, which are `pitch` apart in shared memory. The tile's runs along it are `stride` apart in
-// that tensor, and each takes `vectors`. They are `joined` into one run if there is nothing between them.
+// that tensor, and each takes `vectors` vectors. The runs are `joined` into one if there is no gap between them.
 struct Side { Divisor tiles, tile, vectors; int64 length, stride; int pitch, joined; };
 
 // One vector of a tile on one side, and where its lanes are in shared memory.

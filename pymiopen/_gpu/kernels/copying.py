@@ -1,4 +1,4 @@
-"""The call that copies between two tensors of one shape and any strides, from `source` to `target`."""
+"""Builds the kernel call that copies `source` to `target`, two tensors of one shape and any strides."""
 
 import math
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ _OUTER_AXES = "abcde"
 class _Axis(NamedTuple):
     length: int
     read: int  # the stride in the source
-    written: int
+    written: int  # the stride in the target
 
     @property
     def fields(self) -> dict[str, object]:
@@ -25,7 +25,7 @@ class _Axis(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def copy(given: TensorSpec, target: TensorSpec) -> KernelCall:
-    """The launch that copies a tensor. The shapes are equal but for axes of length 1, and neither is empty."""
+    """Returns the call that copies a non-empty tensor. The shapes must be equal except for axes of length 1."""
     itemsize = min(target.dtype.itemsize, 4)
     inner, *outer = axes = _axes(given, target, target.dtype.itemsize // itemsize)
     reaches = [(axis.length - 1) * axis.read for axis in axes]
@@ -48,7 +48,7 @@ def copy(given: TensorSpec, target: TensorSpec) -> KernelCall:
 
 
 def _axes(given: TensorSpec, target: TensorSpec, words: int) -> list[_Axis]:
-    """From the target's innermost, with neighbours joined where both tensors allow. An element has `words` words."""
+    """Returns the axes, the target's innermost first, merged where both tensors allow. An element has `words` words."""
     read, written = (
         [(length, step * words) for length, step in zip(spec.shape, spec.strides, strict=True) if length != 1]
         for spec in (given, target)
@@ -71,7 +71,7 @@ def _outer(axes: Sequence[_Axis]) -> dict[str, object]:
 def _transposition(
     text: str, itemsize: int, across: _Axis, down: _Axis, outer: Sequence[_Axis], extent: dict[str, int]
 ) -> KernelCall:
-    """`across` is contiguous in the source, and `down` in the target."""
+    """Returns the call of a tiled transpose. `across` is contiguous in the source, and `down` in the target."""
     lanes, room = 16 // itemsize, _TILE_BYTES // itemsize
     height = _tile_length(
         down.length, max(128, room // across.length) if down.length <= 128 or across.length < 64 else 64, lanes
@@ -105,7 +105,7 @@ def _transposition(
 
 
 def _tile_length(length: int, most: int, lanes: int) -> int:
-    """The whole axis if it fits; otherwise about equal shares, each of whole 32-byte sectors."""
+    """Returns a tile's length: the whole axis if it fits, else about equal shares in whole 32-byte sectors."""
     if length <= most:
         return length
     unit = 2 * lanes

@@ -10,7 +10,7 @@ from pymiopen._gpu.kernels.tiling import Passes, Sets
 
 
 def activation_fields(activation: Nonlinearity) -> dict[str, float]:
-    """The Activation of activations.hip."""
+    """Returns the fields of the struct Activation in activations.hip."""
     return dict(zip("abc", activation.alpha_beta_gamma, strict=True))
 
 
@@ -32,7 +32,7 @@ class Epilogue:
     epsilon: float = 0.0
 
     def calls(self, units: int, *, backward: bool = False) -> list[KernelCall]:
-        """From `source` to `target`. `backward` gives the gradient at the activation's input, from `dy`."""
+        """Returns the calls that map `source` to `target`. `backward` gives the activation's gradient, from `dy`."""
         if not self.spec.size:
             return []
         names = [*(stage.name for stage in self.stages), *["NO_STAGE"] * 3]

@@ -3,13 +3,13 @@
 
 struct Axis { int64 x, y, taps, stride, padding, dilation; };
 
-// The row of y that reaches this row of x through a tap; -1 if there is none.
+// Returns the position in y that reads position `x` through a tap; -1 if there is none.
 __device__ int64 reaching(Axis a, int64 x, int64 tap) {
     int64 y = x + a.padding - tap * a.dilation;
     return y < 0 || take(y, a.stride) || y >= a.y ? -1 : y;
 }
 
-// And the row of x that a row of y reaches; negative in the padding.
+// Returns the position in x that position `y` reads through a tap; negative in the padding.
 __device__ int64 reached(Axis a, int64 y, int64 tap) {
     int64 x = y * a.stride - a.padding + tap * a.dilation;
     return x < a.x ? x : -1;
@@ -22,7 +22,7 @@ struct Packed {
     __device__ int64 at(int64 image, int64 channel, int64 position) const {
         return last ? (image * positions + position) * channels + channel : (image * channels + channel) * positions + position;
     }
-    // Leaves the image in `index`.
+    // Splits a flat index into channel and position, and leaves the image in `index`.
     __device__ void locate(int64 &index, int64 &channel, int64 &position) const {
         if (last) channel = take(index, channels), position = take(index, positions);
         else position = take(index, positions), channel = take(index, channels);

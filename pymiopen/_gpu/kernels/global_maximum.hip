@@ -1,4 +1,4 @@
-// Global max pooling or, with BACKWARD, its gradient. As in PyTorch, the first of equals wins, and the last NaN.
+// Global max pooling or, with BACKWARD, its gradient. As in PyTorch, the last NaN wins, or else the first of equal maxima.
 #include "passes.hip"
 
 struct Winner {
@@ -22,13 +22,13 @@ struct Op : Defaults {
     DEVICE Element *output() const { return BACKWARD ? dx : nullptr; }
 
     using State = Winner;
-    DEVICE void add(Winner &winner, Nothing, const Point &point) const {  // a thread meets its pixels in order
+    DEVICE void add(Winner &winner, Nothing, const Point &point) const {  // a thread visits its pixels in order
         float value = point.value[0];
         if (!BACKWARD) winner.value = maximum(winner.value, value);
         else if (value > winner.value || value != value || winner.pixel > (int)point.pixel) winner = {value, (int)point.pixel};
     }
 
-    using Result = Winner;  // with the gradient as its value
+    using Result = Winner;  // its `value` is then the gradient
     DEVICE Winner finish(Winner winner, unsigned plane) const {
         if (BACKWARD) winner.value = widen(dy[plane]);
         else y[plane] = rounded(winner.value);

@@ -1,5 +1,5 @@
-// Group norm and an activation. Either y or `statistics` may be null. After MIOpen, whose mean and inverse
-// deviation are then given, it redoes only the groups that went wrong.
+// Group norm and an activation. Either y or `statistics` may be null. If MIOpen's mean and inverse deviation
+// are given, the kernel follows MIOpen's and recomputes only the groups that went wrong.
 #include "norms.hip"
 
 struct Op : Normalising {

@@ -1,5 +1,5 @@
 // The gradients of group norm and its activation, given each group's statistics.
-// Sums are taken for each image and channel, and then merged in two ways.
+// Sums are taken for each image and channel, and then merged both by group and by channel.
 #include "norms.hip"
 
 struct Op : Defaults {
@@ -9,7 +9,7 @@ struct Op : Defaults {
     GradientSums *parts;
     Element *grad_input;
     Parameter *grad_scale, *grad_shift;
-    float count;  // of a group's elements
+    float count;  // the number of elements in a group
     unsigned channels;
     Activation activation;
 
@@ -46,7 +46,7 @@ KERNEL_FOR(RESIDENT) whole_ragged(Op op, Tiling tiling) { reduce_and_write<false
 KERNEL in_parts_even(Op op, Tiling tiling) { reduce_parts<true>(op, tiling, op.parts); }
 KERNEL in_parts_ragged(Op op, Tiling tiling) { reduce_parts<false>(op, tiling, op.parts); }
 
-// The first blocks merge each group's channels, by their scales. The others merge each channel's images.
+// The first `group_blocks` blocks merge each group's channels, weighted by their scales. The others merge each channel's images.
 KERNEL merge(Centring *results, Op op, Merging groups, Merging channels, unsigned group_blocks) {
     bool by_group = blockIdx.x < group_blocks;
     auto weigh = [&](const GradientSums &sums, unsigned index) {

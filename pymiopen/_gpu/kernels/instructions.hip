@@ -1,5 +1,5 @@
 // Conversions and quick functions, by the GPU's own instructions where it has them.
-// The quick functions are good to about 1 ulp, and flush subnormals. `maximum` keeps a NaN.
+// The quick functions are accurate to about 1 ulp, and flush subnormals. `maximum` propagates NaN.
 DEVICE float widen(float16 value) { return __builtin_bit_cast(_Float16, value.bits); }
 DEVICE void narrow(float value, float16 &to) { to.bits = __builtin_bit_cast(unsigned short, (_Float16)value); }
 DEVICE void narrow(float value, bfloat16 &to) {

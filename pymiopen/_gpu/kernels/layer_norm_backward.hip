@@ -1,7 +1,7 @@
 // The gradients of layer norm, given each row's statistics.
 #include "norms.hip"
 
-// As GradientSums, in half the registers.
+// Like GradientSums, but uncompensated, so it takes half the registers.
 struct Pair {
     float plain, product;
 
@@ -9,7 +9,7 @@ struct Pair {
     DEVICE void merge(Pair other) { plain += other.plain, product += other.product; }
 };
 
-// This gives x's alone.
+// Computes only the gradient of x.
 struct Op : Defaults {
     const Element *dy, *x;
     const Parameter *scale;
@@ -41,7 +41,7 @@ struct Op : Defaults {
 
 #include "reduction.hip"
 
-// Where a row is one step of whole vectors, a thread meets the same columns in every row, and adds them up on the way.
+// Also sums the gradients of scale and shift. A row must be one step of whole vectors, so a thread keeps to the same columns.
 struct WithColumns : Op {
     Pair columns[DEPTH * LANES];
 

@@ -1,5 +1,5 @@
-// Follows MIOpen's batch norm for inference, which takes the root of a negative variance's size, and makes NaN of that
-// channel. A channel has `length` values, of which `run` lie side by side.
+// Fills each channel of negative variance with NaN, after MIOpen's inference batch norm has used the variance's absolute
+// value. A channel has `length` values, in runs of `run` consecutive elements.
 #include "indices.hip"
 
 KERNEL spoil(const float *variance, Element *y, int64 channels, int64 length, int64 run, float epsilon) {

@@ -14,20 +14,20 @@ struct Affine {
     DEVICE float operator()(float normal) const { return normal * scale + shift; }
 };
 
-// What stands for a scale or shift that varies along a row, if there is none.
+// Returns a vector with `value` in every lane, which replaces a missing scale or shift of layer norm.
 DEVICE Vector<Parameter, LANES> all_lanes(float value) {
     Vector<Parameter, LANES> vector = {};
     UNROLL for (int lane = 0; lane < LANES; lane++) vector.set(lane, rounded<Parameter>(value));
     return vector;
 }
 
-// Whether the statistics that MIOpen has saved are good. It takes the variance as E[x²] - E[x]², whose error grows with the
-// square of the mean over the deviation. And a variance that epsilon hides cannot be had back. A NaN fails each comparison.
+// Whether MIOpen's saved statistics are accurate. MIOpen takes the variance as E[x²] - E[x]², whose error grows with
+// (mean / deviation)². And a variance far below epsilon cannot be recovered from them. A NaN fails each comparison.
 DEVICE bool trustworthy(float mean, float inverse, float epsilon) {
     return inverse > 0 && fabsf(mean) * inverse <= 2 && inverse * inverse * epsilon <= 0.5f;
 }
 
-// What a forward pass makes of a set. It is not `redone` if MIOpen's result stands.
+// A forward pass's result for one set. `redone` is false if MIOpen's result is kept.
 struct Outcome { Statistics statistics; int redone; };
 
 // The parts of an Op that all forward passes have.
@@ -42,7 +42,7 @@ struct Normalising : Defaults {
     DEVICE bool changes(const Outcome &outcome) const { return outcome.redone; }
 };
 
-// The means of GradientSums, which every element's gradient takes off.
+// The means of GradientSums, which are subtracted from every element's gradient.
 struct Centring {
     float plain, product;
     int redone;

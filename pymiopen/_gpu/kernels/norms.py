@@ -1,4 +1,4 @@
-"""The calls for batch, group and layer norm. Pointers are named as in each one's source."""
+"""The kernel calls for batch, group and layer norm. Each kernel's source gives the names of its pointers."""
 
 from dataclasses import replace
 
@@ -8,7 +8,7 @@ from pymiopen._gpu.kernels.calls import KernelCall, source
 from pymiopen._gpu.kernels.epilogue import activation_fields
 from pymiopen._gpu.kernels.tiling import STATE_BYTES, Merging, Passes, Sets
 
-_MOST_ROWS_A_THREAD = 256  # that it adds up in float32
+_MOST_ROWS_A_THREAD = 256  # limits the length of a thread's float32 sums
 
 
 def _defines(parameters: str, activation: Nonlinearity = IDENTITY) -> dict[str, str]:
@@ -44,7 +44,7 @@ def batch_norm_backward(
 
 
 def spoil_negative_variances(y: TensorSpec, epsilon: float) -> KernelCall:
-    """Makes NaN of each channel whose variance is negative, as PyTorch does and MIOpen does not."""
+    """Returns the call that fills each channel of negative variance with NaN, as PyTorch does and MIOpen does not."""
     sizes = {"channels": y.shape[1], "length": y.size // y.shape[1], "run": y.strides[1], "epsilon": epsilon}
     return KernelCall(source("negative_variance.hip", TYPE=y.dtype.name), "spoil", min(y.shape[1], 1 << 16), sizes)
 
@@ -66,7 +66,7 @@ def group_norm(
     *,
     writes: bool = True,
 ) -> list[KernelCall]:
-    """`parameters` is the type of scale and shift. Unless it `writes` y, it only finds the statistics."""
+    """Returns group norm's calls. `parameters` is the type of scale and shift; `writes=False` gives statistics only."""
     return _group_passes(x, units, groups, parameters, activation, epsilon=epsilon).reduction(writes=writes)
 
 

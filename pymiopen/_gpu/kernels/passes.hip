@@ -1,12 +1,12 @@
-// The element-wise pass and the reduction, for any operation that says its arithmetic. Such an `Op` has:
+// The element-wise pass and the reduction, for any struct `Op` that supplies the arithmetic. An Op has:
 //
 //   INPUTS, input(i), output()       the tensors that it reads, and the one that it writes or null
 //   Local, local(place)              the parameters of a channel
 //   State, add(state, local, point)  what it reduces; State has empty() and merge(other)
-//   Result, finish(state, set)       what a set's state comes to; it also writes anything that is kept for the set
+//   Result, finish(state, set)       a set's final value; finish() also writes any per-set output
 //   apply(result, local, point)      an element of the output
 //
-// It takes what it does not need from Defaults.
+// An Op inherits from Defaults whatever it does not define.
 #include "tiling.hip"
 
 // One element: its value in each input, and then in each row of parameters.
@@ -24,20 +24,20 @@ struct Defaults {
     using Result = Nothing;
     DEVICE Local local(Place) const { return {}; }
     DEVICE bool repairs() const { return false; }  // whether it follows MIOpen, and so leaves some sets as they are
-    DEVICE bool wanted(unsigned set) const { return true; }                         // then, whether one is to be reduced
-    template <class R> DEVICE bool changes(const R &result) const { return true; }  // and whether it is to be written
-    template <class S> DEVICE void start(S &state, float sample) const {}  // at each step, given a value of the set
-    template <class S> DEVICE void tally(S &state, int added) const {}     // once a thread has added its values
-    template <class S> DEVICE bool retries(S &states) const { return false; }  // whether it starts again, from these
+    DEVICE bool wanted(unsigned set) const { return true; }                         // if so, whether to reduce this set
+    template <class R> DEVICE bool changes(const R &result) const { return true; }  // if so, whether to write this set
+    template <class S> DEVICE void start(S &state, float sample) const {}  // called at each step with a value of the set
+    template <class S> DEVICE void tally(S &state, int added) const {}     // called after a thread has added its values
+    template <class S> DEVICE bool retries(S &states) const { return false; }  // whether to reduce again from these states
 };
 
-// One thread's work on its share.
+// Loads, reduces and writes one thread's share of the tensor.
 template <class Op, bool EVEN> struct Worker {
     using Result = typename Op::Result;
     Op &op;
     Share share;
     typename Op::Local locals[SLOTS];
-    Item items[DEPTH];  // of the step that it holds
+    Item items[DEPTH];  // the vectors of the step that is in registers
     Vector<Element, LANES> vectors[DEPTH][Op::INPUTS ? Op::INPUTS : 1];
 
     DEVICE void fetch_locals() {
@@ -62,7 +62,7 @@ template <class Op, bool EVEN> struct Worker {
         }
     }
 
-    // Calls `visit(at, lanes, points)` for each vector held that has any lanes.
+    // Calls `visit(at, lanes, points)` for each loaded vector that has any active lanes.
     template <class Visit> DEVICE void for_each(Visit visit) {
         UNROLL for (int depth = 0; depth < DEPTH; depth++) {
             const Item &item = items[depth];
@@ -86,7 +86,7 @@ template <class Op, bool EVEN> struct Worker {
         }
     }
 
-    // Gives the last step, which is still held.
+    // Reduces the thread's share into `states`. Returns the last step, which is still in registers.
     template <class State> DEVICE int64 reduce(State (&states)[SLOTS]) {
         int64 last = 0;
         Element samples[SLOTS];
@@ -118,8 +118,8 @@ template <class Op, bool EVEN> struct Worker {
     }
 };
 
-// `states` has each member's state for all the sets, in turn. Afterwards the first member's are the totals.
-// Four are merged at a time, by as few waves as can do it, and always in the same order.
+// Merges an array (members, sets) of states in shared memory, and leaves the totals in the first member's row.
+// It merges four at a time, with as few waves as possible, and always in the same order.
 template <class State> DEVICE void merge_in_block(State *states, unsigned sets, unsigned members) {
     __syncthreads();
     while (members > 1) {
@@ -135,7 +135,7 @@ template <class State> DEVICE void merge_in_block(State *states, unsigned sets, 
     }
 }
 
-// Reduces each team's share, and calls `done(state, slot)` once for each of its slots. Gives the thread's last step.
+// Reduces each team's share, and calls `done(state, slot)` once for each of its slots. Returns the thread's last step.
 template <class Op, bool EVEN, class Done>
 DEVICE int64 reduce_in_teams(Worker<Op, EVEN> &worker, typename Op::State *shared, bool wanted, Done done) {
     const Share &share = worker.share;
@@ -152,7 +152,7 @@ DEVICE int64 reduce_in_teams(Worker<Op, EVEN> &worker, typename Op::State *share
     return last;
 }
 
-// All in one, where each team has whole sets. The second pass goes backwards, from what is in registers to what is cached.
+// The single-launch form, for teams that have whole sets. It writes backwards, starting with what is in registers or cached.
 template <bool EVEN, class Op> DEVICE void reduce_and_write(Op &op, const Tiling &t) {
     __shared__ typename Op::State shared[BLOCK * SLOTS];
     using Result = typename Op::Result;
@@ -178,7 +178,7 @@ template <bool EVEN, class Op> DEVICE void reduce_and_write(Op &op, const Tiling
     }
 }
 
-// Otherwise in three launches. The first leaves a state for each part.
+// The first launch of the three-launch form: writes a state for each part.
 template <bool EVEN, class Op> DEVICE void reduce_parts(Op &op, const Tiling &t, typename Op::State *parts) {
     __shared__ typename Op::State shared[BLOCK * SLOTS];
     for (int block = blockIdx.x; block < t.blocks; block += gridDim.x) {
@@ -189,10 +189,10 @@ template <bool EVEN, class Op> DEVICE void reduce_parts(Op &op, const Tiling &t,
     }
 }
 
-// The parts' states are an array (matrices, outer, sets, run), and the second merges them over `outer` and `run`.
+// The parts' states are an array (matrices, outer, sets, run). The second launch merges them over `outer` and `run`.
 struct Merging { unsigned total, sets, outer, run, teams; };
 
-// `weigh(state, index)` may change a state on the way, where `index` is that along the last two axes.
+// Calls `done(total, set)` for each set. `weigh(state, index)` may scale each part; `index` runs over the last two axes.
 template <class State, class Weigh, class Done>
 DEVICE void merge_parts(const State *parts, Merging m, unsigned block, Weigh weigh, Done done) {
     __shared__ State shared[BLOCK];
@@ -213,7 +213,7 @@ DEVICE void merge_parts(const State *parts, Merging m, unsigned block, Weigh wei
     if (threadIdx.x < m.teams && set < m.total) done(shared[threadIdx.x], set);
 }
 
-// The third is the element-wise pass. `results` is null if there was no reduction.
+// The element-wise pass, which is also the third launch. `results` is null if there was no reduction.
 template <bool EVEN, class Op> DEVICE void write_elements(Op &op, const Tiling &t, const typename Op::Result *results) {
     for (int block = blockIdx.x; block < t.blocks; block += gridDim.x) {
         Worker<Op, EVEN> worker = {op, Share(t, block, false)};

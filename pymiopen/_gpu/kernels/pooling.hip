@@ -1,6 +1,6 @@
-// Pooling in three spatial axes; those that a tensor lacks have length 1, and if the first does it is FLAT.
+// Pooling in three spatial axes; an axis that the tensor lacks has length 1. FLAT means that there is no depth axis.
 //
-// A thread has one pixel in LANES planes, so that they share its index arithmetic. They come as vectors of WIDTH
+// A thread has one pixel in LANES planes, which share the index arithmetic. They are loaded as vectors of WIDTH
 // neighbouring channels, which is 1 unless the tensor is channels-last.
 #include "indices.hip"
 #include "states.hip"
@@ -17,17 +17,17 @@ struct Values {
 // `reach` is the distance from a window's first tap to its last.
 struct Axis { Divisor x, y, stride; Index size, padding, dilation, reach; };
 
-// Of x or of y: the elements of a plane, and between a thread's vectors. A channels-last image counts as one plane.
+// The strides, in x or y, between planes and between a thread's vectors. A channels-last image counts as one plane.
 struct Steps { Index plane, vector; };
 
-// `run` is the elements of a pixel. A thread's vectors are in so many `planes_a_thread`, or else in one pixel.
+// `run` is the number of elements in a pixel. A thread's vectors lie in `planes_a_thread` planes, or else in one pixel.
 struct Pooling { Axis d, h, w; Divisor threads_a_pixel; Steps x, y; Index threads, planes, planes_a_thread, run; };
 
-// If the planes do not come out even, the last threads overlap their neighbours, and write the same values again.
+// A thread's coordinates. If the planes do not divide evenly, the last threads overlap others, and write the same values.
 struct Thread {
     Index group, plane, inner, d, h, w;
 
-    // One of those for each pixel of x, or of y.
+    // The threads cover the pixels of x if `in_x`, and otherwise those of y.
     DEVICE Thread(const Pooling &p, Index index, bool in_x) {
         inner = take(index, p.threads_a_pixel), w = take(index, in_x ? p.w.x : p.w.y), h = take(index, in_x ? p.h.x : p.h.y);
         d = FLAT ? 0 : take(index, in_x ? p.d.x : p.d.y);
@@ -102,7 +102,7 @@ template <typename Fetch, typename Visit> DEVICE void for_each_window(const Pool
             }
 }
 
-// A plain sum will do for a few terms.
+// An uncompensated sum, which is accurate enough for a few terms.
 struct ShortSum {
     float total;
     DEVICE void add(float value) { total += value; }
@@ -125,7 +125,7 @@ KERNEL maxima(const Element *__restrict__ x, Element *__restrict__ y, Pooling p)
     }
 }
 
-// A thread's winners lie together, in the threads' order. `taps` counts a window's elements, and stands for none.
+// Writes the tap of each window's maximum, in thread order. `taps`, the window's size, marks a window that is all padding.
 KERNEL find_winners(const Element *__restrict__ x, Tap *__restrict__ winners, Pooling p, int64 taps) {
     FOR_EACH(i, p.threads) {
         Thread at(p, i, false);
@@ -146,7 +146,7 @@ KERNEL find_winners(const Element *__restrict__ x, Tap *__restrict__ winners, Po
     }
 }
 
-// Appends to `tap` the one by which a window reaches x along an axis. False if x falls between dilated taps.
+// Extends the flat index `tap` by the tap through which window y reads x. Returns false if x is between dilated taps.
 DEVICE bool tap_reaching(const Axis &a, Index y, Index x, Index &tap) {
     Index distance = x - reached(a, y, 0), along = DILATED ? distance / a.dilation : distance;
     tap = tap * a.size + along;
@@ -172,7 +172,7 @@ KERNEL maxima_backward(const Element *__restrict__ dy, const Tap *__restrict__ w
     }
 }
 
-// `fixed` is the divisor, or 0 to count each window, with its padding or without. `unit` is as in sums.hip.
+// `fixed` is the divisor, or 0 to divide by each window's own count of elements. `unit` is as in sums.hip.
 struct Averaging { float fixed, unit; int count_padding; };
 
 DEVICE float counted(const Axis &a, Index y, bool padding) {

@@ -1,4 +1,4 @@
-"""The calls for pooling: a reduction where one window covers each image, and otherwise pooling.hip."""
+"""The kernel calls for pooling: a reduction if one window covers the whole image, and otherwise pooling.hip."""
 
 import math
 from collections.abc import Mapping
@@ -47,19 +47,19 @@ def avg_pool(
 
 
 def _is_global(windows: Windows) -> bool:
-    """With ceil_mode, a dilated window of x's size is allowed too, and skips some of x."""
+    """Whether one window covers all of x. With ceil_mode a dilated window can have x's size, yet skip some of x."""
     covers = windows.size == windows.x.shape[2:] and max(windows.dilation) == 1
     return covers and not any(windows.padding) and windows.y.size == _planes(windows).count
 
 
 def _planes(windows: Windows) -> Sets:
-    """An x of one pixel fits both layouts, so then y's counts: with padding, that may have more."""
+    """Returns one set for each image and channel. A one-pixel x fits both layouts, so y's layout then decides."""
     x, y = (Sets.by_group(spec, spec.shape[1]) for spec in (windows.x, windows.y))
     return replace(x, channels_last=y.channels_last) if x.pixels == 1 else x
 
 
 class _Calls:
-    """A gradient has less arithmetic to each index, so its threads take more planes."""
+    """Builds the calls of pooling.hip. A gradient does less arithmetic per index, so its threads take more planes."""
 
     def __init__(self, windows: Windows, *, backward: bool) -> None:
         x, sets = windows.x, _planes(windows)

@@ -1,7 +1,7 @@
-// Follows a gradient's solver, and computes anew each element that is not below the largest finite number: solvers clamp
-// to that, overflow in partial sums, and make NaN of an infinity that they leave out.
+// Runs after a gradient's solver, and recomputes each "suspect" element: one that is not below the largest finite number.
+// Solvers clamp to that number, overflow in partial sums, and turn an infinity that they should skip into NaN.
 //
-// Either gradient is a batch of matrix products, of `a`, rows by terms, and `b`, terms by columns. LAST is the layout.
+// Either gradient is a batch of matrix products, of `a`, rows by terms, and `b`, terms by columns. LAST means channels-last.
 //
 // With WEIGHTS, a is dy and b is x. There is a product for each group; rows are filters, columns are channels and taps, and
 // terms are y's pixels in all images. Otherwise a is w and b is dy. There is a product for each group and each remainder of
@@ -9,17 +9,17 @@
 #include "indices.hip"
 
 struct Axis { Divisor x, y, taps, stride, phases; Index padding, dilation; };  // `phases` is x over the stride, rounded up
-struct Steps { Index image, channel, pixel; };  // of a packed tensor; for w, an image is a filter
+struct Steps { Index image, channel, pixel; };  // a packed tensor's strides; for w, an image is a filter
 struct Gradient {
     Axis d, h, w;
-    Divisor channels, filters, padded_filters;  // of a group; the last makes every tap's terms whole steps
+    Divisor channels, filters, padded_filters;  // per group; the padding makes each tap's terms whole steps
     Steps of_x, of_y, of_w;
     Index rows, columns, terms, terms_a_split;
     Divisor splits;
 };
 
-// Where a row, column or term is in a, in b and in the result, each by its own share. In b, the shares of the three
-// coordinates must add up to a pixel of the tensor.
+// What a row, column or term adds to the offsets into a, b and the result. An element of b exists only if the d, h and w
+// of its column and its term add up to a pixel inside the tensor.
 struct Site { bool exists; Index a, b, result, d, h, w; };
 
 struct Product {
@@ -61,7 +61,7 @@ struct Product {
         return site;
     }
 
-    // How far y's pixel is from a column's, through a tap. The tap must reach pixels of this remainder.
+    // Returns the offset from a column's pixel to y's, through a tap. Clears `reaches` if the tap misses this remainder.
     static DEVICE Index shift(const Axis &a, Index remainder, Index tap, bool &reaches) {
         Index extra = a.taps * a.dilation, distance = remainder + a.padding - tap * a.dilation + extra * a.stride;
         reaches &= take(distance, a.stride) == 0;
@@ -96,7 +96,7 @@ struct Product {
 
 DEVICE bool is_suspect(Element value) { return !(fabsf(widen(value)) < LARGEST<Element>); }
 
-// A long sum is split. Each split's part then goes to `parts`, and add_splits follows.
+// Stores a sum in the result. If long sums are split, it goes to `parts` instead, for add_splits to add up.
 DEVICE void deliver(float sum, Index at, Index split, const Gradient &g, float *parts, Element *result) {
     if (g.splits == 1) result[at] = rounded(sum);
     else parts[(int64)at * g.splits + split] = sum;
@@ -112,7 +112,7 @@ template <class Visit> DEVICE void for_each_of_16(const Product &product, Index 
 
 constexpr int TILE = 64, STEP = 16;
 
-// A block has a tile, and each thread 4x4 of its elements. A block that finds none suspect ends at once.
+// A block has a tile, and each thread 4x4 of its elements. A block skips a tile that has no suspect element.
 KERNEL_FOR(2) redo_tiles(const Element *__restrict__ a, const Element *__restrict__ b, Element *result, float *parts,
                          const int *any_suspect, Gradient g, Divisor row_tiles, Divisor column_tiles, int64 blocks) {
     struct alignas(16) Four { float value[4]; };
@@ -175,8 +175,8 @@ KERNEL_FOR(2) redo_tiles(const Element *__restrict__ a, const Element *__restric
     }
 }
 
-// For groups too narrow to fill a tile, a thread has one element. Neighbours take turns at the terms, or
-// if channels-last at the groups.
+// For groups too narrow to fill a tile, a thread has one element. Neighbouring threads take alternate terms
+// or, if channels-last, neighbouring groups.
 KERNEL redo_elements(const Element *__restrict__ a, const Element *__restrict__ b, Element *result, float *parts,
                      const int *any_suspect, Gradient g, Divisor groups, Divisor rows, Divisor columns, int64 threads) {
     if (any_suspect && !*any_suspect) return;
@@ -188,7 +188,7 @@ KERNEL redo_elements(const Element *__restrict__ a, const Element *__restrict__ 
         Site row = product.row(down), column = product.column(across);
         if (!column.exists || !is_suspect(result[row.result + column.result])) continue;
         float sum = 0;
-        Index together = WEIGHTS ? 1 : g.filters;  // a tap's terms, which meet the column or not as one
+        Index together = WEIGHTS ? 1 : g.filters;  // a tap's terms either all meet the column, or none does
         _Pragma("unroll 2") for (Index index = split * together; index < g.terms; index += g.splits * together) {
             Site term = product.term(index, g.terms);
             if (!product.meet(column, term)) continue;

@@ -1,4 +1,4 @@
-// The kernels of a reduction, for the `Op` above. Its pointers come first, so the scratch memory comes before it.
+// The kernels of a reduction, for the including file's `Op`. Pointer arguments must come first, so scratch precedes the Op.
 static_assert(sizeof(Op::State) <= 32 && sizeof(Op::Result) <= 32, "tiling.py allows 32 bytes for each");
 
 KERNEL_FOR(RESIDENT) whole_even(Op op, Tiling tiling) { reduce_and_write<true>(op, tiling); }

@@ -4,7 +4,7 @@ from pymiopen._core.descriptors.tensor import TensorSpec
 from pymiopen._gpu.kernels.calls import KernelCall
 from pymiopen._gpu.kernels.tiling import Passes, Sets
 
-_SHORTEST_ROW = 8  # a shorter one fills no vector, and a thread takes it as a column
+_SHORTEST_ROW = 8  # a shorter row fills no vector, so one thread takes it as a column
 
 
 def softmax(x: TensorSpec, units: int, axis: int, *, log: bool, backward: bool) -> list[KernelCall]:
@@ -20,5 +20,5 @@ def softmax(x: TensorSpec, units: int, axis: int, *, log: bool, backward: bool) 
 
 
 def channel_sums(x: TensorSpec, units: int) -> list[KernelCall]:
-    """From `x` into `y`."""
+    """Returns the calls that sum each channel of `x` into `y`."""
     return Passes("sums.hip", x, Sets.by_channel(x), units, {"unit": 1, "divisor": 1}).reduction(writes=False)

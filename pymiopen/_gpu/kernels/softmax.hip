@@ -1,7 +1,7 @@
 // Softmax of each set or, with LOGARITHM, its logarithm.
 #include "passes.hip"
 
-// The largest value so far, and the sum of exp(value - largest) without the 1 that is the largest's own.
+// The largest value so far, and the sum of exp(value - largest) over the other values.
 struct Exponentials {
     float largest, others;
 
@@ -24,7 +24,7 @@ struct Op : Defaults {
     using State = Exponentials;
     DEVICE void add(Exponentials &state, Nothing, const Point &point) const { state.merge({point.value[0], 0}); }
 
-    struct Result { float largest, total; };  // the sum's logarithm, or its reciprocal
+    struct Result { float largest, total; };  // `total` is the sum's logarithm, or its reciprocal
     DEVICE Result finish(Exponentials state, unsigned) const {
         float others = is_finite(state.largest) ? state.others : not_a_number();
         return {state.largest, LOGARITHM ? log_of_1_plus(others) : reciprocal(1 + others)};

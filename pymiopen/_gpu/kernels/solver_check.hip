@@ -4,8 +4,8 @@
 
 enum { FORWARD, BACKWARD_DATA, BACKWARD_WEIGHTS };
 
-// An input. With seed 0 every element is `size`. Otherwise they have random signs, and one in `period` is not 0, as are,
-// with `ends`, those of the first and the last pixel.
+// Defines an input's values. With seed 0 every element is `size`. Otherwise one element in `period` is 1 or -1 at random,
+// and the rest are 0. With `ends`, no element of the first or the last pixel is 0.
 struct Pattern { int64 seed, period, ends; double size; };
 
 __device__ float value_at(Pattern p, int64 index, bool at_end) {
@@ -46,8 +46,8 @@ __device__ int64 sampled(int64 sample, int axis, int64 length) {
     return bits % 4 == 0 ? 0 : bits % 4 == 1 ? length - 1 : (int64)(bits / 4) * length >> 30;
 }
 
-// Every element if there are as many samples. Otherwise the first and the last in memory, and then each channel in turn,
-// or for the weights' gradient each filter.
+// Returns the output that a sample checks. With enough samples, every output is checked. Otherwise the first and the last
+// in memory are, and then random outputs of each channel in turn (of each filter, for the weights' gradient).
 __device__ Place place_of(int64 sample, Samples samples, const Sizes &s, int64 &index) {
     Packed result = samples.direction == FORWARD ? s.of_y() : samples.direction == BACKWARD_DATA ? s.of_x() : s.of_w();
     auto length = [&](Axis a) { return samples.direction == FORWARD ? a.y : samples.direction == BACKWARD_DATA ? a.x : a.taps; };
@@ -66,7 +66,7 @@ __device__ Place place_of(int64 sample, Samples samples, const Sizes &s, int64 &
     return at;
 }
 
-// It reads no tensor, as the inputs follow from their patterns.
+// Computes the samples' reference sums. It reads no tensor, as the inputs follow from their patterns.
 KERNEL sum_samples(double *parts, Samples samples, Sizes s, Pattern x, Pattern w, Pattern y) {
     FOR_EACH(i, samples.size * samples.outer * samples.inner) {
         int64 sample = i, inner = take(sample, samples.inner), outer = take(sample, samples.outer), index;
@@ -102,7 +102,7 @@ KERNEL sum_samples(double *parts, Samples samples, Sizes s, Pattern x, Pattern w
     }
 }
 
-// As in solver_check.py. It starts as zeros, and has one of the wrong samples.
+// Mirrored in solvers/check.py. It must start as zeros. `index`, `got` and `wanted` describe one of the wrong samples.
 struct Report { unsigned long long compared, wrong, scanned, unwritten, outside; int64 index; double got, wanted; };
 
 KERNEL compare_samples(const Element *result, const double *parts, Report *report, Samples samples, Sizes s,
@@ -118,7 +118,7 @@ KERNEL compare_samples(const Element *result, const double *parts, Report *repor
     }
 }
 
-// The result, and `margin` elements on either side, were filled with something that no sum is as small as.
+// Counts unwritten outputs, and writes into the margins. Both were filled beforehand with values above `largest_sum`.
 KERNEL scan(const Element *result, Report *report, int64 count, int64 margin, double largest_sum) {
     unsigned long long unwritten = 0, outside = 0;
     float largest = largest_sum;

@@ -1,7 +1,7 @@
-// What reductions keep. All is float32, as most GPUs are 16 to 64 times slower in float64.
+// The accumulators of reductions. All use float32, as most GPUs are 16 to 64 times slower in float64.
 #include "elements.hip"
 
-// A sum that also keeps what rounding has lost. A thread's few values in half precision lose too little to matter.
+// A compensated sum. In half precision, add() skips the compensation, as a thread's few values lose too little to matter.
 struct Sum {
     float rounded, lost;
 
@@ -30,18 +30,18 @@ struct GradientSums {
     DEVICE void merge(const GradientSums &other) { plain.merge(other.plain), product.merge(other.product); }
 };
 
-// A mean in two parts, as one float would lose the deviations beside it, and the inverse deviation.
+// A set's mean and inverse deviation. The mean has two parts, as one float would lose small deviations from a large mean.
 struct Statistics {
     float mean, rest_of_mean, inverse;
 
-    // A difference is halved, so that it cannot overflow.
+    // The difference from the mean is halved, so that it cannot overflow.
     DEVICE float normalised(float x, float scale = 1, float shift = 0) const {
         return (0.5f * x - 0.5f * mean) * (2 * inverse * scale) + (shift - rest_of_mean * inverse * scale);
     }
 };
 
 // Mean and variance, as sums about a pivot that is near the mean, so that nothing cancels. A thread's pivot is one of its
-// values, and a merge moves to the mean of both. Values so large that squares overflow are taken again with a small `unit`.
+// values, and a merge moves to the mean of both. If squares would overflow, the values are summed again times a small `unit`.
 struct Moments {
     float count, pivot, sum, squares, unit;
     static constexpr float SMALL_UNIT = 0x1p-80f;
@@ -85,7 +85,7 @@ struct Moments {
     }
 };
 
-// For an Op's retries(): if any of a thread's states is too large, all start again, and those with a small unit.
+// For an Op's retries(): if any of a thread's states is too large, resets them all, giving the large ones a small unit.
 template <class State, int N> DEVICE bool start_again_if_too_large(State (&states)[N]) {
     bool again = false;
     UNROLL for (int slot = 0; slot < N; slot++) again |= LARGEST<Element> > 0x1p44f && states[slot].too_large();

@@ -1,4 +1,4 @@
-// The sum of each set, over `divisor`: the bias gradient, and global average pooling. Values are multiplied by `unit`, a
+// The sum of each set, divided by `divisor`: the bias gradient, and global average pooling. Values are multiplied by `unit`, a
 // power of two, so that a mean does not overflow on the way.
 #include "passes.hip"
 #include "states.hip"

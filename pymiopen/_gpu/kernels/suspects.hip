@@ -1,4 +1,4 @@
-// Whether a gradient has any element for redo.hip to compute anew. It seldom has, and this reads it at full speed.
+// Scans a gradient at full memory speed for elements that redo.hip must recompute. Most gradients have none.
 #include "passes.hip"
 
 struct Largest {

@@ -8,12 +8,12 @@
 
 struct Tiling {
     int64 size;    // the elements of the tensor or, by columns, of one of its matrices
-    int64 length;  // of a run, or of a matrix's row
+    int64 length;  // the elements of a run, or of a matrix's row
     int64 items;   // the vectors of a cell or strip
     int cells, blocks;
     Divisor parts, teams, team_size;
-    Divisor channels, per_set;  // a set is the elements that are reduced together: so many channels of one image
-    int sets_per_image;         // or 0, if it is one channel of every image
+    Divisor channels, per_set;  // a set is the elements that are reduced together: `per_set` channels of one image
+    int sets_per_image;         // 0 if a set is one channel of every image
     // By rows: a cell's runs, the steps between cells and between runs, in runs, and a run's vectors.
     int runs, cell_step, run_step;
     Divisor vectors;
@@ -23,13 +23,13 @@ struct Tiling {
 
 struct Place { int set, channel; int64 pixel; };
 
-// One vector. Its `lanes` are those that belong to the team; the others are `readable` unless outside the tensor.
+// One vector. `lanes` has a bit for each element that is the team's. `readable` means that one load may take all lanes.
 struct Item { int64 at, position; int run; unsigned lanes; bool readable; };
 
 constexpr int SLOTS = COLUMNS ? LANES : 1;  // how many sets a vector's lanes are in
 DEVICE int slot_of(int lane) { return COLUMNS ? lane : 0; }
 
-// One thread's share.
+// Which vectors of the tensor one thread handles.
 struct Share {
     static constexpr unsigned ALL = Vector<Element, LANES>::ALL;
     const Tiling &t;
@@ -50,10 +50,10 @@ struct Share {
         idle = cell >= t.cells || member >= team_size || team >= teams, several_runs = may_have_runs && t.runs > 1;
     }
 
-    // Moves the vectors to where they are aligned in a tensor that is not. By rows, cells must be single runs.
+    // Shifts the vectors so that they are aligned in a misaligned tensor. By rows, cells must be single runs.
     DEVICE void align_with(const Element *tensor) { lead = misalignment<LANES>(COLUMNS ? tensor + matrix * t.size : tensor); }
 
-    // A step is DEPTH items for each of the team, and is known by its first.
+    // A step is DEPTH items for each thread of the team, and is identified by the index of its first item.
     DEVICE int64 first_step() const { return (int64)part * (team_size * DEPTH); }
     DEVICE int64 next_step(int64 step) const { return step + (int64)t.parts * (team_size * DEPTH); }
     DEVICE bool has(int64 step) const { return step < t.items + (lead != 0); }
@@ -104,7 +104,7 @@ struct Share {
         return item;
     }
 
-    // The index of an element in a slot's set: one of the thread's own first, if it has any there.
+    // Returns the index of some element of a slot's set, from the thread's own first vector if possible.
     template <bool EVEN> DEVICE int64 sample(int slot) const {
         Item first = item<EVEN>(first_step(), 0);
         if (COLUMNS) return first.lanes >> slot & 1 ? first.at + slot : matrix * t.size;
@@ -113,7 +113,7 @@ struct Share {
         return first.at - first.position + smaller(larger<int64>(first.position, 0), t.length - 1);
     }
 
-    // With no item, the place of the cell or column as a whole.
+    // Returns a lane's set, channel and pixel. With no item, it returns those of the cell or column as a whole.
     DEVICE Place place(int lane, const Item &item = {}) const {
         int image = matrix, channel;
         int64 pixel = item.position + lane;
@@ -127,7 +127,7 @@ struct Share {
         return {image * t.sets_per_image + quotient(channel, t.per_set), channel, pixel};
     }
 
-    // Where this team's partial result for a slot goes.
+    // Returns the index in `parts` for this team's partial state of a slot.
     DEVICE int64 partial(int slot) const {
         return COLUMNS ? ((int64)matrix * t.parts + part) * t.length + column + slot : (int64)part * t.cells + cell;
     }

@@ -1,7 +1,7 @@
-"""The launches of an element-wise pass or a reduction: how threads share a tensor, and how many launches it takes.
+"""Plans an element-wise pass or a reduction: how threads divide a tensor, and how many launches it takes.
 
-tiling.hip and passes.hip are the other half. The choices depend only on the shape and on the GPU's number of compute
-units, so a result has the same bits on every run.
+tiling.hip and passes.hip have the device code, and define team, cell, run, strip and part. The choices depend only on
+the shape and on the GPU's number of compute units, so results are bitwise reproducible.
 """
 
 import math
@@ -14,10 +14,10 @@ from pymiopen._core.descriptors.tensor import TensorSpec
 from pymiopen._gpu.kernels.calls import BLOCK, MAX_BLOCKS, KernelCall, ceil_div, source
 from pymiopen.errors import ShapeError
 
-STATE_BYTES = 32  # the most that a state or a result takes
-_MOST_STEPS = 16  # of one thread in a part, which keeps its float32 sums short
-_FEW_STEPS = 4  # which take one team no longer than two more launches would
-_MOST_COUNTED = 2**31 - 2**16  # in an int, with room for a block's threads past the end
+STATE_BYTES = 32  # the largest size of an Op's State or Result
+_MOST_STEPS = 16  # a thread's most steps in one part, which keeps its float32 sums short
+_FEW_STEPS = 4  # one team does this many steps in the time that two more launches would take
+_MOST_COUNTED = 2**31 - 2**16  # the largest count that fits an int, with room for a block's threads past the end
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Sets:
 
 
 class Tiling(NamedTuple):
-    """The struct of this name in tiling.hip."""
+    """How threads divide a tensor. The struct of this name in tiling.hip explains the fields."""
 
     size: int
     length: int
@@ -80,7 +80,7 @@ class Tiling(NamedTuple):
 
 
 class Merging(NamedTuple):
-    """The type of this name in passes.hip."""
+    """The shape of the partial states that a merge kernel combines; mirrors the struct in passes.hip."""
 
     total: int
     sets: int
@@ -104,7 +104,7 @@ def _power_of_two(at_least: int) -> int:
 
 @dataclass(frozen=True)
 class Passes:
-    """The launches for the Op in `file`, whose fields but for its pointers are `op`."""
+    """Builds the kernel calls for the struct Op in `file`. `op` has the values of its fields other than pointers."""
 
     file: str
     x: TensorSpec
@@ -130,13 +130,13 @@ class Passes:
 
     @cached_property
     def by_columns(self) -> bool:
-        """Small planes make poor runs, but many images of them make a good matrix."""
+        """Whether threads treat the tensor as a matrix: if it is channels-last, or many images of small planes."""
         sets = self.sets
         return sets.channels_last or (sets.whole_batch and sets.pixels < 256 and sets.images >= 16)
 
     @property
     def _period(self) -> int:
-        """By columns: after how many elements the channels repeat."""
+        """The number of elements after which the channels repeat, when tiling by columns."""
         return self.sets.channels * (1 if self.sets.channels_last else self.sets.pixels)
 
     @property
@@ -145,8 +145,10 @@ class Passes:
 
     @cached_property
     def lanes(self) -> int:
-        """A column has a state of its own, so a reduction by columns takes only four. Rows that are no whole number
-        of vectors are put side by side until they are; with too few rows for that, a thread takes one column."""
+        """The number of elements in a thread's vector. A reduction by columns takes four, as each has its own state.
+
+        Rows that are no whole number of vectors are joined until they are. With too few rows, a thread has one column.
+        """
         lanes = 4 if self.by_columns and self.reduces else 16 // self.x.dtype.itemsize
         if self.by_columns and self._period % lanes and self.sets.size // self._matrices // self._period < 1024:
             return 1
@@ -154,7 +156,7 @@ class Passes:
 
     @cached_property
     def depth(self) -> int:
-        """How many vectors of each input a thread has in flight."""
+        """The number of vector loads that a thread has in flight for each input."""
         if self.fixed_depth:
             return self.fixed_depth
         if self.lanes * self.x.dtype.itemsize < 16:
@@ -174,14 +176,18 @@ class Passes:
         return KernelCall(text, name, min(blocks, MAX_BLOCKS), {"op": self.op, **arguments}, scratch or {})
 
     def elementwise(self) -> KernelCall:
-        """Short blocks go through memory in order. But by columns, a thread first fetches each lane's parameters."""
+        """Returns the call of the element-wise pass.
+
+        By rows, blocks are short, so that they go through memory in order. By columns they are longer, because each
+        thread first fetches its lanes' parameters.
+        """
         tiling = self._teams(self._cells(whole_sets=False), one_step=not self.by_columns)
         most = 1 if not self.by_columns else _MOST_STEPS if self.reduces else 2
         tiling = self._split(tiling, 8 * self.units, most)
         return self.call("elementwise", tiling.blocks, self.results if self.reduces else {}, tiling=tiling)
 
     def reduction(self, *, writes: bool = True) -> list[KernelCall]:
-        """Reduces each set and then, if the Op `writes` a tensor, goes over the elements."""
+        """Returns the calls that reduce each set and then, if the Op `writes` a tensor, compute its elements."""
         if tiling := self.whole(writes=writes):
             return [self.call("whole", tiling.blocks, tiling=tiling)]
         first, tiling = self.partial_states(whole_sets=True)
@@ -194,7 +200,7 @@ class Passes:
         return {"results": self.sets.count * STATE_BYTES}
 
     def whole(self, *, writes: bool = True) -> Tiling | None:
-        """A tiling in which each team has whole sets, if that is the quicker way."""
+        """Returns a single-launch tiling, in which each team has whole sets; None if three launches are faster."""
         cells = self._cells(whole_sets=True)
         if self.by_columns and (cells.length != self.sets.channels or self.sets.per_set > 1):
             return None
@@ -206,14 +212,14 @@ class Passes:
         return None
 
     def partial_states(self, *, whole_sets: bool) -> tuple[KernelCall, Tiling]:
-        """The first of three launches. By rows, a part is of a set or else of one image's channel."""
+        """Returns the first of three launches, and its tiling. By rows, a cell is a whole set or else one plane."""
         tiling = self._teams(self._cells(whole_sets=whole_sets))
         tiling = self._split(tiling, (4 if self.by_columns else 8) * self.units, _MOST_STEPS)
         states = tiling.parts * tiling.cells * (self.lanes if self.by_columns else 1)
         return self.call("in_parts", tiling.blocks, {"parts": states * STATE_BYTES}, tiling=tiling), tiling
 
     def merging(self, tiling: Tiling) -> Merging:
-        """Of the states that `tiling` leaves, into one for each set."""
+        """Returns the Merging that combines the partial states of `tiling` into one state for each set."""
         if not self.by_columns:
             return Merging.of(1, tiling.parts, self.sets.count, tiling.cells // self.sets.count)
         outer, run = tiling.parts * tiling.length // self._period, tiling.run * self.sets.per_set
@@ -237,10 +243,10 @@ class Passes:
         return joined._replace(cell_step=cell_step, run_step=run_step)
 
     def _teams(self, tiling: Tiling, strips: int = 16, *, one_step: bool = False) -> Tiling:
-        """Teams as small as still fill the GPU, as those have the least to merge.
+        """Sizes the teams: the smallest that still fill the GPU, as small teams have the least to merge.
 
-        With `one_step` they are large enough, if they can be, to hold their share in registers. By columns, a block has
-        at least so many `strips` side by side.
+        With `one_step`, teams are large enough to hold their share in registers, if possible. By columns, a block has
+        at least `strips` strips side by side.
         """
         to_fill = max(tiling.cells * tiling.items // (2 * self.units * BLOCK), 1)
         steps = 1 if one_step else min(max(to_fill // self.depth, 1), _MOST_STEPS)
@@ -255,7 +261,7 @@ class Passes:
         return tiling._replace(teams=teams, team_size=max(BLOCK // teams // 2 * 2, 1))
 
     def _split(self, tiling: Tiling, blocks: int, most_steps: int) -> Tiling:
-        """Into as many parts as make about so many blocks, or more if a part would have too many steps."""
+        """Splits cells into enough parts for about `blocks` blocks, or into more if a part would pass `most_steps`."""
         steps, to_fill = self._steps(tiling), max(blocks // self._blocks(tiling, 1), 1)
         return self._in_parts(tiling, ceil_div(steps, min(ceil_div(steps, to_fill), most_steps)))
 

@@ -1,7 +1,7 @@
-// Vectors: elements that lie side by side, and are read or written by one instruction. Each has a lane.
+// Vectors of consecutive elements, which one instruction loads or stores. Each element is a lane.
 #include "elements.hip"
 
-// They stay packed in words until they are used, so that nothing waits for a load sooner.
+// Lanes stay packed in words until they are used, so that the wait for a load comes as late as possible.
 template <typename T, int N> struct Vector {
     static constexpr int BYTES = N * sizeof(T), PER_WORD = 4 / sizeof(T);
     static constexpr unsigned ALL = (1u << N) - 1;
@@ -13,7 +13,7 @@ template <typename T, int N> struct Vector {
         memcpy(&value, &bits, sizeof(T));
         return value;
     }
-    // The lane must be 0 before.
+    // Sets a lane, which must still be 0.
     DEVICE void set(int lane, T value) {
         unsigned bits = 0;
         memcpy(&bits, &value, sizeof(T));
@@ -74,12 +74,12 @@ template <int N, typename T> DEVICE void store(T *to, Vector<T, N> vector, unsig
     }
 }
 
-// The first `count` lanes, which may be any number.
+// Returns the mask of the first `count` lanes. `count` is clamped to between 0 and N.
 template <int N, typename T> DEVICE unsigned lanes_before(T count) {
     return (1u << (count > N ? N : count < 0 ? 0 : (int)count)) - 1;
 }
 
-// Of a vector whose first lane is at `position`, above -N: those at 0 or beyond, and those before `length` too.
+// Masks for a vector that starts at `position` > -N: the lanes at 0 or beyond, and the lanes from 0 up to `length`.
 template <int N, typename T> DEVICE unsigned lanes_from(T position) { return ~0u << (position < 0 ? -(int)position : 0); }
 template <int N, typename T> DEVICE unsigned lanes_within(T position, T length) {
     return lanes_before<N>(length - position) & lanes_from<N>(position);

@@ -1,1 +1,1 @@
-"""Finding and loading MIOpen, status checks and its C objects. The only cffi in the binding."""
+"""Loads MIOpen, checks its statuses and owns its C objects. No other part of the binding uses cffi."""

@@ -1,4 +1,4 @@
-"""What the loaded MIOpen was built with, and where it keeps its files. Nothing here goes by version."""
+"""Finds what the loaded MIOpen was built with, and where it keeps its files, without relying on version numbers."""
 
 import ctypes
 import mmap
@@ -10,29 +10,29 @@ from pathlib import Path
 from pymiopen._core.formats.find_db import SYSTEM_ENDING, nearest_find_db
 from pymiopen._gpu.native.library import load
 
-USERS_TMPDIR = "PYMIOPEN_WORKER_USERS_TMPDIR"  # for a worker, whose own TMPDIR is a scratch folder
+USERS_TMPDIR = "PYMIOPEN_WORKER_USERS_TMPDIR"  # the user's TMPDIR, in a worker whose own is a scratch folder
 
 # Bytes that are in the library exactly when it has the part, even if its symbols are stripped: a type's name, the text
 # of an error, an assembler directive.
 _MARKS = {"ck": b"N2ck16tensor_operation", "mlir": b"MIIR_INVALID_PARAM", "assembly": b".amdhsa_kernel"}
-# NFS, SMB, SMB2, CIFS, Coda, OCFS2, AFS, Lustre and Ceph.
+# The statfs types of NFS, SMB, SMB2, CIFS, Coda, OCFS2, AFS, Lustre and Ceph.
 _NETWORKED = {0x6969, 0x517B, 0xFE534D42, 0xFF534D42, 0x73757245, 0x7461636F, 0x5346414F, 0x0BD00BD0, 0x00C36400}
 
 
 def _files() -> list[Path]:
-    """Newer releases put the library behind a thin wrapper."""
+    """Returns MIOpen's shared objects. Newer releases put the real library behind a thin wrapper."""
     path = load().path
     return [path, *path.parent.glob("libMIOpen_private.so.1")]
 
 
 def _ck_plugins() -> list[Path]:
-    """They also have CK in a library for each architecture, which an installation may lack."""
+    """Returns the installed Composable Kernel plugins. Newer releases have one library for each architecture."""
     folders = [load().path.parent, *map(Path, filter(None, [os.environ.get("MIOPEN_CK_LIB_PATH")]))]
     return sorted(path for folder in folders for path in folder.glob("libMIOpenCK*_gfx*.so*") if path.exists())
 
 
 def kernel_libraries() -> list[Path]:
-    """The files that have a solver's kernels, or that compile or launch them."""
+    """Returns the libraries that contain, compile or launch a solver's kernels."""
     library, others = load(), ("librocblas.so*", "libhipblaslt.so*", "libamd_comgr.so*", "libhiprtc.so*")
     beside = sorted(path for pattern in others for path in library.path.parent.glob(pattern))
     return [*_files(), *_ck_plugins(), library.hip_path, *beside]
@@ -45,7 +45,7 @@ def _contents(path: Path) -> mmap.mmap:
 
 @cache
 def missing_parts(arch: str) -> tuple[str, ...]:
-    """Which of "ck", "mlir" and "assembly" this build lacks, for a GPU of this architecture."""
+    """Returns which of "ck", "mlir" and "assembly" this build lacks for a GPU of this architecture."""
     contents = [_contents(path) for path in _files()]
     present = {part for part, mark in _MARKS.items() if any(content.find(mark) >= 0 for content in contents)}
     if plugins := _ck_plugins():
@@ -55,19 +55,19 @@ def missing_parts(arch: str) -> tuple[str, ...]:
 
 
 def is_switched_on(variable: str) -> bool:
-    """Whether the library has a feature that is on unless this variable is 0, and the user has left it on."""
+    """Whether this MIOpen reads `variable`, a switch that is on by default, and the user has not set it to 0."""
     is_read = any(_contents(path).find(f"{variable}\0".encode()) >= 0 for path in _files())
     return is_read and os.environ.get(variable) != "0"
 
 
 def known_variables() -> set[str]:
-    """The MIOPEN_* names that stand alone as strings in the library, as those it reads from the environment do."""
+    """Returns the MIOPEN_* strings in the library's binary, which include the environment variables that it reads."""
     pattern = re.compile(rb"MIOPEN_[A-Z0-9_]+(?=\0)")
     return {name.decode() for path in _files() + _ck_plugins()[:1] for name in pattern.findall(_contents(path))}
 
 
 def find_mode() -> str:
-    """MIOPEN_FIND_MODE, in capitals. It may be a name or a number."""
+    """Returns MIOPEN_FIND_MODE in capitals, or its default. The value may be a name or a number."""
     return os.environ.get("MIOPEN_FIND_MODE", "").strip().upper() or "DYNAMIC_HYBRID"
 
 
@@ -80,7 +80,7 @@ def system_db_folder() -> Path | None:
 
 @cache
 def system_find_db(arch: str, units: int) -> Path | None:
-    """AMD's records for this architecture at the nearest count of units, which MIOpen takes from ROCm 10.1."""
+    """Returns AMD's find-db for `arch` with the nearest count of compute units, as MIOpen does from ROCm 10.1."""
     folder = system_db_folder()
     return nearest_find_db(folder.glob(f"{arch}*{SYSTEM_ENDING}") if folder else (), arch, units)
 
@@ -98,7 +98,7 @@ def kernel_cache_folder() -> Path:
 
 
 def _users_folder(variable: str, usual: str) -> Path:
-    """MIOpen leaves a home folder that is on the network, as a cluster's nodes would contend for it."""
+    """Returns a per-user folder of MIOpen's. It avoids a networked home, which a cluster's nodes would contend for."""
     if chosen := os.environ.get(variable):
         return Path(chosen).expanduser()
     at_home = Path.home() / usual

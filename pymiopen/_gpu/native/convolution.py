@@ -1,4 +1,4 @@
-"""Immediate mode and Find 2.0 for one problem. An id passed here must be one that MIOpen listed for the problem."""
+"""Immediate mode and Find 2.0 for one problem. Pass only solver ids that MIOpen has listed for the problem."""
 
 from typing import NamedTuple
 
@@ -15,16 +15,16 @@ _NOTHING_LISTED = 6
 
 
 class Offer(NamedTuple):
-    """A miopenConvSolution_t."""
+    """A solver that MIOpen lists for a problem: a miopenConvSolution_t."""
 
     id: int
-    time: float  # from a record, or invented
-    workspace_size: int | None  # a record's may be stale
+    time: float  # from a find-db record, or else MIOpen's guess
+    workspace_size: int | None  # may be stale if it comes from a record
     algorithm: int
 
 
 def is_convolution_solver(solver: int) -> bool:
-    """Ids of other primitives crash the calls below."""
+    """Whether an id is a convolution solver's. The ids of other primitives crash NativeConvolution's calls."""
     try:
         explained_call("miopenGetSolverIdConvAlgorithm", solver, ffi.new("miopenConvAlgorithm_t *"))
     except MIOpenError:
@@ -33,7 +33,7 @@ def is_convolution_solver(solver: int) -> bool:
 
 
 def plain_roles(problem: Problem) -> str:
-    """Which of the plain problem's x, w and y the two inputs and the output are."""
+    """Returns the roles ("x", "w", "y") that the two inputs and the output have in the untransposed problem."""
     direction = DIRECTIONS[problem.direction]
     roles = "".join((*direction.reads, direction.writes))
     return roles.translate(str.maketrans("xy", "yx")) if problem.transposed else roles
@@ -53,7 +53,7 @@ class NativeConvolution:
         self._query = (handle.handle, first, second, self.descriptor.handle, output)
 
     def solutions(self) -> list[Offer]:
-        """What MIOpen offers, best first: all applicable, but seldom all that are."""
+        """Returns the solvers that MIOpen lists, best first. All are applicable, but the list is seldom complete."""
         count, found = ffi.new("size_t *"), ffi.new("miopenConvSolution_t[]", _CAPACITY)
         try:
             explained_call(self._prefix + "GetSolution", *self._query, _CAPACITY, count, found)
@@ -77,7 +77,7 @@ class NativeConvolution:
         return int(size[0])
 
     def known_workspace_size(self, solver: int) -> int | None:
-        """The workspace's bytes; None for a solver that MIOpen lists, but whose size it fails to give."""
+        """Returns a solver's workspace size; None if MIOpen lists the solver but fails to give the size."""
         try:
             return self.workspace_size(solver)
         except MIOpenError:
@@ -87,14 +87,14 @@ class NativeConvolution:
         explained_call(self._prefix + "CompileSolution", *self._query, solver)
 
     def immediate(self, solver: int, workspace_size: int) -> Call:
-        """The call that runs a solver, on the problem's own two inputs and its output."""
+        """Returns the Call that runs a solver on the arrays (first input, second input, output)."""
         roles = plain_roles(self.problem)
         first, second, output = ((self.tensors[role], At(roles.index(role))) for role in self._roles)
         operands = (*first, *second, self.descriptor, *output)
         return Call(self._prefix + "Immediate", self.handle, *operands, SCRATCH, workspace_size, solver)
 
     def find(self, workspace: int, workspace_size: int, *, thorough: bool) -> list[tuple[int, float]]:
-        """Benchmarks on tensors that MIOpen allocates, and gives the best id and time of each algorithm.
+        """Runs Find on tensors that MIOpen allocates, and returns the best solver id and time of each algorithm.
 
         Unless `thorough`, MIOPEN_FIND_MODE says which solvers take part: by default, the dynamic ones.
         """

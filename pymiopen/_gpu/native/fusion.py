@@ -1,4 +1,4 @@
-"""A C fusion plan. Everything given here must have been validated: MIOpen crashes on much, and ignores the rest."""
+"""Wraps MIOpen's fusion plan. Callers must validate every argument: MIOpen crashes on or ignores invalid ones."""
 
 import ctypes
 from collections.abc import Iterator, Sequence
@@ -19,17 +19,17 @@ _PADDING = 256
 
 
 def transposes_size(x: TensorSpec, w: TensorSpec, y: TensorSpec) -> int:
-    """The workspace in which CK's fused solvers turn a channels-first x, w and y channels-last."""
+    """Returns the workspace bytes that CK's fused solvers need to convert x, w and y to channels-last."""
     return sum(-(-spec.nbytes // _PADDING) * _PADDING for spec in (x, w, y))
 
 
 @cache
 def find_db_switch() -> ctypes.c_bool | None:
-    """MIOpen's own switch for its find-db; None if this build hides it.
+    """Returns MIOpen's internal flag that enables the find-db; None if this build does not export it.
 
-    Compiling a plan with no convolution needs it off. All of MIOpen's missing system databases share one object, which
-    makes keys as its first user would. If that was a perf-db, as after any standalone batch norm, the key of a plan is
-    made from its convolution op, and without one the process crashes.
+    The flag must be off while a plan with no convolution compiles. All of MIOpen's missing system databases share one
+    object, which builds keys as its first user did. If that was a perf-db, as after any standalone batch norm, MIOpen
+    builds a plan's key from its convolution op, and crashes if there is none.
     """
     try:
         return ctypes.c_bool.in_dll(ctypes.CDLL(str(load().path)), "_ZN6miopen5debug23testing_find_db_enabledE")
@@ -50,7 +50,7 @@ def _without_find_db() -> Iterator[None]:
 
 
 class NativePlan:
-    """Add ops, compile, and then take its calls."""
+    """A miopenFusionPlanDescriptor_t. Add the ops in order, then call `compile`, then `calls`."""
 
     def __init__(self, handle: Owned, x: TensorSpec, y: TensorSpec) -> None:
         self._lib = load().lib
@@ -61,7 +61,7 @@ class NativePlan:
         self._per_channel = y.like((1, y.shape[1], *[1] * (y.ndim - 2)))
         self._kept: list[Owned] = []
         self._setters: list[tuple[str, CData, Sequence[object]]] = []
-        self._activation: tuple[CData, At | None] | None = None  # the op, and y if it is the backward one
+        self._activation: tuple[CData, At | None] | None = None  # the op, and y for a backward activation
         self._takes_workspace = load().has("miopenExecuteFusionPlan_v2")
         self._convolves, self._transposes = False, 0
         self.workspace_size = 0
@@ -84,22 +84,25 @@ class NativePlan:
         self._setters.append(("BiasForward", self._add("BiasForward", tensor_descriptor(self._per_channel)), [bias]))
 
     def activation(self, activation: Nonlinearity, y: At | None = None) -> None:
-        """Given the forward result `y`, its gradient."""
+        """Adds an activation or, if the forward result `y` is given, the activation's gradient."""
         self._activation = self._add("ActivationBackward" if y else "ActivationForward", activation_mode(activation)), y
 
     def batch_norm(self, parameters: Sequence[At], epsilon: float) -> None:
-        """Scale, shift, mean and variance."""
+        """Adds inference batch norm. The parameters are scale, shift, mean and variance."""
         descriptor = tensor_descriptor(self._per_channel.like(dtype="float32"))
         op = self._add("BatchNormInference", self._lib.miopenBNSpatial, descriptor)
         self._setters.append(("BatchNormInference", op, [*parameters, epsilon]))
 
     def batch_norm_training(self, parameters: Sequence[At], epsilon: float) -> None:
-        """Scale, shift, saved mean and inverse deviation, and running mean and variance: it crashes without those."""
+        """Adds training batch norm. MIOpen crashes without the running statistics.
+
+        The parameters are scale, shift, the saved mean and inverse deviation, and the running mean and variance.
+        """
         op = self._add("BatchNormForward", self._lib.miopenBNSpatial, True)
         self._setters.append(("BatchNormForward", op, [*parameters, 1.0, epsilon]))
 
     def batch_norm_backward(self, parameters: Sequence[At]) -> None:
-        """x, scale, shift, their two gradients, and the saved mean and inverse deviation."""
+        """Adds batch norm's gradient. Takes x, scale, shift, the gradients of both, and the saved statistics."""
         op = self._add("BatchNormBackward", self._lib.miopenBNSpatial)
         self._setters.append(("BatchNormBackward", op, parameters))
 
@@ -114,8 +117,10 @@ class NativePlan:
             self.workspace_size = max(size[0], self._transposes)
 
     def calls(self, x: At, y: At, activation: Nonlinearity | None) -> list[Call]:
-        """What runs the plan, with this activation's parameters. Every pointer is set every time, as execution does
-        not notice a stale one. Null alpha and beta mean 1 and 0."""
+        """Returns the Calls that run the plan with this activation's parameters. Null alpha and beta mean 1 and 0.
+
+        Every launch sets every pointer, because MIOpen does not notice a stale one.
+        """
         arguments = Owned.create("OperatorArgs")
         calls = [Call("miopenSetOpArgs" + name, arguments, op, NULL, NULL, *rest) for name, op, rest in self._setters]
         if self._activation and activation:

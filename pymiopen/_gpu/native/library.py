@@ -55,7 +55,7 @@ class Library:
         return True
 
     def require_one_runtime(self) -> None:
-        """Streams and pointers mean nothing to another copy of HIP. Only the process's map proves there is none."""
+        """Raises if the process has mapped two HIP runtimes, which cannot share streams or pointers."""
         runtimes = discovery.mapped("libamdhip64")
         if len(runtimes) > 1:
             raise LibraryNotFoundError(
@@ -83,7 +83,7 @@ def load() -> Library:
 
 
 def pointer(address: int) -> CData:
-    """A `void *`.
+    """Returns an address as a cffi `void *`.
 
     Args:
         address: such as a DeviceArray's `ptr`.
@@ -118,7 +118,7 @@ def _open_first() -> Library:
 
 
 def _home_of(handle: ctypes.CDLL, symbol: str) -> Path | None:
-    """The file that defines a symbol, as this library and its dependencies see it."""
+    """Returns the file, among a library and its dependencies, that defines a symbol."""
     if not hasattr(handle, symbol):
         return None
     info = (ctypes.c_char_p * 4)()  # Dl_info, which starts with the file's name

@@ -1,7 +1,7 @@
-"""Releasing what an object owned, once the object is gone.
+"""Releases an object's resources after the object has been collected.
 
 A `__del__` can be cut short by Ctrl-C, and runs whenever the collector does: in a forked child, at exit, or during a
-graph capture. So an object's end is only noted, by C code, and a later call does the releasing.
+graph capture. So a weak reference's C callback only records the collection, and a later call does the releasing.
 """
 
 import weakref
@@ -16,7 +16,7 @@ dropped: deque[weakref.ref[object]] = deque()
 
 
 def on_drop(owner: object, release: Callable[[], object]) -> None:
-    """Has `release`, which must not refer to `owner`, called some time after `owner` is gone."""
+    """Schedules `release` to run some time after `owner` is collected. `release` must not refer to `owner`."""
     _releases[weakref.ref(owner, dropped.append)] = release
 
 

@@ -18,7 +18,7 @@ alive: Counter[str] = Counter()
 
 
 class Owned:
-    """A C object, as `handle`. It is destroyed after its last reference goes: so never while a call is using it."""
+    """Owns the C object `handle`, and destroys it after the last reference goes, so never during a call on it."""
 
     __slots__ = ("__weakref__", "handle")
 
@@ -52,13 +52,13 @@ def _destroy(kind: str, destroyer: str, handle: CData) -> None:
 
 
 def create_handle() -> Owned:
-    """A handle on HIP's current device and its null stream."""
+    """Creates a miopenHandle_t on HIP's current device and its null stream."""
     with explained():
         return Owned.create("Handle", creator="miopenCreate", destroyer="miopenDestroy")
 
 
 def tensor_descriptor(spec: TensorSpec) -> Owned:
-    """A miopenTensorDescriptor_t, as the result's `handle`, which lives as long as the result does.
+    """Returns an object whose `handle` is a miopenTensorDescriptor_t, valid for as long as the object lives.
 
     Args:
         spec: the shape, type and strides.
@@ -73,7 +73,7 @@ def tensor_descriptor(spec: TensorSpec) -> Owned:
 
 @cache
 def _has_math_type() -> bool:
-    """Releases up to ROCm 7.2 have no such attribute, and no TF32."""
+    """Whether convolution descriptors have the math-type attribute. Up to ROCm 7.2 they have neither it nor TF32."""
     probe = Owned.create("ConvolutionDescriptor")
     try:
         explained_call("miopenSetConvolutionAttribute", probe.handle, *_no_tf32())

@@ -1,4 +1,4 @@
-"""MIOpen's operations other than convolution, as calls. Everything given here must have been validated."""
+"""Builds the Calls for MIOpen's operations other than convolution. Callers must validate every argument."""
 
 import math
 from collections.abc import Sequence
@@ -43,7 +43,7 @@ def _softmax_settings(log: bool) -> tuple[int, int]:
 
 
 def softmax_forward(handle: Owned, spec: TensorSpec, log: bool, x: At, y: At) -> Call:
-    """Over the channels of a 4-D tensor."""
+    """Returns the Call for a softmax over the channels of a 4-D tensor."""
     tensor = tensor_descriptor(spec)
     return Call("miopenSoftmaxForward_V2", handle, ONE, tensor, x, ZERO, tensor, y, *_softmax_settings(log))
 
@@ -54,7 +54,7 @@ def softmax_backward(handle: Owned, spec: TensorSpec, log: bool, y: At, dy: At, 
 
 
 def bias_gradient(handle: Owned, spec: TensorSpec, dy: At, gradient: At) -> Call:
-    """Of a 4-D channels-first tensor."""
+    """Returns the Call that sums each channel of a 4-D channels-first `dy`."""
     bias = tensor_descriptor(TensorSpec((1, spec.shape[1], 1, 1), spec.dtype))
     return Call("miopenConvolutionBackwardBias", handle, ONE, tensor_descriptor(spec), dy, ZERO, bias, gradient)
 
@@ -67,7 +67,7 @@ def _norm_descriptors(spec: TensorSpec) -> tuple[int, Owned, Owned]:
 def batch_norm_inference(
     handle: Owned, spec: TensorSpec, x: At, y: At, parameters: Sequence[At], epsilon: float
 ) -> Call:
-    """The parameters are scale, shift, mean and variance."""
+    """Returns the Call for inference batch norm. The parameters are scale, shift, mean and variance."""
     mode, tensor, per_channel = _norm_descriptors(spec)
     head = (handle, mode, ONE, ZERO, tensor, x, tensor, y, per_channel)
     return Call("miopenBatchNormalizationForwardInference", *head, *parameters, epsilon)
@@ -76,7 +76,7 @@ def batch_norm_inference(
 def batch_norm_training(
     handle: Owned, spec: TensorSpec, x: At, y: At, scale: At, shift: At, epsilon: float, saved: Sequence[At]
 ) -> Call:
-    """The call of batch norm in training, with no running statistics."""
+    """Returns the Call for training batch norm, which updates no running statistics."""
     mode, tensor, per_channel = _norm_descriptors(spec)
     head = (handle, mode, ONE, ZERO, tensor, x, tensor, y, per_channel)
     return Call("miopenBatchNormalizationForwardTraining", *head, scale, shift, 1.0, NULL, NULL, epsilon, *saved)
@@ -85,14 +85,14 @@ def batch_norm_training(
 def batch_norm_backward(
     handle: Owned, spec: TensorSpec, x: At, dy: At, scale: At, saved: Sequence[At], gradients: Sequence[At]
 ) -> Call:
-    """The gradients are those of x, scale and shift. With saved statistics, epsilon is not used."""
+    """Returns the Call for the gradients of x, scale and shift. Given saved statistics, MIOpen ignores epsilon."""
     mode, tensor, per_channel = _norm_descriptors(spec)
     head = (handle, mode, ONE, ZERO, ONE, ZERO, tensor, x, tensor, dy, tensor, gradients[0], per_channel)
     return Call("miopenBatchNormalizationBackward", *head, scale, *gradients[1:], 1e-5, *saved)
 
 
 class NativePooling:
-    """In 2-D or 3-D. `mode` names a miopenPoolingMode_t."""
+    """Builds the Calls for 2-D or 3-D pooling. `mode` names a miopenPoolingMode_t."""
 
     def __init__(
         self,
@@ -112,18 +112,18 @@ class NativePooling:
         self.indices_size = 4 * y.size
 
     def forward(self, x: At, y: At, *, keep_indices: bool = False) -> Call:
-        """The positions of the maxima go to the workspace."""
+        """Returns the forward Call. With `keep_indices`, it writes the positions of the maxima to the workspace."""
         indices = (True, SCRATCH, self.indices_size) if keep_indices else (False, NULL, 0)
         return Call("miopenPoolingForward", *self._head, self._x, x, ZERO, self._y, y, *indices)
 
     def backward(self, dy: At, dx: At) -> Call:
-        """MIOpen reads neither y nor x, so the gradients stand in for them."""
+        """Returns the backward Call. MIOpen reads neither y nor x, so dy and dx are passed in their place."""
         tensors = (self._y, dy, self._y, dy, self._x, dx, ZERO, self._x, dx)
         return Call("miopenPoolingBackward", *self._head, *tensors, SCRATCH)
 
 
 def _norm_arguments(x: TensorSpec, parameters: int, sets: tuple[int, ...], arrays: Sequence[At | None]) -> list[object]:
-    """The mode, then a descriptor and a pointer for each of x, scale, shift, y and the two saved statistics."""
+    """Returns the mode, then a descriptor and a pointer for each of x, scale, shift, y and the saved statistics."""
     lib = load().lib
     vector, saved = TensorSpec((parameters,), x.dtype), TensorSpec(sets, x.dtype)
     arguments: list[object] = [lib.MIOPEN_WEIGHT_BIAS if arrays[1] else lib.MIOPEN_ELEMENTWISE_AFFINE]
@@ -133,14 +133,14 @@ def _norm_arguments(x: TensorSpec, parameters: int, sets: tuple[int, ...], array
 
 
 def group_norm(handle: Owned, x: TensorSpec, groups: int, epsilon: float, arrays: Sequence[At | None]) -> Call:
-    """Of a channels-first tensor. The arrays are x, scale, shift, y and the two saved statistics, all of x's type."""
+    """Returns the Call for channels-first group norm. `arrays`: x, scale, shift, y, two statistics; all x's type."""
     image = TensorSpec((*x.shape[:2], 1, math.prod(x.shape[2:])), x.dtype)
     arguments = _norm_arguments(image, x.shape[1], (x.shape[0], groups), arrays)
     return Call("miopenGroupNormForward", handle, *arguments[:7], groups, epsilon, *arguments[7:])
 
 
 def layer_norm(handle: Owned, rows: TensorSpec, epsilon: float, arrays: Sequence[At | None]) -> Call:
-    """Of each row of a matrix. The arrays are as for `group_norm`."""
+    """Returns the Call that normalises each row of a matrix. The arrays are as for `group_norm`."""
     count, length = rows.shape
-    arguments = _norm_arguments(rows.like((count, 1, 1, length)), length, (count, 1, 1), arrays)  # it warns of 2 axes
+    arguments = _norm_arguments(rows.like((count, 1, 1, length)), length, (count, 1, 1), arrays)  # MIOpen warns on 2-D
     return Call("miopenLayerNormForward", handle, *arguments[:7], epsilon, 3, *arguments[7:])

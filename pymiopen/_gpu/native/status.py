@@ -1,4 +1,4 @@
-"""Turning a failed call into MIOpenError, with the text that MIOpen gives only on stderr."""
+"""Turns a failed call into MIOpenError, with the error text that MIOpen prints only to stderr."""
 
 import os
 import re
@@ -10,7 +10,7 @@ from pymiopen._gpu.native.library import load, lock
 from pymiopen._gpu.native.stderr import collected
 from pymiopen.errors import MIOpenError
 
-# A complaint of MIOpen's, and any compiler diagnostics that follow it.
+# An error or warning line of MIOpen's, and any compiler diagnostics that follow it.
 _COMPLAINT = re.compile(
     rb"^MIOpen(?: Error|(?:\(HIP\))?:(?: \S+)?? (?:Error|Warning|Fatal)).*\n?"
     rb"(?:(?:\S+:\d+:\d+: |In file included| +\d* \||\d+ (?:error|warning)s? |Error: |fatal error: ).*\n|\n)*",
@@ -20,16 +20,16 @@ _SOURCE_POSITION = re.compile(r"MIOpen Error: (\S*:\d+: ?)?")
 
 
 def call(name: str, *arguments: object) -> None:
-    """Makes a call that has been checked beforehand, and leaves stderr alone."""
+    """Calls a MIOpen function without capturing stderr, and raises MIOpenError if it fails."""
     status = getattr(load().lib, name)(*arguments)
     if status:
-        load().hip.hipGetLastError()  # it is sticky, and PyTorch would raise it later
+        load().hip.hipGetLastError()  # clears the sticky error, which PyTorch would raise later
         raise MIOpenError(name, status)
 
 
 @contextmanager
 def explained() -> Iterator[None]:
-    """A block whose MIOpenError gets MIOpen's complaints as its text. Other output goes on to stderr."""
+    """Captures stderr, and adds MIOpen's messages to any MIOpenError from the block. Other output is passed on."""
     failure, output = None, bytearray()
     with uninterrupted, lock:
         try:
@@ -46,6 +46,6 @@ def explained() -> Iterator[None]:
 
 
 def explained_call(name: str, *arguments: object) -> None:
-    """Makes a planning or compiling call."""
+    """Like `call`, but an error carries MIOpen's messages from stderr. This suits planning and compiling calls."""
     with explained():
         call(name, *arguments)

@@ -1,6 +1,6 @@
-"""Collecting what is written to descriptor 2, without losing it if the process dies meanwhile.
+"""Captures what is written to file descriptor 2, without losing the text if the process dies meanwhile.
 
-A GPU fault prints its cause and aborts. So a small shell outlives this process, to print whatever was being collected.
+A GPU fault prints its cause and aborts. So a watcher shell outlives this process, and prints any captured text.
 """
 
 import contextlib
@@ -11,16 +11,16 @@ import subprocess
 from collections.abc import Iterator
 from functools import cache
 
-# Its standard input ends when this process does, and its standard output is the store.
+# The watcher's standard input closes when this process ends, and its standard output is the capture file.
 _WATCH = "exec 3<&0 4<&1 >&2; (read line <&3; exec cat /dev/fd/4) &"
 _MFD_CLOEXEC = 1
 
-_lifelines: dict[tuple[int, int], int] = {}  # the pipe to the shell, by the file that it would print to
+_lifelines: dict[tuple[int, int], int] = {}  # the pipe to the watcher, by the device and inode of its stderr
 
 
 @cache
 def _store() -> int:
-    """A file in memory. Conda's and uv's Pythons are built with no os.memfd_create."""
+    """Returns the in-memory file for captured text. It calls libc, as conda's and uv's Pythons lack os.memfd_create."""
     store: int = ctypes.CDLL(None, use_errno=True).memfd_create(b"stderr", _MFD_CLOEXEC)
     if store < 0:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
@@ -49,7 +49,7 @@ def _watch() -> None:
 
 @contextlib.contextmanager
 def collected() -> Iterator[bytearray]:
-    """Gives a buffer, which has the text once the block has ended. Blocks may nest, but only on one thread."""
+    """Captures stderr into the yielded buffer, which is filled on exit. Blocks may nest, but only on one thread."""
     _watch()
     store, text = _store(), bytearray()
     start, original = os.fstat(store).st_size, os.dup(2)

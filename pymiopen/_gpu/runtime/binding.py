@@ -1,4 +1,4 @@
-"""Making a launch out of MIOpen's calls and pymiopen's kernels."""
+"""Generates a launch function from a list of MIOpen calls and pymiopen kernels."""
 
 import struct
 from collections.abc import Mapping, Sequence
@@ -21,7 +21,7 @@ from pymiopen.errors import MIOpenError
 
 
 class Pointers(NamedTuple):
-    """Our kernels' GPU, and the position of the array for each pointer. Any other is scratch or null."""
+    """The GPU for pymiopen's kernels, and the array position of each pointer parameter. Others are scratch or null."""
 
     device: int
     positions: Mapping[str, int]
@@ -33,9 +33,9 @@ def bind(
     workspace_size: int = 0,
     copies: Mapping[str, TensorSpec] | None = None,
 ) -> Launch:
-    """A launch that fills in the blanks, and makes the calls in order.
+    """Returns a Launch that makes the calls in order, with each placeholder replaced by its array's pointer.
 
-    `copies` are intermediate tensors, by purpose. Their positions follow the operands'.
+    `copies` gives the intermediate tensors by purpose. Their positions follow the operands'.
     """
     code = Unrolled("launch", "arrays", "stream", "workspace")
     for purpose, spec in (copies or {}).items():
@@ -68,7 +68,7 @@ def _add_call(code: Unrolled, call: Call, scratch: str) -> None:
                 else code.name(argument.handle if isinstance(argument, Owned) else argument)
             )
     function = code.name(getattr(load().lib, call.name), call.name)
-    fail = code.name(partial(_failure, call), "failure")  # which keeps the call's objects alive
+    fail = code.name(partial(_failure, call), "failure")  # also keeps the call's C objects alive
     code.add(f"if status := {function}({', '.join(arguments)}): raise {fail}(status)")
 
 
@@ -101,5 +101,5 @@ def in_turn(first: Launch, second: Launch) -> Launch:
 
 
 def _failure(call: Call, status: int) -> MIOpenError:
-    api().hipGetLastError()  # it is sticky, and PyTorch would raise it later
+    api().hipGetLastError()  # clears the sticky error, which PyTorch would raise later
     return MIOpenError(call.name, status)

@@ -27,15 +27,15 @@ from pymiopen._gpu.runtime.typing import Result
 from pymiopen.errors import Error
 
 Describe = Callable[..., Operation]
-"""Takes the TensorSpecs of a function's arrays, and its settings as keywords."""
+"""Builds an Operation from the TensorSpecs of a function's arrays, and from its settings as keywords."""
 
-# A plan is kept under its operation, and also under the arguments of calls on device arrays just as they were given.
+# A plan is keyed by its operation. For calls on device arrays it is also keyed by the raw arguments, which is faster.
 _plans: LRUCache[Hashable, Plan] = LRUCache(2048)
-_handles: WeakSet[Handle] = WeakSet()  # that those plans run on
+_handles: WeakSet[Handle] = WeakSet()  # the handles of the cached plans
 
 
 class ExplanationWanted:
-    """Given as a function's `out`, it has the function run nothing and leave its explanation here."""
+    """Passed as a function's `out`, this makes the function store its explanation here instead of running."""
 
     explanation: Explanation
 
@@ -58,7 +58,7 @@ def run(
     assume_finite: bool,
     **settings: object,
 ) -> Sequence[Result]:
-    """Runs the operation on `arrays`, its inputs by name and in order. Gives those, and then its results."""
+    """Runs an operation on `arrays`, its named inputs in order. Returns the inputs followed by the results."""
     limit = None if workspace is None else as_workspace(workspace)._limit
     inputs = (*arrays.values(),)
     keys = [array._key if type(array) is DeviceArray else _foreign_key(array) for array in inputs]
@@ -91,7 +91,7 @@ def run(
 
 
 def _foreign_key(array: object) -> Hashable:
-    """The cache's key for another library's array. A host array has none, as its device depends on more."""
+    """Returns the cache key of another library's device array; None for a host array, which implies no device."""
     if (framework := framework_of(type(array))) and (view := framework.view(array)):
         return view._key, view._spec.layout
     with contextlib.suppress(Error):
@@ -102,7 +102,7 @@ def _foreign_key(array: object) -> Hashable:
 
 
 def _is_constant(setting: object) -> bool:
-    """Whether a key can stand for its value. A tensor is hashed by its identity, and its value may change."""
+    """Whether a setting is safe in a cache key. A tensor is not: it hashes by identity, and its value may change."""
     if isinstance(setting, dict):
         return all(map(_is_constant, setting.values()))
     if isinstance(setting, tuple | list):
@@ -113,7 +113,7 @@ def _is_constant(setting: object) -> bool:
 
 
 def _hashable(call: tuple[object, ...]) -> tuple[Hashable, ...] | None:
-    """The call with its lists and dicts as tuples; None if it still cannot be hashed."""
+    """Returns the call's key with lists and dicts turned into tuples; None if it still cannot be hashed."""
 
     def frozen(value: object) -> object:
         if isinstance(value, dict):
@@ -134,7 +134,7 @@ def function_policy(assume_finite: bool, workspace_limit: int | None) -> Policy:
 def plan_for(
     operation: Operation, handle: Handle | None, stream: Stream, policy: Policy, call: Hashable = None
 ) -> Plan:
-    """`known_plan(call)` finds it again more quickly."""
+    """Returns the cached plan for an operation, preparing it if needed. `call` is an extra key for `known_plan`."""
     handle = as_handle(handle, stream.device, stream)
     key = (operation, operation.operands[0].spec.layout, handle, policy)  # equal strides may fit both layouts
     if (plan := known_plan(key)) is None:
@@ -152,7 +152,7 @@ def plan_for(
 
 
 def _peek(key: Hashable) -> Plan:
-    """A kept plan, without counting that as a use."""
+    """Returns a cached plan without refreshing its place in the LRU order."""
     return Cache.__getitem__(_plans, key)
 
 
@@ -170,7 +170,7 @@ def _explain(plan: Plan, arrays: Mapping[str, object]) -> Explanation:
 
 
 def clear_cache() -> None:
-    """Forgets the functions' plans and frees the workspace that they share; then does as `empty_cache` does."""
+    """Drops the functions' cached plans, frees the workspace that they share, and calls `empty_cache`."""
     with uninterrupted, lock:
         for handle in {*(plan.handle for plan in _plans.values()), *default_handles.values()}:
             handle._workspace.release()

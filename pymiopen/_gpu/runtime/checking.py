@@ -1,4 +1,4 @@
-"""Running two launches on the same data, made on the device, to see whether they agree."""
+"""Runs two launches on the same device-generated inputs, and checks that their results agree."""
 
 import math
 import os
@@ -48,18 +48,18 @@ def with_margins(spec: TensorSpec) -> TensorSpec:
 
 
 class RandomInputs(NamedTuple):
-    """Values for every operand. None is 0, so that every tap and channel counts."""
+    """Settings for a check's random inputs. No value is 0, so that every tap and channel affects the result."""
 
     seed: int = 0
-    factors: Mapping[str, float] = {}  # by operand
-    carrier: str | None = None  # the operand that has NaN and infinities instead
-    turn: int = 0  # which of those its first channel has
-    tails: bool = False  # whether x has sizes from 2^-27 to 32, and not only about 1
-    typical: float = 1  # the size of the values that are rounded on the way to a result; 0 for relative error alone
+    factors: Mapping[str, float] = {}  # multiplies the values of each operand named
+    carrier: str | None = None  # the operand that is filled with NaN and infinities instead
+    turn: int = 0  # what the carrier's first channel has: 0 for NaN, 1 for infinity, 2 for minus infinity
+    tails: bool = False  # whether x has magnitudes from 2^-27 to 32, and not only about 1
+    typical: float = 1  # the magnitude of intermediate values, which sets the absolute tolerance; 0 for none
 
 
 class CheckBuffers:
-    """The inputs, and two sets of results. Only a flag for each channel comes back from the device."""
+    """A check's inputs and two sets of results, on the device. Only one flag for each channel is downloaded."""
 
     def __init__(self, operands: Sequence[Operand], context: Context, stream: Stream, limit: int | None) -> None:
         self._context, self._stream, self._workspace = context, stream, Workspace(limit)
@@ -75,7 +75,7 @@ class CheckBuffers:
         return fenced(new_array(with_margins(spec), self._stream), spec, self._stream)
 
     def fill(self, draw: RandomInputs, derive: Launch | None = None) -> None:
-        """`derive` then works out those inputs that follow from others."""
+        """Fills the inputs with random values, and then runs `derive` to compute the inputs that depend on others."""
         stream, through_w = self._stream, draw.carrier == "x" and "w" in self.inputs
         with stream.active():
             for number, (name, array) in enumerate(self.inputs.items()):
@@ -108,7 +108,7 @@ class CheckBuffers:
             launch([*self.inputs.values(), *self._sets[into]], self._stream, self._workspace)
 
     def milliseconds(self, launch: Launch) -> float:
-        """The least of a few runs. The launch must have run before."""
+        """Returns the shortest time of a few runs. The launch must be warmed up."""
 
         def work() -> None:
             self._context.use(self._stream)
@@ -117,7 +117,7 @@ class CheckBuffers:
         return min(elapsed_ms(self._stream, work) for _ in range(_TIMED_RUNS))
 
     def agree(self, launch: Launch, trusted: Launch, draw: RandomInputs, derive: Launch | None = None) -> bool:
-        """Whether the two give the same but for rounding. With the checks off, it only sees that `launch` runs."""
+        """Whether `launch` matches `trusted` up to rounding. With the checks off, it runs `launch` and returns True."""
         self.fill(draw, derive)
         self.run(launch, into=0)
         if not checks_are_on():
@@ -126,14 +126,14 @@ class CheckBuffers:
         return not self.differing_channels(draw.typical).any()
 
     def differing_channels(self, typical: float = 1) -> HostArray:
-        """For each channel, whether the two sets differ by more than rounding in values of a typical size."""
+        """Returns a flag for each channel in which the two sets of results differ by more than rounding explains."""
         stream = self._stream
         with stream.active():
             memset(self._flags, 0, stream)
             for operand, one, other in zip(self._results, *self._sets, strict=True):
                 relative = _TOLERANCE[one.dtype.name]
                 absolute = relative * typical + _SMALLEST[one.dtype.name]
-                if operand.name in _SUMS:  # of terms that may have been rounded to x's type
+                if operand.name in _SUMS:  # their terms may have been rounded to x's type
                     relative = _TOLERANCE[self._first.dtype.name]
                     absolute = relative * typical * math.sqrt(self._first.size / one.size)
                 ran = self._flags._end - self._flags.dtype.itemsize
@@ -154,5 +154,5 @@ class CheckBuffers:
 
 
 def _channels(spec: TensorSpec) -> tuple[int, int]:
-    """How many there are, and how many elements of one lie side by side."""
+    """Returns the number of channels, and how many consecutive elements belong to one channel."""
     return (spec.size, 1) if spec.ndim < 2 else (spec.shape[1], spec.strides[1])

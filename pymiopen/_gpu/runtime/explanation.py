@@ -8,11 +8,11 @@ from pymiopen._gpu.runtime.operation import LaunchInfo, Operation
 
 
 class Explanation(str):
-    """Text that says how something runs. Its attributes have the same facts for programs."""
+    """Text that says how an operation runs. Its attributes hold the same facts for programs."""
 
     by_miopen: bool  # False where pymiopen's own kernel runs in place of MIOpen's
     fused: bool
-    solver: str | None  # an unfused convolution's; MIOpen names no other
+    solver: str | None  # set only for an unfused convolution, as MIOpen names no other solver
     workspace_size: int
     conversions: tuple[str, ...]
 

@@ -1,4 +1,4 @@
-"""The checks for our own arrays, exactly as planned. They do not put off Ctrl-C, so each step leaves all in order."""
+"""Generates the checks for DeviceArrays that match a plan exactly. Every step must be safe under Ctrl-C."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -11,7 +11,7 @@ from pymiopen._gpu.runtime.operation import Access, Operation
 from pymiopen._gpu.runtime.unrolling import Unrolled
 
 AsPlanned = Callable[[Sequence[object], Stream], Sequence[DeviceArray] | None]
-"""Gives the arrays ready on the stream, with a new one for each result that was None; or None if in doubt."""
+"""Readies the arrays on the stream and allocates each result that is None. Returns None if any array is off plan."""
 
 
 def fast_path(operation: Operation, device: int) -> AsPlanned:
@@ -29,7 +29,7 @@ def fast_path(operation: Operation, device: int) -> AsPlanned:
         code.add(f"memory_{index} = {array}._memory")
     for index, operand in enumerate(operands):
         memory, written = f"memory_{index}", operand.access is not Access.READ
-        # Such arrays are whole blocks, so two overlap only by being the same, which an element-wise operation allows.
+        # These arrays are whole blocks, so two overlap only if they are the same. Element-wise operations allow that.
         others = [
             other
             for other, another in enumerate(operands)
@@ -43,6 +43,6 @@ def fast_path(operation: Operation, device: int) -> AsPlanned:
 
 
 def _new(spec: TensorSpec, stream: Stream) -> DeviceArray:
-    """As `new_array`, for a spec that is a device array's already."""
+    """Like `new_array`, but faster, for a spec that `on_device` has already converted."""
     memory, lease = allocate(spec.nbytes, stream)
     return DeviceArray(spec, stream.device, memory.address, memory, lease)

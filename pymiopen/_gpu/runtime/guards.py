@@ -1,4 +1,4 @@
-"""The checks of a call's arrays that are not exactly as planned, or not our own."""
+"""Checks the shapes, strides and overlaps of the arrays that do not take the fast path."""
 
 import numpy as np
 
@@ -25,7 +25,7 @@ def require_fit(operation: Operation, operand: Operand, spec: TensorSpec, *, any
 
 
 def require_apart(operation: Operation, given: dict[Operand, Accepted], workspace: Workspace) -> None:
-    """Kernels read their inputs while they write, and do not check."""
+    """Raises if a written array overlaps another array, or any array the workspace. Kernels do not check this."""
     for operand, array in given.items():
         name = name_in_call(operation, operand)
         if isinstance(array, DeviceArray) and _meet(array, workspace.ptr, workspace.ptr + workspace.size):
@@ -35,7 +35,7 @@ def require_apart(operation: Operation, given: dict[Operand, Accepted], workspac
                 continue
             if isinstance(array, DeviceArray) and isinstance(another, DeviceArray):
                 spoilt = clash(operation, array, another)
-            else:  # inputs are uploaded first, so only results can spoil each other
+            else:  # inputs are uploaded first, so only results can overwrite each other
                 on_host = isinstance(array, np.ndarray) and isinstance(another, np.ndarray)
                 spoilt = on_host and other.access is not Access.READ and np.shares_memory(array, another)
             if spoilt:
@@ -43,6 +43,7 @@ def require_apart(operation: Operation, given: dict[Operand, Accepted], workspac
 
 
 def clash(operation: Operation, written: DeviceArray, other: DeviceArray) -> bool:
+    """Whether two arrays overlap, other than as the exact in-place pair that an element-wise operation allows."""
     if written._end <= other._start or other._end <= written._start or not (written.size and other.size):
         return False
     in_place = written._start == other._start and written.spec.signature == other.spec.signature

@@ -18,14 +18,14 @@ from pymiopen.errors import ArgumentError, StateError
 
 
 class Context:
-    """One C handle, and the stream that it is set to."""
+    """One miopenHandle_t, and the stream that it is set to."""
 
     def __init__(self, device: int) -> None:
         refuse_during_capture("Making a Handle")
         self.device = device
         self.stream: Stream | None = None
-        self.rocblas_stream: Stream | None = None  # that of the latest launch through rocBLAS
-        # MIOpen keeps a solver's kernels as they were first compiled, whatever is tuned later. By problem and solver.
+        self.rocblas_stream: Stream | None = None  # the stream of the latest launch through rocBLAS
+        # The tuning that each (problem, solver) was first compiled with. MIOpen keeps those kernels after retuning.
         self.compiled_with: Bounded[Hashable, object] = Bounded(1 << 14)
         with Current(device):
             self.native = create_handle()
@@ -39,7 +39,7 @@ class Context:
 
 
 def _outlast_queued_work(device: int, handle: Owned) -> None:
-    """A C handle's kernels are unloaded with it, so this holds on to it until the device is idle."""
+    """Keeps `handle` alive until the device is idle, because destroying a C handle unloads its kernels."""
     with Current(device):
         call("hipDeviceSynchronize")
 
@@ -56,7 +56,7 @@ class Handle(Closing):
         self._stream = as_stream(0 if stream is None else stream, None if device is None else as_device(device))
         self._contexts: dict[bool, Context] = {}
         self._closed = False
-        self._workspace = Workspace()  # for the functions
+        self._workspace = Workspace()  # shared by the functions, such as mi.conv
         self._context()
 
     @property
@@ -76,7 +76,7 @@ class Handle(Closing):
 
     @property
     def arch(self) -> str:
-        """Such as "gfx90a"."""
+        """The GPU's architecture, such as "gfx90a"."""
         return device_info(self.device).arch
 
     @property
@@ -92,7 +92,7 @@ class Handle(Closing):
             raise StateError("The Handle has been closed.")
 
     def _context(self, deterministic: bool = False) -> Context:
-        """MIOpen's kernel cache does not tell deterministic problems apart, so they get a C handle of their own."""
+        """Returns the C handle to use. Deterministic problems get their own, as MIOpen's kernel cache mixes them up."""
         self._require_open()
         with lock:
             if deterministic not in self._contexts:
@@ -105,7 +105,7 @@ class Handle(Closing):
         synchronize(self.device)
 
     def close(self) -> None:
-        """The C handle is destroyed once the plans made on it are closed or collected too."""
+        """Refuses further use. The C handle is destroyed once the plans made on it are closed or collected too."""
         with lock:
             self._closed = True
             self._contexts.clear()
@@ -120,7 +120,7 @@ default_handles: dict[int, Handle] = {}
 
 
 def as_handle(handle: Handle | None, device: int | None, stream: Stream | None = None) -> Handle:
-    """The handle given, or else the shared one of a device. `stream` is that of the call in hand."""
+    """Returns `handle`, validated, or else the device's default Handle. `stream` is the current call's stream."""
     if handle is None:
         device = as_device(device)
         with lock:

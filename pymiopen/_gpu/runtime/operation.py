@@ -1,4 +1,4 @@
-"""What an operation is: a frozen value that lists its operands, and can prepare a launch."""
+"""Operation, a frozen value that lists its operands and can prepare a launch; and the types around it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -15,7 +15,7 @@ from pymiopen._gpu.device.workspace import Workspace
 from pymiopen._gpu.runtime.handle import Context, Handle
 
 Launch = Callable[[Sequence[DeviceArray], Stream, Workspace], None]
-"""Queues the work. There is an array for each operand, as planned and ready on the stream, which is active."""
+"""Queues an operation's work. It takes one array for each operand, as planned and ready on the active stream."""
 
 
 class Access(Enum):
@@ -29,7 +29,7 @@ class Operand:
     name: str
     spec: TensorSpec
     access: Access = Access.READ
-    channels_of: int | None = None  # for one value per channel: the rank at which (1, K, 1, ...) serves too
+    channels_of: int | None = None  # for a per-channel vector: x's rank, at which (1, K, 1, ...) is accepted too
 
     @classmethod
     def result(cls, name: str, spec: TensorSpec) -> "Operand":
@@ -39,7 +39,7 @@ class Operand:
     def per_channel(
         cls, name: str, x: TensorSpec, access: Access = Access.READ, dtype: object = "float32"
     ) -> "Operand":
-        """Batch norm's are float32 whatever x is: MIOpen misreads any other type."""
+        """Returns an operand with one value per channel of x. MIOpen's batch norm misreads any type but float32."""
         return cls(name, TensorSpec(x.shape[1:2], str(dtype)), access, x.ndim)
 
     @property
@@ -51,12 +51,12 @@ class Operand:
 
 @dataclass(frozen=True)
 class Policy:
-    """What the caller allows."""
+    """The caller's constraints on how an operation may run."""
 
     fallback: bool = True
     assume_finite: bool = False
     workspace_limit: int | None = None
-    fastest: bool = False  # whether MIOpen's way must also pay, as for a function
+    fastest: bool = False  # use MIOpen's kernel only where it is also the faster one, as the functions do
 
 
 @dataclass(frozen=True)
@@ -72,9 +72,10 @@ class LaunchInfo:
 
 
 class Launcher(Protocol):
-    """What runs an operation. One that may move on to another solver also has `warmed_up`.
+    """Runs a prepared operation.
 
-    That is the Launch that has run, which the fast path calls directly; or None if none has.
+    A launcher that may switch solvers also has `warmed_up`: the Launch that has run successfully, which the fast path
+    calls directly, or None before the first run.
     """
 
     @property
@@ -100,18 +101,18 @@ class FixedLauncher:
 
 
 class Operation(ABC):
-    """Subclasses are frozen dataclasses, and check their fields when made. None of that needs a GPU."""
+    """The base of all operations. Subclasses are frozen dataclasses that validate their fields, without a GPU."""
 
     function: ClassVar[str]  # the public function that converts layouts for it
     elementwise: ClassVar[bool] = False  # whether the result may be written over an operand
 
     @abstractmethod
     def list_operands(self) -> list[Operand]:
-        """In the order of the call, with the results last."""
+        """Returns the operands in call order, with the results last."""
 
     @abstractmethod
     def prepare(self, handle: Handle, policy: Policy) -> Launcher:
-        """Compiles what is needed, or raises if the policy allows no right way to run."""
+        """Compiles what is needed and returns the Launcher. Raises if the policy allows no correct way to run."""
 
     @cached_property
     def operands(self) -> tuple[Operand, ...]:

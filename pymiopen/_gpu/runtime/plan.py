@@ -41,17 +41,16 @@ Out = Array | tuple[Array | None, ...] | None
 
 
 class Plan:
-    """An operation, prepared on a handle. With `converts`, the strides of its arrays need not be as planned."""
+    """An operation that is prepared on a handle. With `converts`, it accepts arrays with other strides than planned."""
 
     def __init__(
         self, operation: Operation, handle: Handle, policy: Policy, stream: Stream, *, converts: bool = False
     ) -> None:
-        """`stream` is that of the call in hand."""
         refuse_during_capture("Planning", handle.stream.ptr, stream.ptr)
         self.operation, self.handle, self._converts = operation, handle, converts
         self.launcher = operation.prepare(handle, policy)
         self._context, self._device = self.launcher.context, handle.device
-        self._launch = self.launcher.launch  # for a workspace that has served it
+        self._launch = self.launcher.launch  # what the fast path calls, once a workspace is warmed up
         self._ask_device = load().hip.hipGetDevice if device_count() > 1 else None
         self._current = ffi.new("int *")
         self._null_stream = None if handle.stream.ptr else handle.stream
@@ -61,11 +60,11 @@ class Plan:
         self.start_cold()
 
     def start_cold(self) -> None:
-        """Marks the launch as new or changed. A workspace knows it by this token once it has run there."""
+        """Sends the next run down the general path, by replacing the token that warmed-up workspaces remember."""
         self._token = object()
 
     def run(self, arrays: Arrays, stream: StreamLike | None, workspace: Workspace) -> Sequence[Result]:
-        """Gives `arrays` back, with the results in place of each None.
+        """Runs the plan, and returns `arrays` with each None replaced by its result.
 
         After a first run, arrays that are exactly as planned take the fast path. All others take the general path.
         """
@@ -101,7 +100,7 @@ class Plan:
         return None
 
     def _elsewhere(self) -> bool:
-        """Whether another GPU is HIP's current one."""
+        """Whether HIP's current device is not this plan's."""
         return bool(self._ask_device and (self._ask_device(self._current) or self._current[0] != self._device))
 
     def _if_ours(self, stream: object) -> Stream | None:
@@ -111,7 +110,7 @@ class Plan:
         return stream
 
     def _on_their_stream(self, arrays: Arrays, stream: StreamLike | None, workspace: Workspace) -> Arrays | None:
-        """The fast path for the arrays of CuPy or PyTorch, on that library's current stream, which orders them."""
+        """Runs CuPy's or PyTorch's arrays on that library's current stream; returns None if they are off plan."""
         views, framework = list(arrays), None
         for at, array in enumerate(arrays):
             if array is not None and type(array) is not DeviceArray:
@@ -188,12 +187,12 @@ class Plan:
             if isinstance(target, np.ndarray):
                 target[...] = result.numpy().reshape(target.shape)
             hand_back(arrays[at], chosen)
-        del given, ready, target, result  # so that other libraries' arrays can be let go
+        del given, ready, target, result  # so that other libraries' arrays can be released
         collect()
         return returned
 
     def _into_graph(self, arrays: Arrays, stream: Stream, workspace: Workspace) -> Arrays:
-        """Launches, and does nothing else: an allocation or a wait would spoil the capture."""
+        """Launches into a graph capture. It neither allocates nor waits, as that would invalidate the capture."""
         with uninterrupted, lock, Current(self._device):
             workspace._require_open()
             if self._token not in workspace._warmed_up:
@@ -227,7 +226,7 @@ class Plan:
 
 
 def spread(out: object, count: int) -> Arrays:
-    """An entry for each result. An earlier call's TrainingResult serves, and its running statistics are left out."""
+    """Expands `out` to one entry per result. An earlier TrainingResult is accepted, less its running statistics."""
     if type(out) is tuple and len(out) == count:
         return out
     if not isinstance(out, tuple):

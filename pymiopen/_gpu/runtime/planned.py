@@ -40,7 +40,7 @@ class Planned(Closing, ABC):
     def _operation(self, direction: str) -> Operation: ...
 
     def _plan(self, direction: str, stream: StreamLike | None = None) -> Plan:
-        """The plan of a direction, which is prepared on first use and without the lock."""
+        """Returns the plan of a direction. The first use prepares it, without holding the lock."""
         if not isinstance(direction, str) or direction not in self._directions:
             known, hint = ", ".join(self._directions), suggestion(direction, self._directions)
             raise ArgumentError(f"direction is one of {known}, not {direction!r:.60}.{hint}")
@@ -59,16 +59,16 @@ class Planned(Closing, ABC):
 
     @property
     def y(self) -> TensorSpec:
-        """What the forward direction gives."""
+        """The TensorSpec of the forward result."""
         return self._operation("forward").results[0].spec
 
     @property
     def workspace(self) -> Workspace:
-        """The scratch memory that its calls use."""
+        """The scratch memory that this plan's calls use."""
         return self._workspace
 
     def explain(self, direction: str = "forward") -> Explanation:
-        """The operands, the workspace, and whose kernel runs.
+        """Describes the operands, the workspace, and whose kernel runs.
 
         Args:
             direction: the name of the method that runs it.
@@ -90,7 +90,7 @@ class Planned(Closing, ABC):
 
 
 class UnaryPlan(Planned):
-    """A plan that takes x alone. Its operation has a field `backward`, which makes it the gradient."""
+    """A plan whose only input is x. Its operation has a field `backward`, which selects the gradient."""
 
     _forward: Any
 

@@ -1,4 +1,4 @@
-"""Tells type checkers that a result is where the first operand is. At run time these decorators do nothing."""
+"""Tells type checkers that a result is on the host or the GPU as the first operand is. It has no effect at run time."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Concatenate, ParamSpec, Protocol, TypeAlias, TypeVar, cast, overload

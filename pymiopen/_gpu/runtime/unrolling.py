@@ -1,7 +1,7 @@
-"""Functions written out for one operation, as `dataclasses` writes an `__init__`.
+"""Generates a Python function for one operation, as `dataclasses` generates an `__init__`.
 
-What runs at every launch has a few microseconds, and a loop over the operands would take most of them. With
-PYMIOPEN_PRINT_LAUNCHES=1, each function is printed to stderr as it is made.
+A launch has a budget of a few microseconds, and a loop over the operands would take most of it. With
+PYMIOPEN_PRINT_LAUNCHES=1, each function is printed to stderr as it is generated.
 """
 
 import linecache
@@ -15,7 +15,7 @@ from typing import Any
 
 
 class Unrolled:
-    """The source of one function. Values are never part of its text: `name` puts them among its globals."""
+    """Builds the source of one function. Values never appear in the text: `name` makes each one a global."""
 
     def __init__(self, name: str, *parameters: str) -> None:
         self._name, self._header, self._body = name, f"def {name}({', '.join(parameters)}):", list[str]()
@@ -35,13 +35,13 @@ class Unrolled:
             legend = "".join(f"# {name} = {value!r:.100}\n" for name, value in self._globals.items())
             print(legend + source, file=sys.stderr)
         exec(_compiled(source), self._globals)
-        function: Callable[..., Any] = self._globals.pop(self._name)  # or it would keep itself alive
+        function: Callable[..., Any] = self._globals.pop(self._name)  # popped, to avoid a reference cycle
         return function
 
 
 @lru_cache(maxsize=256)
 def _compiled(source: str) -> CodeType:
-    """Tracebacks and `inspect.getsource` find the text under its file name."""
+    """Compiles generated source, and registers the text so that tracebacks and `inspect.getsource` show it."""
     file = f"{__file__}, unrolled {zlib.crc32(source.encode()):08x}"
     linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
     return compile(source, file, "exec")

@@ -1,1 +1,1 @@
-"""Child processes that ask MIOpen the questions that may crash it, or that need a find-db of their own."""
+"""Child processes for the MIOpen calls that may crash, or that need a private find-db."""

@@ -15,11 +15,11 @@ from pymiopen._gpu.workers.errors import WorkerUnavailableError
 from pymiopen.errors import Error
 
 LENGTH_BYTES = 8
-BEGUN = b"!"  # sent before a task is called, so that an earlier death is not put down to it
+BEGUN = b"!"  # sent before a task is called, so that an earlier crash is not blamed on the task
 
 
 def framed(value: object) -> bytes:
-    """A message in either direction: its length, and then its pickle."""
+    """Encodes a request or an answer as its length followed by its pickle."""
     message = pickle.dumps(value)
     return len(message).to_bytes(LENGTH_BYTES) + message
 
@@ -27,7 +27,7 @@ def framed(value: object) -> bytes:
 def _read(requests: "queue.SimpleQueue[bytes]", scratch: Path) -> None:
     while length := sys.stdin.buffer.read(LENGTH_BYTES):
         requests.put(sys.stdin.buffer.read(int.from_bytes(length)))
-    # The parent is gone, even if the task in hand hangs.
+    # The parent has exited. Clean up from this thread, because the current task may hang.
     shutil.rmtree(scratch, ignore_errors=True)
     os.killpg(0, signal.SIGKILL)
 

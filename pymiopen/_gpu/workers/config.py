@@ -12,7 +12,7 @@ from pymiopen._gpu.native.library import load
 
 DEVICE_VARIABLE, BUS_VARIABLE = "PYMIOPEN_WORKER_DEVICE", "PYMIOPEN_WORKER_BUS"
 USER_DB_VARIABLE = "PYMIOPEN_WORKER_USER_DB"
-# Listing depends on a record being found in the user's find-db, under the key of a problem in full precision.
+# Workers unset these variables: listing solvers needs MIOpen to find a user find-db record under a non-TF32 key.
 HIDE_RECORDS = (
     "MIOPEN_DEBUG_DISABLE_FIND_DB",
     "MIOPEN_DEBUG_DISABLE_USER_DB",
@@ -28,12 +28,12 @@ def _rocm_variables() -> dict[str, str]:
 
 @dataclass(frozen=True)
 class WorkerConfig:
-    """Where workers run. It keeps ROCm's variables as they were when it was made, so later questions agree."""
+    """How to start a worker. It snapshots ROCm's variables when created, so that later queries agree."""
 
     python: str = field(default_factory=lambda: sys.executable)
     variables: Mapping[str, str | None] = field(default_factory=dict)  # changes to the environment; None removes one
     device: int = 0
-    bus: str = ""  # a local GPU's address, by which workers find it and take turns on it
+    bus: str = ""  # a local GPU's PCI address, by which workers find it and take turns on it
     virtual: bool = False  # whether the interpreter runs on the virtual device
     package: str = ""  # the Debian package that the library is from
     user_db: Path = field(default_factory=lambda: user_db_folder().absolute())
@@ -43,11 +43,11 @@ class WorkerConfig:
         return replace(self, variables={**self.variables, **variables})
 
     def writing_the_users_db(self) -> "WorkerConfig":
-        """Before ROCm 7.2 a database's lock is under TMPDIR, so every process that writes it must have the same."""
+        """Returns a config that writes the user's database. It shares TMPDIR, where locks are before ROCm 7.2."""
         return self.with_variables(MIOPEN_USER_DB_PATH=str(self.user_db), TMPDIR=os.environ.get("TMPDIR"))
 
     def environment(self, scratch: str) -> dict[str, str]:
-        """A worker's variables. Its user database is the scratch folder, unless `variables` names another."""
+        """Returns a worker's environment. Its user database is the scratch folder, unless `variables` names another."""
         others = {name: value for name, value in os.environ.items() if not name.startswith(_ROCM_PREFIXES)}
         own = {
             "MIOPEN_USER_DB_PATH": scratch,
@@ -64,6 +64,6 @@ class WorkerConfig:
 
 
 def local_config(device: int = 0) -> WorkerConfig:
-    """This process's own MIOpen, on one of its GPUs."""
+    """Returns the config for workers that use this process's MIOpen on one of its GPUs."""
     variables = {"PYMIOPEN_LIBRARY": str(load().path), **dict.fromkeys(HIDE_RECORDS), **visibility()}
     return WorkerConfig(variables=variables, device=device, bus=device_info(device).bus)

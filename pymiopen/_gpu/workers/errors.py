@@ -12,7 +12,7 @@ class WorkerUnavailableError(WorkerError):
 
 
 class WorkerKilledError(WorkerUnavailableError):
-    """A worker was ended from outside."""
+    """A worker was killed from outside, or closed."""
 
 
 def is_crash(error: Exception) -> bool:

@@ -1,4 +1,4 @@
-"""MIOpen as a worker's tasks have it: one handle, and a scratch copy of the user's database."""
+"""MIOpen's state inside a worker: one handle, and a scratch copy of the user's database."""
 
 import contextlib
 import os
@@ -20,7 +20,7 @@ from pymiopen._gpu.workers.errors import WorkerUnavailableError
 
 @cache
 def device() -> int:
-    """The index of this worker's GPU. It goes by the bus, as the parent's HIP may have numbered the GPUs otherwise."""
+    """Returns the index of this worker's GPU, found by PCI address, as the parent may number the GPUs differently."""
     index, bus = int(os.environ.get(DEVICE_VARIABLE, "0")), os.environ.get(BUS_VARIABLE)
     if not bus:
         return index
@@ -31,12 +31,12 @@ def device() -> int:
 
 
 def devices() -> dict[int, DeviceInfo]:
-    """The GPUs that this process's MIOpen sees, the current one first."""
+    """Returns the GPUs that this process's MIOpen sees, the current one first."""
     return {device: device_info(device) for device in dict.fromkeys([as_device(None), *range(device_count())])}
 
 
 def users_own_db() -> Path:
-    """The folder of the user's database, which this process's MIOpen neither reads nor writes unless told to."""
+    """Returns the folder of the user's real database, which a worker's MIOpen does not use by default."""
     return Path(os.environ.get(USER_DB_VARIABLE) or user_db_folder())
 
 
@@ -53,7 +53,7 @@ def handle() -> Owned:
 
 @cache
 def find_db() -> Path | None:
-    """The user find-db that this MIOpen reads. The lock file left by a first query gives its name away."""
+    """Returns the user find-db that this MIOpen reads, whose name it learns from the lock file that a query leaves."""
     NativeConvolution(handle(), Problem(TensorSpec((1, 2, 4, 4)), TensorSpec((2, 2, 3, 3)))).solutions()
     names = (re.search(r"gfx\w+\.HIP\..*\.ufdb\.txt", path.name) for path in user_db_folder().rglob("*.ufdb.txt*"))
     return next((user_db_folder() / name[0] for name in names if name), None)
@@ -62,4 +62,4 @@ def find_db() -> Path | None:
 def write_find_db(content: bytes) -> None:
     if path := find_db():
         path.write_bytes(content)
-        Path(f"{path}.time").write_text(str(time.monotonic_ns()))  # or MIOpen keeps its copy in memory
+        Path(f"{path}.time").write_text(str(time.monotonic_ns()))  # or MIOpen would keep using its in-memory copy

@@ -1,4 +1,4 @@
-"""The pool of workers: shared ones for questions, private ones for kernels, and running tasks on several at once."""
+"""Provides shared workers for queries and private workers for kernels, and runs tasks on several at once."""
 
 import os
 import uuid
@@ -35,7 +35,7 @@ def _shared_workers(process: int, device: int) -> LRUCache[str, Worker]:
 
 
 def shared_worker(config: WorkerConfig) -> Worker:
-    """A worker that stays for the next question, as loading AMD's find-db takes most of a first answer's time."""
+    """Returns a long-lived worker for queries, because loading AMD's find-db dominates a worker's first answer."""
     with _registering:
         workers, key = _shared_workers(os.getpid(), config.device), repr(config)
         if key not in workers:
@@ -44,7 +44,7 @@ def shared_worker(config: WorkerConfig) -> Worker:
 
 
 def private_worker(config: WorkerConfig) -> Worker:
-    """A new worker, for the caller to close. It is also closed if the `in_parallel` whose task asks for it fails."""
+    """Returns a new worker, which the caller closes. If called in a task of `in_parallel`, a failure closes it too."""
     worker = Worker(config)
     with _registering:
         _jobs.get(_current_job.get(), weakref.WeakSet()).add(worker)
@@ -75,11 +75,12 @@ def in_parallel(
     executor: Executor | None = None,
     progress: bool = False,
 ) -> None:
-    """Hands over each result as it arrives, with progress on stderr if there are several, or with `progress`.
+    """Runs `function` on each item, `width` at a time, and calls `on_result` as each result arrives.
 
-    Any failure, or Ctrl-C, stops the private workers of these tasks, and no others.
+    It shows a progress bar on stderr for several items, or with `progress`. Any failure, or Ctrl-C, stops the private
+    workers of these tasks, and no others.
     """
-    from pymiopen._core.progress import progress_bars  # only now, as plans need no rich
+    from pymiopen._core.progress import progress_bars  # imported late, so that plans do not load rich
 
     job = uuid.uuid4().hex
     _jobs[job] = weakref.WeakSet()
@@ -95,7 +96,7 @@ def in_parallel(
         running = [future for future in futures if not future.cancel()]
         _stop_workers(job)
         while executor is None and wait(running, timeout=0.05).not_done:
-            _stop_workers(job)  # a task may only now have started its own
+            _stop_workers(job)  # a task may have started a worker since the last round
         raise
     finally:
         del _jobs[job]

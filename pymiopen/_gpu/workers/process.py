@@ -1,4 +1,4 @@
-"""The parent's side of a worker: starting it, calling it, and surviving it."""
+"""The parent's side of a worker: starts the process, calls it, and turns its crashes into errors."""
 
 import contextlib
 import os
@@ -29,8 +29,8 @@ Result = TypeVar("Result")
 
 QUERY_SECONDS = 120  # for a task that compiles and launches nothing
 _FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGXCPU)
-_HEAD = len(BEGUN) + LENGTH_BYTES  # of an answer
-_LAST_WORDS_SECONDS = 0.1  # what it printed while collecting MIOpen's text arrives after its death
+_HEAD = len(BEGUN) + LENGTH_BYTES  # the bytes of an answer before its pickle
+_LAST_WORDS_SECONDS = 0.1  # a worker's captured stderr reaches its log only after the worker has died
 
 
 class Worker(Closing):
@@ -65,7 +65,7 @@ class Worker(Closing):
         return child
 
     def _is_ready(self) -> bool:
-        """A cleaner of temporary files may have taken its folder."""
+        """Whether the process is running and still has its scratch folder, which a temp-file cleaner may delete."""
         return self._child is not None and self._child.poll() is None and Path(self._log.name).exists()
 
     def call(
@@ -133,7 +133,7 @@ class Worker(Closing):
         return WorkerUnavailableError(f"No worker can start: it {how}. {last_words}".strip())
 
     def restart(self) -> None:
-        """Has the next call start a new process."""
+        """Stops the process, so that the next call starts a new one."""
         with self._turn:
             self._reset()
 
@@ -144,7 +144,7 @@ class Worker(Closing):
                 self._stop()
 
     def close(self) -> None:
-        """Kills the process, also under a call from another thread."""
+        """Kills the process, even during another thread's call."""
         self.closed = True
         if child := self._child:
             _kill(child)

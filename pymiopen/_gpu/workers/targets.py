@@ -1,4 +1,4 @@
-"""Where questions are answered: on the local GPU or on the virtual device, and by which MIOpen."""
+"""Chooses where workers run for a target: on a local GPU or on the virtual device, and with which MIOpen."""
 
 import os
 from dataclasses import replace
@@ -17,17 +17,17 @@ from pymiopen.errors import ArgumentError, Error, LibraryNotFoundError
 
 
 def config_of_answer(target: str | None, library: str) -> WorkerConfig:
-    """Where to run the solvers that this library has listed for this target."""
+    """Returns the config for running the solvers that `library` has listed for `target`."""
     return config_for(target, if_trusted(library))
 
 
 def config_for(target: str | None, library: str | None = None) -> WorkerConfig:
-    """The local GPU if there is no target or it is the target; otherwise the virtual device, installed if need be."""
+    """Returns a config for the local GPU if it matches `target`, else for the virtual device, installed on demand."""
     return configs_for(target, library)[0]
 
 
 def configs_for(target: str | None, library: str | None = None) -> list[WorkerConfig]:
-    """A place for each local GPU that is the target; or else the virtual device. `library` is from `as_library`."""
+    """Returns a config for each matching local GPU, or one for the virtual device. `library` is from `as_library`."""
     if target is not None and not isinstance(target, str):
         raise ArgumentError(f'target must be a name such as "gfx942" or "MI300X", not {target!r:.60}.')
     running_on = current_target()
@@ -47,7 +47,7 @@ def configs_for(target: str | None, library: str | None = None) -> list[WorkerCo
     origin = f"Debian's libmiopen1 {build.version}" if build.version else ""
     variables = launcher.environment() | cleared
     if running_on and build.in_its_place and str(build.in_its_place) == in_the_environment():
-        del variables["MIOPEN_CUSTOM_CACHE_DIR"]  # it is this process's own library, whose verdicts they share
+        del variables["MIOPEN_CUSTOM_CACHE_DIR"]  # workers on this process's own library share its verdicts
     config = WorkerConfig(launcher.command(["python"])[0], variables, virtual=True, package=origin)
     if not origin:
         _require_on_virtual_device(config, wanted.product)
@@ -55,7 +55,7 @@ def configs_for(target: str | None, library: str | None = None) -> list[WorkerCo
 
 
 def _require_on_virtual_device(config: WorkerConfig, product: str) -> None:
-    """A library that links to another HIP runtime would find no GPU there, or else a real one."""
+    """Raises unless the library sees the virtual GPU. One linked to another HIP runtime sees none, or a real one."""
     try:
         found = shared_worker(config).call(QUERY_SECONDS, miopen.devices)
         why = "" if found[0].name.startswith("Virtual") else "It links to another HIP runtime."
