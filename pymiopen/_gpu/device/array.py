@@ -30,7 +30,18 @@ def array_key(spec: TensorSpec, device: int) -> str:
 class DeviceArray(Closing):
     """A tensor on a GPU, made by `mi.to_device`, `mi.empty` or an operation. It exports itself through DLPack."""
 
-    __slots__ = ("__weakref__", "_device", "_end", "_key", "_lease", "_memory", "_pointer", "_renew", "_spec", "_start")
+    __slots__ = (
+        "__weakref__",
+        "_device",
+        "_end",
+        "_key",
+        "_lease",
+        "_memory",
+        "_pointer",
+        "_reimport",
+        "_spec",
+        "_start",
+    )
 
     def __init__(self, spec: TensorSpec, device: int, address: int, memory: Memory, lease: Lease) -> None:
         if not isinstance(memory, Memory):
@@ -46,7 +57,7 @@ class DeviceArray(Closing):
             self._start += sum(reach for reach in reaches if reach < 0)
             self._end = address + sum(reach for reach in reaches if reach > 0) + spec.dtype.itemsize
         # For a view of another library's array. DLPack waits for the producer only at import, so each use re-imports.
-        self._renew: Callable[[Stream, str, bool], DeviceArray] | None = None
+        self._reimport: Callable[[Stream, str, bool], DeviceArray] | None = None
 
     @property
     def spec(self) -> TensorSpec:
@@ -106,13 +117,13 @@ class DeviceArray(Closing):
         if self._key is None:
             raise StateError(f"{name} has been closed.")
 
-    def _on(self, stream: Stream, name: str = "This DeviceArray", *, write: bool = False) -> "DeviceArray":
+    def _ready_on(self, stream: Stream, name: str = "This DeviceArray", *, write: bool = False) -> "DeviceArray":
         """Returns the array after ordering the active `stream` behind the work that a read or write must wait for."""
         self._require_open(name)
         if self._device != stream.device:
             raise wrong_device(name, self._device, stream.device)
-        if self._renew:
-            return self._renew(stream, name, write)
+        if self._reimport:
+            return self._reimport(stream, name, write)
         (self._memory.write if write else self._memory.read)(stream)
         return self
 
@@ -130,13 +141,13 @@ class DeviceArray(Closing):
         with lock:
             self._require_open()
             view = view_of(self, spec)
-            if renew := self._renew:
-                view._renew, view._key = lambda stream, name, write: view_of(renew(stream, name, write), spec), ""
+            if reimport := self._reimport:
+                view._reimport, view._key = lambda stream, name, write: view_of(reimport(stream, name, write), spec), ""
         return view
 
     def numpy(self) -> HostArray:
         """Returns a copy on the host, in the same layout, after waiting for the work that writes this array."""
-        if self._key is not None and self._memory.escaped:
+        if self._key is not None and self._memory.untracked:
             synchronize(self._device)
         with lock:
             self._require_open()
@@ -145,7 +156,7 @@ class DeviceArray(Closing):
             with stream.active():
                 spec = self._spec.like()
                 source = view_of(
-                    packed_as(self._on(stream), spec, stream), spec
+                    packed_as(self._ready_on(stream), spec, stream), spec
                 )  # which outlives a close() of this one
         stream.synchronize()  # without the lock, so that other threads go on
         with stream.active():
@@ -155,7 +166,7 @@ class DeviceArray(Closing):
         """Releases the memory, which is reused once queued work, views and DLPack consumers are done with it."""
         with lock:
             if self._key is not None:
-                self._key = self._renew = None
+                self._key = self._reimport = None
                 del self._memory, self._lease
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> HostArray:
@@ -182,12 +193,12 @@ class DeviceArray(Closing):
         consumer = None if stream == dlpack.NO_WAIT else as_stream(address, self._device)
         with (consumer or null_stream(self._device)).active():
             self._require_open()
-            if self._renew:
-                array = self._on(consumer or null_stream(self._device))
+            if self._reimport:
+                array = self._ready_on(consumer or null_stream(self._device))
             else:
-                array = self._on(consumer, write=True) if consumer else self
+                array = self._ready_on(consumer, write=True) if consumer else self
             # The consumer's later work can be waited for only on a stream that is sure to exist by then.
-            array._memory.escaped |= consumer is None or consumer.borrowed
+            array._memory.untracked |= consumer is None or consumer.borrowed
             return dlpack.produce(array.spec, array.ptr, self._device, array._lease, max_version)
 
     def __reduce__(self) -> NoReturn:

@@ -21,7 +21,7 @@ def is_capturing(stream: int) -> bool:
     return bool(status[0])
 
 
-class _Imported:
+class _CaptureQueries:
     """PyTorch's and CuPy's ways to query a capture, looked up once the user has imported each library."""
 
     __slots__ = ("cupy_stream", "module_count", "torch_cuda")
@@ -31,7 +31,7 @@ class _Imported:
         self.torch_cuda: Any = None
         self.cupy_stream: Any = None
 
-    def look_again(self) -> None:
+    def refresh(self) -> None:
         torch: Any = getattr(modules.get("torch"), "cuda", None)
         cupy: Any = getattr(modules.get("cupy"), "cuda", None)
         self.module_count = len(modules)
@@ -41,21 +41,21 @@ class _Imported:
             self.cupy_stream = cupy.get_current_stream
 
 
-_imported = _Imported()
+_queries = _CaptureQueries()
 
 
 def capture_under_way() -> bool:
     """Whether a pymiopen stream, or PyTorch's or CuPy's current stream, is capturing. This is on the hot path."""
-    imported = _imported
-    if len(modules) != imported.module_count:
-        imported.look_again()
+    queries = _queries
+    if len(modules) != queries.module_count:
+        queries.refresh()
     if own_streams:
         with lock:
             if any(map(is_capturing, tuple(own_streams))):
                 return True
-    if (torch := imported.torch_cuda) and torch.is_initialized() and torch.is_current_stream_capturing():
+    if (torch := queries.torch_cuda) and torch.is_initialized() and torch.is_current_stream_capturing():
         return True
-    if (current := imported.cupy_stream) and (stream := current().ptr):
+    if (current := queries.cupy_stream) and (stream := current().ptr):
         return is_capturing(stream)
     return False
 

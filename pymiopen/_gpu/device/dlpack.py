@@ -39,18 +39,20 @@ class _Versioned(ctypes.Structure):
     )
 
 
-_is_named = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_char_p)(("PyCapsule_IsValid", ctypes.pythonapi))
-_content = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+_capsule_is_valid = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_IsValid", ctypes.pythonapi)
+)
+_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
 
 
 def _open(capsule: object, name: str) -> tuple[_Tensor, int]:
-    if _is_named(capsule, b"dltensor"):
-        return _Tensor.from_address(_content(capsule, b"dltensor")), 0
-    if not _is_named(capsule, b"dltensor_versioned"):
+    if _capsule_is_valid(capsule, b"dltensor"):
+        return _Tensor.from_address(_capsule_pointer(capsule, b"dltensor")), 0
+    if not _capsule_is_valid(capsule, b"dltensor_versioned"):
         raise ArgumentError(f"{name}.__dlpack__() gave {capsule!r:.80}, not an unused DLPack capsule.")
-    managed = _Versioned.from_address(_content(capsule, b"dltensor_versioned"))
+    managed = _Versioned.from_address(_capsule_pointer(capsule, b"dltensor_versioned"))
     if managed.version[0] != 1:
         raise ArgumentError(f"{name} uses DLPack {managed.version[0]}, and pymiopen reads only version 1.")
     return managed.tensor, managed.flags
@@ -94,7 +96,7 @@ def consume(array: Any, name: str, stream: int, origin: str) -> Imported:
     return Imported(spec, tensor.data + tensor.byte_offset, writable, capsule)
 
 
-class _Unread:
+class _FakeHostArray:
     """Presents device memory as a host array, so that NumPy's C code makes the capsule and runs its deleter."""
 
     def __init__(self, spec: TensorSpec, address: int, owner: object) -> None:
@@ -110,7 +112,7 @@ class _Unread:
 
 def produce(spec: TensorSpec, address: int, device: int, owner: object, max_version: tuple[int, int] | None) -> object:
     """Returns a capsule for device memory, which keeps `owner` alive until the consumer is done."""
-    capsule = np.asarray(_Unread(spec, address, owner)).__dlpack__(max_version=max_version)
+    capsule = np.asarray(_FakeHostArray(spec, address, owner)).__dlpack__(max_version=max_version)
     tensor, _ = _open(capsule, "array")
     tensor.device_type, tensor.device = ROCM, device
     if spec.dtype.kind == "V":  # bfloat16, which NumPy does not export

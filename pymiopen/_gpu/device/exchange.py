@@ -12,7 +12,7 @@ from pymiopen._gpu.device import dlpack
 from pymiopen._gpu.device.array import DeviceArray, new_array, packed_as, view_of, wrong_device
 from pymiopen._gpu.device.capture import not_capturable
 from pymiopen._gpu.device.frameworks import framework_of
-from pymiopen._gpu.device.memory import Lease, Memory, lent
+from pymiopen._gpu.device.memory import Lease, Memory, external_memory
 from pymiopen._gpu.device.pointers import require_device_memory, require_one_runtime
 from pymiopen._gpu.device.runtime import api, as_device, call
 from pymiopen._gpu.device.streams import Stream, as_stream, null_stream
@@ -96,7 +96,7 @@ def on_host(array: Any, name: str) -> HostArray:
         raise DTypeError(f"{name} cannot be read through DLPack ({error}). Pass np.asarray({name}).") from error
 
 
-def _consumed(array: Any, device: int, stream: int, name: str, write: bool) -> dlpack.Imported:
+def _consume_checked(array: Any, device: int, stream: int, name: str, write: bool) -> dlpack.Imported:
     require_one_runtime(type(array).__module__)
     origin = "torch" if is_torch(array) else "device"
     found = dlpack.consume(_detached(array, name) if origin == "torch" else array, name, stream, origin)
@@ -108,9 +108,11 @@ def _consumed(array: Any, device: int, stream: int, name: str, write: bool) -> d
 
 
 def _import(array: Any, stream: Stream, name: str, write: bool) -> DeviceArray:
-    found = _consumed(array, stream.device, stream.ptr, name, write)
+    found = _consume_checked(array, stream.device, stream.ptr, name, write)
     # A caching allocator reuses a block as soon as it is released, so the capsule is held until our work is done.
-    return DeviceArray(found.spec, stream.device, found.address, *lent(found.address, stream, lambda: found.capsule))
+    return DeviceArray(
+        found.spec, stream.device, found.address, *external_memory(found.address, stream, lambda: found.capsule)
+    )
 
 
 def accept_for_graph(array: Any, name: str, stream: Stream, *, write: bool) -> DeviceArray:
@@ -122,16 +124,16 @@ def accept_for_graph(array: Any, name: str, stream: Stream, *, write: bool) -> D
         raise wrong_device(name, device, stream.device)
     if type(array) is DeviceArray:
         array._require_open(name)
-        array._memory.escaped = True
+        array._memory.untracked = True
         return array
-    found = _consumed(array, device, dlpack.NO_WAIT, name, write)
+    found = _consume_checked(array, device, dlpack.NO_WAIT, name, write)
     return DeviceArray(found.spec, device, found.address, Memory(found.address, stream), Lease())
 
 
 def accept(array: Any, name: str, stream: Stream, *, write: bool = False) -> Accepted:
     """Returns a NumPy view of a host array, or a DeviceArray that is ready on the active `stream`. Never copies."""
     if type(array) is DeviceArray:
-        return array._on(stream, name, write=write)
+        return array._ready_on(stream, name, write=write)
     device = device_of(array, name)
     if device is None:
         view = on_host(array, name)
@@ -143,10 +145,10 @@ def accept(array: Any, name: str, stream: Stream, *, write: bool = False) -> Acc
     return _import(array, stream, name, write)
 
 
-def hand_back(array: Any, stream: Stream) -> None:
+def sync_with_owner(array: Any, stream: Stream) -> None:
     """Makes the library that owns `array` wait for pymiopen's write into it, which DLPack does not arrange."""
     note_write(array)
-    if device_of(array) is None or (type(array) is DeviceArray and not array._renew):
+    if device_of(array) is None or (type(array) is DeviceArray and not array._reimport):
         return
     framework = framework_of(type(array))
     if framework is None:
@@ -213,7 +215,7 @@ def to_device(
             return result
         view = view_of(result, TensorSpec(spec.shape, spec.dtype, spec.layout, origin="device"))
         if result is not array:
-            view._renew = array._renew if type(array) is DeviceArray else partial(_import, array)
+            view._reimport = array._reimport if type(array) is DeviceArray else partial(_import, array)
             view._key = ""  # matches no plan, so every call takes the general path and re-imports
         return view
 

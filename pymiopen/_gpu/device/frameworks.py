@@ -16,7 +16,7 @@ from pymiopen._gpu.device.streams import Stream, as_stream, null_stream
 from pymiopen._gpu.native.library import lock
 from pymiopen.errors import Error, LayoutError
 
-_Sighting = tuple[int, int, object, object, object]  # the address, device, shape, strides and type
+_ViewKey = tuple[int, int, object, object, object]  # the address, device, shape, strides and type
 
 
 class _Unordered(Memory):
@@ -37,7 +37,7 @@ def unordered_view(spec: TensorSpec, device: int, address: int, owner: Any = Non
 class Framework(ABC):
     def __init__(self, module: Any) -> None:
         self._module = module
-        self._views: Bounded[_Sighting, DeviceArray] = Bounded(4096)  # reused for any array with the same key
+        self._views: Bounded[_ViewKey, DeviceArray] = Bounded(4096)  # reused for any array with the same key
 
     @abstractmethod
     def current_stream(self, device: int) -> Stream: ...
@@ -52,8 +52,8 @@ class Framework(ABC):
     def note_write(self, array: Any) -> None:  # noqa: B027
         """Tells the library that an array's values have changed."""
 
-    def _new_view(self, array: object, sighting: _Sighting) -> DeviceArray | None:
-        address, device = sighting[:2]
+    def _new_view(self, array: object, key: _ViewKey) -> DeviceArray | None:
+        address, device = key[:2]
         try:
             require_one_runtime(self._module.__name__)
             spec = self._spec(array)
@@ -61,7 +61,7 @@ class Framework(ABC):
         except Error:
             return None
         with lock:
-            return self._views.remember(sighting, unordered_view(spec, device, address))
+            return self._views.remember(key, unordered_view(spec, device, address))
 
 
 class _CuPy(Framework):
@@ -79,8 +79,8 @@ class _CuPy(Framework):
 
     def view(self, array: Any) -> DeviceArray | None:
         data = array.data
-        sighting = (data.ptr, data.device_id, array.shape, array.strides, array.dtype)
-        return self._views.get(sighting) or self._new_view(array, sighting)
+        key = (data.ptr, data.device_id, array.shape, array.strides, array.dtype)
+        return self._views.get(key) or self._new_view(array, key)
 
     def _spec(self, array: Any) -> TensorSpec:
         if any(step % array.itemsize for step in array.strides):
@@ -99,10 +99,10 @@ class _PyTorch(Framework):
         if array.requires_grad and torch.is_grad_enabled():
             return None
         try:
-            sighting = (array.data_ptr(), array.get_device(), array.shape, array.stride(), array.dtype)
+            key = (array.data_ptr(), array.get_device(), array.shape, array.stride(), array.dtype)
         except RuntimeError:  # a tensor with no storage of its own
             return None
-        return self._views.get(sighting) or self._new_view(array, sighting)
+        return self._views.get(key) or self._new_view(array, key)
 
     def _spec(self, array: Any) -> TensorSpec:
         return TensorSpec.of(array)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from pymiopen._gpu.device.runtime import Current, call
-from pymiopen._gpu.device.streams import Stream, retire, side_stream
+from pymiopen._gpu.device.streams import Stream, defer_release, side_stream
 from pymiopen._gpu.native.lifetimes import on_drop
 
 
@@ -20,45 +20,45 @@ class Memory:
     Both methods update the fields in an order that is safe under Ctrl-C: at worst, a later call waits again.
     """
 
-    __slots__ = ("address", "escaped", "sole", "streams", "writer")
+    __slots__ = ("address", "untracked", "only_stream", "streams", "writer")
 
     def __init__(self, address: int, stream: Stream) -> None:
         self.address = address
-        self.start_afresh(stream)
+        self.reset_streams(stream)
 
-    def start_afresh(self, stream: Stream) -> None:
+    def reset_streams(self, stream: Stream) -> None:
         """Resets the tracking to `stream` alone. No queued work may be using the memory."""
         self.writer = stream
         self.streams = {stream}  # the streams that are ordered after the last write
-        self.sole: Stream | None = stream  # None if several streams use the memory
-        self.escaped = False  # True once a graph or a stream that cannot be tracked has used it
+        self.only_stream: Stream | None = stream  # None if several streams use the memory
+        self.untracked = False  # True once a graph or a stream that cannot be tracked has used it
 
     def read(self, stream: Stream) -> None:
         if stream not in self.streams:
-            self.sole = None
+            self.only_stream = None
             stream.wait_for(self.writer)
             self.streams.add(stream)
 
     def write(self, stream: Stream) -> None:
-        if self.sole is not stream:
-            self.sole = None
+        if self.only_stream is not stream:
+            self.only_stream = None
             for other in self.streams - {stream}:
                 stream.wait_for(other)
-            self.writer, self.streams, self.sole = stream, {stream}, stream
+            self.writer, self.streams, self.only_stream = stream, {stream}, stream
 
 
-def lent(address: int, stream: Stream, release: Callable[[], object]) -> tuple[Memory, Lease]:
+def external_memory(address: int, stream: Stream, release: Callable[[], object]) -> tuple[Memory, Lease]:
     """Wraps memory from outside the pool. `release` is called once the lease is gone and no queued work uses it."""
     memory, lease = Memory(address, stream), Lease()
-    on_drop(lease, partial(_give_back, memory, release))
+    on_drop(lease, partial(_release_external, memory, release))
     return memory, lease
 
 
-def _give_back(memory: Memory, release: Callable[[], object]) -> None:
+def _release_external(memory: Memory, release: Callable[[], object]) -> None:
     device = memory.writer.device
     last = side_stream(device) if memory.writer.borrowed else memory.writer
     memory.write(last)
     with Current(device):
-        if memory.escaped:
+        if memory.untracked:
             call("hipDeviceSynchronize")
-        retire(last, release)
+        defer_release(last, release)

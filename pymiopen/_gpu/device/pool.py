@@ -12,7 +12,7 @@ from functools import partial
 from pymiopen._core.descriptors.sizes import exact_bytes, whole
 from pymiopen._core.interrupts import uninterrupted
 from pymiopen._gpu.device.capture import refuse_during_capture
-from pymiopen._gpu.device.memory import Lease, Memory, lent
+from pymiopen._gpu.device.memory import Lease, Memory, external_memory
 from pymiopen._gpu.device.runtime import Current, call, free_memory
 from pymiopen._gpu.device.streams import Event, Stream, collect, synchronize
 from pymiopen._gpu.native.library import load, lock, process
@@ -23,8 +23,8 @@ Free = Callable[[int], object]
 
 _MOST_SLACK = 1.25  # a cached block may be this many times as large as the request
 _IDLE_SHARE = 0.25  # the cache is emptied before it grows if its idle blocks exceed this share of the free memory
-_CACHED_BY_THE_GPU = 0x80000000  # hipHostMallocNonCoherent
-_MOST_ESCAPED = 16  # once this many untracked blocks of one size are idle, a device-wide wait reclaims them
+_HOST_NON_COHERENT = 0x80000000  # hipHostMallocNonCoherent
+_MAX_UNTRACKED = 16  # once this many untracked blocks of one size are idle, a device-wide wait reclaims them
 
 
 class _Block(Memory):
@@ -47,13 +47,13 @@ class _Block(Memory):
 
     def ready_for(self, stream: Stream) -> bool:
         """Whether `stream` can use this idle block without waiting for another."""
-        if self.escaped or not self.address:
+        if self.untracked or not self.address:
             return False
-        if self.sole is stream:
+        if self.only_stream is stream:
             return True
         if self.fences is None:
             self.fences = [other._fence() for other in self.streams]
-        return all(fence.reached() for fence in self.fences)
+        return all(fence.is_done() for fence in self.fences)
 
 
 _blocks: set[_Block] = set()
@@ -93,7 +93,7 @@ def empty_cache() -> None:
         for block in idle:
             _blocks.remove(block)
             _idle[block.writer.device, block.size].pop(block, None)
-            address, block.address, block.sole = block.address, 0, None
+            address, block.address, block.only_stream = block.address, 0, None
             call("hipFree", address)
             del block.on_idle  # which refers to the block
         for key in _idle.keys() - {(block.writer.device, block.size) for block in _blocks}:
@@ -110,8 +110,8 @@ def trim_cache(device: int) -> None:
 def allocate_on_host(nbytes: int, stream: Stream) -> tuple[Memory, Lease]:
     """Allocates pinned host memory that kernels can access. Needs the lock, and the stream's device current."""
     with uninterrupted:
-        address = int(call("hipHostMalloc", nbytes, _CACHED_BY_THE_GPU))
-        return lent(address, stream, partial(call, "hipHostFree", address))
+        address = int(call("hipHostMalloc", nbytes, _HOST_NON_COHERENT))
+        return external_memory(address, stream, partial(call, "hipHostFree", address))
 
 
 def allocate(nbytes: int, stream: Stream) -> tuple[Memory, Lease]:
@@ -119,7 +119,7 @@ def allocate(nbytes: int, stream: Stream) -> tuple[Memory, Lease]:
     idle = _idle.get((stream.device, nbytes))
     if idle and _allocator is None:
         block = idle.popitem()[0]
-        if block.sole is stream and not block.escaped:
+        if block.only_stream is stream and not block.untracked:
             return block.leased()
         idle[block] = None
     refuse_during_capture("Allocating")
@@ -140,7 +140,7 @@ def _allocate(nbytes: int, stream: Stream) -> tuple[Memory, Lease]:
         take, give_back = _allocator
         if address := take(nbytes, stream.device, stream.ptr):
             address = whole("The allocator's result", address, 1, 2**64)
-            return lent(address, stream, partial(give_back, address))
+            return external_memory(address, stream, partial(give_back, address))
     except Exception as error:
         if not isinstance(error, MemoryError) and "OutOfMemory" not in type(error).__name__:  # PyTorch's error
             raise
@@ -155,17 +155,17 @@ def _reused(nbytes: int, stream: Stream) -> _Block | None:
     for size in sorted(sizes):
         idle = _idle[stream.device, size]
         blocks = list(idle)
-        escaped = [block for block in blocks if block.escaped]
-        if len(escaped) >= _MOST_ESCAPED:
+        untracked = [block for block in blocks if block.untracked]
+        if len(untracked) >= _MAX_UNTRACKED:
             with Current(stream.device):
                 call("hipDeviceSynchronize")
-            for block in escaped:
-                block.escaped = False
+            for block in untracked:
+                block.untracked = False
         # Try this stream's own blocks first, and then the blocks that have been idle longest.
-        for block in [*(kept for kept in blocks if kept.sole is stream), *blocks[:_MOST_ESCAPED]]:
+        for block in [*(kept for kept in blocks if kept.only_stream is stream), *blocks[:_MAX_UNTRACKED]]:
             if block.ready_for(stream):
                 del idle[block]
-                block.start_afresh(stream)
+                block.reset_streams(stream)
                 return block
     return None
 

@@ -37,12 +37,12 @@ class Event:
         if status := self._hip.hipEventRecord(self.handle, stream.ptr):
             raise failure("hipEventRecord", status)
 
-    def delay(self, stream: "Stream") -> None:
+    def make_wait(self, stream: "Stream") -> None:
         """Makes later work on `stream` wait for this event. The stream's device must be current."""
         if status := self._hip.hipStreamWaitEvent(stream.ptr, self.handle, 0):
             raise failure("hipStreamWaitEvent", status)
 
-    def reached(self) -> bool:
+    def is_done(self) -> bool:
         status = self._hip.hipEventQuery(self.handle)
         if status == _NOT_READY:
             self._hip.hipGetLastError()  # older releases set the sticky error even for "not ready"
@@ -77,7 +77,7 @@ class Stream:
         self._event = Event(device)
         _streams[device, ptr] = self
 
-    def _marked(self) -> Event:
+    def _latest_event(self) -> Event:
         if not self.borrowed:
             with Current(self.device):
                 self._event.record(self)
@@ -91,13 +91,13 @@ class Stream:
         """
         refuse_during_capture("Ordering two streams")
         with Current(self.device):
-            other._marked().delay(self)
+            other._latest_event().make_wait(self)
 
     def synchronize(self) -> None:
         """Waits until the work on this stream is done."""
         refuse_during_capture("Waiting")
         collect()
-        call("hipEventSynchronize", self._marked().handle)
+        call("hipEventSynchronize", self._latest_event().handle)
         collect()
 
     @contextmanager
@@ -123,7 +123,7 @@ class Stream:
         event = spare.pop() if spare else Event(self.device)
         carrier = side_stream(self.device) if self.borrowed else self
         if carrier is not self:
-            self._event.delay(carrier)
+            self._event.make_wait(carrier)
         event.record(carrier)
         return event
 
@@ -204,13 +204,13 @@ def _foreign(stream: StreamLike, ptr: int) -> Stream:
 
 
 # Each stream's deferred releases, oldest first. `collect` calls each function once its event has completed.
-retired: dict[Stream, deque[tuple[Event, Callable[[], object]]]] = {}
+deferred_releases: dict[Stream, deque[tuple[Event, Callable[[], object]]]] = {}
 _spare_events: defaultdict[int, deque[Event]] = defaultdict(partial(deque, maxlen=1024))  # by device
 
 
-def retire(stream: Stream, release: Callable[[], object]) -> None:
+def defer_release(stream: Stream, release: Callable[[], object]) -> None:
     """Defers `release` until the stream's queued work is done. Needs the lock, and the stream's device current."""
-    retired.setdefault(stream, deque()).append((stream._fence(), release))
+    deferred_releases.setdefault(stream, deque()).append((stream._fence(), release))
 
 
 # An event costs as much as a small launch, so the arrays of a few small launches wait here to share one.
@@ -218,7 +218,7 @@ _unfenced: defaultdict[Stream, list[object]] = defaultdict(list)
 _MOST_UNFENCED, _SMALL_BYTES = 16, 1 << 18
 
 
-def hold(stream: Stream, arrays: object, nbytes: int) -> bool:
+def keep_alive(stream: Stream, arrays: object, nbytes: int) -> bool:
     """Keeps another library's arrays alive for the next launch. Returns True if `collect` should follow that launch."""
     held = _unfenced[stream]
     held.append(arrays)
@@ -227,7 +227,7 @@ def hold(stream: Stream, arrays: object, nbytes: int) -> bool:
 
 def collect() -> None:
     """Releases the resources of collected objects, and runs the deferred releases whose work has finished."""
-    if not (retired or dropped or _unfenced):
+    if not (deferred_releases or dropped or _unfenced):
         return
     with uninterrupted, lock:
         if capture_under_way():
@@ -236,13 +236,13 @@ def collect() -> None:
         while _unfenced:
             stream, held = _unfenced.popitem()
             with Current(stream.device):
-                retire(stream, held.clear)
-        for stream, queue in list(retired.items()):
-            while queue and queue[0][0].reached():
+                defer_release(stream, held.clear)
+        for stream, queue in list(deferred_releases.items()):
+            while queue and queue[0][0].is_done():
                 _spare_events[stream.device].append(queue[0][0])
                 queue.popleft()[1]()
             if not queue:
-                retired.pop(stream, None)
+                deferred_releases.pop(stream, None)
         release_dropped()
 
 

@@ -39,7 +39,7 @@ class Workspace(Closing):
         self._limit = None if limit is None else parse_bytes("limit", limit)
         self._memory: Memory | None = None
         self._lease: Lease | None = None
-        self._copies: dict[str, DeviceArray] = {}
+        self._intermediates: dict[str, DeviceArray] = {}
         self._start = self._size = self._peak = 0
         self._pointer = pointer(0)
         self._closed = False
@@ -95,7 +95,7 @@ class Workspace(Closing):
         """Releases the memory once queued work is done with it. The next use allocates again. A `buffer` is kept."""
         with uninterrupted, lock:
             if self._captured_on is not None:
-                self._left_to_graphs.append((self._graphs, (self._lease, *self._copies.values())))
+                self._left_to_graphs.append((self._graphs, (self._lease, *self._intermediates.values())))
             self._left_to_graphs = [
                 (graphs, memory)
                 for graphs, memory in self._left_to_graphs
@@ -103,7 +103,7 @@ class Workspace(Closing):
             ]
             self._captured_on, self._graphs = None, []
             self._warmed_up.clear()
-            self._copies.clear()
+            self._intermediates.clear()
             if self._buffer is None:
                 self._fast_launches = self._warmed_up
                 self._hold(None, None, 0, 0)
@@ -121,7 +121,9 @@ class Workspace(Closing):
 
     def _lend_to_graph(self, stream: Stream) -> None:
         """Gives the memory to a graph, which may replay at any time. The next ordinary launch takes new memory."""
-        memories = [memory for memory in (self._memory, *(copy._memory for copy in self._copies.values())) if memory]
+        memories = [
+            memory for memory in (self._memory, *(copy._memory for copy in self._intermediates.values())) if memory
+        ]
         if not memories:
             return
         if self._captured_on is not None and self._captured_on.ptr != stream.ptr:
@@ -129,13 +131,13 @@ class Workspace(Closing):
         self._captured_on, self._fast_launches = stream, ()
         self._graphs = [*filterfalse(GraphLifetime.has_ended, self._graphs), GraphLifetime(stream.ptr)]
         for memory in memories:
-            memory.start_afresh(stream)
-            memory.escaped = True
+            memory.reset_streams(stream)
+            memory.untracked = True
 
     def _take(self, nbytes: int, stream: Stream) -> CData:
         """Returns a C pointer to `nbytes` of workspace, and orders the active `stream` after all earlier users."""
         memory = self._memory
-        if memory is not None and nbytes <= self._size and memory.sole is stream:
+        if memory is not None and nbytes <= self._size and memory.only_stream is stream:
             return self._pointer
         self._require_open()
         if memory is not None and memory.writer.device != stream.device:
@@ -164,12 +166,12 @@ class Workspace(Closing):
 
         It is kept for the next launch with this purpose, so that a plan that has run once allocates nothing.
         """
-        held = self._copies.get(purpose)
+        held = self._intermediates.get(purpose)
         if held is None or held.nbytes < spec.nbytes or held.device != stream.device:
             held = None
-            self._copies.pop(purpose, None)
+            self._intermediates.pop(purpose, None)
             try:
-                held = self._copies[purpose] = view_of(new_array(spec, stream), spec)
+                held = self._intermediates[purpose] = view_of(new_array(spec, stream), spec)
             except OutOfMemoryError:
                 self._warmed_up.clear()
                 raise
@@ -182,8 +184,8 @@ class Workspace(Closing):
 
     def _scratch(self, purpose: str, nbytes: int, stream: Stream) -> int:
         """Returns the address of an intermediate buffer (see `_copy`) that one kernel fills for the next."""
-        held = self._copies.get(purpose)
-        if held is None or held._end - held._start < nbytes or held._memory.sole is not stream:
+        held = self._intermediates.get(purpose)
+        if held is None or held._end - held._start < nbytes or held._memory.only_stream is not stream:
             held = self._copy(purpose, TensorSpec((nbytes,), "uint8"), stream)
         return held._start
 

@@ -18,13 +18,13 @@ DEVICE float logistic_slope(float v, float &value) {
 
 DEVICE float logistic_slope(float v) { float value; return logistic_slope(v, value); }
 
-DEVICE float bell(float v) { return exponential(-0.5f * v * v); }
+DEVICE float gaussian(float v) { return exponential(-0.5f * v * v); }
 
 // The normal distribution's CDF. Its tail divided by exp(-v²/2) is a polynomial in t, fitted to a relative error of 1e-7.
-DEVICE float normal_below(float v) {
+DEVICE float normal_cdf(float v) {
     float t = quick_reciprocal(1 + 0.305f * fabsf(v));
     float high = -0.0376653782f + t * (0.185365466f + t * (-0.15277663f + t * 0.0366465f));
-    float tail = bell(v) * t * (0.121640179f + t * (0.122459701f + t * (0.103467071f + t * (0.120863128f + t * high))));
+    float tail = gaussian(v) * t * (0.121640179f + t * (0.122459701f + t * (0.103467071f + t * (0.120863128f + t * high))));
     return v < 0 ? tail : 1 - tail;
 }
 
@@ -51,7 +51,7 @@ DEVICE float activate(Activation f, float v) {
         case ELU: return v > 0 ? v : f.a * expm1f(v);
         case CLAMP: return v < f.a ? f.a : v > f.b ? f.b : v;
         case SILU: return v * logistic(v);
-        case GELU: return v * normal_below(v);
+        case GELU: return v * normal_cdf(v);
         case GELU_TANH: return v * logistic(gelu_tanh_argument(v));
         case HARDSWISH: return v >= 3 ? v : v * (fmaxf(v + 3, 0) * (1 / 6.0f));
         default: return v;
@@ -59,7 +59,7 @@ DEVICE float activate(Activation f, float v) {
 }
 
 // Returns the gradient of v, given the gradient `dy` of activate(f, v).
-DEVICE float through(Activation f, float v, float dy) {
+DEVICE float activation_gradient(Activation f, float v, float dy) {
     float share, slope;
     switch (ACTIVATION) {
         case SIGMOID: return dy * logistic_slope(v);
@@ -75,7 +75,7 @@ DEVICE float through(Activation f, float v, float dy) {
         case SILU:
             slope = logistic_slope(v, share);
             return dy * (share + v * slope);
-        case GELU: return dy * (normal_below(v) + v * (0.5f * ROOT_2_OVER_PI * bell(v)));
+        case GELU: return dy * (normal_cdf(v) + v * (0.5f * ROOT_2_OVER_PI * gaussian(v)));
         case GELU_TANH:
             slope = logistic_slope(gelu_tanh_argument(v), share);
             return dy * (share + (slope == 0 ? 0 * v : v * slope * (2 * ROOT_2_OVER_PI * (1 + 3 * CUBIC * v * v))));

@@ -2,7 +2,7 @@
 // Either way it updates the running statistics, if given. The new and the old ones may be the same arrays.
 #include "norms.hip"
 
-struct Op : Normalising {
+struct Op : ForwardNorm {
     const Element *x;
     const float *scale, *shift, *running_mean, *running_variance;
     Element *y;
@@ -15,15 +15,15 @@ struct Op : Normalising {
     DEVICE Element *output() const { return y; }
     static constexpr bool SPANS_RUNS = true;
     using Local = Affine;
-    DEVICE Affine local(Place place) const { return Affine::of(scale, shift, place.channel); }
+    DEVICE Affine local(Location place) const { return Affine::of(scale, shift, place.channel); }
 
     DEVICE bool repairs() const { return after_miopen; }
     DEVICE bool wanted(unsigned c) const {
-        return !after_miopen || !trustworthy(saved_mean[c], saved_inverse_deviation[c], epsilon) || !is_finite(scale[c] + shift[c]);
+        return !after_miopen || !is_accurate(saved_mean[c], saved_inverse_deviation[c], epsilon) || !is_finite(scale[c] + shift[c]);
     }
 
-    DEVICE Outcome finish(const Moments &moments, unsigned c) const {
-        Outcome outcome = {moments.statistics(epsilon), wanted(c)};
+    DEVICE NormResult finish(const Moments &moments, unsigned c) const {
+        NormResult outcome = {moments.statistics(epsilon), wanted(c)};
         Statistics &found = outcome.statistics;
         float variance = moments.variance();
         if (!outcome.redone) {
@@ -39,7 +39,7 @@ struct Op : Normalising {
         return outcome;
     }
 
-    DEVICE float apply(const Outcome &outcome, Affine affine, const Point &point) const {
+    DEVICE float apply(const NormResult &outcome, Affine affine, const Point &point) const {
         return activate(activation, outcome.statistics.normalised(point.value[0], affine.scale, affine.shift));
     }
 };

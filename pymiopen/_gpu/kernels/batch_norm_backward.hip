@@ -18,13 +18,13 @@ struct Op : Defaults {
     DEVICE Element *output() const { return grad_input; }
 
     struct Local { float mean, inverse; Affine affine; };
-    DEVICE Local local(Place place) const {
+    DEVICE Local local(Location place) const {
         unsigned c = place.channel;
         return {mean[c], frozen ? 1 / sqrtf(spread[c] + epsilon) : spread[c], Affine::of(scale, shift, c)};
     }
     DEVICE float normal(const Local &local, const Point &point) const { return (point.value[0] - local.mean) * local.inverse; }
     DEVICE float gradient(const Local &local, const Point &point) const {
-        return through(activation, local.affine(normal(local, point)), point.value[1]);
+        return activation_gradient(activation, local.affine(normal(local, point)), point.value[1]);
     }
 
     DEVICE bool repairs() const { return after_miopen; }
@@ -37,18 +37,18 @@ struct Op : Defaults {
         sums.add(gradient(local, point), normal(local, point));
     }
 
-    using Result = Centring;
-    DEVICE Centring finish(const GradientSums &sums, unsigned c) const {
+    using Result = GradientMeans;
+    DEVICE GradientMeans finish(const GradientSums &sums, unsigned c) const {
         bool redone = wanted(c);
         float plain = redone ? sums.plain.value() : grad_shift[c], product = redone ? sums.product.value() : grad_scale[c];
         grad_shift[c] = plain, grad_scale[c] = product;
         return {plain / count, product / count, redone};
     }
-    DEVICE bool changes(const Centring &centring) const { return centring.redone; }
+    DEVICE bool changes(const GradientMeans &means) const { return means.redone; }
 
-    DEVICE float apply(const Centring &centring, const Local &local, const Point &point) const {
+    DEVICE float apply(const GradientMeans &means, const Local &local, const Point &point) const {
         float g = gradient(local, point);
-        return (frozen ? g : centring(g, normal(local, point))) * (local.inverse * local.affine.scale);
+        return (frozen ? g : means(g, normal(local, point))) * (local.inverse * local.affine.scale);
     }
 };
 

@@ -43,13 +43,13 @@ KERNEL copy_runs(const Element *__restrict__ source, Element *__restrict__ targe
 struct Side { Divisor tiles, tile, vectors; int64 length, stride; int pitch, joined; };
 
 // One vector of a tile on one side, and where its lanes are in shared memory.
-struct Piece {
+struct TileVector {
     int64 at;
     unsigned lanes;
     int along, index;
 
-    DEVICE Piece() {}
-    DEVICE Piece(const Side &side, const Side &other, int64 start, int length, int runs, int run, int vector) {
+    DEVICE TileVector() {}
+    DEVICE TileVector(const Side &side, const Side &other, int64 start, int length, int runs, int run, int vector) {
         if (side.joined) length *= runs, runs = 1;
         start += (unsigned)run * side.stride;
         along = vector * LANES - (unsigned)start % LANES;
@@ -85,10 +85,10 @@ KERNEL transpose(const Element *__restrict__ source, Element *__restrict__ targe
         int height = smaller<int64>(writing.tile, writing.length - down);
         for (int first = threadIdx.x; first < read_vectors; first += DEPTH * BLOCK) {
             Vector<Element, LANES> vectors[DEPTH];
-            Piece pieces[DEPTH];
+            TileVector pieces[DEPTH];
             UNROLL for (int depth = 0; depth < DEPTH; depth++) {
                 int run = first + depth * BLOCK, vector = take(run, reading.vectors);
-                const Piece &piece = pieces[depth] = Piece(reading, writing, from, width, height, run, vector);
+                const TileVector &piece = pieces[depth] = TileVector(reading, writing, from, width, height, run, vector);
                 bool readable = piece.lanes && piece.at >= extent.lowest && piece.at <= extent.end - LANES;
                 vectors[depth] = load<LANES>(source + piece.at, piece.lanes, readable);
             }
@@ -100,7 +100,7 @@ KERNEL transpose(const Element *__restrict__ source, Element *__restrict__ targe
         for (int i = threadIdx.x; i < written_vectors; i += BLOCK) {
             // A wave takes four vectors from each of several runs, as a run's further vectors would share their banks.
             int fours = i / 4, run = writing.joined ? 0 : take(fours, reading.tile);
-            Piece piece(writing, reading, to, height, width, run, fours * 4 + i % 4);
+            TileVector piece(writing, reading, to, height, width, run, fours * 4 + i % 4);
             if (!piece.lanes) continue;
             Vector<Element, LANES> vector = {};
             piece.for_each(writing, reading, writing.pitch, [&](int lane, int at) { vector.set(lane, tile[at]); });

@@ -20,7 +20,7 @@ struct Op : Defaults {
     DEVICE Element *output() const { return target; }
 
     struct Local { float bias, mean, inverse, scale, shift; };
-    DEVICE Local local(Place place) const {
+    DEVICE Local local(Location place) const {
         unsigned c = place.channel;
         Local local = {has(BIAS) ? widen(bias[c]) : 0};
         if (has(NORMALISE) || has(NORMALISE_BY_SAVED))
@@ -36,7 +36,7 @@ struct Op : Defaults {
 
     DEVICE float apply(Nothing, const Local &local, const Point &point) const {
         float v = stage(THIRD, stage(SECOND, stage(FIRST, point.value[0], local, point), local, point), local, point);
-        return BACKWARD ? through(activation, v, point.value[1]) : activate(activation, v);
+        return BACKWARD ? activation_gradient(activation, v, point.value[1]) : activate(activation, v);
     }
 };
 

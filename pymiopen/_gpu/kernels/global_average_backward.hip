@@ -10,7 +10,7 @@ struct Op : Defaults {
     DEVICE const Element *input(int) const { return nullptr; }
     DEVICE Element *output() const { return dx; }
     using Local = float;
-    DEVICE float local(Place place) const { return widen(dy[place.set]) / divisor; }
+    DEVICE float local(Location place) const { return widen(dy[place.set]) / divisor; }
     DEVICE float apply(Nothing, float share, const Point &) const { return share; }
 };
 

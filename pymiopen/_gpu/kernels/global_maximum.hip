@@ -1,12 +1,12 @@
 // Global max pooling or, with BACKWARD, its gradient. As in PyTorch, the last NaN wins, or else the first of equal maxima.
 #include "passes.hip"
 
-struct Winner {
+struct ArgMax {
     float value;
     int pixel;
 
-    static DEVICE Winner empty() { return {-infinity(), 0x7fffffff}; }
-    DEVICE void merge(Winner other) {
+    static DEVICE ArgMax empty() { return {-infinity(), 0x7fffffff}; }
+    DEVICE void merge(ArgMax other) {
         bool later = other.pixel > pixel, is_nan = value != value;
         if (!BACKWARD) value = maximum(value, other.value);
         else if (other.value != other.value ? later || !is_nan : other.value > value || (other.value == value && !later)) *this = other;
@@ -21,20 +21,20 @@ struct Op : Defaults {
     DEVICE const Element *input(int) const { return x; }
     DEVICE Element *output() const { return BACKWARD ? dx : nullptr; }
 
-    using State = Winner;
-    DEVICE void add(Winner &winner, Nothing, const Point &point) const {  // a thread visits its pixels in order
+    using State = ArgMax;
+    DEVICE void add(ArgMax &winner, Nothing, const Point &point) const {  // a thread visits its pixels in order
         float value = point.value[0];
         if (!BACKWARD) winner.value = maximum(winner.value, value);
         else if (value > winner.value || value != value || winner.pixel > (int)point.pixel) winner = {value, (int)point.pixel};
     }
 
-    using Result = Winner;  // its `value` is then the gradient
-    DEVICE Winner finish(Winner winner, unsigned plane) const {
+    using Result = ArgMax;  // its `value` is then the gradient
+    DEVICE ArgMax finish(ArgMax winner, unsigned plane) const {
         if (BACKWARD) winner.value = widen(dy[plane]);
         else y[plane] = rounded(winner.value);
         return winner;
     }
-    DEVICE float apply(Winner winner, Nothing, const Point &point) const { return (int)point.pixel == winner.pixel ? winner.value : 0; }
+    DEVICE float apply(ArgMax winner, Nothing, const Point &point) const { return (int)point.pixel == winner.pixel ? winner.value : 0; }
 };
 
 #include "reduction.hip"

@@ -2,7 +2,7 @@
 // are given, the kernel follows MIOpen's and recomputes only the groups that went wrong.
 #include "norms.hip"
 
-struct Op : Normalising {
+struct Op : ForwardNorm {
     const Element *x, *miopen_mean, *miopen_inverse;
     const Parameter *scale, *shift;
     Element *y;
@@ -15,20 +15,20 @@ struct Op : Normalising {
     static constexpr bool LOCAL_VARIES = !COLUMNS;  // a cell may be all of a group's channels
     static constexpr bool SPANS_RUNS = true;
     using Local = Affine;
-    DEVICE Affine local(Place place) const { return Affine::of(scale, shift, place.channel); }
+    DEVICE Affine local(Location place) const { return Affine::of(scale, shift, place.channel); }
 
     DEVICE bool repairs() const { return miopen_mean; }
     DEVICE bool wanted(unsigned group) const {
-        return !miopen_mean || !trustworthy(widen(miopen_mean[group]), widen(miopen_inverse[group]), epsilon);
+        return !miopen_mean || !is_accurate(widen(miopen_mean[group]), widen(miopen_inverse[group]), epsilon);
     }
 
-    DEVICE Outcome finish(const Moments &moments, unsigned group) const {
-        Outcome outcome = {moments.statistics(epsilon), wanted(group)};
+    DEVICE NormResult finish(const Moments &moments, unsigned group) const {
+        NormResult outcome = {moments.statistics(epsilon), wanted(group)};
         if (statistics) statistics[group] = outcome.statistics;
         return outcome;
     }
 
-    DEVICE float apply(const Outcome &outcome, Affine affine, const Point &point) const {
+    DEVICE float apply(const NormResult &outcome, Affine affine, const Point &point) const {
         return activate(activation, outcome.statistics.normalised(point.value[0], affine.scale, affine.shift));
     }
 };

@@ -18,25 +18,25 @@ struct Op : Defaults {
     DEVICE Element *output() const { return grad_input; }
 
     struct Local { Statistics statistics; Affine affine; };
-    DEVICE Local local(Place place) const { return {statistics[place.set], Affine::of(scale, shift, place.channel)}; }
+    DEVICE Local local(Location place) const { return {statistics[place.set], Affine::of(scale, shift, place.channel)}; }
 
     using State = GradientSums;
     DEVICE void add(GradientSums &sums, const Local &local, const Point &point) const {
         float normal = local.statistics.normalised(point.value[0]);
-        sums.add(through(activation, local.affine(normal), point.value[1]), normal);
+        sums.add(activation_gradient(activation, local.affine(normal), point.value[1]), normal);
     }
 
     // Where a group is one channel, one launch can take its sums and use them.
-    using Result = Centring;
-    DEVICE Centring finish(const GradientSums &sums, unsigned plane) const {
+    using Result = GradientMeans;
+    DEVICE GradientMeans finish(const GradientSums &sums, unsigned plane) const {
         parts[plane] = sums;
-        return Centring::of(sums.times(scale ? widen(scale[plane % channels]) : 1), count);
+        return GradientMeans::of(sums.times(scale ? widen(scale[plane % channels]) : 1), count);
     }
 
-    DEVICE float apply(const Centring &centring, const Local &local, const Point &point) const {
+    DEVICE float apply(const GradientMeans &means, const Local &local, const Point &point) const {
         float normal = local.statistics.normalised(point.value[0]);
-        float gradient = through(activation, local.affine(normal), point.value[1]);
-        return centring(gradient * local.affine.scale, normal) * local.statistics.inverse;
+        float gradient = activation_gradient(activation, local.affine(normal), point.value[1]);
+        return means(gradient * local.affine.scale, normal) * local.statistics.inverse;
     }
 };
 
@@ -47,17 +47,17 @@ KERNEL in_parts_even(Op op, Tiling tiling) { reduce_parts<true>(op, tiling, op.p
 KERNEL in_parts_ragged(Op op, Tiling tiling) { reduce_parts<false>(op, tiling, op.parts); }
 
 // The first `group_blocks` blocks merge each group's channels, weighted by their scales. The others merge each channel's images.
-KERNEL merge(Centring *results, Op op, Merging groups, Merging channels, unsigned group_blocks) {
+KERNEL merge(GradientMeans *results, Op op, Merging groups, Merging channels, unsigned group_blocks) {
     bool by_group = blockIdx.x < group_blocks;
     auto weigh = [&](const GradientSums &sums, unsigned index) {
         return sums.times(by_group && op.scale ? widen(op.scale[index % op.channels]) : 1);
     };
     merge_parts(op.parts, by_group ? groups : channels, blockIdx.x - (by_group ? 0 : group_blocks), weigh,
                 [&](const GradientSums &sums, unsigned set) {
-        if (by_group) results[set] = Centring::of(sums, op.count);
+        if (by_group) results[set] = GradientMeans::of(sums, op.count);
         else op.grad_shift[set] = rounded<Parameter>(sums.plain.value()), op.grad_scale[set] = rounded<Parameter>(sums.product.value());
     });
 }
 
-KERNEL elementwise_even(const Centring *results, Op op, Tiling tiling) { write_elements<true>(op, tiling, results); }
-KERNEL elementwise_ragged(const Centring *results, Op op, Tiling tiling) { write_elements<false>(op, tiling, results); }
+KERNEL elementwise_even(const GradientMeans *results, Op op, Tiling tiling) { write_elements<true>(op, tiling, results); }
+KERNEL elementwise_ragged(const GradientMeans *results, Op op, Tiling tiling) { write_elements<false>(op, tiling, results); }

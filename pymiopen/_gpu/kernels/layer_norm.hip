@@ -2,7 +2,7 @@
 // the kernel follows MIOpen's and recomputes only the rows that went wrong.
 #include "norms.hip"
 
-struct Op : Normalising {
+struct Op : ForwardNorm {
     const Element *x, *miopen_mean, *miopen_inverse;
     const Parameter *scale, *shift;
     Element *y;
@@ -17,16 +17,16 @@ struct Op : Normalising {
 
     DEVICE bool repairs() const { return miopen_mean; }
     DEVICE bool wanted(unsigned row) const {
-        return !miopen_mean || !trustworthy(widen(miopen_mean[row]), widen(miopen_inverse[row]), epsilon);
+        return !miopen_mean || !is_accurate(widen(miopen_mean[row]), widen(miopen_inverse[row]), epsilon);
     }
 
-    DEVICE Outcome finish(const Moments &moments, unsigned row) const {
-        Outcome outcome = {moments.statistics(epsilon), wanted(row)};
+    DEVICE NormResult finish(const Moments &moments, unsigned row) const {
+        NormResult outcome = {moments.statistics(epsilon), wanted(row)};
         if (statistics) statistics[row] = outcome.statistics;
         return outcome;
     }
 
-    DEVICE float apply(const Outcome &outcome, Nothing, const Point &point) const {
+    DEVICE float apply(const NormResult &outcome, Nothing, const Point &point) const {
         return outcome.statistics.normalised(point.value[0]) * point.value[1] + point.value[2];
     }
 };

@@ -24,18 +24,18 @@ struct Op : Defaults {
     DEVICE const Parameter *row(int) const { return scale; }
     DEVICE auto instead_of_row(int) const { return all_lanes(1); }
     using Local = Statistics;
-    DEVICE Statistics local(Place place) const { return statistics[place.set]; }
+    DEVICE Statistics local(Location place) const { return statistics[place.set]; }
 
     using State = GradientSums;
     DEVICE void add(GradientSums &sums, const Statistics &found, const Point &point) const {
         sums.add(point.value[1] * point.value[2], found.normalised(point.value[0]));
     }
 
-    using Result = Centring;
-    DEVICE Centring finish(const GradientSums &sums, unsigned) const { return Centring::of(sums, length); }
+    using Result = GradientMeans;
+    DEVICE GradientMeans finish(const GradientSums &sums, unsigned) const { return GradientMeans::of(sums, length); }
 
-    DEVICE float apply(const Centring &centring, const Statistics &found, const Point &point) const {
-        return centring(point.value[1] * point.value[2], found.normalised(point.value[0])) * found.inverse;
+    DEVICE float apply(const GradientMeans &means, const Statistics &found, const Point &point) const {
+        return means(point.value[1] * point.value[2], found.normalised(point.value[0])) * found.inverse;
     }
 };
 

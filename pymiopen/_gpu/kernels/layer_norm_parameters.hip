@@ -11,7 +11,7 @@ struct Op : Defaults {
     DEVICE const Element *input(int i) const { return i == 0 ? x : dy; }
     DEVICE Element *output() const { return nullptr; }
     using Local = const Statistics *;
-    DEVICE Local local(Place place) const { return statistics + place.pixel; }
+    DEVICE Local local(Location place) const { return statistics + place.pixel; }
 
     using State = GradientSums;
     DEVICE void add(GradientSums &sums, Local row, const Point &point) const { sums.add(point.value[1], row->normalised(point.value[0])); }

@@ -23,31 +23,31 @@ DEVICE Vector<Parameter, LANES> all_lanes(float value) {
 
 // Whether MIOpen's saved statistics are accurate. MIOpen takes the variance as E[x²] - E[x]², whose error grows with
 // (mean / deviation)². And a variance far below epsilon cannot be recovered from them. A NaN fails each comparison.
-DEVICE bool trustworthy(float mean, float inverse, float epsilon) {
+DEVICE bool is_accurate(float mean, float inverse, float epsilon) {
     return inverse > 0 && fabsf(mean) * inverse <= 2 && inverse * inverse * epsilon <= 0.5f;
 }
 
 // A forward pass's result for one set. `redone` is false if MIOpen's result is kept.
-struct Outcome { Statistics statistics; int redone; };
+struct NormResult { Statistics statistics; int redone; };
 
 // The parts of an Op that all forward passes have.
-struct Normalising : Defaults {
+struct ForwardNorm : Defaults {
     static constexpr int INPUTS = 1;
     using State = Moments;
-    using Result = Outcome;
+    using Result = NormResult;
     template <class Local> DEVICE void add(Moments &moments, const Local &, const Point &point) const { moments.add(point.value[0]); }
     DEVICE void start(Moments &moments, float sample) const { moments.start(sample); }
     DEVICE void tally(Moments &moments, int added) const { moments.count = added; }
     DEVICE bool retries(Moments (&states)[SLOTS]) const { return start_again_if_too_large(states); }
-    DEVICE bool changes(const Outcome &outcome) const { return outcome.redone; }
+    DEVICE bool changes(const NormResult &outcome) const { return outcome.redone; }
 };
 
 // The means of GradientSums, which are subtracted from every element's gradient.
-struct Centring {
+struct GradientMeans {
     float plain, product;
     int redone;
 
-    static DEVICE Centring of(const GradientSums &sums, float count) {
+    static DEVICE GradientMeans of(const GradientSums &sums, float count) {
         return {sums.plain.value() / count, sums.product.value() / count, true};
     }
     DEVICE float operator()(float gradient, float normal) const { return gradient - plain - normal * product; }

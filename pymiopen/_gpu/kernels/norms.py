@@ -78,7 +78,7 @@ def group_norm_backward(
         x, units, groups, parameters, activation, count=x.size // images // groups, channels=channels
     )
     passes = replace(passes, file="group_norm_backward.hip", inputs=2)
-    if groups == channels and (tiling := passes.whole()):
+    if groups == channels and (tiling := passes.single_launch()):
         parts, by_channel = {"parts": images * channels * STATE_BYTES}, Merging.of(1, images, channels, 1)
         merge = passes.call("merge", by_channel.blocks, parts, groups=by_channel, channels=by_channel, group_blocks=0)
         return [passes.call("whole", tiling.blocks, parts, tiling=tiling), merge]
@@ -102,7 +102,7 @@ def layer_norm_backward(x: TensorSpec, units: int, length: int, parameters: str)
     passes = Passes(
         "layer_norm_backward.hip", x, rows, units, {"length": length}, _defines(parameters), 2, fixed_depth=depth
     )
-    tiling = passes.whole()
+    tiling = passes.single_launch()
     if tiling and passes.is_even and tiling.items <= tiling.team_size * depth:
         blocks = min(tiling.blocks, max(2 * units, tiling.blocks // _MOST_ROWS_A_THREAD))
         parts, merging = {"parts": blocks * length * 8}, Merging.of(1, blocks, length, 1)

@@ -22,7 +22,7 @@ struct Defaults {
     static constexpr bool SPANS_RUNS = false;    // whether a cell may be several runs
     using Local = Nothing;
     using Result = Nothing;
-    DEVICE Local local(Place) const { return {}; }
+    DEVICE Local local(Location) const { return {}; }
     DEVICE bool repairs() const { return false; }  // whether it follows MIOpen, and so leaves some sets as they are
     DEVICE bool wanted(unsigned set) const { return true; }                         // if so, whether to reduce this set
     template <class R> DEVICE bool changes(const R &result) const { return true; }  // if so, whether to write this set
@@ -32,7 +32,7 @@ struct Defaults {
 };
 
 // Loads, reduces and writes one thread's share of the tensor.
-template <class Op, bool EVEN> struct Worker {
+template <class Op, bool EVEN> struct ThreadPass {
     using Result = typename Op::Result;
     Op &op;
     Share share;
@@ -137,12 +137,12 @@ template <class State> DEVICE void merge_in_block(State *states, unsigned sets, 
 
 // Reduces each team's share, and calls `done(state, slot)` once for each of its slots. Returns the thread's last step.
 template <class Op, bool EVEN, class Done>
-DEVICE int64 reduce_in_teams(Worker<Op, EVEN> &worker, typename Op::State *shared, bool wanted, Done done) {
-    const Share &share = worker.share;
+DEVICE int64 reduce_in_teams(ThreadPass<Op, EVEN> &pass, typename Op::State *shared, bool wanted, Done done) {
+    const Share &share = pass.share;
     typename Op::State states[SLOTS];
     UNROLL for (int slot = 0; slot < SLOTS; slot++) states[slot] = Op::State::empty();
     int64 last = 0;
-    if (wanted) worker.fetch_locals(), last = worker.reduce(states);
+    if (wanted) pass.fetch_locals(), last = pass.reduce(states);
     if (share.member < share.team_size && share.team < share.teams)
         UNROLL for (int slot = 0; slot < SLOTS; slot++) shared[(share.member * SLOTS + slot) * share.teams + share.team] = states[slot];
     merge_in_block(shared, SLOTS * share.teams, share.team_size);
@@ -158,10 +158,10 @@ template <bool EVEN, class Op> DEVICE void reduce_and_write(Op &op, const Tiling
     using Result = typename Op::Result;
     static_assert(sizeof(Result) <= sizeof(*shared), "a result takes its state's place");
     for (int block = blockIdx.x; block < t.blocks; block += gridDim.x) {
-        Worker<Op, EVEN> worker = {op, Share(t, block, Op::SPANS_RUNS)};
-        const Share &share = worker.share;
-        bool wanted = worker.any_wanted();
-        int64 last = reduce_in_teams(worker, shared, wanted, [&](typename Op::State &state, int slot) {
+        ThreadPass<Op, EVEN> pass = {op, Share(t, block, Op::SPANS_RUNS)};
+        const Share &share = pass.share;
+        bool wanted = pass.any_wanted();
+        int64 last = reduce_in_teams(pass, shared, wanted, [&](typename Op::State &state, int slot) {
             Result result = op.finish(state, share.place(slot).set);
             memcpy(&state, &result, sizeof(result));
         });
@@ -170,8 +170,8 @@ template <bool EVEN, class Op> DEVICE void reduce_and_write(Op &op, const Tiling
             UNROLL for (int slot = 0; slot < SLOTS; slot++)
                 memcpy(results + slot, shared + slot * share.teams + share.team, sizeof(Result));
             for (int64 step = last; step >= 0; step -= share.team_size * DEPTH) {
-                if (step != last) worker.read(step);
-                worker.write_held(results);
+                if (step != last) pass.read(step);
+                pass.write_held(results);
             }
         }
         if (block + gridDim.x < t.blocks) __syncthreads();
@@ -182,9 +182,9 @@ template <bool EVEN, class Op> DEVICE void reduce_and_write(Op &op, const Tiling
 template <bool EVEN, class Op> DEVICE void reduce_parts(Op &op, const Tiling &t, typename Op::State *parts) {
     __shared__ typename Op::State shared[BLOCK * SLOTS];
     for (int block = blockIdx.x; block < t.blocks; block += gridDim.x) {
-        Worker<Op, EVEN> worker = {op, Share(t, block, Op::SPANS_RUNS)};
-        reduce_in_teams(worker, shared, worker.any_wanted(), [&](const typename Op::State &state, int slot) {
-            parts[worker.share.partial(slot)] = state;
+        ThreadPass<Op, EVEN> pass = {op, Share(t, block, Op::SPANS_RUNS)};
+        reduce_in_teams(pass, shared, pass.any_wanted(), [&](const typename Op::State &state, int slot) {
+            parts[pass.share.partial(slot)] = state;
         });
     }
 }
@@ -216,8 +216,8 @@ DEVICE void merge_parts(const State *parts, Merging m, unsigned block, Weigh wei
 // The element-wise pass, which is also the third launch. `results` is null if there was no reduction.
 template <bool EVEN, class Op> DEVICE void write_elements(Op &op, const Tiling &t, const typename Op::Result *results) {
     for (int block = blockIdx.x; block < t.blocks; block += gridDim.x) {
-        Worker<Op, EVEN> worker = {op, Share(t, block, false)};
-        Share &share = worker.share;
+        ThreadPass<Op, EVEN> pass = {op, Share(t, block, false)};
+        Share &share = pass.share;
         if (share.idle) continue;
         if (!EVEN) share.align_with(op.output());
         typename Op::Result own[SLOTS] = {};
@@ -227,7 +227,7 @@ template <bool EVEN, class Op> DEVICE void write_elements(Op &op, const Tiling &
             changes |= op.changes(own[slot]);
         }
         if (op.repairs() && !changes) continue;
-        worker.fetch_locals();
-        for (int64 step = share.first_step(); share.has(step); step = share.next_step(step)) worker.read(step), worker.write_held(own);
+        pass.fetch_locals();
+        for (int64 step = share.first_step(); share.has(step); step = share.next_step(step)) pass.read(step), pass.write_held(own);
     }
 }

@@ -18,7 +18,7 @@ def max_pool(windows: Windows, units: int, *, backward: bool) -> list[KernelCall
     if _is_global(windows) and math.prod(windows.size) < INT_MAX:
         passes = Passes("global_maximum.hip", windows.x, _planes(windows), units, {}, {"BACKWARD": int(backward)})
         return passes.reduction(writes=backward)
-    calls = _Calls(windows, backward=backward)
+    calls = _WindowCalls(windows, backward=backward)
     if not backward:
         return [calls.make("maxima", over_x=False)]
     winners = {"winners": calls.threads(over_x=False) * calls.lanes * calls.tap_bytes}
@@ -40,7 +40,7 @@ def avg_pool(
     all_alike = not windows.overhangs and (count_padding or not any(windows.padding))
     averaging = {"fixed": divisor or (taps if all_alike else 0), "unit": unit, "count_padding": count_padding}
     return [
-        _Calls(windows, backward=backward).make(
+        _WindowCalls(windows, backward=backward).make(
             "averages_backward" if backward else "averages", over_x=backward, averaging=averaging
         )
     ]
@@ -58,7 +58,7 @@ def _planes(windows: Windows) -> Sets:
     return replace(x, channels_last=y.channels_last) if x.pixels == 1 else x
 
 
-class _Calls:
+class _WindowCalls:
     """Builds the calls of pooling.hip. A gradient does less arithmetic per index, so its threads take more planes."""
 
     def __init__(self, windows: Windows, *, backward: bool) -> None:

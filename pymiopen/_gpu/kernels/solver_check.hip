@@ -38,7 +38,7 @@ KERNEL fill(Element *to, Packed tensor, Pattern pattern, int64 margin) {
 
 // Each sum is shared among outer * inner threads, as it is two nested loops.
 struct Samples { int64 direction, size, outer, inner; };
-struct Place { int64 image, channel, d, h, w; };
+struct SampledOutput { int64 image, channel, d, h, w; };
 
 // A quarter of the samples are at each end of an axis.
 __device__ int64 sampled(int64 sample, int axis, int64 length) {
@@ -48,10 +48,10 @@ __device__ int64 sampled(int64 sample, int axis, int64 length) {
 
 // Returns the output that a sample checks. With enough samples, every output is checked. Otherwise the first and the last
 // in memory are, and then random outputs of each channel in turn (of each filter, for the weights' gradient).
-__device__ Place place_of(int64 sample, Samples samples, const Sizes &s, int64 &index) {
+__device__ SampledOutput sampled_output(int64 sample, Samples samples, const Sizes &s, int64 &index) {
     Packed result = samples.direction == FORWARD ? s.of_y() : samples.direction == BACKWARD_DATA ? s.of_x() : s.of_w();
     auto length = [&](Axis a) { return samples.direction == FORWARD ? a.y : samples.direction == BACKWARD_DATA ? a.x : a.taps; };
-    Place at;
+    SampledOutput at;
     if (samples.size == result.size() || sample < 2) {
         at.image = index = samples.size == result.size() ? sample : sample * (result.size() - 1);
         result.locate(at.image, at.channel, at.d);
@@ -70,7 +70,7 @@ __device__ Place place_of(int64 sample, Samples samples, const Sizes &s, int64 &
 KERNEL sum_samples(double *parts, Samples samples, Sizes s, Pattern x, Pattern w, Pattern y) {
     FOR_EACH(i, samples.size * samples.outer * samples.inner) {
         int64 sample = i, inner = take(sample, samples.inner), outer = take(sample, samples.outer), index;
-        Place at = place_of(sample, samples, s, index);
+        SampledOutput at = sampled_output(sample, samples, s, index);
         double sum = 0;
         if (samples.direction == BACKWARD_WEIGHTS) {
             int64 channel = at.image / s.filters * s.channels + at.channel;
@@ -109,7 +109,7 @@ KERNEL compare_samples(const Element *result, const double *parts, Report *repor
                        double absolute, double relative) {
     FOR_EACH(sample, samples.size) {
         int64 index, count = samples.outer * samples.inner;
-        place_of(sample, samples, s, index);
+        sampled_output(sample, samples, s, index);
         double wanted = 0, got = widen(result[index]);
         for (int64 part = 0; part < count; part++) wanted += parts[sample * count + part];
         bool right = fabs(got - wanted) <= absolute + relative * fabs(wanted);

@@ -21,7 +21,7 @@ struct Tiling {
     Divisor strips, run, blocks_a_part;
 };
 
-struct Place { int set, channel; int64 pixel; };
+struct Location { int set, channel; int64 pixel; };
 
 // One vector. `lanes` has a bit for each element that is the team's. `readable` means that one load may take all lanes.
 struct Item { int64 at, position; int run; unsigned lanes; bool readable; };
@@ -114,7 +114,7 @@ struct Share {
     }
 
     // Returns a lane's set, channel and pixel. With no item, it returns those of the cell or column as a whole.
-    DEVICE Place place(int lane, const Item &item = {}) const {
+    DEVICE Location place(int lane, const Item &item = {}) const {
         int image = matrix, channel;
         int64 pixel = item.position + lane;
         if (COLUMNS) {

@@ -188,7 +188,7 @@ class Passes:
 
     def reduction(self, *, writes: bool = True) -> list[KernelCall]:
         """Returns the calls that reduce each set and then, if the Op `writes` a tensor, compute its elements."""
-        if tiling := self.whole(writes=writes):
+        if tiling := self.single_launch(writes=writes):
             return [self.call("whole", tiling.blocks, tiling=tiling)]
         first, tiling = self.partial_states(whole_sets=True)
         merging = self.merging(tiling)
@@ -199,7 +199,7 @@ class Passes:
     def results(self) -> dict[str, int]:
         return {"results": self.sets.count * STATE_BYTES}
 
-    def whole(self, *, writes: bool = True) -> Tiling | None:
+    def single_launch(self, *, writes: bool = True) -> Tiling | None:
         """Returns a single-launch tiling, in which each team has whole sets; None if three launches are faster."""
         cells = self._cells(whole_sets=True)
         if self.by_columns and (cells.length != self.sets.channels or self.sets.per_set > 1):

@@ -14,7 +14,7 @@ USERS_TMPDIR = "PYMIOPEN_WORKER_USERS_TMPDIR"  # the user's TMPDIR, in a worker 
 
 # Bytes that are in the library exactly when it has the part, even if its symbols are stripped: a type's name, the text
 # of an error, an assembler directive.
-_MARKS = {"ck": b"N2ck16tensor_operation", "mlir": b"MIIR_INVALID_PARAM", "assembly": b".amdhsa_kernel"}
+_SIGNATURES = {"ck": b"N2ck16tensor_operation", "mlir": b"MIIR_INVALID_PARAM", "assembly": b".amdhsa_kernel"}
 # The statfs types of NFS, SMB, SMB2, CIFS, Coda, OCFS2, AFS, Lustre and Ceph.
 _NETWORKED = {0x6969, 0x517B, 0xFE534D42, 0xFF534D42, 0x73757245, 0x7461636F, 0x5346414F, 0x0BD00BD0, 0x00C36400}
 
@@ -47,11 +47,11 @@ def _contents(path: Path) -> mmap.mmap:
 def missing_parts(arch: str) -> tuple[str, ...]:
     """Returns which of "ck", "mlir" and "assembly" this build lacks for a GPU of this architecture."""
     contents = [_contents(path) for path in _files()]
-    present = {part for part, mark in _MARKS.items() if any(content.find(mark) >= 0 for content in contents)}
+    present = {part for part, mark in _SIGNATURES.items() if any(content.find(mark) >= 0 for content in contents)}
     if plugins := _ck_plugins():
         has_plugin = any(f"_{arch}.so" in plugin.name for plugin in plugins)
         present = present | {"ck"} if has_plugin else present - {"ck"}
-    return tuple(part for part in _MARKS if part not in present)
+    return tuple(part for part in _SIGNATURES if part not in present)
 
 
 def is_switched_on(variable: str) -> bool:

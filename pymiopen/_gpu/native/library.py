@@ -102,12 +102,12 @@ def _open_first() -> Library:
         except OSError as error:
             attempts.append(f"{path} ({reason}): {error}")
             continue
-        miopen, hip = _home_of(handle, "miopenCreate"), _home_of(handle, "hipMalloc")
+        miopen, hip = _file_defining(handle, "miopenCreate"), _file_defining(handle, "hipMalloc")
         if miopen is None or hip is None:
             attempts.append(f"{path} ({reason}): not a MIOpen built for HIP")
             continue
         beside = sorted(hip.parent.glob("libhiprtc.so*"))
-        hiprtc = _home_of(handle, "hiprtcCreateProgram") or next(iter(beside), None)
+        hiprtc = _file_defining(handle, "hiprtcCreateProgram") or next(iter(beside), None)
         opened = pointer(handle._handle)
         library = Library(
             ffi.dlopen(opened), _hip_ffi.dlopen(opened), path if path.is_absolute() else miopen, reason, hip, hiprtc
@@ -117,7 +117,7 @@ def _open_first() -> Library:
     raise discovery.not_found(attempts)
 
 
-def _home_of(handle: ctypes.CDLL, symbol: str) -> Path | None:
+def _file_defining(handle: ctypes.CDLL, symbol: str) -> Path | None:
     """Returns the file, among a library and its dependencies, that defines a symbol."""
     if not hasattr(handle, symbol):
         return None

@@ -7,11 +7,11 @@ from contextlib import contextmanager
 
 from pymiopen._core.interrupts import uninterrupted
 from pymiopen._gpu.native.library import load, lock
-from pymiopen._gpu.native.stderr import collected
+from pymiopen._gpu.native.stderr import captured_stderr
 from pymiopen.errors import MIOpenError
 
 # An error or warning line of MIOpen's, and any compiler diagnostics that follow it.
-_COMPLAINT = re.compile(
+_ERROR_MESSAGE = re.compile(
     rb"^MIOpen(?: Error|(?:\(HIP\))?:(?: \S+)?? (?:Error|Warning|Fatal)).*\n?"
     rb"(?:(?:\S+:\d+:\d+: |In file included| +\d* \||\d+ (?:error|warning)s? |Error: |fatal error: ).*\n|\n)*",
     re.MULTILINE,
@@ -33,15 +33,15 @@ def explained() -> Iterator[None]:
     failure, output = None, bytearray()
     with uninterrupted, lock:
         try:
-            with collected() as output:
+            with captured_stderr() as output:
                 yield
         except MIOpenError as error:
             failure = error
         finally:
             with os.fdopen(2, "wb", closefd=False) as stderr:
-                stderr.write(_COMPLAINT.sub(b"", output) if failure else output)
+                stderr.write(_ERROR_MESSAGE.sub(b"", output) if failure else output)
     if failure:
-        text = _SOURCE_POSITION.sub("", b"".join(_COMPLAINT.findall(output)).decode(errors="replace"))
+        text = _SOURCE_POSITION.sub("", b"".join(_ERROR_MESSAGE.findall(output)).decode(errors="replace"))
         raise MIOpenError(failure.call, failure.status, failure.text or text.strip()[-3000:])
 
 

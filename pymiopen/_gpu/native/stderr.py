@@ -15,11 +15,11 @@ from functools import cache
 _WATCH = "exec 3<&0 4<&1 >&2; (read line <&3; exec cat /dev/fd/4) &"
 _MFD_CLOEXEC = 1
 
-_lifelines: dict[tuple[int, int], int] = {}  # the pipe to the watcher, by the device and inode of its stderr
+_watcher_pipes: dict[tuple[int, int], int] = {}  # the pipe to the watcher, by the device and inode of its stderr
 
 
 @cache
-def _store() -> int:
+def _capture_file() -> int:
     """Returns the in-memory file for captured text. It calls libc, as conda's and uv's Pythons lack os.memfd_create."""
     store: int = ctypes.CDLL(None, use_errno=True).memfd_create(b"stderr", _MFD_CLOEXEC)
     if store < 0:
@@ -29,8 +29,8 @@ def _store() -> int:
 
 
 def _dismiss_watcher() -> None:
-    while _lifelines:
-        os.close(_lifelines.popitem()[1])
+    while _watcher_pipes:
+        os.close(_watcher_pipes.popitem()[1])
 
 
 os.register_at_fork(after_in_child=_dismiss_watcher)
@@ -38,20 +38,20 @@ os.register_at_fork(after_in_child=_dismiss_watcher)
 
 def _watch() -> None:
     stderr = os.fstat(2)
-    if (stderr.st_dev, stderr.st_ino) in _lifelines or os.path.samestat(stderr, os.fstat(_store())):
+    if (stderr.st_dev, stderr.st_ino) in _watcher_pipes or os.path.samestat(stderr, os.fstat(_capture_file())):
         return
     _dismiss_watcher()
-    theirs, _lifelines[stderr.st_dev, stderr.st_ino] = os.pipe()
+    theirs, _watcher_pipes[stderr.st_dev, stderr.st_ino] = os.pipe()
     with contextlib.suppress(OSError):  # there is no shell
-        subprocess.run(["/bin/sh", "-c", _WATCH], stdin=theirs, stdout=_store(), cwd="/", start_new_session=True)
+        subprocess.run(["/bin/sh", "-c", _WATCH], stdin=theirs, stdout=_capture_file(), cwd="/", start_new_session=True)
     os.close(theirs)
 
 
 @contextlib.contextmanager
-def collected() -> Iterator[bytearray]:
+def captured_stderr() -> Iterator[bytearray]:
     """Captures stderr into the yielded buffer, which is filled on exit. Blocks may nest, but only on one thread."""
     _watch()
-    store, text = _store(), bytearray()
+    store, text = _capture_file(), bytearray()
     start, original = os.fstat(store).st_size, os.dup(2)
     try:
         os.dup2(store, 2)

@@ -16,7 +16,7 @@ from pymiopen._gpu.native.calls import SCRATCH, At, Call
 from pymiopen._gpu.native.library import NULL, load
 from pymiopen._gpu.native.objects import Owned
 from pymiopen._gpu.runtime.operation import Launch
-from pymiopen._gpu.runtime.unrolling import Unrolled
+from pymiopen._gpu.runtime.unrolling import FunctionBuilder
 from pymiopen.errors import MIOpenError
 
 
@@ -37,15 +37,15 @@ def bind(
 
     `copies` gives the intermediate tensors by purpose. Their positions follow the operands'.
     """
-    code = Unrolled("launch", "arrays", "stream", "workspace")
+    code = FunctionBuilder("launch", "arrays", "stream", "workspace")
     for purpose, spec in (copies or {}).items():
         code.add(f"arrays = (*arrays, workspace._copy({code.name(purpose)}, {code.name(spec)}, stream))")
     scratch = f"workspace._take({code.name(workspace_size)}, stream)" if workspace_size else code.name(NULL)
-    rooms: dict[str, int] = {}
+    scratch_sizes: dict[str, int] = {}
     for call in calls:
         for name, nbytes in call.scratch.items() if isinstance(call, KernelCall) else ():
-            rooms[name] = max(rooms.get(name, 0), nbytes)
-    for name, nbytes in rooms.items():
+            scratch_sizes[name] = max(scratch_sizes.get(name, 0), nbytes)
+    for name, nbytes in scratch_sizes.items():
         code.add(f"{name} = workspace._scratch({name!r}, {code.name(nbytes)}, stream)")
     for call in calls:
         if isinstance(call, KernelCall):
@@ -56,7 +56,7 @@ def bind(
     return code.function()
 
 
-def _add_call(code: Unrolled, call: Call, scratch: str) -> None:
+def _add_call(code: FunctionBuilder, call: Call, scratch: str) -> None:
     arguments = []
     for argument in call.arguments:
         if isinstance(argument, At):
@@ -72,7 +72,7 @@ def _add_call(code: Unrolled, call: Call, scratch: str) -> None:
     code.add(f"if status := {function}({', '.join(arguments)}): raise {fail}(status)")
 
 
-def _add_kernel(code: Unrolled, call: KernelCall, kernel: Kernel, at: Mapping[str, int]) -> None:
+def _add_kernel(code: FunctionBuilder, call: KernelCall, kernel: Kernel, at: Mapping[str, int]) -> None:
     def address(pointer: str) -> str:
         if pointer in call.scratch:
             return pointer

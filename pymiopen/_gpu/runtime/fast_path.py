@@ -8,14 +8,14 @@ from pymiopen._gpu.device.array import DeviceArray, array_key, on_device
 from pymiopen._gpu.device.pool import allocate
 from pymiopen._gpu.device.streams import Stream
 from pymiopen._gpu.runtime.operation import Access, Operation
-from pymiopen._gpu.runtime.unrolling import Unrolled
+from pymiopen._gpu.runtime.unrolling import FunctionBuilder
 
 AsPlanned = Callable[[Sequence[object], Stream], Sequence[DeviceArray] | None]
 """Readies the arrays on the stream and allocates each result that is None. Returns None if any array is off plan."""
 
 
 def fast_path(operation: Operation, device: int) -> AsPlanned:
-    code, operands = Unrolled("as_planned", "arrays", "stream"), operation.operands
+    code, operands = FunctionBuilder("as_planned", "arrays", "stream"), operation.operands
     arrays = ", ".join(f"array_{index}" for index in range(len(operands)))
     code.add(f"{arrays} = arrays")
     for index, operand in enumerate(operands):
@@ -37,7 +37,7 @@ def fast_path(operation: Operation, device: int) -> AsPlanned:
         ]
         if written and others and not operation.elementwise:
             code.add(f"if {' or '.join(f'{memory} is memory_{other}' for other in others)}: return None")
-        code.add(f"if {memory}.sole is not stream: {memory}.{'write' if written else 'read'}(stream)")
+        code.add(f"if {memory}.only_stream is not stream: {memory}.{'write' if written else 'read'}(stream)")
     code.add("return arrays")
     return code.function()
 

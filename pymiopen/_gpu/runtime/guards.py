@@ -28,13 +28,13 @@ def require_apart(operation: Operation, given: dict[Operand, Accepted], workspac
     """Raises if a written array overlaps another array, or any array the workspace. Kernels do not check this."""
     for operand, array in given.items():
         name = name_in_call(operation, operand)
-        if isinstance(array, DeviceArray) and _meet(array, workspace.ptr, workspace.ptr + workspace.size):
+        if isinstance(array, DeviceArray) and _intersects(array, workspace.ptr, workspace.ptr + workspace.size):
             raise _overlap("the workspace", name)
         for other, another in given.items():
             if operand.access is Access.READ or other is operand:
                 continue
             if isinstance(array, DeviceArray) and isinstance(another, DeviceArray):
-                spoilt = clash(operation, array, another)
+                spoilt = conflicts(operation, array, another)
             else:  # inputs are uploaded first, so only results can overwrite each other
                 on_host = isinstance(array, np.ndarray) and isinstance(another, np.ndarray)
                 spoilt = on_host and other.access is not Access.READ and np.shares_memory(array, another)
@@ -42,7 +42,7 @@ def require_apart(operation: Operation, given: dict[Operand, Accepted], workspac
                 raise _overlap(name, name_in_call(operation, other))
 
 
-def clash(operation: Operation, written: DeviceArray, other: DeviceArray) -> bool:
+def conflicts(operation: Operation, written: DeviceArray, other: DeviceArray) -> bool:
     """Whether two arrays overlap, other than as the exact in-place pair that an element-wise operation allows."""
     if written._end <= other._start or other._end <= written._start or not (written.size and other.size):
         return False
@@ -59,7 +59,7 @@ def _overlaps_itself(spec: TensorSpec) -> bool:
     return False
 
 
-def _meet(array: DeviceArray, start: int, end: int) -> bool:
+def _intersects(array: DeviceArray, start: int, end: int) -> bool:
     return max(array._start, start) < min(array._end, end)
 
 

@@ -29,7 +29,7 @@ class Context:
         self.compiled_with: Bounded[Hashable, object] = Bounded(1 << 14)
         with Current(device):
             self.native = create_handle()
-        on_drop(self, partial(_outlast_queued_work, device, self.native))
+        on_drop(self, partial(_wait_before_destroying, device, self.native))
 
     def use(self, stream: Stream) -> None:
         if stream is not self.stream:
@@ -38,7 +38,7 @@ class Context:
             self.stream = stream
 
 
-def _outlast_queued_work(device: int, handle: Owned) -> None:
+def _wait_before_destroying(device: int, handle: Owned) -> None:
     """Keeps `handle` alive until the device is idle, because destroying a C handle unloads its kernels."""
     with Current(device):
         call("hipDeviceSynchronize")

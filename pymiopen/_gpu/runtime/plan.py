@@ -15,13 +15,13 @@ from pymiopen._gpu.device.exchange import (
     accept,
     accept_for_graph,
     choose_stream,
-    hand_back,
+    sync_with_owner,
     note_write,
     placed,
 )
 from pymiopen._gpu.device.frameworks import framework_of
 from pymiopen._gpu.device.runtime import Current, device_count
-from pymiopen._gpu.device.streams import Stream, as_stream, collect, hold, retired
+from pymiopen._gpu.device.streams import Stream, as_stream, collect, keep_alive, deferred_releases
 from pymiopen._gpu.device.typing import Array, StreamLike
 from pymiopen._gpu.device.workspace import Workspace
 from pymiopen._gpu.native.library import ffi, load, lock, process
@@ -51,7 +51,7 @@ class Plan:
         self.launcher = operation.prepare(handle, policy)
         self._context, self._device = self.launcher.context, handle.device
         self._launch = self.launcher.launch  # what the fast path calls, once a workspace is warmed up
-        self._ask_device = load().hip.hipGetDevice if device_count() > 1 else None
+        self._get_device = load().hip.hipGetDevice if device_count() > 1 else None
         self._current = ffi.new("int *")
         self._null_stream = None if handle.stream.ptr else handle.stream
         self._as_planned = fast_path(operation, handle.device)
@@ -72,24 +72,26 @@ class Plan:
             if self._token in workspace._fast_launches and not (
                 self.handle._closed
                 or process.forked
-                or (self._ask_device and (self._ask_device(self._current) or self._current[0] != self._device))
+                or (self._get_device and (self._get_device(self._current) or self._current[0] != self._device))
                 or capture_under_way()
             ):
-                chosen = (stream is None and self._null_stream) or self._if_ours(stream)
+                chosen = (stream is None and self._null_stream) or self._own_stream(stream)
                 if chosen and (ready := self._as_planned(arrays, chosen)):
                     if self._context.stream is not chosen:
                         self._context.use(chosen)
                     self._launch(ready, chosen, workspace)
-                    if retired or dropped:
+                    if deferred_releases or dropped:
                         collect()
                     return ready
-                if returned := self._on_their_stream(arrays, stream, workspace):
+                if returned := self._framework_fast_path(arrays, stream, workspace):
                     return returned
         return self._general_path(arrays, stream, workspace)
 
     def run_unchecked(self, arrays: Sequence[DeviceArray], stream: Stream, workspace: Workspace) -> None:
         """Launches with no guards. The caller holds the lock, has the arrays as planned, and orders their streams."""
-        if self._token in workspace._warmed_up and not (process.forked or (self._ask_device and self._elsewhere())):
+        if self._token in workspace._warmed_up and not (
+            process.forked or (self._get_device and self._on_other_device())
+        ):
             if self._context.stream is not stream:
                 self._context.use(stream)
             return self.launcher.launch(arrays, stream, workspace)
@@ -99,17 +101,17 @@ class Plan:
             workspace._warmed_up.remember(self._token, None)
         return None
 
-    def _elsewhere(self) -> bool:
+    def _on_other_device(self) -> bool:
         """Whether HIP's current device is not this plan's."""
-        return bool(self._ask_device and (self._ask_device(self._current) or self._current[0] != self._device))
+        return bool(self._get_device and (self._get_device(self._current) or self._current[0] != self._device))
 
-    def _if_ours(self, stream: object) -> Stream | None:
+    def _own_stream(self, stream: object) -> Stream | None:
         stream = self.handle.stream if stream is None else stream
         if type(stream) is not Stream or stream.device != self._device or stream.borrowed:
             return None
         return stream
 
-    def _on_their_stream(self, arrays: Arrays, stream: StreamLike | None, workspace: Workspace) -> Arrays | None:
+    def _framework_fast_path(self, arrays: Arrays, stream: StreamLike | None, workspace: Workspace) -> Arrays | None:
         """Runs CuPy's or PyTorch's arrays on that library's current stream; returns None if they are off plan."""
         views, framework = list(arrays), None
         for at, array in enumerate(arrays):
@@ -128,13 +130,13 @@ class Plan:
         returned = list(arrays)
         for at in self._written:
             for index, other in enumerate(ready):
-                if index != at and guards.clash(self.operation, ready[at], other):
+                if index != at and guards.conflicts(self.operation, ready[at], other):
                     return None
             if arrays[at] is None:
                 returned[at] = ready[at]
             elif arrays[at] is not ready[at]:
                 framework.note_write(arrays[at])
-        due = hold(chosen, arrays, self._nbytes)
+        due = keep_alive(chosen, arrays, self._nbytes)
         if self._context.stream is not chosen:
             self._context.use(chosen)
         if chosen.borrowed:
@@ -153,7 +155,7 @@ class Plan:
         self.handle._require_open()
         operands, chosen = self.operation.operands, choose_stream(arrays, stream, self.handle.stream)
         if is_capturing(chosen.ptr):
-            return self._into_graph(arrays, chosen, workspace)
+            return self._capture_path(arrays, chosen, workspace)
         collect()
         with chosen.active():
             workspace._require_open()
@@ -186,12 +188,12 @@ class Plan:
                 continue
             if isinstance(target, np.ndarray):
                 target[...] = result.numpy().reshape(target.shape)
-            hand_back(arrays[at], chosen)
+            sync_with_owner(arrays[at], chosen)
         del given, ready, target, result  # so that other libraries' arrays can be released
         collect()
         return returned
 
-    def _into_graph(self, arrays: Arrays, stream: Stream, workspace: Workspace) -> Arrays:
+    def _capture_path(self, arrays: Arrays, stream: Stream, workspace: Workspace) -> Arrays:
         """Launches into a graph capture. It neither allocates nor waits, as that would invalidate the capture."""
         with uninterrupted, lock, Current(self._device):
             workspace._require_open()

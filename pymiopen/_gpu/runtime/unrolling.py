@@ -14,7 +14,7 @@ from types import CodeType
 from typing import Any
 
 
-class Unrolled:
+class FunctionBuilder:
     """Builds the source of one function. Values never appear in the text: `name` makes each one a global."""
 
     def __init__(self, name: str, *parameters: str) -> None:

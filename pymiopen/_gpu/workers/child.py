@@ -15,7 +15,7 @@ from pymiopen._gpu.workers.errors import WorkerUnavailableError
 from pymiopen.errors import Error
 
 LENGTH_BYTES = 8
-BEGUN = b"!"  # sent before a task is called, so that an earlier crash is not blamed on the task
+TASK_STARTED = b"!"  # sent before a task is called, so that an earlier crash is not blamed on the task
 
 
 def framed(value: object) -> bytes:
@@ -40,7 +40,7 @@ def main() -> None:
     threading.Thread(target=_read, args=(requests, Path(sys.argv[1])), daemon=True).start()
     while True:
         task = pickle.loads(requests.get())
-        answers.write(BEGUN)
+        answers.write(TASK_STARTED)
         answers.flush()
         try:
             answer = framed((task(), None))

@@ -19,7 +19,7 @@ from typing import ParamSpec, TypeVar
 from pymiopen._core.closing import Closing
 from pymiopen._core.interrupts import Lock, uninterrupted
 from pymiopen._core.log import DEBUG, INFO, timed
-from pymiopen._gpu.workers.child import BEGUN, LENGTH_BYTES, framed
+from pymiopen._gpu.workers.child import TASK_STARTED, LENGTH_BYTES, framed
 from pymiopen._gpu.workers.config import WorkerConfig
 from pymiopen._gpu.workers.errors import WorkerKilledError, WorkerTimeoutError, WorkerUnavailableError
 from pymiopen.errors import WorkerError
@@ -29,8 +29,8 @@ Result = TypeVar("Result")
 
 QUERY_SECONDS = 120  # for a task that compiles and launches nothing
 _FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGXCPU)
-_HEAD = len(BEGUN) + LENGTH_BYTES  # the bytes of an answer before its pickle
-_LAST_WORDS_SECONDS = 0.1  # a worker's captured stderr reaches its log only after the worker has died
+_HEAD = len(TASK_STARTED) + LENGTH_BYTES  # the bytes of an answer before its pickle
+_STDERR_DELAY_SECONDS = 0.1  # a worker's captured stderr reaches its log only after the worker has died
 
 
 class Worker(Closing):
@@ -39,7 +39,7 @@ class Worker(Closing):
     def __init__(self, config: WorkerConfig) -> None:
         self.config = config
         self._child: subprocess.Popen[bytes] | None = None
-        self._turn = Lock()
+        self._call_lock = Lock()
         self.closed = self._has_answered = False
 
     def _start(self) -> subprocess.Popen[bytes]:
@@ -79,7 +79,7 @@ class Worker(Closing):
         """Calls a module's function in the subprocess. An mi.Error that it raises is raised here."""
         request = framed(partial(task, *arguments, **keywords))
         name = getattr(getattr(task, "func", task), "__name__", task)
-        with self._turn, timed(DEBUG, "A worker's task %s", name), uninterrupted:
+        with self._call_lock, timed(DEBUG, "A worker's task %s", name), uninterrupted:
             try:
                 if not self.closed and not self._is_ready():
                     self._reset()
@@ -107,34 +107,34 @@ class Worker(Closing):
             child.stdin.flush()
         answer, waiting = bytearray(), select.poll()
         waiting.register(child.stdout, select.POLLIN)
-        while len(answer) < _HEAD + int.from_bytes(answer[len(BEGUN) : _HEAD]):
+        while len(answer) < _HEAD + int.from_bytes(answer[len(TASK_STARTED) : _HEAD]):
             if not waiting.poll(None if deadline is None else min(max(deadline - time.monotonic(), 0) * 1000, 2e9)):
                 raise (WorkerTimeoutError if answer or self._has_answered else WorkerUnavailableError)(
                     f"No answer within {timeout:g} s."
                 )
             if not (chunk := os.read(child.stdout.fileno(), 1 << 20)):
-                raise self._death(child.wait(), in_its_task=bool(answer))
+                raise self._exit_error(child.wait(), in_its_task=bool(answer))
             answer += chunk
         self._has_answered = True
         return answer
 
-    def _death(self, status: int, *, in_its_task: bool) -> WorkerError:
+    def _exit_error(self, status: int, *, in_its_task: bool) -> WorkerError:
         if -status in _FROM_OUTSIDE:
             return WorkerKilledError(
                 f"The worker was killed from outside ({signal.Signals(-status).name}), as by a scheduler or "
                 "for want of memory."
             )
-        time.sleep(_LAST_WORDS_SECONDS)
+        time.sleep(_STDERR_DELAY_SECONDS)
         self._log.seek(0)
         how = f"died of {signal.Signals(-status).name}" if status < 0 else f"exited with status {status}"
-        last_words = self._log.read().decode(errors="replace").strip()[-1000:]
+        stderr_tail = self._log.read().decode(errors="replace").strip()[-1000:]
         if in_its_task:
-            return WorkerError(f"The worker {how}. {last_words}".strip())
-        return WorkerUnavailableError(f"No worker can start: it {how}. {last_words}".strip())
+            return WorkerError(f"The worker {how}. {stderr_tail}".strip())
+        return WorkerUnavailableError(f"No worker can start: it {how}. {stderr_tail}".strip())
 
     def restart(self) -> None:
         """Stops the process, so that the next call starts a new one."""
-        with self._turn:
+        with self._call_lock:
             self._reset()
 
     def _reset(self) -> None:

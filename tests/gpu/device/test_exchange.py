@@ -90,7 +90,7 @@ def test_arrays_that_cannot_be_used_are_refused():
     def changed(array, **fields):
         def make(**options):
             capsule = array.__dlpack__(**options)
-            managed = dlpack._Versioned.from_address(dlpack._content(capsule, b"dltensor_versioned"))
+            managed = dlpack._Versioned.from_address(dlpack._capsule_pointer(capsule, b"dltensor_versioned"))
             for name, value in fields.items():
                 setattr(managed if hasattr(managed, name) else managed.tensor, name, value)
             return capsule

@@ -52,8 +52,8 @@ def test_a_python_with_no_memfd_create_serves():
     code = """
     import os
     vars(os).pop("memfd_create", None)
-    from pymiopen._gpu.native.stderr import collected
-    with collected() as text: os.write(2, b"said")
+    from pymiopen._gpu.native.stderr import captured_stderr
+    with captured_stderr() as text: os.write(2, b"said")
     print(text.decode())
     """
     assert python(code).stdout == "said\n"
