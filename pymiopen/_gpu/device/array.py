@@ -155,9 +155,8 @@ class DeviceArray(Closing):
             stream = side_stream(self._device) if writer.borrowed else writer
             with stream.active():
                 spec = self._spec.like()
-                source = view_of(
-                    packed_as(self._ready_on(stream), spec, stream), spec
-                )  # which outlives a close() of this one
+                packed = packed_as(self._ready_on(stream), spec, stream)
+                source = view_of(packed, spec)  # a view survives a close() of this array
         stream.synchronize()  # without the lock, so that other threads go on
         with stream.active():
             return download(source, stream)

@@ -29,12 +29,11 @@ class Kernel:
 
     def __call__(self, stream: Stream, blocks: int, *arguments: float) -> None:
         """Launches on `stream`, which must be active."""
-        if blocks:
-            self._layout.pack_into(self._arguments.buffer, 0, *arguments)
-            if status := self._launch(
-                self.function, blocks, 1, 1, BLOCK, 1, 1, 0, stream.ptr, 0, self._arguments.extra
-            ):
-                raise failure("hipModuleLaunchKernel", status)
+        if not blocks:
+            return
+        self._layout.pack_into(self._arguments.buffer, 0, *arguments)
+        if status := self._launch(self.function, blocks, 1, 1, BLOCK, 1, 1, 0, stream.ptr, 0, self._arguments.extra):
+            raise failure("hipModuleLaunchKernel", status)
 
     def packed(self, *arguments: float) -> "Arguments":
         """Packs the arguments into a new buffer, for a caller that launches `function` itself."""

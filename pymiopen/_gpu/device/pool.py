@@ -23,7 +23,7 @@ Free = Callable[[int], object]
 
 _MOST_SLACK = 1.25  # a cached block may be this many times as large as the request
 _IDLE_SHARE = 0.25  # the cache is emptied before it grows if its idle blocks exceed this share of the free memory
-_HOST_NON_COHERENT = 0x80000000  # hipHostMallocNonCoherent
+_HOST_NON_COHERENT = 0x80000000  # hipHostMallocNonCoherent, which lets the GPU cache the memory
 _MAX_UNTRACKED = 16  # once this many untracked blocks of one size are idle, a device-wide wait reclaims them
 
 
@@ -142,7 +142,7 @@ def _allocate(nbytes: int, stream: Stream) -> tuple[Memory, Lease]:
             address = whole("The allocator's result", address, 1, 2**64)
             return external_memory(address, stream, partial(give_back, address))
     except Exception as error:
-        if not isinstance(error, MemoryError) and "OutOfMemory" not in type(error).__name__:  # PyTorch's error
+        if not isinstance(error, MemoryError) and "OutOfMemory" not in type(error).__name__:  # such as PyTorch's
             raise
     raise OutOfMemoryError(
         f"Cannot allocate {exact_bytes(nbytes)} on device {stream.device}, "

@@ -64,10 +64,8 @@ def redo(plain: Problem, units: int) -> list[KernelCall]:
     if tiled:
         name, grid = "redo_tiles", {**tiles, "blocks": blocks}
     else:
-        name, grid = (
-            "redo_elements",
-            {"groups": plain.groups, "rows": rows, "columns": columns, "threads": threads * splits},
-        )
+        name = "redo_elements"
+        grid = {"groups": plain.groups, "rows": rows, "columns": columns, "threads": threads * splits}
     calls = _look_for_suspects(plain.output, units)
     flag = {"any_suspect": 4} if calls else {}
     calls.append(KernelCall(text, name, min(blocks, 8 * units), {"g": gradient, **grid}, scratch | flag))

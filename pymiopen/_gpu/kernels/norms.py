@@ -49,13 +49,6 @@ def spoil_negative_variances(y: TensorSpec, epsilon: float) -> KernelCall:
     return KernelCall(source("negative_variance.hip", TYPE=y.dtype.name), "spoil", min(y.shape[1], 1 << 16), sizes)
 
 
-def _group_passes(
-    x: TensorSpec, units: int, groups: int, parameters: str, activation: Nonlinearity, **op: object
-) -> Passes:
-    op["activation"] = activation_fields(activation)
-    return Passes("group_norm.hip", x, Sets.by_group(x, groups), units, op, _defines(parameters, activation))
-
-
 def group_norm(
     x: TensorSpec,
     units: int,
@@ -67,17 +60,18 @@ def group_norm(
     writes: bool = True,
 ) -> list[KernelCall]:
     """Returns group norm's calls. `parameters` is the type of scale and shift; `writes=False` gives statistics only."""
-    return _group_passes(x, units, groups, parameters, activation, epsilon=epsilon).reduction(writes=writes)
+    op = {"epsilon": epsilon, "activation": activation_fields(activation)}
+    passes = Passes("group_norm.hip", x, Sets.by_group(x, groups), units, op, _defines(parameters, activation))
+    return passes.reduction(writes=writes)
 
 
 def group_norm_backward(
     x: TensorSpec, units: int, groups: int, parameters: str, activation: Nonlinearity
 ) -> list[KernelCall]:
     images, channels = x.shape[:2]
-    passes = _group_passes(
-        x, units, groups, parameters, activation, count=x.size // images // groups, channels=channels
-    )
-    passes = replace(passes, file="group_norm_backward.hip", inputs=2)
+    op = {"count": x.size // images // groups, "channels": channels, "activation": activation_fields(activation)}
+    defines = _defines(parameters, activation)
+    passes = Passes("group_norm_backward.hip", x, Sets.by_group(x, groups), units, op, defines, inputs=2)
     if groups == channels and (tiling := passes.single_launch()):
         parts, by_channel = {"parts": images * channels * STATE_BYTES}, Merging.of(1, images, channels, 1)
         merge = passes.call("merge", by_channel.blocks, parts, groups=by_channel, channels=by_channel, group_blocks=0)

@@ -39,11 +39,8 @@ def avg_pool(
         return Passes("sums.hip", windows.x, _planes(windows), units, op).reduction(writes=False)
     all_alike = not windows.overhangs and (count_padding or not any(windows.padding))
     averaging = {"fixed": divisor or (taps if all_alike else 0), "unit": unit, "count_padding": count_padding}
-    return [
-        _WindowCalls(windows, backward=backward).make(
-            "averages_backward" if backward else "averages", over_x=backward, averaging=averaging
-        )
-    ]
+    name = "averages_backward" if backward else "averages"
+    return [_WindowCalls(windows, backward=backward).make(name, over_x=backward, averaging=averaging)]
 
 
 def _is_global(windows: Windows) -> bool:

@@ -118,10 +118,8 @@ class Passes:
 
     def __post_init__(self) -> None:
         sets = self.sets
-        planes, in_a_set = (
-            sets.images * sets.channels,
-            sets.size // sets.count if self.reduces and sets.count < sets.images * sets.channels else 0,
-        )
+        planes = sets.images * sets.channels
+        in_a_set = sets.size // sets.count if self.reduces and sets.count < planes else 0
         if max(planes, in_a_set // 2, self._period if self.by_columns else 0) > _MOST_COUNTED:
             raise ShapeError(
                 f"{self.x} is too large for pymiopen's kernels, which take up to 2^31 planes or rows, "

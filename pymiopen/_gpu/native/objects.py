@@ -91,9 +91,7 @@ def convolution_descriptor(plain: Problem) -> Owned:
     geometry = (len(plain.stride), plain.padding, plain.stride, plain.dilation)
     call("miopenInitConvolutionNdDescriptor", descriptor.handle, *geometry, lib.miopenConvolution)
     call("miopenSetConvolutionGroupCount", descriptor.handle, plain.groups)
-    if (
-        _has_math_type()
-    ):  # or MIOPEN_TF32_OVERRIDE would round float32's factors to 11 bits, and change the find-db's key
+    if _has_math_type():  # or MIOPEN_TF32_OVERRIDE would round float32 factors to 11 bits, and change the find-db key
         call("miopenSetConvolutionAttribute", descriptor.handle, *_no_tf32())
     if plain.deterministic:
         call("miopenSetConvolutionAttribute", descriptor.handle, lib.MIOPEN_CONVOLUTION_ATTRIB_DETERMINISTIC, 1)

@@ -61,12 +61,10 @@ def _add_call(code: FunctionBuilder, call: Call, scratch: str) -> None:
     for argument in call.arguments:
         if isinstance(argument, At):
             arguments.append(f"arrays[{argument.position}]._pointer")
+        elif argument is SCRATCH:
+            arguments.append(scratch)
         else:
-            arguments.append(
-                scratch
-                if argument is SCRATCH
-                else code.name(argument.handle if isinstance(argument, Owned) else argument)
-            )
+            arguments.append(code.name(argument.handle if isinstance(argument, Owned) else argument))
     function = code.name(getattr(load().lib, call.name), call.name)
     fail = code.name(partial(_failure, call), "failure")  # also keeps the call's C objects alive
     code.add(f"if status := {function}({', '.join(arguments)}): raise {fail}(status)")
@@ -80,10 +78,8 @@ def _add_kernel(code: FunctionBuilder, call: KernelCall, kernel: Kernel, at: Map
 
     pointers = call.declaration.pointers
     packed, addresses = kernel.packed(*[0] * len(pointers), *call.constants), ", ".join(map(address, pointers))
-    fill, launch = (
-        code.name(struct.Struct(f"@{len(pointers)}P").pack_into),
-        code.name(load().hip.hipModuleLaunchKernel, "hipModuleLaunchKernel"),
-    )
+    fill = code.name(struct.Struct(f"@{len(pointers)}P").pack_into)
+    launch = code.name(load().hip.hipModuleLaunchKernel, "hipModuleLaunchKernel")
     grid = f"{code.name(kernel.function, call.name)}, {code.name(call.blocks)}, 1, 1, {BLOCK}, 1, 1, 0"
     code.add(
         f"{fill}({code.name(packed.view)}, 0, {addresses})",

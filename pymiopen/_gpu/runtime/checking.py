@@ -37,12 +37,6 @@ def no_kernel_ran() -> HipError:
     return HipError("A check failed, as none of its kernels ran. PYMIOPEN_SKIP_CHECKS=1 switches the checks off.")
 
 
-def fenced(room: DeviceArray, spec: TensorSpec, stream: Stream) -> DeviceArray:
-    """An array in the middle of a new allocation for `with_margins(spec)`, which is filled with NaN."""
-    memset(room, 0xFF, stream)
-    return view_of(room, spec, MARGIN)
-
-
 def with_margins(spec: TensorSpec) -> TensorSpec:
     return TensorSpec((spec.size + 2 * MARGIN,), spec.dtype)
 
@@ -66,13 +60,16 @@ class CheckBuffers:
         self._results = [operand for operand in operands if operand.access is Access.WRITE]
         self._first = operands[0].spec
         with stream.active():
-            self.inputs = {operand.name: self._fenced(operand.spec) for operand in operands[: -len(self._results)]}
-            self._sets = [[self._fenced(operand.spec) for operand in self._results] for _ in range(2)]
+            self.inputs = {operand.name: self._padded(operand.spec) for operand in operands[: -len(self._results)]}
+            self._sets = [[self._padded(operand.spec) for operand in self._results] for _ in range(2)]
             count = _channels(self._results[0].spec)[0] + 1  # the last flag shows that the comparison ran
             self._flags = new_array(TensorSpec((count,), "int32"), stream)
 
-    def _fenced(self, spec: TensorSpec) -> DeviceArray:
-        return fenced(new_array(with_margins(spec), self._stream), spec, self._stream)
+    def _padded(self, spec: TensorSpec) -> DeviceArray:
+        """Allocates an array between two margins, and fills all three with NaN."""
+        allocation = new_array(with_margins(spec), self._stream)
+        memset(allocation, 0xFF, self._stream)
+        return view_of(allocation, spec, MARGIN)
 
     def fill(self, draw: RandomInputs, derive: Launch | None = None) -> None:
         """Fills the inputs with random values, and then runs `derive` to compute the inputs that depend on others."""
@@ -138,14 +135,9 @@ class CheckBuffers:
                     absolute = relative * typical * math.sqrt(self._first.size / one.size)
                 ran = self._flags._end - self._flags.dtype.itemsize
                 channels, run = _channels(one.spec)
-                values = {
-                    "count": one.size,
-                    "channels": channels,
-                    "run": run,
-                    "relative": relative,
-                    "absolute": absolute,
-                }
-                flag = over_elements("checking.hip", "flag_differences", one.spec, one.size, **values)
+                sizes = {"count": one.size, "channels": channels, "run": run}
+                tolerances = {"relative": relative, "absolute": absolute}
+                flag = over_elements("checking.hip", "flag_differences", one.spec, one.size, **sizes, **tolerances)
                 launch_kernel(flag, stream, got=one.ptr, wanted=other.ptr, flags=self._flags.ptr, ran=ran)
         flags = self._flags.numpy().astype(bool)
         if not flags[-1]:
