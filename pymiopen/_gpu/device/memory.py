@@ -20,7 +20,7 @@ class Memory:
     Both methods update the fields in an order that is safe under Ctrl-C: at worst, a later call waits again.
     """
 
-    __slots__ = ("address", "untracked", "only_stream", "streams", "writer")
+    __slots__ = ("address", "only_stream", "streams", "untracked", "writer")
 
     def __init__(self, address: int, stream: Stream) -> None:
         self.address = address

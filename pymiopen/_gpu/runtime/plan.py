@@ -15,13 +15,13 @@ from pymiopen._gpu.device.exchange import (
     accept,
     accept_for_graph,
     choose_stream,
-    sync_with_owner,
     note_write,
     placed,
+    sync_with_owner,
 )
 from pymiopen._gpu.device.frameworks import framework_of
 from pymiopen._gpu.device.runtime import Current, device_count
-from pymiopen._gpu.device.streams import Stream, as_stream, collect, keep_alive, deferred_releases
+from pymiopen._gpu.device.streams import Stream, as_stream, collect, deferred_releases, keep_alive
 from pymiopen._gpu.device.typing import Array, StreamLike
 from pymiopen._gpu.device.workspace import Workspace
 from pymiopen._gpu.native.library import ffi, load, lock, process

@@ -19,7 +19,7 @@ from typing import ParamSpec, TypeVar
 from pymiopen._core.closing import Closing
 from pymiopen._core.interrupts import Lock, uninterrupted
 from pymiopen._core.log import DEBUG, INFO, timed
-from pymiopen._gpu.workers.child import TASK_STARTED, LENGTH_BYTES, framed
+from pymiopen._gpu.workers.child import LENGTH_BYTES, TASK_STARTED, framed
 from pymiopen._gpu.workers.config import WorkerConfig
 from pymiopen._gpu.workers.errors import WorkerKilledError, WorkerTimeoutError, WorkerUnavailableError
 from pymiopen.errors import WorkerError
