@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 import pymiopen as mi
+from pymiopen._gpu.device import pool
 from pymiopen._gpu.device.runtime import call as hip
-from support import agree, live, python, sample, spec, torch_conv
+from support import agree, in_new_process, live, sample, spec, torch_conv
 
 X, W = sample((2, 3, 7, 13)), sample((4, 3, 3, 3))
 
@@ -46,23 +47,23 @@ def test_empty_cache_gives_back_all_that_is_unused():
     assert kept.numpy().shape == (1001,)
 
 
+def fill_the_device():
+    pool._IDLE_SHARE = 1e9  # so that only running out empties the cache
+    for mebibytes in 6, 7, 4, 9, 3, 8:
+        mi.empty(mi.TensorSpec((mebibytes << 20,), "uint8"))
+    with pytest.raises(mi.OutOfMemoryError):
+        mi.empty(mi.TensorSpec((11 << 20,), "uint8"))
+    workspace, w = mi.Workspace(), np.ones((1, 16, 3, 3, 3), "f")
+    for depth in 10, 12:
+        x = np.ones((1, 16, depth, 24, 24), "f")
+        assert (mi.conv(x, w, solver="GemmFwdRest", workspace=workspace) == 432).all()
+        print(workspace.size)
+
+
 @pytest.mark.virtual
 def test_the_cache_and_the_old_workspace_make_room_before_memory_runs_out():
-    code = """
-        import numpy as np, pymiopen as mi, pytest
-        from pymiopen._gpu.device import pool
-        pool._IDLE_SHARE = 1e9  # so that only running out empties the cache
-        for mebibytes in 6, 7, 4, 9, 3, 8:
-            mi.empty(mi.TensorSpec((mebibytes << 20,), "uint8"))
-        with pytest.raises(mi.OutOfMemoryError):
-            mi.empty(mi.TensorSpec((11 << 20,), "uint8"))
-        workspace, w = mi.Workspace(), np.ones((1, 16, 3, 3, 3), "f")
-        for depth in 10, 12:
-            x = np.ones((1, 16, depth, 24, 24), "f")
-            assert (mi.conv(x, w, solver="GemmFwdRest", workspace=workspace) == 432).all()
-            print(workspace.size)
-    """
-    assert sum(map(int, python(code, "--memory", "10 MiB").stdout.split())) > 10 << 20
+    sizes = in_new_process(fill_the_device, device=("--memory", "10 MiB")).stdout.split()
+    assert sum(map(int, sizes)) > 10 << 20
 
 
 @pytest.mark.virtual

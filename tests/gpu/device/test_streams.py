@@ -1,3 +1,5 @@
+import os
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -5,7 +7,7 @@ import pytest
 
 import pymiopen as mi
 from pymiopen._gpu.device.runtime import call as hip
-from support import agree, python, sample, spec, torch_conv
+from support import agree, in_new_process, sample, spec, torch_conv
 
 X, W = sample((2, 3, 6, 6)), sample((3, 3, 3, 3))
 ONCE = torch_conv(X, W, padding=1)
@@ -102,27 +104,26 @@ def test_threads_share_plans_and_a_workspace(conv):
         assert len(list(pool.map(work, range(12)))) == 12
 
 
+def use_after_fork():
+    x = mi.to_device(np.ones((1, 1, 3, 3), "f"))
+    conv = mi.Convolution(x, x)
+    y = conv(x, x)
+    mi.conv(x, x)
+    if not (child := os.fork()):
+        refused = 0
+        for use in (lambda: conv(x, x, out=y), lambda: mi.conv(x, x), y.numpy, mi.Handle, conv.solution):
+            try:
+                use()
+            except mi.StateError as error:
+                refused += "fork" in str(error)
+        x = y = conv = None  # the child must not release what they own
+        sys.exit(refused)
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 5
+    assert y.numpy().item() == 9
+
+
 def test_use_after_fork_is_an_error_and_leaves_the_parent_whole():
-    python(
-        """
-        import os, numpy as np, pymiopen as mi
-        x = mi.to_device(np.ones((1, 1, 3, 3), "f"))
-        conv = mi.Convolution(x, x)
-        y = conv(x, x)
-        mi.conv(x, x)
-        if not (child := os.fork()):
-            refused = 0
-            for use in (lambda: conv(x, x, out=y), lambda: mi.conv(x, x), y.numpy, mi.Handle, conv.solution):
-                try:
-                    use()
-                except mi.StateError as error:
-                    refused += "fork" in str(error)
-            del x, y, conv
-            sys.exit(refused)
-        assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 5
-        assert y.numpy().item() == 9
-        """
-    )
+    in_new_process(use_after_fork)
 
 
 def test_a_users_allocator_gets_memory_back_only_when_work_is_done(conv):

@@ -1,8 +1,9 @@
+import numpy as np
 import pytest
 
 import pymiopen as mi
 from pymiopen._gpu.device.runtime import api
-from support import Producer, agree, python, sample, spec, torch_conv
+from support import Producer, agree, in_new_process, sample, spec, torch_conv
 
 W = sample((4, 3, 3, 3))
 
@@ -66,21 +67,21 @@ def test_a_buffer_must_be_on_the_device_and_no_operand():
         mi.conv(x, mi.to_device(W), solver=91, workspace=mi.Workspace(buffer=x))
 
 
+def run_out_of_memory():
+    x, w, workspace = np.ones((1, 4, 200, 200), "f"), np.ones((1, 4, 5, 5), "f"), mi.Workspace()
+    conv = mi.Convolution(x, w, solver="GemmFwdRest", workspace=workspace)
+    hog = mi.empty(mi.TensorSpec((10 << 20,), "uint8"))
+    try:
+        conv(x, w)
+    except mi.WorkspaceError as error:
+        print(isinstance(error, MemoryError), error)
+    hog.close()
+    assert (conv(x, w) == 100).all()
+
+
 @pytest.mark.virtual
 def test_running_out_of_memory_leaves_everything_usable():
-    code = """
-        import numpy as np, pymiopen as mi
-        x, w, workspace = np.ones((1, 4, 200, 200), "f"), np.ones((1, 4, 5, 5), "f"), mi.Workspace()
-        conv = mi.Convolution(x, w, solver="GemmFwdRest", workspace=workspace)
-        hog = mi.empty(mi.TensorSpec((10 << 20,), "uint8"))
-        try:
-            conv(x, w)
-        except mi.WorkspaceError as error:
-            print(isinstance(error, MemoryError), error)
-        hog.close()
-        assert (conv(x, w) == 100).all()
-    """
-    text = python(code, "--memory", "20 MiB").stdout
+    text = in_new_process(run_out_of_memory, device=("--memory", "20 MiB")).stdout
     assert text.startswith("True GemmFwdRest needs 15,366,400 bytes")
     assert "free" in text
     assert "ConvDirectNaiveConvFwd (0 B)" in text

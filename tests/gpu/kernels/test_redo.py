@@ -1,4 +1,4 @@
-"""The kernels that compute anew the elements of a gradient that a solver has spoilt."""
+"""The kernels that recompute the elements of a gradient that a solver left infinite, NaN or saturated."""
 
 import ml_dtypes
 import numpy as np

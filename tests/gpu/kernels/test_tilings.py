@@ -16,7 +16,7 @@ FENCE = 64  # bytes of NaN on either side of each tensor
 
 
 def run(case, units, shift=0):
-    """The case's error. Each tensor is as far from alignment as PyTorch's is, and an output `shift` elements more."""
+    """Returns the case's error and kernels. Each tensor is misaligned as PyTorch's is, and outputs by `shift` more."""
     exact, stream = case.exact(), null_stream(0)
     tensors, rooms, addresses = case.pointers(exact), {}, {}
     for name, tensor in tensors.items():

@@ -19,7 +19,7 @@ DECLARATIONS = re.sub(
 
 
 def assertions(declarations):
-    """C that compiles only if the header agrees, by the name that each line is about."""
+    """Yields each declared name with a line of C that compiles only if the header agrees."""
     ffi, lib = mi.raw.ffi, mi.raw.lib
     for match in re.finditer(r"^(?:miopenStatus_t |const char \*)(\w+)\([^;]*;", declarations, re.M):
         yield match[1], match[0]  # a second declaration must match the first

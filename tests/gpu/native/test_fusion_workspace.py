@@ -29,7 +29,7 @@ def test_the_rule_gives_the_published_figures(x, w, dtype, padding, size):
 
 
 def bare_calls():
-    """As a C program would: the reported size, then the statuses with no workspace and with the size reported."""
+    """Runs a plan as a C program would. Returns the reported size, and the statuses without and with a workspace."""
     ffi, lib, handle = mi.raw.ffi, mi.raw.lib, mi.Handle()
     conv = mi.Convolution(X, W, padding=1, solver="GemmFwdRest")  # named, so that nothing is measured
     arrays = [*map(mi.to_device, (X, W, BIAS)), mi.empty(conv.y)]

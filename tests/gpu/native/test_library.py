@@ -1,6 +1,7 @@
 import os
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -11,31 +12,20 @@ from pymiopen._gpu.native.library import load
 from pymiopen._virtual.tools import host_python
 from support import host_environment, library_double, python, run, spec
 
+PROGRAMS = Path(__file__).with_name("programs")
+
+
+def first_use(*options, **variables):
+    return run(sys.executable, PROGRAMS / "first_use.py", *options, env=os.environ | variables).stdout
+
 
 def test_importing_and_describing_problems_loads_no_rocm():
-    python(
-        """
-        import pymiopen as mi
-        from pymiopen import *
-        mi.Problem.parse("MIOpenDriver conv -n 1")[0].db_key
-        maps = open("/proc/self/maps").read()
-        assert not any(name in maps for name in ("libMIOpen", "libamdhip64", "libhiprtc", "rocm/bindings"))
-        """
-    )
-
-
-FIRST_USE = """
-import pymiopen as mi
-try:
-    mi.Handle()
-except mi.LibraryNotFoundError as error:
-    print(error)
-"""
+    run(sys.executable, PROGRAMS / "describe_a_problem.py")
 
 
 @pytest.mark.virtual
 def test_with_no_library_first_use_says_where_it_looked(tmp_path):
-    text = run(host_python(), "-c", FIRST_USE, env=host_environment(ROCM_PATH=str(tmp_path))).stdout
+    text = run(host_python(), PROGRAMS / "first_use.py", env=host_environment(ROCM_PATH=str(tmp_path))).stdout
     for words in (f"{tmp_path}/lib/libMIOpen.so.1 (ROCM_PATH)", "/opt/rocm", "pymiopen virtual run --target"):
         assert words in text
 
@@ -43,12 +33,12 @@ def test_with_no_library_first_use_says_where_it_looked(tmp_path):
 @pytest.mark.virtual
 @pytest.mark.parametrize("chosen", ["/no/such/libMIOpen.so", "torch", "/lib/x86_64-linux-gnu/libm.so.6"])
 def test_an_explicit_library_is_used_or_fails(chosen):
-    assert "PYMIOPEN_LIBRARY" in python(FIRST_USE, env={"PYMIOPEN_LIBRARY": chosen}).stdout.splitlines()[1]
+    assert "PYMIOPEN_LIBRARY" in first_use(PYMIOPEN_LIBRARY=chosen).splitlines()[1]
 
 
 @pytest.mark.virtual
 def test_with_no_gpu_first_use_gives_the_command_for_the_virtual_device():
-    text = python("import os; del os.environ['PYMIOPEN_VIRTUAL_ARCH']" + FIRST_USE).stdout
+    text = first_use("--no-gpu")
     assert "sees no AMD GPU" in text
     assert "pymiopen virtual run" in text
 
@@ -73,12 +63,8 @@ def test_the_order_of_discovery(monkeypatch, tmp_path):
 def test_hip_python_follows_miopen_and_not_another_installation(tmp_path):
     (tmp_path / "lib").mkdir()
     shutil.copy(load().hip_path, tmp_path / "lib/libamdhip64.so")
-    assert python(FIRST_USE, env={"ROCM_PATH": str(tmp_path)}).stdout == ""
-    earlier = (
-        "from rocm.bindings import hip; hip.hipGetDeviceCount(); import ctypes; "
-        + f"ctypes.CDLL({str(load().hip_path)!r})"
-    )
-    text = python(earlier + FIRST_USE, env={"ROCM_PATH": str(tmp_path)}).stdout
+    assert first_use(ROCM_PATH=str(tmp_path)) == ""
+    text = first_use("--second-runtime", load().hip_path, ROCM_PATH=str(tmp_path))
     assert "more than one HIP runtime" in text
     assert str(tmp_path) in text
     assert str(load().hip_path) in text

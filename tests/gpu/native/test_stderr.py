@@ -1,8 +1,12 @@
 """What is printed while MIOpen's text is being collected. abort() stands for a GPU fault, which prints and aborts."""
 
+import faulthandler
 import os
+import resource
 import signal
 import sys
+import time
+from pathlib import Path
 
 import pytest
 
@@ -10,7 +14,7 @@ import pymiopen as mi
 from pymiopen._gpu.native.status import explained
 from pymiopen._gpu.workers.config import local_config
 from pymiopen._gpu.workers.process import Worker
-from support import ROOT, python
+from support import ROOT, in_new_process, run
 
 FAULT = "Memory access fault by GPU node-2"
 
@@ -23,20 +27,22 @@ def fault():
         os.abort()
 
 
-@pytest.mark.parametrize(
-    "before", ["", "import os, time\nif not os.fork(): os.close(1); os.close(2); time.sleep(5); os._exit(0)"]
-)
-def test_a_faults_message_and_faulthandlers_reach_the_user(before):
-    code = f"""
-import faulthandler, resource
-from gpu.native.test_stderr import *
-resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-faulthandler.enable()
-with explained(): pass
-{before}
-fault()
-"""
-    done = python(code, status=-signal.SIGABRT)
+def fault_under_faulthandler(forks):
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    faulthandler.enable()
+    with explained():
+        pass
+    if forks and not os.fork():  # a child that outlives its parent must not hold the message back
+        os.close(1)
+        os.close(2)
+        time.sleep(5)
+        os._exit(0)
+    fault()
+
+
+@pytest.mark.parametrize("forks", [False, True])
+def test_a_faults_message_and_faulthandlers_reach_the_user(forks):
+    done = in_new_process(fault_under_faulthandler, forks, status=-signal.SIGABRT)
     assert done.stderr.startswith(f"said earlier\n{FAULT}\nFatal Python error: Aborted")
 
 
@@ -49,11 +55,4 @@ def test_a_workers_last_words_are_in_its_error():
 
 
 def test_a_python_with_no_memfd_create_serves():
-    code = """
-    import os
-    vars(os).pop("memfd_create", None)
-    from pymiopen._gpu.native.stderr import captured_stderr
-    with captured_stderr() as text: os.write(2, b"said")
-    print(text.decode())
-    """
-    assert python(code).stdout == "said\n"
+    assert run(sys.executable, Path(__file__).parent / "programs/without_memfd_create.py").stdout == "said\n"

@@ -8,7 +8,19 @@ import numpy as np
 import pytest
 
 import pymiopen as mi
-from support import F, Producer, agree, live, python, sample, sample_like, spec, torch_all, torch_conv, wide
+from support import (
+    F,
+    Producer,
+    agree,
+    in_new_process,
+    live,
+    sample,
+    sample_like,
+    spec,
+    torch_all,
+    torch_conv,
+    wide,
+)
 
 X, W, BIAS = sample((2, 4, 8, 8)), sample((4, 4, 3, 3)), sample((4,))
 
@@ -117,20 +129,21 @@ def test_what_cannot_be_captured_raises_and_leaves_the_capture_whole(kind):
     agree(y, torch_conv(X, W, padding=1))  # numpy() waits for a replay that it cannot see
 
 
+def capture_the_first_calls():
+    x, stream = cupy.zeros((2, 3), "f"), cupy.cuda.Stream(non_blocking=True)
+    stream.begin_capture()
+    with pytest.raises(mi.StateError, match="during a graph capture"):
+        mi.softmax(x, out=x, stream=stream.ptr)
+    stream.end_capture()
+    conv = mi.Convolution(mi.TensorSpec((1, 1, 4)), mi.TensorSpec((1, 1, 1)))
+    stream.begin_capture()
+    with pytest.raises(mi.StateError, match="during a graph capture"):
+        conv(x, x, out=x, stream=stream.ptr)
+    stream.end_capture()
+
+
 def test_the_first_call_of_a_process_on_a_stream_never_seen():
-    python("""
-        import cupy, pymiopen as mi, pytest
-        x, stream = cupy.zeros((2, 3), "f"), cupy.cuda.Stream(non_blocking=True)
-        stream.begin_capture()
-        with pytest.raises(mi.StateError, match="during a graph capture"):
-            mi.softmax(x, out=x, stream=stream.ptr)
-        stream.end_capture()
-        conv = mi.Convolution(mi.TensorSpec((1, 1, 4)), mi.TensorSpec((1, 1, 1)))
-        stream.begin_capture()
-        with pytest.raises(mi.StateError, match="during a graph capture"):
-            conv(x, x, out=x, stream=stream.ptr)
-        stream.end_capture()
-    """)
+    in_new_process(capture_the_first_calls)
 
 
 def test_a_graph_keeps_its_workspace_to_itself():

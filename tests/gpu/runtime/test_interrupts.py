@@ -15,12 +15,15 @@ import numpy as np
 import pytest
 
 import pymiopen as mi
+from pymiopen._core.interrupts import Lock
 from pymiopen._gpu.device import streams
 from pymiopen._gpu.device.runtime import current_device, device_count
 from pymiopen._gpu.native import objects
 from pymiopen._gpu.native.library import lock
+from pymiopen._gpu.workers.config import WorkerConfig
+from pymiopen._gpu.workers.process import Worker
 from pymiopen._virtual.targets import current_target
-from support import Producer, live, python
+from support import Producer, in_new_process, live
 
 X, W, ONE = np.ones((1, 2, 4, 4), np.float32), np.ones((2, 2, 3, 3), np.float32), np.ones(2, np.float32)
 
@@ -81,7 +84,10 @@ def census():
 
 
 def interrupted_at(step, action):
-    """Whether there was such a step. Python handles a signal as a function starts and after a call."""
+    """Raises SIGINT at a step of `action`, and returns whether it has that step.
+
+    Python handles a signal as a function starts and after a call.
+    """
     steps = itertools.count()
 
     def hook(frame, event, argument):
@@ -89,7 +95,7 @@ def interrupted_at(step, action):
         ours = frame.f_code.co_filename.startswith(mi.__path__[0])
         entered = event == "return" and frame.f_code.co_qualname == "Lock.__enter__"  # nor there
         if event in ("call", "return", "c_return") and ours and not (closing or entered) and next(steps) == step:
-            caller = frame  # under the finaliser of the test double, which is not ours to mend?
+            caller = frame  # a signal inside the test double's finaliser is not pymiopen's to handle
             while caller and caller.f_code.co_name != "__del__":
                 caller = caller.f_back
             reached.append(caller is None)
@@ -163,43 +169,44 @@ def at_random(count):
 )
 @pytest.mark.quick_cases(2)
 def test_a_signal_at_each_step_of_a_call(name, stride):
-    python(f"from gpu.runtime.test_interrupts import *; at_each_step({name!r}, {stride})")
+    in_new_process(at_each_step, name, stride)
 
 
 @pytest.mark.slow
 def test_signals_at_random():
-    python("from gpu.runtime.test_interrupts import *; at_random(600)")
+    in_new_process(at_random, 600)
+
+
+def interrupt_a_lock():
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    lock = Lock()
+
+    def take():
+        with lock:
+            pass
+
+    for _ in range(2000):
+        try:
+            signal.setitimer(signal.ITIMER_REAL, 3e-5)
+            while True:
+                take()
+        except KeyboardInterrupt:
+            assert not lock._is_owned()
 
 
 def test_no_signal_leaves_a_lock_held():
-    code = """
-        import signal
-        from pymiopen._core.interrupts import Lock
-        signal.signal(signal.SIGALRM, signal.default_int_handler)
-        lock = Lock()
-        def take():
-            with lock: pass
-        for _ in range(2000):
-            try:
-                signal.setitimer(signal.ITIMER_REAL, 3e-5)
-                while True: take()
-            except KeyboardInterrupt:
-                assert not lock._is_owned()
-    """
-    python(code)
+    in_new_process(interrupt_a_lock)
+
+
+def interrupt_a_wait_for_a_worker():
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.alarm(1)
+    try:
+        with mi.Stream().active():
+            Worker(WorkerConfig()).call(60, signal.pause)
+    except KeyboardInterrupt:
+        print("interrupted")
 
 
 def test_a_wait_for_a_worker_can_be_interrupted_inside_a_launch():
-    code = """
-        import signal, time, pymiopen as mi
-        from pymiopen._gpu.workers.config import WorkerConfig
-        from pymiopen._gpu.workers.process import Worker
-        signal.signal(signal.SIGALRM, signal.default_int_handler)
-        signal.alarm(1)
-        try:
-            with mi.Stream().active():
-                Worker(WorkerConfig()).call(60, signal.pause)
-        except KeyboardInterrupt:
-            print("interrupted")
-    """
-    assert python(code).stdout == "interrupted\n"
+    assert in_new_process(interrupt_a_wait_for_a_worker).stdout == "interrupted\n"

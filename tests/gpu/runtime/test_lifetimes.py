@@ -1,5 +1,7 @@
 import gc
+import sys
 import tracemalloc
+from pathlib import Path
 
 import pytest
 
@@ -7,7 +9,7 @@ import pymiopen as mi
 from pymiopen._gpu.device.streams import _spare_events
 from pymiopen._gpu.native import objects
 from pymiopen._gpu.native.objects import Owned
-from support import Producer, live, python, sample
+from support import Producer, live, run, sample
 
 X, W, BIAS = sample((2, 4, 7, 7)), sample((6, 4, 3, 3)), sample((6,))
 
@@ -104,13 +106,4 @@ def test_use_after_close():
 
 
 def test_exit_with_everything_alive_and_work_queued():
-    done = python(
-        """
-        import numpy as np, pymiopen as mi
-        x = mi.to_device(np.ones((1, 2, 5, 5), "f"))
-        conv = mi.Convolution(x, x, solver=91, handle=mi.Handle(stream=mi.Stream()))
-        cycle = [conv, conv(x, x), x.__dlpack__(), mi.conv(x, x, solver=85)]
-        cycle.append(cycle)
-        """
-    )
-    assert done.stderr == ""
+    assert run(sys.executable, Path(__file__).parent / "programs/exit_with_work_queued.py").stderr == ""

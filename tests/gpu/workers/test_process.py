@@ -16,7 +16,7 @@ from pymiopen._gpu.workers import miopen
 from pymiopen._gpu.workers.config import WorkerConfig, local_config
 from pymiopen._gpu.workers.errors import WorkerTimeoutError, WorkerUnavailableError, is_crash
 from pymiopen._gpu.workers.process import Worker
-from support import python, running
+from support import in_new_process, running
 
 
 def test_a_crash_or_a_hang_is_an_error_and_the_next_call_works():
@@ -42,14 +42,8 @@ def test_our_errors_cross_and_printing_does_not_disturb():
 
 
 def test_a_hung_worker_goes_when_its_parent_is_killed():
-    code = """
-import os, signal
-from pymiopen._gpu.workers.process import WorkerConfig, Worker
-worker = Worker(WorkerConfig())
-print(worker.call(60, os.getpid), flush=True)
-worker.call(None, signal.pause)
-"""
-    with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE) as parent:
+    program = Path(__file__).parent / "programs/hang_a_worker.py"
+    with subprocess.Popen([sys.executable, program], stdout=subprocess.PIPE) as parent:
         child = int(parent.stdout.readline())
         os.kill(parent.pid, signal.SIGKILL)
     deadline = time.monotonic() + 30
@@ -98,11 +92,11 @@ def test_a_worker_has_the_visibility_that_hip_read(monkeypatch):
         worker.call(60, miopen.device)
 
 
+def ask_with_the_wrong_index():
+    with Worker(replace(local_config(1), device=0)) as worker:
+        assert worker.call(60, miopen.device) == 1
+
+
 @pytest.mark.virtual
 def test_a_worker_finds_its_gpu_by_the_bus():
-    code = """
-        from gpu.workers.test_process import *
-        with Worker(replace(local_config(1), device=0)) as worker:
-            assert worker.call(60, miopen.device) == 1
-    """
-    python(code)
+    in_new_process(ask_with_the_wrong_index)
