@@ -78,7 +78,6 @@ def is_built_for_hip(library: Any) -> bool:
 
 
 def hip_version() -> tuple[int, int, int]:
-    """Returns the HIP runtime's major, minor and patch numbers."""
     number = int(call("hipRuntimeGetVersion"))
     return number // 10**7, number // 10**5 % 100, number % 10**5
 

@@ -22,8 +22,6 @@ _NOT_READY = 600
 
 
 class Event:
-    """A HIP event, which marks a point in a stream's work."""
-
     __slots__ = ("__weakref__", "_hip", "handle")
 
     def __init__(self, device: int, *, timing: bool = False) -> None:

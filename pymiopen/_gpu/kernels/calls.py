@@ -95,7 +95,6 @@ def _fields(text: str, statement: str, path: Member) -> Iterator[tuple[str, Memb
 
 
 def _length(text: str, length: str) -> int:
-    """Returns an array's length, given as a number or as a macro."""
     return int(length if length.isdecimal() else re.findall(rf"#define {length} (\d+)", text)[0])
 
 

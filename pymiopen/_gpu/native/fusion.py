@@ -102,7 +102,7 @@ class NativePlan:
         self._setters.append(("BatchNormForward", op, [*parameters, 1.0, epsilon]))
 
     def batch_norm_backward(self, parameters: Sequence[At]) -> None:
-        """Adds batch norm's gradient. Takes x, scale, shift, the gradients of both, and the saved statistics."""
+        """Adds the backward op. Takes x, scale, shift, grad_scale, grad_shift, saved mean and inverse deviation."""
         op = self._add("BatchNormBackward", self._lib.miopenBNSpatial)
         self._setters.append(("BatchNormBackward", op, parameters))
 

@@ -61,8 +61,6 @@ class Policy:
 
 @dataclass(frozen=True)
 class LaunchInfo:
-    """How an operation runs."""
-
     runs_as: str
     by_miopen: bool
     workspace_size: int = 0

@@ -102,7 +102,6 @@ class Plan:
         return None
 
     def _on_other_device(self) -> bool:
-        """Whether HIP's current device is not this plan's."""
         return bool(self._get_device and (self._get_device(self._current) or self._current[0] != self._device))
 
     def _own_stream(self, stream: object) -> Stream | None:
