@@ -27,7 +27,7 @@ def in_two_builds(
     steps: Steps,
     tolerance: float,
 ) -> BuildComparison:
-    """Takes the same steps for `solvers`, or for all that apply, in two libraries. They resume as a sweep's do."""
+    """Runs `steps` for `solvers`, or all that apply, in both libraries. An interrupted run resumes from a journal."""
     with ThreadPoolExecutor(2) as threads:
         sides = list(
             threads.map(partial(explore_all, problems), (replace(options, library=each) for each in libraries))
@@ -57,7 +57,7 @@ def in_two_builds(
 
 
 def _side_by_side(old: Listing, new: Listing, named: Collection[int] | None) -> tuple[list[Solution], list[Solution]]:
-    """Returns each build's solutions for the solvers that apply in either, less stored verdicts, which one may lack."""
+    """Returns both builds' solutions for the solvers that apply in either, without stored verification results."""
     ids = sorted({solution.id for listing in (old, new) for solution in listing.applicable})
     wanted = [find_solver(solver) for solver in ids if named is None or solver in named]
     before, after = ([replace(side.described(solver), results=Results()) for solver in wanted] for side in (old, new))

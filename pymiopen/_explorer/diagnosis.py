@@ -1,4 +1,4 @@
-"""mi.diagnose."""
+"""mi.diagnose: explains a log's MIOpen warnings and errors, and the solvers that ran."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ from pymiopen._ops.solvers.solution import Solution
 from pymiopen._ops.solvers.table import solver_named
 
 _BAD_LINES_SHOWN = 10
-_UNFOLDING = ("Rest", "Universal")  # the names of the GEMM solvers that use im2col end so
+_UNFOLDING = ("Rest", "Universal")  # suffixes of the GEMM solvers that use im2col
 _IF_SLOW_SWEEP = (
     "If the program is slow, `pymiopen sweep` of this same input says where the time goes and what to change."
 )
@@ -39,25 +39,25 @@ _IF_SLOW_PROFILE = (
 
 @dataclass(repr=False, kw_only=True)
 class Diagnosis(Displayed, Workload):
-    """What a log says, as `mi.diagnose` gives it.
+    """The result of `mi.diagnose`: a log's messages, convolutions and solvers.
 
     Attributes:
         sources: the names of the logs.
         messages: each kind of warning or error, the worst first.
         calls: how often each convolution is called.
-        ran: the solvers that ran, by problem; by None where the log does not show the layer.
-        expected: for those problems, what the target is expected to run.
+        ran: the solvers that ran, by problem. The key is None where the log does not show the layer.
+        expected: the solution that the target is expected to run, for each problem in `ran`.
         names, records, arch, find_mode, measured_ms, profile, other_multiply_adds: as in a Report.
         left_out: the calls of other primitives.
         bad_lines: the first 100 lines that could not be read.
         bad_count: the number of all such lines.
-        notes: what had to be taken for granted, and what would show more.
+        notes: the assumptions that were made, and how to get a more telling log.
     """
 
     expected: dict[Problem | None, Solution | None]
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain data for JSON."""
+        """Returns the diagnosis as plain data for JSON."""
         data = {
             "sources": self.sources,
             "messages": [vars(message) | {"matters": message.matters} for message in self.messages],
@@ -146,7 +146,7 @@ def diagnose(logs: Logs, *, target: str | None = None, database: Database = None
 
 
 def _about_new_sizes(workload: Workload, options: QueryOptions) -> Iterator[Message]:
-    """Yields a message if a layer comes in many sizes, in a mode that searches. A target gives the price."""
+    """Yields a message if layers come in many sizes and MIOpen searches each size. A target adds the cost."""
     changing = changing_sizes(workload.calls)
     if changing is None or workload.find_mode in find_modes.NEVER_SEARCH:
         return
@@ -159,7 +159,7 @@ def _about_new_sizes(workload: Workload, options: QueryOptions) -> Iterator[Mess
 
 
 def _about_guesses(workload: Workload) -> Iterator[Message]:
-    """Yields a message if FAST or immediate mode has taken a solver of last resort, which it does untimed."""
+    """Yields a message if FAST or immediate mode picked the naive solver or im2col GEMM without timing it."""
     ran = [(problem, solver_named(each.name)) for problem, solvers in workload.ran.items() for each in solvers]
     guessed = [(problem, solver) for problem, solver in ran if solver.naive or solver.name.endswith(_UNFOLDING)]
     if workload.find_mode in find_modes.NEVER_SEARCH and guessed:

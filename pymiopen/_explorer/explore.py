@@ -1,4 +1,4 @@
-"""mi.explore, and the one route from problems to their Solutions."""
+"""mi.explore, and `explore_all`, through which every part of the explorer turns problems into Solutions."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor
@@ -35,7 +35,7 @@ class Explorations(Displayed, list[Solutions]):
         return [block for solutions in self for block in solutions.blocks()]
 
     def to_pandas(self) -> "DataFrame":
-        """A DataFrame with a row for each solver of each problem, with its `db_key` and `direction`."""
+        """Returns a DataFrame with a row for each solver of each problem, with its `db_key` and `direction`."""
         frames = [
             solutions.to_pandas().assign(db_key=solutions.problem.db_key, direction=solutions.problem.direction)
             for solutions in self
@@ -167,7 +167,7 @@ def explore(
 
 
 def as_the_input_has_it(options: QueryOptions, what: object) -> QueryOptions:
-    """Adds the records that came with the problems, and the find mode of a log unless one was asked for."""
+    """Returns `options` with the input's find-db records, and with its logged find mode unless one is set."""
     given = what if isinstance(what, list | tuple) else [what]
     logs = [text for text in given if isinstance(text, str) and "MIOPEN_FIND_MODE = " in text]
     logged = what.find_mode if isinstance(what, Workload) else read_logs(logs).find_mode if logs else None
@@ -177,7 +177,7 @@ def as_the_input_has_it(options: QueryOptions, what: object) -> QueryOptions:
 def explore_all(
     problems: Sequence[Problem], options: QueryOptions, executor: Executor | None = None
 ) -> list[Solutions]:
-    """The Solutions of each problem. With an executor, this machine needs no MIOpen."""
+    """Returns the Solutions of each problem. With an executor, this machine needs no MIOpen."""
     if executor is None:
         return Solutions.of(problems, Query(problems, options, config_for(options.target, options.library)))
     found: dict[Problem, Solutions] = {}

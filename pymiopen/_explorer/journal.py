@@ -18,7 +18,7 @@ def digest(value: object) -> str:
 
 
 class Journal:
-    """A row has a digest of all that its result depends on, and the result."""
+    """A table of finished results, each keyed by a digest of everything that the result depends on."""
 
     def __init__(self, named: str | os.PathLike[str] | None, digests: Iterable[str]) -> None:
         self.path = Path(named) if named else cache_entry("sweeps", f"{digest(sorted(digests))[:16]}.sqlite")
@@ -27,7 +27,7 @@ class Journal:
             raise ArgumentError(f"The journal {self.path} must be a plain file.")
 
     def read(self) -> dict[str, bytes]:
-        """The results by digest. It makes the file if there is none, or if the one in the cache is damaged."""
+        """Returns the results by digest. Creates the file if it is missing, or is a damaged one in the cache."""
         try:
             return self._read()
         except sqlite3.DatabaseError:
@@ -61,7 +61,7 @@ class Journal:
             ) from None
 
     def discard(self) -> None:
-        """One that the user has named stays."""
+        """Deletes the file, unless the user named it."""
         if not self._named:
             with contextlib.suppress(OSError):
                 self.path.unlink()

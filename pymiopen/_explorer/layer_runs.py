@@ -21,12 +21,12 @@ from pymiopen._ops.solvers.results import Results, Tuning
 from pymiopen._ops.solvers.runner import SolverRunner
 from pymiopen._ops.solvers.solution import Solution
 
-_ENDS = 1 << 20  # bytes at each end of a library, which have its build id and its symbols
+_ENDS = 1 << 20  # at each end of a library, where its build id and its symbols are
 _PLACES = ("MIOPEN_USER_DB_PATH", "MIOPEN_CUSTOM_CACHE_DIR")  # these change from run to run
 
 
 class Steps(NamedTuple):
-    """What is done for each layer, and where."""
+    """The steps to run for each layer, and the GPU and library to run them on."""
 
     target: str | None
     library: str | None
@@ -43,7 +43,7 @@ class Steps(NamedTuple):
 
 
 class Task(NamedTuple):
-    """The solutions of one problem that are to be compiled and verified, and those that are to be timed and tuned."""
+    """One problem's work: `checked` solutions are compiled and verified, and `timed` ones are timed and tuned."""
 
     number: int
     problem: Problem
@@ -53,9 +53,9 @@ class Task(NamedTuple):
 
 @dataclass
 class LayerRun:
-    results: dict[int, Results]  # by solver
+    results: dict[int, Results]  # by solver id
     tuning: Tuning | None
-    killed: bool  # whether a worker was, from outside, so that the layer is to be run again
+    killed: bool  # an outside signal killed a worker, so the layer must run again
 
 
 def run_tasks(
@@ -65,9 +65,9 @@ def run_tasks(
     executor: Executor | None,
     journal_path: str | os.PathLike[str] | None,
 ) -> tuple[list[LayerRun], Journal]:
-    """Runs a task for each listing, unless the journal has its run, and gives each solution its results.
+    """Runs each task that the journal has no result for, and stores the results in the task's solutions.
 
-    Returns the runs, and the journal for the caller to discard once they are delivered.
+    Returns the runs, and the journal, which the caller discards once the results are delivered.
     """
     identity: list[str] = []
     in_parallel(_identity, [listings[0].setup.library], 1, "", lambda _, found: identity.append(found), executor)
@@ -94,12 +94,13 @@ def run_tasks(
 
 
 def _at_once(steps: Steps) -> int:
+    """Returns how many layers run in parallel: one for each real GPU if kernels run, or else one for each core."""
     configs = configs_for(steps.target, steps.library)
     return len(configs) if steps.run_kernels and not configs[0].virtual else cores()
 
 
 def _identity(library: str) -> str:
-    """What results depend on besides a Setup, as several builds have one path and version."""
+    """Hashes the environment and the library's bytes, as different builds can share a path and a version."""
     variables = {
         name: value for name, value in os.environ.items() if name.startswith("MIOPEN_") and name not in _PLACES
     }

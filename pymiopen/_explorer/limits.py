@@ -1,4 +1,4 @@
-"""mi.find_limit."""
+"""mi.find_limit: the size at which a solver stops applying, compiling or being right."""
 
 import bisect
 import time
@@ -28,11 +28,11 @@ _LOOK_PAST = 32  # steps after the limit, at which the solver may apply again
 
 
 class _UndecidedError(Exception):
-    """A value could not be checked. Its text is why."""
+    """Raised when a value could not be checked. The message gives the reason."""
 
 
 class _Line:
-    """One problem at each value of one dimension, and what a solver does there."""
+    """The problems that differ from a given one in a single dimension, and one solver's Solution for each."""
 
     def __init__(self, listing: Listing, solver: Solver, along: str, most: int) -> None:
         self._listing, self._solver, self._along, self._most = listing, solver, along, most
@@ -51,7 +51,7 @@ class _Line:
         self.unit = problem.groups if along in ("channels", "filters") and not follows else 1
 
     def problem(self, value: int) -> Problem | None:
-        """None if there is no such problem, or it is past what is searched. For "size", all axes grow alike."""
+        """Returns the problem at `value`, or None if it is invalid or too large. For "size", all axes grow alike."""
         change: dict[str, object] = {self._along: value}
         if self._along == "size":
             change = {
@@ -79,24 +79,24 @@ class _Line:
         return bool(solution and solution.applicable)
 
     def step_from(self, value: int) -> int:
-        """Many solvers take only multiples. This is the least step at which this one goes on applying."""
+        """Returns the smallest step at which the solver keeps applying, as many solvers take only multiples."""
         for step in (self.unit * factor for factor in _STEPS):
             if any(all(self.applies(value + sign * step * times) for times in (1, 2, 3)) for sign in (1, -1)):
                 return step
         return self.unit
 
     def highest(self, value: int, step: int) -> int:
-        """The last value that is searched, in steps from this one."""
+        """Returns the largest value that may be searched, counting from `value` in steps of `step`."""
         values = range(value, self._most + 1, step)
         return values[bisect.bisect(values, False, key=lambda other: self.problem(other) is None) - 1]
 
 
 class _Search:
-    """Doubles until the check fails, and then bisects."""
+    """Finds the limit by doubling the value until the check fails, and then bisecting."""
 
     def __init__(self, line: _Line, check: Check, runner: SolverRunner, timeout: float) -> None:
         self.line, self._check, self._runner, self._deadline = line, check, runner, time.monotonic() + timeout
-        self.failures: dict[int, str] = {}  # by each value tried; empty where the check holds
+        self.failures: dict[int, str] = {}  # why each tried value failed; empty if it passed
         self.undecided = ""
 
     def holds(self, value: int) -> bool:
@@ -128,13 +128,13 @@ class _Search:
         return "" if holds else f"{outcome}. {message}"
 
     def first_that_holds(self) -> int | None:
-        """The problem's own value; or else the largest of its halves, quarters and so on, and of the powers of two."""
+        """Returns the largest value that passes among the problem's own, its halvings and the powers of two below."""
         line = self.line
         values = sorted((number * line.unit for number in halves_and_powers(line.start // line.unit)), reverse=True)
         return next((value for value in values if line.problem(value) and self.holds(value)), None)
 
     def bracket(self, first: int, step: int) -> tuple[int, int | None]:
-        """The last value that holds and the next that does not; or the nearest two known, if one is undecided."""
+        """Returns the last passing and first failing value; or the closest pair so far, if a check is undecided."""
         last, highest, failing = first, self.line.highest(first, step), None
         try:
             while last < highest and failing is None:
@@ -219,7 +219,7 @@ def find_limit(
 
 
 def _workspaces(line: _Line, last: int, failing: int) -> dict[str, tuple[int, int]]:
-    """A solver that does not apply has no workspace to ask for, so that is carried on from the two values before."""
+    """Returns the workspace sizes on both sides of the limit, extrapolated where the solver does not apply."""
     earlier, here, there = (
         solution.workspace_size if solution and solution.applicable else None
         for solution in map(line.solution, (2 * last - failing, last, failing))
@@ -230,6 +230,7 @@ def _workspaces(line: _Line, last: int, failing: int) -> dict[str, tuple[int, in
 
 
 def _searched(search: _Search, along: str, first: int, step: int, last: int, failing: int | None) -> str:
+    """Describes the values that were tried, and says whether the solver applies again past the limit."""
     line, tried = search.line, search.failures
     steps = f" in steps of {step:,}" if step > 1 else ""
     words = [

@@ -1,4 +1,4 @@
-"""A traced model's layers after `convert` or under `enable`, when some run in pieces or in the other layout."""
+"""Rewrites a traced workload for `convert` or `enable`, which run some layers in pieces or in the other layout."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -14,7 +14,7 @@ from pymiopen._ops.solvers.routes import Route, fast_route
 
 
 def rerouted(workload: Workload, explore: Callable[[Problem], Listing]) -> tuple[Workload, frozenset[Problem]]:
-    """The workload that MIOpen then gets, and those of its problems that only pymiopen gives it."""
+    """Returns the workload that MIOpen gets after rerouting, and the problems that only pymiopen sends to MIOpen."""
     new = replace(workload, calls=Counter(), names={}, notes=list(workload.notes))
     ours, theirs, changed = set[Problem](), set[Problem](), 0
     for problem, calls in workload.calls.items():

@@ -1,4 +1,4 @@
-"""mi.sweep: every convolution of a model, from any input that has them."""
+"""mi.sweep: explores every convolution of a model, trace, ONNX file or log."""
 
 import os
 from collections.abc import Callable
@@ -158,6 +158,7 @@ def _store(report: Report, folder: Path) -> None:
 
 
 def report_on(workload: Workload, options: QueryOptions, executor: Executor | None = None) -> Report:
+    """Explores each of the workload's problems in both layouts, and returns the Report. It runs no kernel."""
     options = as_the_input_has_it(options, workload)
     if workload.enabled or workload.converted:
         workload, ours = rerouted(workload, _explorer(workload, options, executor))
@@ -182,7 +183,7 @@ def report_on(workload: Workload, options: QueryOptions, executor: Executor | No
 
 
 def _explorer(workload: Workload, options: QueryOptions, executor: Executor | None) -> Callable[[Problem], Listing]:
-    """Explores any problem. On this machine one query serves them all."""
+    """Returns a function that explores any problem. Without an executor, all its calls share one Query."""
     if executor is None:
         return explore_all(list(workload.calls), options)[0].what_if
     return cache(lambda problem: explore_all([problem], options, executor)[0])

@@ -18,7 +18,7 @@ ASSEMBLY = {"ConvBinWinogradRxSf3x2", "ConvBinWinogradRxSf2x3g1", "ConvAsmImplic
 
 @pytest.fixture(scope="module")
 def copy(tmp_path_factory):
-    """As in a build tree, with none of ROCm around it."""
+    """A copy of libMIOpen as in a build tree, with none of ROCm around it."""
     folder = tmp_path_factory.mktemp("my build") / "lib"
     folder.mkdir()
     return shutil.copy(install().library, folder)

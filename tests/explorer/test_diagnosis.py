@@ -25,7 +25,7 @@ NORM = "MIOpen(HIP): Command [LogCmdBNorm] ./bin/MIOpenDriver bnorm -n 16 -c 96 
 
 
 def driver(flags, folder, **variables):
-    """What the real MIOpen logs."""
+    """Returns the real MIOpen's log of an MIOpenDriver run."""
     command = Launcher(install(), current_target()).command(["MIOpenDriver", *flags.split(), "-V", "0", "-i", "1"])
     settings = {"MIOPEN_USER_DB_PATH": str(folder), "MIOPEN_FIND_MODE": "HYBRID", "MIOPEN_LOG_LEVEL": "5"} | variables
     return run(*command, env=os.environ | settings).stderr

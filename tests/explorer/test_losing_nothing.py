@@ -22,7 +22,7 @@ SWEEP = ("sweep", "--target", "gfx1100")
 
 @pytest.fixture
 def tried(monkeypatch):
-    """The layers that are tried, and not taken from a journal."""
+    """A list that collects the number of each layer that is run, and not taken from a journal."""
     layers, real = [], layer_runs._run_layer
     monkeypatch.setattr(layer_runs, "_run_layer", lambda options, item: layers.append(item[0]) or real(options, item))
     return layers

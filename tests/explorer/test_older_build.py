@@ -7,7 +7,7 @@ pytestmark = pytest.mark.virtual
 
 @pytest.mark.slow
 def test_queries_work_on_the_build_in_debian_unstable():
-    """Its kernel compiler path is broken, so only what compiles nothing runs there."""
+    """That build's path to the kernel compiler is broken, so only tests that compile nothing run on it."""
     files = ("explorer/listing/test_queries.py", "gpu/native/test_library.py")
     done = cli(
         "virtual",

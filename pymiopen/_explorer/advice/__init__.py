@@ -1,1 +1,1 @@
-"""What stands out in a problem, and the remedies that were seen to help."""
+"""Findings about a problem, and remedies that are checked by exploring the changed problem."""

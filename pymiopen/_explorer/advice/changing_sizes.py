@@ -8,8 +8,8 @@ from typing import NamedTuple
 from pymiopen._core.descriptors.problem import Problem
 from pymiopen._ops.solvers.layers import layer_of
 
-# A network may use one shape of filters at a few resolutions, but not most of its layers; and one that it uses at very
-# many is a small part of it.
+# Counts of sizes. A network with fixed inputs may run a layer at several resolutions, but not most of its layers; and
+# the layers that it runs at many are a small part of its problems.
 _SEVERAL, MANY = 4, 8
 
 
@@ -18,7 +18,7 @@ class ChangingSizes(NamedTuple):
 
     problems: frozenset[Problem]
     layers: int  # each direction counts as one
-    sizes: int  # the usual number for one layer
+    sizes: int  # the median number of sizes of a layer
 
     def __str__(self) -> str:
         layers = f"The same {self.layers} layers come" if self.layers > 1 else "The same layer comes"

@@ -1,6 +1,6 @@
-"""The one route of mi.torch.enable() that can be forecast: MIOpen's own best, through a plan.
+"""Forecasts the route that mi.torch.enable() takes through MIOpen: its best solver, run by a plan.
 
-enable() also times a kernel of ours and PyTorch's own, so it is at least as fast as this.
+enable() also times pymiopen's kernel and PyTorch's own, which cannot be forecast, so it is at least this fast.
 """
 
 from collections.abc import Callable
@@ -14,11 +14,11 @@ from pymiopen._ops.solvers.solution import Solution
 from pymiopen._virtual.targets import data_sheet
 
 ENABLE = "import pymiopen as mi; mi.torch.enable()"
-_COPY_SPEED = 0.8  # of the memory's peak
+_COPY_SPEED = 0.8  # as a fraction of peak memory bandwidth
 
 
 class OnTheirRocm:
-    """A listing's solutions as a plan would rank them on the user's ROCm, which has solvers that Debian's lacks."""
+    """Ranks a listing's solutions as a plan would on the user's ROCm, which has solvers that Debian's lacks."""
 
     def __init__(self, listing: Listing) -> None:
         self.problem, self.arch, self._listing = listing.problem, listing.setup.arch, listing
@@ -32,21 +32,21 @@ class OnTheirRocm:
 
 
 def route_under_enable(listing: Listing, explore: Callable[[Problem], Listing]) -> Route | None:
-    """Returns None if MIOpen has no fast solver for the problem, or if what it would run cannot be told."""
+    """Returns the route that enable() takes through MIOpen; None if no solver is fast, or the choice is unknown."""
     if not listing.problem.runnable or (listing.applicable and not listing.by_time):
         return None
     return route_in_either_layout(listing.problem, lambda problem: OnTheirRocm(explore(problem)))
 
 
 def route_in_words(route: Route, problem: Problem) -> str:
-    """Such as "GemmFwdRest, channels-first (NCDHW) and in 4 pieces along D"."""
+    """Describes a route, as in "GemmFwdRest, channels-first (NCDHW) and in 4 pieces along D"."""
     ways = [] if route.problem.layout == problem.layout else [layout_words(str(route.problem.layout))]
     ways += [f"in {route.split.in_brief}"] if route.split else []
     return ", ".join(filter(None, [route.solution.name, " and ".join(ways)]))
 
 
 def time_of_route(route: Route, listing: Listing) -> float | None:
-    """Returns the milliseconds of all pieces, and of the copies to the other layout and into the pieces."""
+    """Returns a route's milliseconds: all its pieces, plus the copies to the other layout and into the pieces."""
     setup = listing.setup
     gpu = data_sheet(setup.arch, setup.units, setup.gpu)
     if route.solution.time_ms is None or gpu is None:

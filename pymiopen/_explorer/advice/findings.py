@@ -1,4 +1,4 @@
-"""A problem's findings. A remedy is given only once the problem that it leads to has been explored, and is better."""
+"""A problem's findings. A remedy is offered only after the changed problem has been explored and found better."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -21,7 +21,7 @@ SEARCH_AGAIN = "export MIOPEN_FIND_MODE=NORMAL  # for one run"
 _LARGE_WORKSPACE = 256 << 20
 
 Alternatives = dict[tuple[str, str], Solution | None]
-"""What is expected for the same layer, by layout and type; None where that cannot be told, or is known to be wrong."""
+"""A layer's expected solution by layout and type; None where the solution is unknown, or known to be wrong."""
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ def findings_of(listing: Listing) -> Iterator[Finding]:
 
 
 def _with_remedies(listing: Listing, found: dict[str, str]) -> Iterator[Finding]:
-    """mi.torch.enable() comes first where it helps, and then what does without pymiopen."""
+    """Yields a finding for each trouble. Its remedy is mi.torch.enable() if that helps, then a plain PyTorch one."""
     risks = {"long_kernel": long_kernel(listing), "huge_workspace": None if found else huge_workspace(listing)}
     found = found | {kind: text for kind, text in risks.items() if text and not listing.through_pymiopen}
     enabling = _enabling(listing, found) if found and not listing.through_pymiopen else None
@@ -128,7 +128,7 @@ def _with_remedies(listing: Listing, found: dict[str, str]) -> Iterator[Finding]
 
 
 def _enabling(listing: Listing, found: dict[str, str]) -> Finding | None:
-    """Returns the remedy of mi.torch.enable(), as a finding with no text. It has a time only if MIOpen has a route."""
+    """Returns mi.torch.enable() as the remedy of a blank Finding, with a saving only if MIOpen has a fast route."""
     if "tensor_memory" in found or listing.problem.x.dtype.name not in FLOATS:
         return None
     expected, route = listing.expected, route_under_enable(listing, listing.what_if)
@@ -160,7 +160,7 @@ def _other_dtypes(problem: Problem) -> list[str]:
 
 
 def _failed_checks(listing: Listing, told: str) -> Iterator[Finding]:
-    """For each solver that a plan has found to be wrong or to crash on this GPU, unless a finding has `told` of it."""
+    """Yields a finding for each solver that a plan saw fail on this GPU, except one that the text `told` names."""
     for solution in listing.ranked:
         result = solution.verification
         if result and result.failed and solution.known_wrong and not told.startswith(f"{solution.name},"):
@@ -173,6 +173,7 @@ def _failed_checks(listing: Listing, told: str) -> Iterator[Finding]:
 
 
 def _unrunnable(listing: Listing) -> Iterator[Finding]:
+    """Yields a finding if MIOpen cannot run the problem: impossible geometry, mixed layouts or unsupported int8."""
     problem = listing.problem
     if problem.impossible:
         text = "The geometry is impossible: the padding leaves no output, and MIOpenDriver rounds its size up to 1."
@@ -206,13 +207,14 @@ def _cures(listing: Listing, kind: str) -> Iterator[Remedy]:
 
 
 def _helps(listing: Listing, kind: str, remedy: Remedy) -> bool:
+    """Whether the remedy removes the trouble `kind`, brings no new trouble, and is faster if speed was the trouble."""
     after = _after(listing, remedy)
     before, left = listing.expected, troubles(after)
     if kind in left or left.keys() - troubles(listing).keys() or {"known_wrong", "no_solver"} & left.keys():
         return False
     if kind in ("long_kernel", "huge_workspace"):
         return not (long_kernel if kind == "long_kernel" else huge_workspace)(after)
-    if kind in ("only_naive", "lost_solver"):  # which are about speed alone
+    if kind in ("only_naive", "lost_solver"):  # these two troubles are about speed alone
         if after.expected is None or after.expected.naive:
             return False
         if before and before.time_ms and after.expected.time_ms:
@@ -221,7 +223,7 @@ def _helps(listing: Listing, kind: str, remedy: Remedy) -> bool:
 
 
 def _faster_with_a_search(listing: Listing) -> Iterator[Finding]:
-    """The finding that FAST or immediate mode passes over a solver that the default mode would find."""
+    """Yields a finding if FAST or immediate mode passes over a faster solver that the default mode would find."""
     mode, own = listing.setup.find_mode, listing.expected
     if own and mode in find_modes.NEVER_SEARCH and (other := listing.other_mode.expected) and beats(other, own):
         text = (
@@ -233,7 +235,7 @@ def _faster_with_a_search(listing: Listing) -> Iterator[Finding]:
 
 
 def _faster(listing: Listing) -> Iterator[Finding]:
-    """The fastest of the problem's variants in the other layout, and of those in another type, if clearly faster."""
+    """Yields a finding for the other layout, and one for the fastest other type, where each is clearly faster."""
     problem, own = listing.problem, listing.expected
     if own is None or own.time_ms is None:
         return
@@ -252,7 +254,7 @@ def _faster(listing: Listing) -> Iterator[Finding]:
 
 
 def _leaner(listing: Listing) -> Iterator[Finding]:
-    """The finding that the other 16-bit type needs far less than a large workspace, and is no slower."""
+    """Yields a finding if the workspace is large, and the other 16-bit type needs far less and is no slower."""
     own, dtype = listing.expected, {"float16": "bfloat16", "bfloat16": "float16"}.get(listing.problem.x.dtype.name)
     if not (own and dtype and (own.workspace_size or 0) >= _LARGE_WORKSPACE):
         return
@@ -271,7 +273,7 @@ def _leaner(listing: Listing) -> Iterator[Finding]:
 
 
 def _stale(listing: Listing) -> Iterator[Finding]:
-    """The finding that AMD's record keeps MIOpen from a search, which would find a much faster solver."""
+    """Yields a finding if AMD's record stops MIOpen from searching, and a search would find a much faster solver."""
     stale, faster = listing.expected, listing.outlook.passed_over
     if stale and stale.time_source is TimeSource.DATABASE and faster and not listing.searched:
         text = (
@@ -283,7 +285,7 @@ def _stale(listing: Listing) -> Iterator[Finding]:
 
 
 def _lacking(listing: Listing) -> Iterator[Finding]:
-    """The finding that a real GPU's MIOpen, which is not AMD's own build, lacks a faster solver."""
+    """Yields a finding if a real GPU's MIOpen was built without a solver that is faster in AMD's record."""
     own, best = listing.expected, None if listing.setup.virtual else listing.best_recorded
     if best and not best.in_build and (own is None or own.bounds[0] > CLEARLY_FASTER * (best.recorded_ms or 0)):
         text = f"AMD's record has {best.name} at {best.recorded_ms:.4g} ms, but your build of MIOpen lacks it."

@@ -22,7 +22,7 @@ _SWITCHES = {
 
 @dataclass(frozen=True)
 class Remedy:
-    """It leads to `count` runs of `problem`, with these variables set and in this find mode."""
+    """A change that turns a layer into `count` runs of `problem`, with `variables` set and in `find_mode`."""
 
     text: str
     problem: Problem
@@ -44,7 +44,7 @@ def layout_text(layout: str) -> str:
 
 
 def layout_code(layout: str) -> str:
-    """Empty for 1-D, where PyTorch has no channels-last."""
+    """Returns the PyTorch lines that select a layout; empty for NWC, as PyTorch has no 1-D channels-last."""
     if layout in ("NHWC", "NDHWC"):
         memory_format = "channels_last" if layout == "NHWC" else "channels_last_3d"
         return (
@@ -92,14 +92,14 @@ def without(problem: Problem, solver: Solver) -> Iterator[Remedy]:
 
 
 def in_pieces(problem: Problem, memory: int) -> Iterator[Remedy]:
-    """Fewest pieces first. `memory` is the GPU's, which may not hold the whole."""
+    """Yields remedies that split the layer, fewest pieces first. `memory` is the GPU's size in bytes."""
     fits = sum(problem.tensor(role).nbytes for role in "xwy") + problem.y.nbytes <= memory  # torch.cat copies y
     found = list(splits(problem.plain, INT_MAX))
     if problem.naive_work_items > MOST_WORK_ITEMS and (for_launch := split_for_launch(problem.plain)):
         found.append(for_launch)
     for split in found:
         if split.axis and problem.transposed:
-            continue  # whose slices would have to be added up
+            continue  # a transposed layer's slices would have to be summed
         count = split.count
         if split.axis:
             text = (

@@ -1,4 +1,4 @@
-"""What is amiss with a problem on the user's ROCm, in plain words."""
+"""Detects what goes wrong with a problem on the user's ROCm, and describes each trouble in plain words."""
 
 import math
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from pymiopen._ops.solvers.table import solver_named
 _MUCH_FASTER = 2
 CLEARLY_FASTER = 1.1  # for two recorded or measured times
 _CLEARLY_FASTER_BY_ESTIMATES = 1.3  # the errors of two estimates for one layer mostly cancel
-_RESETS_A_DESKTOP_MS = 2000  # the limit of Windows, and the least of Linux's drivers
+_RESETS_A_DESKTOP_MS = 2000  # the GPU timeout of Windows, and the shortest among Linux's drivers
 
 
 def is_faster(after_ms: float, before_ms: float, *, estimated: bool) -> bool:
@@ -22,14 +22,14 @@ def is_faster(after_ms: float, before_ms: float, *, estimated: bool) -> bool:
 
 
 def beats(after: Solution | None, before: Solution | None, pieces: int = 1) -> bool:
-    """Whether both solutions have times, and `pieces` runs of the first are enough faster to be advised."""
+    """Whether both solutions have times, and `pieces` runs of `after` beat `before` by enough to be advised."""
     if not (after and after.time_ms and before and before.time_ms):
         return False
     return is_faster(pieces * after.time_ms, before.time_ms, estimated=bool(after.time_range or before.time_range))
 
 
 def troubles(listing: Listing) -> dict[str, str]:
-    """Text by kind. A remedy must lead to a problem that has not the same kind."""
+    """Returns the text of each of a problem's troubles, by kind, such as "only_naive" or "int_max"."""
     return dict([*_choice(listing), *_size(listing)]) if listing.problem.runnable else {}
 
 
@@ -52,7 +52,7 @@ def _choice(listing: Listing) -> Iterator[tuple[str, str]]:
 
 
 def _lost_solver(listing: Listing) -> str | None:
-    """Says that the search has no workspace for GEMM, if GEMM would have won."""
+    """Returns a message if MIOpen's search has no workspace for GEMM, and GEMM would have won."""
     expected, lost = listing.expected, listing.first_call.lost if listing.first_call else ()
     if not (expected and lost):
         return None
@@ -67,7 +67,7 @@ def _lost_solver(listing: Listing) -> str | None:
 
 
 def huge_workspace(listing: Listing) -> str | None:
-    """Says that PyTorch allocates far more workspace than the tensors take."""
+    """Returns a message if PyTorch allocates far more workspace than the tensors take."""
     expected, first_call = listing.expected, listing.first_call
     if not (expected and first_call) or listing.workspace_size <= fair_workspace(listing.problem):
         return None
@@ -78,7 +78,7 @@ def huge_workspace(listing: Listing) -> str | None:
 
 
 def long_kernel(listing: Listing) -> str | None:
-    """Says that the naive solver, which is one kernel, runs for so long that the driver may reset a desktop GPU."""
+    """Returns a message if the naive solver's single kernel runs so long that the driver may reset a desktop GPU."""
     expected, trials = listing.expected, listing.first_call.trials if listing.first_call else ()
     if not listing.setup.arch.startswith("gfx1"):
         return None
@@ -95,7 +95,7 @@ def long_kernel(listing: Listing) -> str | None:
 
 
 def overriding(listing: Listing) -> str | None:
-    """Whether the user's own record keeps a much faster solver from running."""
+    """Returns a message if the user's own record keeps a much faster solver from running."""
     yours, other = listing.expected, listing.overridden
     if not (yours and yours.yours and other and other.name != yours.name):
         return None

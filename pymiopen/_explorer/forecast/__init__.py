@@ -1,1 +1,1 @@
-"""Estimating the fastest solver and its time for a problem that has no record, from the records that there are."""
+"""Estimates the fastest solver and its time for a problem with no find-db record, by learning from other records."""

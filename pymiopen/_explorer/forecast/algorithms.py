@@ -6,7 +6,7 @@ from functools import cache
 
 
 class Algorithm(IntEnum):
-    """Finer than MIOpen's own algorithms. Of two with the same time, the earlier is expected."""
+    """A group of similar solvers, finer than MIOpen's algorithms. On a tie in time, the lower value is expected."""
 
     MATRIX_WINOGRAD = 0
     IMPLICIT_GEMM = 1

@@ -1,4 +1,4 @@
-"""Carrying a prediction over to a GPU that has no records, by the two data sheets."""
+"""Scales a prediction from the GPU that has the records to one that has none, by their data sheets."""
 
 import math
 from typing import NamedTuple
@@ -15,14 +15,14 @@ _MODELLED = ("gfx11", "gfx12")
 # Architectures that run the same kernels, or nearly.
 _KIN = (("gfx900", "gfx906"), ("gfx908", "gfx90a"), ("gfx942", "gfx950"), ("gfx103",), _MODELLED)
 _WITH_CK_RECORDS = ("gfx942", "gfx950")
-# What carrying adds to a range, as a logarithm: between kin, and otherwise. `benchmarks/forecast.py left-out` measures
-# both, by leaving out each GPU that has records.
+# The log spread that scaling adds, between related architectures and between others. `benchmarks/forecast.py left-out`
+# measures both, by leaving out each GPU that has records.
 _SPREAD_OF_KIN, _SPREAD_OF_OTHERS = 0.36, 1.3
-_NARROWING_BY_GAPS = 0.6  # of the spread, for the sorts of layer that `GAPS` were fitted to
+_NARROWING_BY_GAPS = 0.6  # a factor on the spread, for the kinds of layer that `GAPS` were fitted to
 
 
 class Gaps(NamedTuple):
-    """The MI355X's times in 16 bits, over what the MI300X's records and the two data sheets give.
+    """The ratios of the MI355X's real 16-bit times to the times scaled from the MI300X's records.
 
     `benchmarks/forecast.py reported` fits them to times from real GPUs.
     """
@@ -33,7 +33,7 @@ class Gaps(NamedTuple):
     backward_weights: float
 
     def factors(self, shapes: Shapes) -> Floats:
-        """By problem and Algorithm."""
+        """Returns the factor to multiply each time by, by problem and Algorithm."""
         factors = np.ones((len(shapes), len(Algorithm)))
         by_direction = np.array([1, self.backward_data, self.backward_weights])[shapes.direction]
         usual = by_direction * np.where(shapes.rows[:, 14:17].prod(1) > 1, self.larger_filters, 1)
@@ -50,12 +50,12 @@ def are_kin(first: Target, second: Target) -> bool:
 
 
 def is_modelled(recorded: Target, wanted: Target) -> bool:
-    """Whether the times are from the model of RDNA3 and RDNA4, and owe nothing to the records."""
+    """Whether the times come from the analytic model of RDNA3 and RDNA4, and not from the records."""
     return wanted.arch.startswith(_MODELLED) and not are_kin(recorded, wanted)
 
 
 def unlikeness(recorded: Target, wanted: Target) -> tuple[float, ...]:
-    """Sorts the GPUs that have records, the best guide to `wanted` first."""
+    """Returns a sort key that puts first the recorded GPU that best predicts `wanted`."""
     return (
         recorded.arch != wanted.arch,
         not are_kin(recorded, wanted),
@@ -66,7 +66,7 @@ def unlikeness(recorded: Target, wanted: Target) -> tuple[float, ...]:
 
 
 def _limit_ms(shapes: Shapes, gpu: Target, algorithm: Algorithm) -> Floats:
-    """The roofline of the data sheet."""
+    """Returns an algorithm's roofline time, by the GPU's data sheet."""
     multiply_adds, nbytes = shapes.work()
     peaks = np.array([gpu.multiply_adds_per_ms(dtype if algorithm.uses_matrix_units else None) for dtype in DTYPES])
     return np.asarray(
@@ -77,9 +77,9 @@ def _limit_ms(shapes: Shapes, gpu: Target, algorithm: Algorithm) -> Floats:
 def carried(
     prediction: Prediction, shapes: Shapes, recorded: Target, wanted: Target, rates: Rates = RATES, gaps: Gaps = GAPS
 ) -> Prediction:
-    """Each algorithm is taken to be as far from the roofline on the one GPU as on the other.
+    """Scales a prediction from `recorded` to `wanted`, keeping each algorithm's ratio to the roofline.
 
-    That fails for RDNA3 and RDNA4, whose times are modelled unless there are records from one of the two.
+    The ratio does not carry over to RDNA3 and RDNA4, so their times are modelled unless `recorded` is one of them.
     """
     kin = are_kin(recorded, wanted)
     ratios = [_limit_ms(shapes, wanted, algorithm) / _limit_ms(shapes, recorded, algorithm) for algorithm in Algorithm]

@@ -27,16 +27,16 @@ _SETTINGS = {
 
 @dataclass(frozen=True)
 class Correction:
-    """Small trees for how far the measurements are from what was predicted for them."""
+    """A small model of the log ratio between the user's measured times and their predictions."""
 
     model: str
-    spread: float  # of what is still missed, beside a measurement
+    spread: float  # of the remaining error, at distance 0 from a measurement
     measured: Neighbours
     count: int
 
     @classmethod
     def learnt(cls, measured: Records, predicted: Prediction) -> "Correction | None":
-        """None if there are too few measurements. The range is measured by leaving out some families at a time."""
+        """Fits a correction, and cross-validates its spread by family. Returns None for too few measurements."""
         times, shapes = measured.by_algorithm(), measured.shapes
         missed, features = np.log(times / predicted.times), _features(shapes, predicted)
         known, fold = np.isfinite(missed), np.random.default_rng(0).permutation(len(measured))[shapes.family] % _FOLDS
@@ -62,7 +62,7 @@ class Correction:
 
 
 def some_of(measured: Records) -> Records:
-    """As many as can be learnt from in a moment."""
+    """Returns a random sample of the records that is small enough to learn from in a moment."""
     return measured[np.random.default_rng(0).permutation(len(measured))[:_MOST_MEASURED]]
 
 
@@ -71,12 +71,12 @@ def _shifts(model: str, features: NDArray[np.float32]) -> Floats:
 
 
 def _widening(distance: Floats) -> Floats:
-    """Slower than the forecast's own, as a correction only adds to that."""
+    """Returns a range's growth with distance, which is slower than the forecast's, as a correction only refines it."""
     return np.sqrt(widening(distance))
 
 
 def _features(shapes: Shapes, prediction: Prediction) -> NDArray[np.float32]:
-    """By problem and Algorithm."""
+    """Returns the correction's features, by problem and Algorithm."""
     features, excess = shapes.features(), prediction.times / shapes.roofline_ms()[:, None]
     each = [with_algorithm(np.column_stack([features, excess[:, algorithm]]), algorithm) for algorithm in Algorithm]
     return np.stack(each, axis=1)

@@ -15,7 +15,7 @@ from pymiopen._explorer.forecast.records import Records
 from pymiopen._explorer.forecast.shapes import KINDS, Floats, Integers, Mask
 
 _HELD_BACK = 0.15  # the share of families on which the ranges are measured
-_FEWEST = 30  # errors for a range, or times for an algorithm
+_FEWEST = 30  # samples needed to measure a range, or to learn an algorithm's time
 # The most examples of each kind of layer, or algorithm. 1x1 filters would swamp the rest, and take most of the time.
 _MOST_TIMES, _MOST_WINNERS, _MOST_OF_AN_ALGORITHM = 60_000, 18_000, 20_000
 _TIME_ROUNDS, _LAST_ROUNDS, _ALGORITHM_ROUNDS, _SOLVER_ROUNDS = 500, 150, 120, 40
@@ -23,11 +23,11 @@ ROUNDS = _TIME_ROUNDS + _LAST_ROUNDS + _ALGORITHM_ROUNDS + 3 * _SOLVER_ROUNDS
 
 Step = Callable[[], object]
 Learnt = tuple[str, Floats]
-"""Trees, and the spread of their errors in each group."""
+"""A model as text, and the spread of its errors in each group."""
 
 
 def learn(every: Records, after_each_round: Step = lambda: None) -> Forecast:
-    """A stale record says nothing of its layer's best time. The times that it has are still its solvers' own."""
+    """Trains a Forecast. Stale records train only the algorithms' times, not the best time or the winning solver."""
     stale, held_back = every.stale(), every.some_families(_HELD_BACK, seed=0)
     features, shapes = every.shapes.features(), every.shapes
     widths = np.ones(len(every))
@@ -89,7 +89,7 @@ def _time_by_algorithm(
 
 
 def _winner(records: Records, features: NDArray[np.float32], step: Step, direction: int) -> tuple[str, Mask]:
-    """Trees that tell apart the solvers that win in a direction, and which those are."""
+    """Returns a classifier for the winning solver in one direction, and a mask of the solvers that are its classes."""
     winners = records.times.argmin(1)
     chosen = _thinned(records.shapes.kind, _MOST_WINNERS) & (records.shapes.direction == direction)
     classes = np.bincount(winners[chosen], minlength=len(records.solvers)) > chosen.sum() / 1000
@@ -100,7 +100,7 @@ def _winner(records: Records, features: NDArray[np.float32], step: Step, directi
 
 
 def _spreads(missed: Floats, groups: Integers, count: int) -> Floats:
-    """The size of error that each group's range must hold. A group with too few gets twice that of all."""
+    """Returns each group's COVERED quantile of absolute error. A small group gets twice the overall quantile."""
     sizes = np.abs(missed)
     overall = 2 * np.quantile(sizes, COVERED) if len(sizes) >= _FEWEST else 1.0
     each = (sizes[groups == group] for group in range(count))
@@ -108,4 +108,5 @@ def _spreads(missed: Floats, groups: Integers, count: int) -> Floats:
 
 
 def _thinned(groups: Integers, most: int) -> Mask:
+    """Returns a random mask that keeps about `most` members of each group, and all of a smaller group."""
     return np.asarray(np.random.default_rng(0).random(len(groups)) * np.bincount(groups)[groups] < most)

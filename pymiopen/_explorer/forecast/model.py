@@ -1,4 +1,4 @@
-"""The forecast: boosted trees for the times and for the solver, and the records that say how far to trust them."""
+"""The forecast model: boosted trees predict times and solvers, and the nearest records set the error ranges."""
 
 import io
 from dataclasses import dataclass
@@ -16,24 +16,24 @@ from pymiopen._explorer.forecast.algorithms import Algorithm, algorithm_of
 from pymiopen._explorer.forecast.shapes import Floats, Integers, Mask, Shapes
 
 NEAREST = 3
-COVERED = 0.8  # the share of real times that a range holds
-# How much a range grows with each doubling, by `Shapes.place`, from a problem to the nearest record of its sort.
+COVERED = 0.8  # the fraction of real times that fall within their predicted range
+# How much a range grows for each unit of distance (a doubling) between a problem and its nearest record.
 # `benchmarks/forecast.py distance` measures it.
 GROWTH = 0.5
-_FARTHEST = 8.0  # doublings, which is also the distance of a sort that has no records
+_FARTHEST = 8.0  # the cap on that distance, and the distance in a category that has no records
 
 
 class Prediction(NamedTuple):
-    """A row for each problem."""
+    """The predicted times and solvers of many problems. Each array has a row for each problem."""
 
-    times: Floats  # milliseconds by Algorithm; NaN for one that nothing was learnt about
-    spreads: Floats  # by Algorithm: the range reaches this logarithm's factor to either side
-    chances: Floats  # of each solver's being the fastest
-    nearest: Integers  # records; -1 for none
+    times: Floats  # milliseconds by Algorithm; NaN for an algorithm with too few records
+    spreads: Floats  # by Algorithm: the range is from time / exp(spread) to time * exp(spread)
+    chances: Floats  # each solver's probability of being the fastest
+    nearest: Integers  # the indices of the nearest records; -1 for none
 
     @property
     def best_ms(self) -> Floats:
-        """The time if every solver applies."""
+        """Each problem's best time, if every solver applies."""
         return np.asarray(np.nanmin(self.times, 1))
 
     @property
@@ -51,7 +51,7 @@ def widening(distance: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Neighbours:
-    """The records, as points among which the nearest are found."""
+    """A find-db's records as points, for nearest-neighbour search."""
 
     sorts: Integers
     places: NDArray[np.float32]
@@ -61,7 +61,7 @@ class Neighbours:
         return Neighbours(shapes.sort, shapes.place().astype(np.float32))
 
     def nearest(self, shapes: Shapes) -> tuple[Floats, Integers]:
-        """Each problem's distance from the records of its sort, and the nearest of them."""
+        """Returns each problem's distance to the nearest record of its category, and the nearest records' indices."""
         distance, nearest = np.zeros(len(shapes)), np.full((len(shapes), NEAREST), -1)
         sorts, places = shapes.sort, shapes.place()
         for sort in np.unique(sorts):
@@ -79,20 +79,20 @@ def _tree(neighbours: Neighbours, sort: int) -> tuple[Any, Integers]:
 
 @dataclass(frozen=True, eq=False)
 class Forecast(Neighbours):
-    """`models` has trees for the best time, for each algorithm's time, and then for the solver in each direction."""
+    """A learnt model. `models` has trees for the best time, each algorithm's time, and each direction's solver."""
 
     models: list[str]
-    classes: Mask  # by direction, the solvers that its model tells apart
-    algorithms: Mask  # those whose times were learnt
-    errors: Floats  # by kind of layer, the spread of the best time beside a record
-    algorithm_errors: Floats  # by algorithm, the same for its time
+    classes: Mask  # by direction, the solvers that the classifier chooses among
+    algorithms: Mask  # the algorithms whose times were learnt
+    errors: Floats  # by kind of layer, the spread of the best time at distance 0 from a record
+    algorithm_errors: Floats  # by algorithm, the spread of its time at distance 0
     solvers: list[str]
     keys: NDArray[np.bytes_]
     best_ms: NDArray[np.float32]
     winners: Integers
 
     def predict(self, shapes: Shapes) -> Prediction:
-        """The likeliest solver's algorithm gets the best time, and the others their own, which is never less."""
+        """Predicts all times. The likeliest solver's algorithm gets the best time, and the others a longer one."""
         features, roofline = shapes.features(), shapes.roofline_ms()
         best = roofline * np.exp(trees.predict(self.models[0], features))
         times = np.full((len(shapes), len(Algorithm)), np.nan)
@@ -115,7 +115,7 @@ class Forecast(Neighbours):
             chosen, model = shapes.direction == direction, self.models[2 + direction]
             if chosen.any():
                 chances[np.ix_(chosen, classes)] = trees.predict(model, features[chosen]) if model else 1
-        for sort in np.unique(sorts):  # a solver that has never won in a sort does not run it
+        for sort in np.unique(sorts):  # a solver that never won in a category is taken not to apply
             _, members = _tree(self, int(sort))
             chances[sorts == sort] *= np.isin(np.arange(len(self.solvers)), self.winners[members])
         return chances

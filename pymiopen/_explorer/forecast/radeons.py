@@ -1,4 +1,4 @@
-"""Each algorithm's time on RDNA3 and RDNA4, from the work that its kernels do and the GPU's data sheet."""
+"""An analytic model of each algorithm's time on RDNA3 and RDNA4, from its kernels' work and the GPU's data sheet."""
 
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ class Rates(NamedTuple):
     launch_ms: float = 0.0146
     memory_share: float = 0.508  # of the data sheet's bandwidth
     matrix_share: float = 0.554  # of the matrix units' peak, in a matrix product
-    plain_share: float = 0.279  # of the peak of plain instructions, in a matrix product
+    plain_share: float = 0.279  # of the vector units' peak, in a matrix product
     rdna4_gain: float = 1.46  # how much nearer to those peaks RDNA4's matrix products are than RDNA3's
     term_cycles: float = 93.9  # for each term of a matrix product's sums, however few those sums are
     unfold_2d_cycles: float = 0.457  # of a compute unit, for each element that GEMM unfolds
@@ -29,14 +29,14 @@ class Rates(NamedTuple):
 
 RATES = Rates()
 # Assumptions, as no layer's time is known: the share of GEMM's rate that implicit GEMM reaches, and the share of the
-# peak of plain instructions that a direct kernel reaches.
+# vector units' peak that a direct kernel reaches.
 _IMPLICIT_SHARE, _DIRECT_SHARE = 0.4, 0.15
-# How far a range reaches to either side: for the sorts of layer that `RATES` were fitted to, and for the others.
+# A range's factor to either side of the time: for the kinds of layer that `RATES` were fitted to, and for the others.
 _FITTED_RANGE, _OTHER_RANGE = 1.4, 2.0
 
 
 def modelled(shapes: Shapes, gpu: Target, rates: Rates) -> tuple[Floats, Floats]:
-    """The times and the spreads of a Prediction."""
+    """Returns the modelled times and spreads, by problem and Algorithm, as a Prediction has them."""
     work = _Work(shapes, gpu, rates)
     implicit = work.implicit_gemm()
     times = {
@@ -57,7 +57,7 @@ def modelled(shapes: Shapes, gpu: Target, rates: Rates) -> tuple[Floats, Floats]
 
 
 class _Work:
-    """Convolutions on a GPU. An array's last axis has a value for each of them, and channels are those of one group."""
+    """The costs of many convolutions on a GPU. An array's last axis is the convolution; channels are per group."""
 
     def __init__(self, shapes: Shapes, gpu: Target, rates: Rates) -> None:
         self.gpu, self.rates, self.direction = gpu, rates, shapes.direction
@@ -83,17 +83,17 @@ class _Work:
         return nbytes / (self.gpu.gigabytes_per_second * 1e6 * self.rates.memory_share)
 
     def kernel_ms(self, computing_ms: Floats) -> Floats:
-        """The time of one kernel that also reads or writes each tensor once."""
+        """Returns the time of one kernel that computes for `computing_ms` and reads or writes each tensor once."""
         return np.asarray(self.rates.launch_ms + np.hypot(computing_ms, self.moving_ms(self.nbytes)))
 
     def product_ms(self, inner: Floats, positions: Floats) -> Floats:
-        """The arithmetic of a matrix product for each group, in whole tiles."""
+        """Returns the compute time of one matrix product for each group, rounded up to whole tiles."""
         lengths = np.array([self.filters, inner, positions])
         summed = np.arange(3)[:, None] == self.by_direction(1, 0, 2)
         return np.asarray(self.groups * _up(lengths, np.where(summed, 16, 32)).prod(0) / self.product_rate)
 
     def gemm(self) -> Floats:
-        """GEMM unfolds one image at a time and multiplies it, but has no need to unfold for a 1x1 filter."""
+        """Returns GEMM's time. It runs im2col and a product for one image at a time; a 1x1 filter needs no im2col."""
         rates, positions, inner = self.rates, self.y.prod(0), self.channels * self.w.prod(0)
         pointwise = (inner == self.channels) & ~self.padding.any(0)
         elements = self.batch * self.groups * positions
@@ -111,19 +111,19 @@ class _Work:
         return np.asarray((1 + turns * np.where(unfolded, 2, 1)) * rates.launch_ms + unfolding + multiplying)
 
     def implicit_gemm(self) -> Floats:
-        """It is one matrix product in channels-last, to which the other layout's three tensors are transposed.
+        """Returns implicit GEMM's time: one channels-last product, plus three transposes for channels-first.
 
-        The gradients take as much longer than the forward pass as they do on the MI355X.
+        Each gradient's ratio to the forward pass is that of the MI355X.
         """
         computing = self.product_ms(self.channels * self.w.prod(0), self.batch * self.y.prod(0)) / _IMPLICIT_SHARE
         transposing = ~self.last * (3 * self.rates.launch_ms + self.moving_ms(2 * self.nbytes))
         return np.asarray(self.kernel_ms(computing) * self.by_direction(1, 1.5, 2.5) + transposing)
 
     def winograd(self, peak: Floats, width: int) -> Floats:
-        """A pair of compute units takes 32 tiles of 2x2 results for `width` channels, by 3x3 pieces of the filter.
+        """Returns Winograd's time, for a kernel that runs at `peak` on `width` output channels at a time.
 
-        A strided layer has 3x3 results and 2x2 pieces. For a weight gradient the results are the weights, and the
-        filter is the output's gradient.
+        A pair of compute units takes 32 tiles of 2x2 results, by 3x3 pieces of the filter. A strided layer has 3x3
+        results and 2x2 pieces. For a weight gradient the results are the weights, and the filter is dy.
         """
         images = self.by_direction(self.batch, self.batch, self.channels)
         inputs = self.by_direction(self.channels, self.filters, self.batch)
@@ -138,9 +138,10 @@ class _Work:
         return self.kernel_ms(computing * self.by_direction(1, 1, self.rates.winograd_weights)) + transposing
 
     def naive(self) -> Floats:
-        """A block of 256 threads takes one plane of the results, or one row in channels-last. Each thread sums alone.
+        """Returns the naive solver's time. A block of 256 threads takes one output plane, or one row in channels-last.
 
-        The costs of the other directions and layout, and of half-empty blocks, are from the RX 6800 XT's records.
+        Each thread sums alone. The costs of the other directions and layout, and of half-empty blocks, are from the
+        RX 6800 XT's records.
         """
         taps, image = self.w.prod(0), self.by_direction(self.y, self.x, self.w)
         images = self.by_direction(self.batch, self.batch, self.filters)

@@ -1,4 +1,4 @@
-"""A whole find-db, as the forecast learns from it."""
+"""A find-db's records as arrays, which are the forecast's training data."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from pymiopen._explorer.forecast.algorithms import Algorithm, algorithm_of
 from pymiopen._explorer.forecast.shapes import Floats, Integers, Mask, Shapes, describable
 from pymiopen.errors import ParseError
 
-_MUCH_SLOWER = 3  # than is usual in the same find-db, for a layer's size
+_MUCH_SLOWER = 3  # times the find-db's median ratio of best time to roofline
 
 
 @dataclass(frozen=True)
@@ -56,16 +56,16 @@ class Records:
         return np.asarray(self.times.min(1), np.float64)
 
     def by_algorithm(self) -> Floats:
-        """The best time of each Algorithm in each record; infinite where it has none."""
+        """Returns each record's best time for each Algorithm; infinite where the record has none."""
         algorithms = np.array([algorithm_of(name) for name in self.solvers])
         columns = [self.times[:, algorithms == algorithm].min(1, initial=np.inf) for algorithm in Algorithm]
         return np.column_stack(columns).astype(np.float64)
 
     def stale(self) -> Mask:
-        """The records that were made before a good solver could run their layers.
+        """Returns a mask of the records that were made before a good solver could run their layers.
 
-        They are ungrouped and very slow. The naive solver won them, or GEMM did with no implicit GEMM in the race,
-        though most records of that sort have one.
+        Such a record is ungrouped and very slow. Its winner is the naive solver; or else GEMM, where the record has no
+        implicit GEMM though most records of its category do.
         """
         times, sort = self.by_algorithm(), self.shapes.sort
         winner, raced = times.argmin(1), np.isfinite(times[:, Algorithm.IMPLICIT_GEMM])
@@ -75,6 +75,6 @@ class Records:
         return np.asarray(unopposed & ~self.shapes.grouped & (excess > _MUCH_SLOWER * np.median(excess)))
 
     def some_families(self, share: float, seed: int) -> Mask:
-        """Whole families, drawn at random: a layer that was never seen has no sibling at another size or type."""
+        """Returns a mask of random whole families, so that a held-out layer has no relative among the rest."""
         family = self.shapes.family
         return np.asarray(np.random.default_rng(seed).random(family.max() + 1)[family] < share)

@@ -1,4 +1,4 @@
-"""Many convolutions as columns of numbers, and what the forecast reads from them."""
+"""Many convolutions as a matrix of numbers, and the features that the forecast derives from it."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -16,11 +16,12 @@ Mask = NDArray[np.bool_]
 KINDS = ("1x1", "larger filters", "grouped", "channels-last")
 DTYPES = ("float32", "float16", "bfloat16", "int8")
 _ITEM_BYTES = np.array([4, 2, 2, 1])
-# A GPU that is near enough to any real one: the forecast learns how far each layer is from it.
+# The roofline of a nominal GPU. The forecast learns each layer's ratio to it, so the figures need only be rough.
 _MULTIPLY_ADDS_PER_MS, _BYTES_PER_MS, LAUNCH_MS = np.array([2e10, 1e11, 1e11, 1e11]), 2e9, 0.005
 
 
 def row_of(key: Key) -> tuple[int, ...]:
+    """Returns a key's direction, type, layout and rank; N, C, K and groups; then the sizes and steps, in 3-D."""
     flat = len(key.x.shape) == 4
 
     def three(values: tuple[int, ...], missing: int = 1) -> tuple[int, ...]:
@@ -53,7 +54,7 @@ class Shapes:
         return Shapes(self.rows[chosen])
 
     def _columns(self) -> tuple[Floats, ...]:
-        """Batch, channels, filters and groups; then the positions of x, of y and of the filter."""
+        """Returns the batch, channels, filters and groups; then the spatial volumes of x, y and the filter."""
         return (*self.rows[:, 4:8].T, *(self.rows[:, at : at + 3].prod(1) for at in (8, 11, 14)))
 
     @property
@@ -62,7 +63,7 @@ class Shapes:
 
     @property
     def dtype(self) -> Integers:
-        """An index into DTYPES."""
+        """Each convolution's element type, as an index into DTYPES."""
         return self.rows[:, 1].astype(np.int64)
 
     @property
@@ -71,23 +72,23 @@ class Shapes:
 
     @property
     def kind(self) -> Integers:
-        """An index into KINDS."""
+        """Each convolution's kind of layer, as an index into KINDS."""
         *_, groups, _, _, taps = self._columns()
         return np.select([self.rows[:, 2] > 0, groups > 1, taps > 1], [3, 2, 1], 0)
 
     @property
     def sort(self) -> Integers:
-        """Equal for those with the same direction, type, layout and rank, and either all grouped or none."""
+        """An id that convolutions share if they agree in direction, type, layout, rank and being grouped."""
         digits = np.column_stack([self.rows[:, :4], self.grouped])
         return np.asarray(digits @ 4 ** np.arange(5), np.int64)
 
     @property
     def family(self) -> Integers:
-        """Equal for those with the same channels, filters, filter size and groups."""
+        """An id that convolutions share if they have the same channels, filters, filter size and groups."""
         return np.asarray(np.unique(self.rows[:, [5, 6, 7, 14, 15, 16]], axis=0, return_inverse=True)[1], np.int64)
 
     def work(self) -> tuple[Floats, Floats]:
-        """Multiply-adds, and bytes."""
+        """Returns each convolution's multiply-adds, and the bytes of its three tensors."""
         batch, channels, filters, groups, x, y, taps = self._columns()
         weights = filters * channels / groups * taps
         elements = batch * (channels * x + filters * y) + weights
@@ -99,7 +100,7 @@ class Shapes:
         return np.asarray(LAUNCH_MS + np.hypot(computing, nbytes / _BYTES_PER_MS))
 
     def place(self) -> Floats:
-        """Coordinates in which 1 is a doubling of one dimension, for finding the nearest records."""
+        """Returns coordinates for finding the nearest records. A distance of 1 is a doubling of one dimension."""
         batch, channels, filters, groups, x, y, taps = self._columns()
         return np.asarray(
             np.log2(np.column_stack([batch, channels / groups, filters / groups, groups, y, x / y, taps]))

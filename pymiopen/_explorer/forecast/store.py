@@ -23,7 +23,7 @@ _learning = Lock()
 
 
 def forecast_for(database: Path) -> Forecast | None:
-    """The forecast of a find-db; None if that has too few records to learn from."""
+    """Returns a find-db's forecast, from the cache or newly learnt; None if the find-db has too few records."""
     optional("lightgbm", "forecast")
     stat = database.stat()
     with _learning:

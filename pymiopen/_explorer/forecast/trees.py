@@ -1,4 +1,4 @@
-"""LightGBM's boosted trees, kept as its text. Each call uses one thread, as OpenMP's spin when the cores are busy."""
+"""Fits and runs LightGBM models, kept as text. Each call uses one thread, as OpenMP's threads spin on busy cores."""
 
 from collections.abc import Callable
 from functools import lru_cache
@@ -28,7 +28,7 @@ def fit(
     after_each_round: Callable[[], object] = lambda: None,
     start: str = "",
 ) -> str:
-    """`start` has trees to add to."""
+    """Trains for `rounds` and returns the model as text. `start` is a model to continue from."""
     lightgbm = optional("lightgbm", "forecast")
     data = lightgbm.Dataset(features, labels)
     first = lightgbm.Booster(model_str=start) if start else None

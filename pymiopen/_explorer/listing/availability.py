@@ -1,4 +1,4 @@
-"""Which solvers the user's ROCm may run: by the MIOpen at hand and, for a target, by what its release adds."""
+"""Decides which solvers the user's ROCm may run, from the loaded MIOpen and from what a target's release adds."""
 
 from pymiopen._core.descriptors.problem import Problem
 from pymiopen._explorer.listing.describing import lacks_its_part
@@ -15,7 +15,7 @@ def is_built(query: Query, solver: Solver) -> bool:
 
 
 def record_holds(query: Query, problem: Problem, solver: Solver) -> bool:
-    """Whether the user's ROCm may run a solver that a record has."""
+    """Whether the user's ROCm may run a solver that a record names."""
     if solver.id in query.workspace_sizes(problem):
         return is_built(query, solver)
     return _cannot_be_asked(query, problem, solver) or solver in added_by_the_release(query, problem)
@@ -32,7 +32,7 @@ def applying(query: Query, problem: Problem) -> dict[Solver, int]:
 
 
 def added_by_the_release(query: Query, problem: Problem) -> dict[Solver, int]:
-    """Returns the solvers that apply on a target's release but not on the MIOpen at hand, with their workspace."""
+    """Returns the solvers that apply on a target's release but not in the loaded MIOpen, with their workspace sizes."""
     plain, here, added = problem.plain, query.workspace_sizes(problem), {}
     for name, supports in supported(query.installation.setup.arch, query.options.rocm).items():
         solver = solver_named(name)
@@ -43,18 +43,18 @@ def added_by_the_release(query: Query, problem: Problem) -> dict[Solver, int]:
 
 
 def only_the_forecast_knows(query: Query, problem: Problem, name: str) -> bool:
-    """Whether a solver that won on this GPU's records is one that neither MIOpen nor the releases' table can judge."""
+    """Whether neither the loaded MIOpen nor the table of releases can say if the named solver applies."""
     return name not in LISTED and _cannot_be_asked(query, problem, solver_named(name))
 
 
 def order_here_holds(query: Query) -> bool:
-    """False where CK would compete, and cannot be asked."""
+    """Whether the loaded MIOpen's order of solvers holds on the target. It does not if only the target has CK."""
     setup = query.installation.setup
     return not (setup.virtual and not setup.has_ck and has_ck(setup.arch, query.options.rocm))
 
 
 def _may_differ_from_here(query: Query, problem: Problem, solver: Solver) -> bool:
-    """Whether a target's ROCm could run a solver that the MIOpen at hand does not list."""
+    """Whether a target's ROCm could run a solver that the loaded MIOpen does not list."""
     return query.installation.setup.virtual and not problem.deterministic and not solver.switch
 
 

@@ -21,13 +21,13 @@ Database = str | os.PathLike[str] | None
 
 MOST_BYTES = 2 << 30  # of a find-db's text. AMD's largest has under a tenth of that
 _COMPRESSED = (".bz2", ".gz", ".xz", ".zst")
-# Where find-dbs lie, from ROCm's folder, PyTorch's, the site-packages of either, or a virtual environment.
+# Where find-dbs are, relative to ROCm's folder, PyTorch's, the site-packages of either, or a virtual environment.
 _WITHIN = ("", "share/miopen/db/", "*/share/miopen/db/", "../_rocm_sdk*/share/miopen/db/")
 _IN_AN_ENVIRONMENT = "lib/python*/site-packages/*/share/miopen/db/"
 
 
 class FindDb(NamedTuple):
-    """A file, which may be compressed, and the GPU whose times it has."""
+    """A find-db file, which may be compressed, and the GPU whose times it has."""
 
     path: Path
     arch: str
@@ -37,8 +37,8 @@ class FindDb(NamedTuple):
 @dataclass(frozen=True)
 class Databases:
     amds: Path | None  # AMD's records for this very GPU, as plain text
-    borrowed: Path | None  # if it has none, the records of a sibling that MIOpen reads in their place
-    others: list[FindDb]  # all that a forecast may learn from, the preferred first
+    borrowed: Path | None  # a sibling GPU's records, which MIOpen reads if this GPU has none
+    others: list[FindDb]  # every find-db that a forecast may learn from, the preferred first
     yours: list[Path]  # the user's own measurements on this GPU, as plain text; the preferred last
 
 
@@ -74,7 +74,7 @@ def as_named(database: object) -> Named:
 
 
 def plain_text(path: Path) -> Path:
-    """The file itself; or, if it is compressed, a copy in the user's cache, as records are looked up in place."""
+    """Returns the path itself, or a cached unpacked copy of a compressed file, as records are looked up in place."""
     if path.suffix not in _COMPRESSED:
         return path
     stat = path.stat()
@@ -98,7 +98,7 @@ def unpack(packed: Path, plain: Path, name: str) -> None:
 def find_databases(
     arch: str, units: int, given: Named, folders: Iterable[Path], user_db: Path | None, *, takes_nearest: bool
 ) -> Databases:
-    """A file that is `given` comes before those in `folders`. A folder of AMD's files takes their place.
+    """Returns the find-dbs for a GPU. A `given` file comes before `folders`; a given folder of AMD's replaces them.
 
     `takes_nearest` is whether MIOpen reads the find-db with the nearest number of units when the GPU has none.
     """
@@ -128,6 +128,6 @@ def find_databases(
 
 
 def _is_copy(found: FindDb, others: list[FindDb]) -> bool:
-    """AMD ships the MI300X's file again under the MI300A's name. No two others have one size."""
+    """Whether a file repeats a larger sibling's, as AMD's MI300A file does the MI300X's. Only copies share a size."""
     larger = (other for other in others if other.arch == found.arch and other.units > found.units)
     return any(other.path.stat().st_size == found.path.stat().st_size for other in larger)

@@ -1,4 +1,4 @@
-"""Making the Solution of one solver from what a Query has found out: whether it applies, why not, and its records."""
+"""Builds one solver's Solution from a Query's answers: whether the solver applies, why not, and its records."""
 
 from dataclasses import replace
 from typing import Any
@@ -18,10 +18,10 @@ _UNKNOWN = "unknown: MIOpen did not offer it, and would not say if it applies"
 
 
 def describe(query: Query, problem: Problem, solver: Solver, offer: Offer | None = None) -> Solution:
-    """An `offer` shows that a solver applies, though pymiopen's table may lack it."""
+    """Returns a solver's Solution. An `offer` from MIOpen proves that it applies, even if pymiopen's table lacks it."""
     setup, sizes = query.installation.setup, query.workspace_sizes(problem)
     amds, yours = _entry(query.system_records[problem], solver), query.your_record(problem)
-    users = _entry(yours or query.user_records[problem], solver)  # which MIOpen reads first
+    users = _entry(yours or query.user_records[problem], solver)  # MIOpen reads the user's record first
     time_ms, _ = users or amds or (None, None)
     source = TimeSource.VIRTUAL if users and not yours else TimeSource.DATABASE
 
@@ -65,12 +65,12 @@ def answer(solver: Solver, problem: Problem, setup: Setup, target: str | None, *
 
 
 def lacks_its_part(solver: Solver, setup: Setup) -> bool:
-    """Whether the build cannot even say if the solver applies. Without its kernels, an assembly solver still can."""
+    """Whether the build lacks a component that the solver needs to say if it applies. Assembly solvers can say."""
     return solver.needs in setup.missing and solver.needs != "assembly"
 
 
 def why_not_here(problem: Problem, solver: Solver, setup: Setup) -> str | None:
-    """The reasons to reject a solver that need no answer from MIOpen."""
+    """Returns a reason to reject the solver that needs no answer from MIOpen, or None."""
     if not solver.is_for(problem.plain.direction):
         return "wrong direction"
     if lacks_its_part(solver, setup):

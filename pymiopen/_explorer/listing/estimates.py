@@ -24,21 +24,21 @@ from pymiopen._virtual.targets import Target, data_sheet
 from pymiopen.errors import LibraryNotFoundError
 
 _LEAST_CHANCE = 0.02
-# The MI300X's trees lean fast for an image that is larger than the nearest record's: by this factor for each of the
-# first two doublings. That shows when its find-db's largest images are hidden, and does not for the MI210's.
+# The MI300X's forecast is too fast for an image that is larger than the nearest record's, by this factor for each of
+# the first two doublings. Holding out a find-db's largest images shows the bias for the MI300X, and not for the MI210.
 _LEAN_OF_GFX942, _LEANING_DOUBLINGS = 1.05, 2
 
 
 class Estimate(NamedTuple):
-    """A problem's times after MIOpen's search."""
+    """A problem's forecast times, as they would be after MIOpen's search."""
 
-    times: list[float]  # by Algorithm; NaN for one that nothing is known about
-    spreads: list[float]  # by Algorithm: the range reaches this logarithm's factor to either side
+    times: list[float]  # by Algorithm; NaN for an algorithm with no forecast
+    spreads: list[float]  # by Algorithm: the range is from time / exp(spread) to time * exp(spread)
     likely: list[str]  # the solvers that may be the fastest, the likeliest first
     nearest: tuple[Neighbour, ...]
 
     def of(self, solver: str) -> tuple[float, tuple[float, float]] | None:
-        """A solver's time, and its range."""
+        """Returns a solver's time and its range; None if its algorithm has no forecast."""
         time, factor = self.times[algorithm_of(solver)], math.exp(self.spreads[algorithm_of(solver)])
         return None if math.isnan(time) else (time, (time / factor, time * factor))
 
@@ -54,13 +54,13 @@ class Estimator:
     """The forecast of one find-db; carried over if that is another GPU's, and corrected by the user's measurements."""
 
     forecast: Forecast
-    gpus: tuple[Target, Target] | None  # the find-db's and the user's, if they differ
+    gpus: tuple[Target, Target] | None  # the find-db's GPU and the user's GPU, if they differ
     correction: Correction | None = None
     lean: float = 1
 
     @classmethod
     def best_for(cls, setup: Setup, databases: Sequence[FindDb], measured: Mapping[str, Record]) -> "Estimator | str":
-        """The estimator from the best of `databases`, or the reason for none."""
+        """Returns an Estimator from the most suitable of `databases`, or the reason why there is none."""
         for database, gpus in _best_first(setup, databases):
             try:
                 forecast = forecast_for(plain_text(database.path))
@@ -108,7 +108,7 @@ class Estimator:
 
 
 def _best_first(setup: Setup, databases: Sequence[FindDb]) -> list[tuple[FindDb, tuple[Target, Target] | None]]:
-    """The GPU's own find-dbs, and then those of other GPUs whose data sheets are known."""
+    """Returns the GPU's own find-dbs, and then those of other GPUs with known data sheets, most similar first."""
     own = [database for database in databases if (database.arch, database.units) == (setup.arch, setup.units)]
     wanted, others = data_sheet(setup.arch, setup.units, setup.gpu), []
     for database in databases:
@@ -118,7 +118,7 @@ def _best_first(setup: Setup, databases: Sequence[FindDb]) -> list[tuple[FindDb,
 
 
 def estimated_workspace(problem: Problem, solver: Solver) -> int:
-    """The bytes for a solver that cannot be asked: the tensors that it transposes, or a gradient's float32 sums."""
+    """Estimates the workspace of a solver that cannot be asked: transposed tensors, or a gradient's float32 sums."""
     plain = problem.plain
     if (solver.needs == "ck" and plain.x.fits(None)) or solver.name.startswith("Transposed"):
         return transposes_size(plain.x, plain.w, plain.y)

@@ -20,7 +20,7 @@ from pymiopen._virtual.targets import find_target
 from pymiopen.errors import ArgumentError, SetupError
 
 REPOSITORY = "https://raw.githubusercontent.com/ROCm/rocm-libraries"
-# Those that AMD has published since ROCm 7.2, and the MI300X's, which it keeps up to date.
+# The find-dbs that AMD has published since ROCm 7.2, and the MI300X's, which AMD keeps up to date.
 PUBLISHED = (
     "gfx942130",
     "gfx950100",
@@ -99,7 +99,7 @@ def published_for(arch: str) -> list[str]:
 
 
 def _names_for(name: str) -> list[str]:
-    """A product with no file of its own gets its architecture's, from which its times are carried over."""
+    """Returns the find-dbs to fetch for a target: all that AMD publishes for its architecture, or else its own."""
     target = find_target(name)
     if names := published_for(target.arch):
         return names
@@ -138,7 +138,7 @@ def _without_login(url: str) -> str:
 
 
 def origin_of(path: Path) -> str:
-    """Where a fetched file came from, in words; empty for any other."""
+    """Describes a fetched file's ref and date; empty for a file that was not fetched."""
     try:
         fetched = msgspec.json.decode(path.with_suffix(".json").read_bytes(), type=FetchedDb)
         return f"{fetched.ref}, fetched on {fetched.date}" if fetched.nbytes == path.stat().st_size else ""

@@ -28,7 +28,7 @@ class OtherMode(NamedTuple):
 
 
 class Listing:
-    """The solutions of one problem. Each part is worked out when first looked at; a loaded listing has them all."""
+    """The solutions of one problem. Each attribute is computed on first use; a loaded listing has all of them."""
 
     problem: Problem
     setup: Setup
@@ -42,7 +42,7 @@ class Listing:
 
     @cached_property
     def _query(self) -> Query:
-        """A listing that was loaded or unpickled asks its target's MIOpen again, if it is asked something new."""
+        """A new Query, through which a loaded or unpickled listing answers questions that were not saved."""
         release = self.release if self.setup.virtual else None
         options = QueryOptions(self.target, self.workspace_limit, asked_rocm=release, find_mode=self.setup.find_mode)
         query = Query([self.problem], options, config_of_answer(self.target, self.setup.library))
@@ -51,23 +51,23 @@ class Listing:
 
     @property
     def release(self) -> Release | None:
-        """The release of ROCm that a target answers for; for a real GPU, the least that its library proves."""
+        """The ROCm release of a target; for a real GPU, the oldest release that its MIOpen's version can be from."""
         return as_release(self.setup.rocm) if self.setup.rocm else proved_by(self.setup.version)
 
     @classmethod
     def of(cls, problems: Sequence[Problem], query: Query) -> list[Self]:
-        """The listing of each of `problems`, by the answers to `query`."""
+        """Adds `problems` to `query`, and returns a listing for each."""
         query.add(problems)
         return [cls(problem, query) for problem in problems]
 
     def what_if(self, problem: Problem, variables: Mapping[str, str] = {}, find_mode: str | None = None) -> "Listing":
-        """The listing of another problem on the same GPU, with these variables set or in another `find_mode`."""
+        """Returns the listing of another problem on the same GPU, with `variables` set or in another `find_mode`."""
         (listing,) = Listing.of([problem], self._query.with_variables(variables))
         listing.setup = replace(listing.setup, find_mode=find_mode or self.setup.find_mode)
         return listing
 
     def variants(self, vary: Vary, under_ms: float | None = None) -> list["Listing"]:
-        """The listings of the problems that `vary` gives for this one; or of those that may take `under_ms`."""
+        """Returns the listings of the problems that `vary` makes; with `under_ms`, only those that may be so fast."""
         variants = self._query.variants(self.problem, vary, faster_only=under_ms is not None)
         if under_ms is not None:
             variants = [variant for variant in variants if self._query.least_time(variant) < under_ms]
@@ -76,7 +76,7 @@ class Listing:
             shared[listing.problem] = listing
         return [shared[variant] for variant in variants]
 
-    # What the MIOpen at hand has.
+    # What the loaded MIOpen has.
 
     @cached_property
     def applicable(self) -> list[Solution]:
@@ -99,7 +99,7 @@ class Listing:
 
     @cached_property
     def inapplicable(self) -> list[Solution]:
-        """The other solvers of pymiopen's table."""
+        """The solutions of the solvers in pymiopen's table that are not in `ranked`."""
         ranked = {solution.id for solution in self.ranked}
         others = [solver for solver in solver_table().values() if solver.id not in ranked]
         return [describe(self._query, self.problem, solver) for solver in others]
@@ -112,17 +112,17 @@ class Listing:
 
     @cached_property
     def miopen_pick(self) -> Solution | None:
-        """What this MIOpen offers first in immediate mode, given the user's find-db."""
+        """The solution that this MIOpen offers first in immediate mode, given the user's find-db."""
         offers = self._query.offers(self.problem)
         return self[offers[0].id] if offers else None
 
     @property
     def pick(self) -> Solution | None:
-        """What pymiopen would run."""
+        """The solution that pymiopen would run."""
         return self.pick_within(self.workspace_limit)
 
     def pick_within(self, limit: int | None) -> Solution | None:
-        """What pymiopen would run under another workspace limit; None if nothing can run.
+        """Returns the solution that pymiopen would run under another workspace limit; None if nothing can run.
 
         Args:
             limit: the most workspace in bytes; None for no limit.
@@ -157,7 +157,7 @@ class Listing:
         return (fitting[solver] for solver in order)
 
     def _with_its_time(self, solution: Solution) -> Solution:
-        """Adds the solver's estimate, if it has no other time. The two share their results."""
+        """Returns the solution with its estimated time, if it has no other. The copy shares the original's results."""
         timed = _with_id([*self.by_time, *self.outlook.passed_over], solution.id)
         if solution.listed_time.ms is None and timed and timed.listed_time.source is TimeSource.ESTIMATED:
             return replace(solution, listed_time=timed.listed_time)
@@ -176,24 +176,24 @@ class Listing:
         return self._with_its_time(self.listed(solver))
 
     def listed(self, solver: SolverLike) -> Solution:
-        """The Solution of any solver. Unlike indexing, it needs no forecast, and so has no estimate."""
+        """Returns the Solution of any solver. Unlike indexing, it needs no forecast, and so has no estimate."""
         wanted = find_solver(solver)
         found = _with_id(self.ranked, wanted.id) or _with_id(self.inapplicable, wanted.id)
         return found or self.unlisted(wanted, None, "unknown to pymiopen, and not offered by MIOpen")
 
     def described(self, solver: Solver) -> Solution:
-        """The Solution of any solver. Unlike `listed`, it does not wait for MIOpen's own order."""
+        """Returns the Solution of any solver. Unlike `listed`, it skips the slow query for MIOpen's own order."""
         return _with_id(self.applicable, solver.id) or describe(self._query, self.problem, solver)
 
     def unlisted(self, solver: Solver, applicable: bool | None, reason: str) -> Solution:
-        """The Solution of a solver about which only `applicable` and the reason are known."""
+        """Returns a Solution for a solver about which only `applicable` and the `reason` are known."""
         return answer(solver, self.problem, self.setup, self.target, applicable=applicable, reason=reason)
 
     # What the user's ROCm will run.
 
     @property
     def expected(self) -> Solution | None:
-        """What the user's ROCm will run: on a local GPU their own library, and for a target AMD's build."""
+        """The solution that the user's ROCm will run: their own library on a local GPU, or AMD's build on a target."""
         return self.expected_within(self.workspace_limit)
 
     @property
@@ -207,7 +207,7 @@ class Listing:
         return self.problem in self._query.options.through_pymiopen
 
     def expected_within(self, limit: int | None) -> Solution | None:
-        """What it would run under another workspace limit; None if nothing can run, or that cannot be told.
+        """Returns the expected solution under another workspace limit; None if nothing can run, or it is unknown.
 
         Args:
             limit: the most workspace in bytes; None for no limit.
@@ -235,7 +235,7 @@ class Listing:
 
     @cached_property
     def overridden(self) -> Solution | None:
-        """What would run but for the user's own record."""
+        """The solution that would run if the user's own record did not override it."""
         if not (self.by_time and self.by_time[0].yours) or self.searched:
             return None
         return next(iter(without_your_record(self._query, self.problem, self.setup.find_mode).by_time), None)
@@ -264,7 +264,7 @@ class Listing:
 
     @property
     def search_ms(self) -> float | None:
-        """What MIOpen's search adds to the first call: 0 if there is none, and None if it cannot be estimated."""
+        """The time that MIOpen's search adds to the first call: 0 with no search, and None if it has no estimate."""
         if self.first_call is None:
             return None
         measured = [] if self.setup.virtual else _measured(self.applicable, None)
@@ -272,7 +272,7 @@ class Listing:
 
     @cached_property
     def other_mode(self) -> OtherMode:
-        """What would happen in FAST mode; or, if this listing is for FAST or immediate mode, in the default one."""
+        """The expected solution and search time in FAST mode; from FAST or immediate mode, in the default mode."""
         other = self.what_if(self.problem, find_mode=other_than(self.setup.find_mode))
         return OtherMode(other.expected, other.search_ms)
 
@@ -282,6 +282,6 @@ def _with_id(solutions: Sequence[Solution], solver: int) -> Solution | None:
 
 
 def _measured(solutions: Sequence[Solution], limit: int | None) -> list[Solution]:
-    """Those within the limit that have been timed on this GPU, fastest first."""
+    """Returns the solutions within the workspace limit that have been timed on this GPU, fastest first."""
     timed = [solution for solution in solutions if solution.time_source is TimeSource.MEASURED]
     return sorted((solution for solution in timed if not solution.over(limit)), key=lambda solution: solution.bounds)

@@ -1,7 +1,7 @@
-"""What the user's ROCm does with a problem under PyTorch, in the order in which MIOpen does it.
+"""Predicts what the user's ROCm does with a problem under PyTorch, following MIOpen's own steps.
 
-PyTorch allocates the workspace that MIOpen asks for, and calls Find. A record ends the matter. With none, FAST and
-immediate mode take MIOpen's guess, and the other modes time each solver that fits in that workspace.
+PyTorch allocates the workspace that MIOpen asks for, and calls Find. If there is a record, Find returns it. If not,
+FAST and immediate mode take MIOpen's guess, and the other modes time each solver that fits in that workspace.
 """
 
 from collections.abc import Mapping, Sequence
@@ -19,8 +19,8 @@ from pymiopen._ops.solvers.table import Solver, find_solver, solver_named
 
 _RUNS = 8  # of each solver in a search. MIOpen's limit of 5 seconds never takes effect
 _NAIVE_BUDGET = 3  # times the best time, after which the newest releases abandon the naive solver
-_NAIVE_START_MS = 0.1  # assumed. One report shows it losing a layer of some 10 microseconds, which it used to win
-_SEARCH_MS = 10.0  # that any search takes besides its kernels: for the workspace, the find-db and loading kernels
+_NAIVE_START_MS = 0.1  # assumed. In one report the naive solver loses a 10 µs layer that it wins on older releases
+_SEARCH_MS = 10.0  # a search's fixed overhead: the workspace, the find-db and loading kernels
 COMPILE_MS = 1000.0  # roughly, for a kernel that is compiled for one shape
 _MUCH_FASTER = 2
 # The times that MIOpen's fixed rule invents for solvers that Debian's build cannot be asked about.
@@ -78,9 +78,9 @@ class Outlook:
     """What the user's ROCm does with a problem in one find mode.
 
     Args:
-        by_time: the solutions that it may run, in its order of preference.
-        passed_over: others that apply and have a time, each with the `reason` why it is not run.
-        first_call: its workspace and search; None if that cannot be told.
+        by_time: the solutions that MIOpen may run, in its order of preference.
+        passed_over: other solutions that apply and have a time, each with the `reason` why it is not run.
+        first_call: the workspace and search of the first call; None if they are unknown.
         why_no_time: why the solutions have no time; empty if they have one.
     """
 
@@ -112,7 +112,7 @@ def without_your_record(query: Query, problem: Problem, mode: str) -> Outlook:
 
 
 def _missing_from(query: Query, recorded: list[Solution]) -> list[Solution]:
-    """Returns the solvers that are surely much faster than a record which was made before they could run."""
+    """Returns the solutions that a stale record of AMD's lacks, and that are surely much faster than its best."""
     if not times.may_be_stale(recorded):
         return []
     problem = recorded[0].problem
@@ -164,7 +164,7 @@ def _without_a_search(query: Query, problem: Problem, order: list[Solver], why_n
 
 
 def _searching(query: Query, problem: Problem, mode: str, recorded: list[Solution]) -> Outlook:
-    """Returns the outlook when MIOpen searches. `recorded` has times that are better known than the forecast's."""
+    """Returns the outlook when MIOpen searches. `recorded` has times that override the forecast's."""
     is_ours = problem in query.options.through_pymiopen  # pymiopen gives every solver its workspace
     sizes = _searched(problem, _candidates(query, problem), dynamic_only=mode == DEFAULT)
     starves_gemm = query.installation.starves_dilated_gemm and max(problem.dilation) > 1 and not is_ours
@@ -201,13 +201,13 @@ def _searching(query: Query, problem: Problem, mode: str, recorded: list[Solutio
 
 
 def _is_over_before_naive_starts(timed: Sequence[Solution], tried: Sequence[Solver]) -> bool:
-    """Whether the naive solver's budget, which goes by the host's clock, is less than it takes to start."""
+    """Whether the naive solver's time budget, measured on the host's clock, ends before its kernel can start."""
     rivals = [solution.time_ms or 0 for solution in timed if solution.solver in tried and not solution.naive]
     return bool(rivals) and _NAIVE_BUDGET * rivals[0] < _NAIVE_START_MS
 
 
 def _searched(problem: Problem, sizes: dict[Solver, int], *, dynamic_only: bool) -> dict[Solver, int]:
-    """Returns those of the solvers that apply which a search considers.
+    """Returns the applicable solvers that a search considers, with their workspace sizes.
 
     Where the old 3x3 Winograd kernel applies to enough channels, MIOpen considers only dynamic Winograd solvers.
     """
@@ -218,7 +218,7 @@ def _searched(problem: Problem, sizes: dict[Solver, int], *, dynamic_only: bool)
 
 
 def _trial(solver: Solver, by_time: Sequence[Solution], naive_search: NaiveSearch) -> Trial:
-    """A solver has the time of its algorithm; or, if nothing is known of that, the slowest but the naive solver's."""
+    """Returns a solver's Trial, with its algorithm's time or, failing that, the slowest time that is not naive."""
     algorithm = algorithm_of(solver.name)
     alike = [solution for solution in by_time if algorithm_of(solution.name) is algorithm]
     if not alike and algorithm is not Algorithm.NAIVE:
@@ -231,7 +231,7 @@ def _trial(solver: Solver, by_time: Sequence[Solution], naive_search: NaiveSearc
 
 
 def _is_dynamic(solver: Solver) -> bool:
-    """Whether its kernels serve every size. A solver that is newer than pymiopen's table is taken to be so."""
+    """Whether a solver's kernels serve every size. A solver that is newer than pymiopen's table counts as dynamic."""
     return solver.dynamic or not solver.id
 
 

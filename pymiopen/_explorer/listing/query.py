@@ -1,4 +1,4 @@
-"""Query: one call's questions to a worker's MIOpen and to the find-dbs, asked for many problems at a time."""
+"""Query: asks a worker's MIOpen and the find-dbs about many problems at a time, and caches the answers."""
 
 import contextlib
 import itertools
@@ -33,26 +33,26 @@ from pymiopen._virtual.targets import current_target
 from pymiopen.errors import ArgumentError, Error, LibraryNotFoundError, MIOpenError, WorkerError
 
 Vary = Callable[[Problem], list[Problem]]
-"""Gives the variants of a problem, such as the same layer in other types."""
+"""A function that returns the variants of a problem, such as the same layer in other types."""
 
 BATCH = 1000  # problems in one call of a worker
 _LOOK_AHEAD = 500
 _MOST_WORKERS = 3
-_OFFERS_PER_WORKER, _LISTS_PER_WORKER = 200, 1000  # fewer take less time than another worker takes to start
+_OFFERS_PER_WORKER, _LISTS_PER_WORKER = 200, 1000  # fewer problems are answered before a new worker has started
 
 
 @dataclass(frozen=True)
 class QueryOptions:
-    """What a call asks for, besides its problems."""
+    """The options of one call to the explorer."""
 
     target: str | None = None
     workspace_limit: int | None = None
     databases: Named = field(default_factory=Named)
     asked_rocm: Release | None = None
     library: str | None = None
-    find_mode: str | None = None  # None for MIOpen's own
+    find_mode: str | None = None  # None for MIOpen's own setting
     pasted: Mapping[str, Record] = field(default_factory=dict)  # records that came with the problems, by key
-    through_pymiopen: frozenset[Problem] = frozenset()  # those that a traced model runs through pymiopen
+    through_pymiopen: frozenset[Problem] = frozenset()  # the problems that a traced model runs through pymiopen
 
     @classmethod
     def checked(
@@ -64,7 +64,7 @@ class QueryOptions:
         library: Library = None,
         find_mode: str | None = None,
     ) -> "QueryOptions":
-        """The options for the arguments of a public function."""
+        """Validates the arguments of a public function, and returns them as options."""
         limit = None if workspace_limit is None else parse_bytes("workspace_limit", workspace_limit)
         return cls(
             target,
@@ -82,12 +82,12 @@ class QueryOptions:
 
 
 class Query:
-    """Offers, estimates and variants are slow, so each is got when first wanted, with those of the next problems."""
+    """The answers for one call's problems. Offers, estimates and variants are slow, so they load lazily in batches."""
 
     def __init__(self, problems: Sequence[Problem], options: QueryOptions, config: WorkerConfig) -> None:
         self.problems, self.options, self.config = list(dict.fromkeys(problems)), options, config
         self.system_records: dict[Problem, Record] = {}
-        self.borrowed_records: dict[Problem, Record] = {}  # a sibling GPU's, which MIOpen goes by
+        self.borrowed_records: dict[Problem, Record] = {}  # a sibling GPU's records, where MIOpen uses those
         self.user_records: dict[Problem, Record] = {}
         self.applicable: dict[Problem, WorkspaceSizes | None] = {}  # None if MIOpen would not say
         self.failed_checks: dict[Problem, dict[int, Verdict]] = {}
@@ -102,7 +102,7 @@ class Query:
 
     @property
     def release(self) -> Release | None:
-        """A target's release; for a real GPU, the least that its library's version proves."""
+        """The ROCm release of a target; for a real GPU, the oldest release that its MIOpen's version can be from."""
         return self.options.rocm if self.config.virtual else proved_by(self.installation.setup.version)
 
     @cached_property
@@ -113,7 +113,7 @@ class Query:
                 "rocm= is for a GPU that is not in this machine. For one that is, its own ROCm answers."
             )
         found = shared_worker(config).call(QUERY_SECONDS, query_tasks.installation, config.package, config.virtual)
-        # A real MIOpen goes by its installed records, and a target's newest release by those that were fetched.
+        # A real MIOpen reads its installed find-dbs. For a target, fetched ones stand for the newest release.
         installed = [found.system_db] if found.system_db else []
         folders = [fetched_folder(), *installed] if config.virtual else [*installed, fetched_folder()]
         user_db = None if self._on_virtual_device else config.user_db
@@ -140,7 +140,7 @@ class Query:
 
     @cached_property
     def estimator(self) -> Estimator | str:
-        """What gives estimates, or the reason for none. The user's records of this GPU from any MIOpen correct it."""
+        """The Estimator, corrected by the user's records of this GPU from any MIOpen; or the reason for none."""
         measured: dict[str, Record] = {}
         for path in self.databases.yours:
             with contextlib.suppress(OSError):
@@ -149,12 +149,12 @@ class Query:
 
     @cached_property
     def _your_files(self) -> list[Path]:
-        """Those whose records count as they are; the later, the more. A real MIOpen reads only its own version's."""
+        """The user's find-dbs to read, where later files win. A real MIOpen reads only its own version's file."""
         own, config = self.installation.user_find_db, self.config
         return [path for path in self.databases.yours if config.virtual or path == own or path.parent != config.user_db]
 
     def with_variables(self, variables: Mapping[str, str]) -> "Query":
-        """The same query, of an MIOpen that has these variables set."""
+        """Returns a Query with the same options, whose MIOpen has these environment variables set."""
         if not variables:
             return self
         return self._others.setdefault(
@@ -162,7 +162,7 @@ class Query:
         )
 
     def add(self, problems: Iterable[Problem]) -> None:
-        """Reads the records of those that are new, and asks which solvers apply to them."""
+        """Reads the records of the problems that are new, and asks MIOpen which solvers apply to them."""
         new = [problem for problem in dict.fromkeys(problems) if problem not in self.applicable]
         self._read_records(new)
         for problem, answer in self._ask_several(query_tasks.applicable, new, _LISTS_PER_WORKER).items():
@@ -186,12 +186,12 @@ class Query:
             self.borrowed_records[problem] = borrowed.get(problem.db_key, {})
 
     def workspace_sizes(self, problem: Problem) -> WorkspaceSizes:
-        """Those of the solvers that apply; or, if MIOpen would not say which do, of those that it offers."""
+        """Returns each applicable solver's workspace size; or each offered solver's, if MIOpen cannot list them."""
         sizes = self.applicable[problem]
         return {offer.id: offer.workspace_size for offer in self.offers(problem)} if sizes is None else sizes
 
     def your_record(self, problem: Problem) -> Record:
-        """A pasted record, or one that the user has measured on such a GPU."""
+        """Returns the record that came with the input, or else the one that the user measured on this kind of GPU."""
         return self.options.pasted.get(problem.db_key) or self._yours.get(problem.db_key, {})
 
     def least_time(self, problem: Problem) -> float:
@@ -203,14 +203,14 @@ class Query:
         return min(times, default=math.inf)
 
     def offers(self, problem: Problem) -> list[Offer]:
-        """What GetSolution gives for a problem that has been added."""
+        """Returns the solvers that MIOpen's GetSolution offers for a problem that has been added."""
         if problem not in self._offers and problem not in self.failures:
             due = self._next_without(self._offers.keys() | self.failures.keys(), problem)
             self._offers |= self._ask_several(query_tasks.offered, due, _OFFERS_PER_WORKER)
         return self._offers.get(problem) or []
 
     def variants(self, problem: Problem, vary: Vary, *, faster_only: bool) -> list[Problem]:
-        """What `vary` gives for a problem. All get their records; all are added, or only those that may be faster."""
+        """Returns `vary(problem)`, with all records read. It adds every variant, or only those that may be faster."""
         known = self._variants.setdefault(vary, {})
         if problem not in known:
             variants = {own: vary(own) for own in self._next_without(known, problem)}
@@ -225,14 +225,14 @@ class Query:
         return known[problem]
 
     def _next_without(self, known: Container[Problem], first: Problem) -> list[Problem]:
-        """This problem, and those that are likely to be looked at next: the caller's own that come after it."""
+        """Returns a batch to prefetch: `first` and the call's problems after it, except those in `known`."""
         if first not in self.problems:
             return [first]
         later = self.problems[self.problems.index(first) :]
         return [problem for problem in later[:_LOOK_AHEAD] if problem not in known]
 
     def estimate(self, problem: Problem) -> Estimate:
-        """The forecast for a problem that has been added, if there is an `estimator`."""
+        """Returns the forecast for a problem that has been added. There must be an `estimator`."""
         assert isinstance(self.estimator, Estimator)
         if problem not in self._estimates:
             unrecorded = [other for other, record in list(self.system_records.items()) if not record]
@@ -243,7 +243,7 @@ class Query:
     def _ask_several(
         self, task: Callable[[Sequence[Problem]], list[Result]], problems: Sequence[Problem], per_worker: int
     ) -> dict[Problem, Result | None]:
-        """Shares many problems out among workers. A variable that nothing reads tells their places apart."""
+        """Splits the problems among several workers. An unused variable, PYMIOPEN_WORKER, makes each one distinct."""
         width = min(cores(), _MOST_WORKERS, len(problems) // per_worker)
         if width < 2:
             return self._ask(task, problems, self.config)
@@ -262,7 +262,7 @@ class Query:
     def _ask(
         self, task: Callable[[Sequence[Problem]], list[Result]], problems: Sequence[Problem], config: WorkerConfig
     ) -> dict[Problem, Result | None]:
-        """Has the worker answer for each problem. One that crashes MIOpen is found by halving, and gets None."""
+        """Runs `task` in the worker. A problem that crashes MIOpen is found by halving the batch, and gets None."""
         if not problems:
             return {}
         if len(problems) <= BATCH:
@@ -283,11 +283,11 @@ class Query:
 def start_worker(config: WorkerConfig) -> None:
     """Has the worker load MIOpen and AMD's find-db in the background, and meanwhile imports what the forecast needs.
 
-    It is for callers that will look at findings. Any failure shows at the next question.
+    Call it when findings will be needed. A failure to start is raised by the next query.
     """
 
     def start() -> None:
-        with contextlib.suppress(Error, ValueError):  # the latter if Python ends meanwhile, and closes the pipes
+        with contextlib.suppress(Error, ValueError):  # ValueError: Python exits meanwhile and closes the pipes
             shared_worker(config).call(QUERY_SECONDS, query_tasks.installation, "", False)
 
     threading.Thread(target=start, daemon=True).start()

@@ -23,15 +23,15 @@ _MLIR = tuple(f"ConvMlirIgemm{direction}" for direction in ("Fwd", "Bwd", "WrW")
 
 @dataclass(frozen=True)
 class Support:
-    """Solvers that some releases have on some GPUs."""
+    """A row of the table: solvers, the GPUs and releases that have them, and the problems that they take."""
 
     solvers: tuple[str, ...]
     archs: tuple[str, ...]  # prefixes
-    applies: Callable[[Problem], bool]  # to the plain problem
+    applies: Callable[[Problem], bool]  # called with `problem.plain`
     source: str
     since: Release = OLDEST
     until: Release = CURRENT
-    workspace: Callable[[Problem], int] | None = None  # its bytes, where the solver's kind does not tell them
+    workspace: Callable[[Problem], int] | None = None  # bytes, where `estimated_workspace` would be wrong
 
 
 def _flat(problem: Problem) -> bool:
@@ -39,7 +39,7 @@ def _flat(problem: Problem) -> bool:
 
 
 def _for_rdnas_ck(problem: Problem) -> bool:
-    """Its matrix units have no float32."""
+    """Whether CK takes the problem on RDNA, whose matrix units have no float32."""
     return problem.x.dtype != "float32" and problem.strides_fit_int
 
 
@@ -175,7 +175,7 @@ LISTED = frozenset(name for support in SUPPORT for name in support.solvers)
 
 @cache
 def supported(arch: str, release: Release) -> dict[str, list[Support]]:
-    """Of the solvers that are LISTED, those that this release has on this GPU."""
+    """Returns the rows of SUPPORT that hold for this GPU and release, by solver name."""
     found: dict[str, list[Support]] = {}
     for support in SUPPORT:
         if arch.startswith(support.archs) and support.since <= release <= support.until:

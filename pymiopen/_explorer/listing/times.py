@@ -18,14 +18,13 @@ from pymiopen._ops.solvers.table import Solver, find_solver, solver_named
 from pymiopen._ops.solvers.time import Time, TimeSource
 from pymiopen._virtual.targets import data_sheet
 
-_NEGLIGIBLE_MS = 1.0  # a record this fast is not doubted
-_DEPTHWISE_SPEED = (
-    0.35  # of the memory's peak, as measured on an MI355X in https://github.com/ROCm/rocm-libraries/pull/9168
-)
+_NEGLIGIBLE_MS = 1.0  # a record this fast never counts as stale
+# A fraction of peak memory bandwidth, measured on an MI355X in https://github.com/ROCm/rocm-libraries/pull/9168
+_DEPTHWISE_SPEED = 0.35
 
 
 def by_your_record(query: Query, problem: Problem) -> list[Solution]:
-    """The solutions in the user's record, unless that is only a copy of AMD's."""
+    """Returns the solutions in the user's record, fastest first; none if the record is only a copy of AMD's."""
     yours, amds = query.your_record(problem), query.system_records[problem]
     if _times(yours) == _times(amds):
         return []
@@ -47,7 +46,7 @@ def _in_the_release(query: Query, problem: Problem, record: Record) -> list[Solu
 
 
 def may_be_stale(recorded: Sequence[Solution]) -> bool:
-    """Whether a record has only the solvers of last resort, as one does that is from before better ones could run."""
+    """Whether a record has only naive and GEMM solvers, as it would if it predates better solvers for its layer."""
     last_resort = all(algorithm_of(solution.name) in (Algorithm.NAIVE, Algorithm.GEMM) for solution in recorded)
     return last_resort and recorded[0].problem.groups == 1 and recorded[0].bounds[0] > _NEGLIGIBLE_MS
 
@@ -82,7 +81,7 @@ def by_forecast(query: Query, problem: Problem, solvers: Sequence[Solver]) -> li
         return []
     estimate, found = query.estimate(problem), dict[tuple[Algorithm, bool], Solution]()
     for solver in solvers:
-        kind = algorithm_of(solver.name), solver.needs == "ck"  # which needs less workspace than its rivals
+        kind = algorithm_of(solver.name), solver.needs == "ck"  # CK counts apart, as it needs less workspace
         if kind not in found and (timed := _depthwise_time(query, problem, solver) or estimate.of(solver.name)):
             origin = (estimate.nearest, estimator.carried_from, estimator.corrected_by)
             time = Time(timed[0], TimeSource.ESTIMATED, False, timed[1], *origin)
@@ -91,7 +90,7 @@ def by_forecast(query: Query, problem: Problem, solvers: Sequence[Solver]) -> li
 
 
 def _depthwise_time(query: Query, problem: Problem, solver: Solver) -> tuple[float, tuple[float, float]] | None:
-    """CK's depthwise kernels are newer than the records, and are bound by the speed of memory."""
+    """Returns a time and range for CK's depthwise kernels, which are memory-bound and newer than the records."""
     setup = query.installation.setup
     if not solver.name.startswith("ConvDepthwise") or not (gpu := data_sheet(setup.arch, setup.units, setup.gpu)):
         return None
@@ -106,7 +105,7 @@ def untimed(query: Query, problem: Problem, solvers: Sequence[Solver]) -> list[S
 
 
 def workspace_of(query: Query, problem: Problem, solver: Solver) -> int:
-    """Returns the bytes that MIOpen gives for a solver; or, if it cannot be asked, those that its kind needs."""
+    """Returns a solver's workspace in bytes: MIOpen's answer, or an estimate if MIOpen cannot be asked."""
     size = query.workspace_sizes(problem).get(solver.id)
     if size is None:
         size = availability.added_by_the_release(query, problem).get(solver)
@@ -121,13 +120,13 @@ def _by_record(query: Query, problem: Problem, record: Record, *, yours: bool = 
     return [
         replace(_as_on_their_rocm(query, problem, name, size), listed_time=Time(time, TimeSource.DATABASE, yours))
         for name, (time, size) in sorted(record.items(), key=lambda entry: entry[1])
-        if time > 0
-        and availability.record_holds(query, problem, solver_named(name))  # 0 is a solver that launched nothing
+        if time > 0  # a solver that launched nothing has a time of 0
+        and availability.record_holds(query, problem, solver_named(name))
     ]
 
 
 def _as_on_their_rocm(query: Query, problem: Problem, name: str, size: int | None = None) -> Solution:
-    """The Solution under the name, and with the workspace, that the user's ROCm has for it."""
+    """Returns a solver's Solution with the name, workspace and known faults that it has on the user's ROCm."""
     solver = find_solver(name) if name.startswith("#") else solver_named(name)
     solution = describe(query, problem, solver)
     if solution.applicable and solution.workspace_size is not None:

@@ -1,4 +1,4 @@
-"""mi.check_db."""
+"""mi.check_db: finds damaged, misplaced and slow records in user databases."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -21,7 +21,7 @@ from pymiopen._virtual.targets import TARGETS
 from pymiopen.errors import ArgumentError, LibraryNotFoundError, SetupError
 
 _MUCH_SLOWER = 2
-_NOISE_MS = 0.02  # what launching alone differs by, between machines
+_NOISE_MS = 0.02  # how much launch overhead differs between machines
 _SHOWN = 30
 
 
@@ -44,7 +44,7 @@ class Flaw:
 
 @dataclass(frozen=True, repr=False)
 class Inspection(Displayed):
-    """What `mi.check_db` or `mi.merge_db` found.
+    """The result of `mi.check_db` or `mi.merge_db`.
 
     Args:
         records: the number of sound records, by file: those that were read, or for a merge those that were written.
@@ -133,6 +133,7 @@ def check_db(paths: Paths | None = None, *, target: str | None = None, database:
 
 
 def _place(target: str | None, files: Sequence[Path]) -> WorkerConfig:
+    """Returns the worker configuration for the target or local GPU; or else for the GPU that most files name."""
     try:
         return config_for(target)
     except LibraryNotFoundError:
@@ -150,7 +151,7 @@ def _compared_with(setup: Setup) -> str:
 
 
 def _flaws_of_name(file: Path, reader: Installation | None) -> Iterator[Flaw]:
-    """`reader` is the MIOpen that is to read the file."""
+    """Yields the flaws of a file as a whole. `reader` is the MIOpen that is meant to read the file."""
     name, texts = Name.of(file.name), {}
     if has_virtual_times(file):
         texts["virtual"] = "its times are the CPU's, from the virtual device, and no guide to a GPU"

@@ -1,4 +1,4 @@
-"""Finding a database's files, and telling one with the virtual device's times from one for a GPU."""
+"""Finds the files of user databases, and keeps the virtual device's times apart from a real GPU's."""
 
 import os
 from collections.abc import Iterable
@@ -20,7 +20,7 @@ def as_paths(given: Paths) -> list[Path]:
 
 
 def files_in(paths: Iterable[Path]) -> list[Path]:
-    """Folders are searched to any depth, as ranks often have one each."""
+    """Returns the find-db and perf-db files among `paths`, at any depth, as each rank often has its own folder."""
     found: list[Path] = []
     for path in paths:
         if not path.exists():
@@ -33,14 +33,14 @@ def files_in(paths: Iterable[Path]) -> list[Path]:
 
 
 def read_by_gpus() -> list[Path]:
-    """The folders in which this user's MIOpen looks. Under the virtual device, the variable is its own."""
+    """Returns the user database folders of a real GPU's MIOpen. The virtual device overrides MIOPEN_USER_DB_PATH."""
     own = "PYMIOPEN_VIRTUAL_HOST_DB" if "PYMIOPEN_VIRTUAL_TARGET" in os.environ else "MIOPEN_USER_DB_PATH"
     usual = [Path(home, ".config/miopen") for home in (Path.home(), os.environ.get("TMPDIR") or "/tmp")]
     return [*usual, Path(os.environ[own]).expanduser()] if os.environ.get(own) else usual
 
 
 def require_fit_for_times(folder: Path, *, virtual: bool) -> None:
-    """A folder holds a GPU's times or the virtual device's, and never both."""
+    """Raises if writing to `folder` would mix virtual times with a GPU's, or let a GPU's MIOpen read virtual ones."""
     if not virtual and (folder / VIRTUAL_MARK).exists():
         raise ArgumentError(f"{folder} has times from the virtual device. Name another folder for a GPU's.")
     if virtual and any(folder.resolve().is_relative_to(read_folder.resolve()) for read_folder in read_by_gpus()):

@@ -1,4 +1,4 @@
-"""mi.merge_db."""
+"""mi.merge_db: joins user databases, keeping each solver's best time."""
 
 import contextlib
 import os
@@ -28,8 +28,8 @@ from pymiopen.errors import ArgumentError, ParseError
 class _Merged:
     def __init__(self, files: Iterable[Path]) -> None:
         self._tuned = {_stem(file) for file in files if not file.name.endswith(FIND_DB)}
-        self.files: defaultdict[str, dict[str, dict[str, str]]] = defaultdict(dict)  # by name, key and solver
-        self._timed_in: dict[tuple[str, str, str], Path] = {}  # the folder, by GPU and build, perf-db key and solver
+        self.files: defaultdict[str, dict[str, dict[str, str]]] = defaultdict(dict)  # by file name, key, solver
+        self._timed_in: dict[tuple[str, str, str], Path] = {}  # the best time's folder, by stem, perf-db key and solver
 
     def add_found(self, file: Path, line: Line) -> None:
         record = self.files[file.name].setdefault(line.key, {})
@@ -46,7 +46,7 @@ class _Merged:
         self.files[file.name][line.key] = dict(sorted(record.items(), key=lambda entry: time_of(entry[1])))
 
     def add_tuned(self, file: Path, line: Line) -> None:
-        """After all find-dbs. Parameters have no time, so those are taken that gave the time that was kept."""
+        """Adds a perf-db line, preferring parameters from the folder with the best time. Add all find-dbs first."""
         record = self.files[file.name].setdefault(line.key, {})
         for solver, entry in line.entries.items():
             if solver not in record or self._timed_in.get((_stem(file), line.key, solver)) == file.parent:
@@ -104,7 +104,7 @@ def _require_new(folder: Path, inputs: Iterable[Path]) -> None:
 
 
 def _write(folder: Path, texts: dict[str, str]) -> None:
-    """The folder appears whole or not at all."""
+    """Writes the files into a new folder, which appears whole or not at all."""
     folder = folder.resolve()
     folder.parent.mkdir(parents=True, exist_ok=True)
     with drafting(folder) as draft:

@@ -13,7 +13,7 @@ from pymiopen.errors import ArgumentError
 
 
 def require_writable(folder: Path, *, virtual: bool) -> None:
-    """Before hours of work."""
+    """Raises if the records could not be stored in `folder`, so that a sweep fails before hours of tuning."""
     existing = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
     if not (existing.is_dir() and os.access(existing, os.W_OK | os.X_OK)):
         raise ArgumentError(f"Cannot write the database {folder}: {existing} is not a writable folder.")
@@ -21,7 +21,7 @@ def require_writable(folder: Path, *, virtual: bool) -> None:
 
 
 def store(folder: Path, tunings: Iterable[Tuning], *, virtual: bool) -> None:
-    """A problem's lines take the place of any that it had. All other lines stay as they are."""
+    """Writes tuned records into `folder`. Each replaces the line with the same key, and all other lines stay."""
     require_writable(folder, virtual=virtual)
     new: defaultdict[str, dict[bytes, bytes]] = defaultdict(dict)
     for tuning in tunings:
@@ -34,7 +34,7 @@ def store(folder: Path, tunings: Iterable[Tuning], *, virtual: bool) -> None:
         for name, lines in new.items():
             old = (folder / name).read_bytes().splitlines(keepends=True) if (folder / name).exists() else []
             kept = [line for line in old if line.partition(b"=")[0] not in lines]
-            cut_short = kept.pop() if kept and not kept[-1].endswith(b"\n") else b""  # it must not come to look whole
+            cut_short = kept.pop() if kept and not kept[-1].endswith(b"\n") else b""  # a newline would hide the cut
             replace_file(folder / name, b"".join([*kept, *(line + b"\n" for line in lines.values()), cut_short]))
     except OSError as error:
         raise ArgumentError(f"Cannot write the database {folder}: {error.strerror}.") from None

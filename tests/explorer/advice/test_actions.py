@@ -12,7 +12,7 @@ ENABLE = "import pymiopen as mi; mi.torch.enable()"
 
 
 def test_a_gain_in_the_reports_own_table_is_an_action():
-    """A like model was measured to train 4.6 times as fast in bfloat16, on an RX 9070 XT."""
+    """A similar model was measured to train 4.6 times as fast in bfloat16, on an RX 9070 XT."""
     model = nn.Sequential(nn.Conv1d(12, 64, 7, 2, 3), nn.BatchNorm1d(64), *(nn.Conv1d(64, 64, 7, 1, 3) for _ in "ab"))
     report = mi.sweep(model, inputs=mi.TensorSpec((64, 12, 1000)), training=True, target="RX 9070 XT", rocm="10.1")
     (action,) = report.actions
@@ -22,7 +22,7 @@ def test_a_gain_in_the_reports_own_table_is_an_action():
 
 
 def test_a_gradient_penalty_is_left_with_the_naive_solver():
-    """Its second derivative has dilated layers. Such a step was measured at 340 ms on an RX 9070 XT."""
+    """The model's second derivative has dilated layers. Such a step was measured at 340 ms on an RX 9070 XT."""
     critic = nn.Sequential(*(nn.Conv2d(a, b, 4, 2, 1) for a, b in ((3, 64), (64, 128), (128, 256))))
 
     def penalty(x):

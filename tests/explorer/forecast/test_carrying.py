@@ -18,7 +18,7 @@ LAST = "--in_layout NHWC --fil_layout NHWC --out_layout NHWC"
 
 
 def carry(command, wanted, recorded="MI300X", ms=1.0):
-    """What becomes of a prediction of `ms` for every algorithm, in each of a command's directions."""
+    """Returns a prediction of `ms` for every algorithm and direction of a command, scaled to the GPU `wanted`."""
     shapes = Shapes.of(read_key(problem.db_key) for problem in mi.Problem.parse(f"MIOpenDriver {command}"))
     times = np.full((len(shapes), len(Algorithm)), ms)
     prediction = Prediction(times, np.full_like(times, 0.2), np.empty(0), np.empty(0, int))

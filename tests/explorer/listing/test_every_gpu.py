@@ -30,7 +30,7 @@ def expected(command, target, **options):
 
 
 def sample(name, count):
-    """Records of possible problems."""
+    """Returns `count` random lines of a find-db by problem, less those with an impossible geometry."""
     lines, records = random.Random(2).sample(installed(name).read_text().splitlines(), count), {}
     for line in lines:
         try:
@@ -46,7 +46,7 @@ def best(line):
 
 
 def accuracy(records, **options):
-    """The median of the larger time over the smaller, and the share that is in its range."""
+    """Returns the median ratio of the larger time to the smaller, and the fraction of real times within range."""
     found = [solutions.expected for solutions in mi.explore(list(records), **options)]
     pairs = [(each, best(line)) for each, line in zip(found, records.values(), strict=True) if each.time_range]
     assert len(pairs) == len(records)

@@ -27,7 +27,7 @@ def lines_of(name):
 
 
 def sampled(name, count):
-    """Problems, each with its solvers' times and workspace sizes."""
+    """Returns random problems of a find-db, each with its solvers' times and workspace sizes."""
     found = {}
     for key, _, entries in (line.partition("=") for line in random.Random(1).sample(lines_of(name), count)):
         fields = [entry.replace(":", ",").split(",") for entry in entries.split(";")]

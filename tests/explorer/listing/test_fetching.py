@@ -22,7 +22,7 @@ def packed(time_ms):
 
 
 class Server(http.server.SimpleHTTPRequestHandler):
-    """It is a proxy too, which serves its own files for any host."""
+    """A file server that also acts as a proxy, and serves its own files for mirror.invalid."""
 
     def do_GET(self):
         self.server.asked.append(self.path)

@@ -27,7 +27,7 @@ GRADIENT_3D = (
 
 
 def varied_layers(count, seed):
-    """With odd batches, which AMD's records lack."""
+    """Yields random problems with odd batch sizes, which AMD's records lack."""
     choose = random.Random(seed).choice
     while count:
         rank, groups = choose([1, 2, 2, 2, 3]), choose([1, 1, 1, 4, "depthwise"])
@@ -54,7 +54,7 @@ def varied_layers(count, seed):
 
 
 def real_finds(config, problems, folder):
-    """For each problem: the workspace that MIOpen asks for, and the log of its Find."""
+    """Returns, for each problem, the workspace that MIOpen asks for and the log of its Find."""
     variables = {"PYMIOPEN_VIRTUAL_SKIP_KERNELS": "1", "MIOPEN_LOG_LEVEL": "6", "MIOPEN_DEBUG_DISABLE_FIND_DB": "1"}
     done = subprocess.run(
         [config.python, Path(__file__).with_name("real_find.py")],
@@ -69,10 +69,13 @@ def real_finds(config, problems, folder):
 
 
 def compare_with_find(target, mode, count, folder, *, assembly):
-    """Debian's MIOpen cannot compile an assembly solver. With those on, Find ends once it has listed its solvers."""
+    """Asserts that the predicted searches match the real Find's, and returns those that Find completed.
+
+    Debian's MIOpen cannot compile an assembly solver. With those on, Find ends once it has listed its solvers.
+    """
     config = config_for(target).with_variables(MIOPEN_FIND_MODE=mode, **({} if assembly else WITHOUT_ASSEMBLY))
     problems = list(dict.fromkeys(varied_layers(count, f"{target} {assembly}")))
-    # It is taken for a real GPU's library, so that no solver of AMD's build is added.
+    # The query treats this MIOpen as a real GPU's, so that no solver of AMD's build is added.
     query = Query(problems, QueryOptions(find_mode=mode), replace(config, virtual=False))
     query.installation.setup.__dict__["missing"] = ("ck", "mlir")
     query.add(problems)
@@ -183,7 +186,7 @@ def test_a_gpu_whose_miopen_reads_a_siblings_records_makes_no_search():
 
 
 def test_cks_depthwise_kernels_take_the_sizes_that_they_are_compiled_for():
-    """AMD measured 0.11 ms for the first on an MI355X."""
+    """AMD measured 0.11 ms for the 56x56 layer on an MI355X."""
     layer = "convbfp16 -n 128 -c 192 -k 192 -y 7 -x 7 -p 3 -q 3 -g 192 -F 1 -H {0} -W {0}"
     expected = mi.explore(layer.format(56), target="MI355X").expected
     assert (expected.name, expected.workspace_size) == ("ConvDepthwiseFwd2D", 0)

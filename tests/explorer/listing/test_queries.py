@@ -1,4 +1,4 @@
-"""What needs no kernel. This file also runs on Debian's MIOpen 6.4.3, from test_older_build.py."""
+"""Queries that run no kernel. test_older_build.py also runs this file on Debian's MIOpen 6.4.3."""
 
 import html
 import itertools

@@ -25,7 +25,7 @@ NAIVE, GEMM = (
 
 
 def offered(folder, key):
-    """The solvers and times that MIOpen has for a problem, given this user database."""
+    """Returns the solvers and times that MIOpen offers for a problem, given this user database."""
     code = f"""
         import pymiopen as mi
         from pymiopen._gpu.native.convolution import NativeConvolution
@@ -184,7 +184,7 @@ def test_a_record_that_an_editor_has_hidden_from_miopen_is_found_and_merged_clea
 
 @pytest.mark.virtual
 def test_tuning_records_gemm_for_a_dilated_layer(tmp_path):
-    """MIOpen's own search has no workspace for it."""
+    """MIOpen's own search has no workspace for GEMM on a dilated layer."""
     layer = "MIOpenDriver convbfp16 -n 1 -c 32 -H 1 -W 256 -k 32 -y 1 -x 3 -p 0 -q 3 -j 3 -F 1"
     mi.sweep(layer, target="gfx1100", tune=True, db=tmp_path / "db")
     (find_db,) = (tmp_path / "db").glob("*.ufdb.txt")
