@@ -19,7 +19,7 @@ from pymiopen._ops.solvers.table import find_solver
 from pymiopen.errors import ArgumentError, NoSolverError
 
 
-def in_two_builds(
+def compare_libraries(
     problems: list[Problem],
     options: QueryOptions,
     libraries: Sequence[str | None],
@@ -37,7 +37,7 @@ def in_two_builds(
         raise ArgumentError(f"Both builds are {setups[0].library}, so there is nothing to compare.")
     if setups[0].device != setups[1].device:
         raise ArgumentError(f"One build answers on the {setups[0].device}, and the other on the {setups[1].device}.")
-    pairs = [_side_by_side(old, new, solvers) for old, new in zip(*sides, strict=True)]
+    pairs = [_solution_pair(old, new, solvers) for old, new in zip(*sides, strict=True)]
     if not any(before for before, _ in pairs):
         raise NoSolverError("No solver that was asked for applies to any of the problems, in either build.")
 
@@ -56,7 +56,7 @@ def in_two_builds(
     return BuildComparison(setups, problems, rows, _notes([*sides[0], *sides[1]], steps))
 
 
-def _side_by_side(old: Listing, new: Listing, named: Collection[int] | None) -> tuple[list[Solution], list[Solution]]:
+def _solution_pair(old: Listing, new: Listing, named: Collection[int] | None) -> tuple[list[Solution], list[Solution]]:
     """Returns both builds' solutions for the solvers that apply in either, without stored verification results."""
     ids = sorted({solution.id for listing in (old, new) for solution in listing.applicable})
     wanted = [find_solver(solver) for solver in ids if named is None or solver in named]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, cast
 from pymiopen._core.descriptors.problem import PerAxis, Problem
 from pymiopen._core.descriptors.sizes import as_list, count, flag
 from pymiopen._core.descriptors.tensor import DType
-from pymiopen._explorer.explore import as_the_input_has_it, explore_all
+from pymiopen._explorer.explore import explore_all, with_input_settings
 from pymiopen._explorer.listing.databases import Database
 from pymiopen._explorer.listing.query import QueryOptions, start_worker
 from pymiopen._explorer.reports.across_gpus import ModelComparison
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 from pymiopen._core.descriptors.sizes import between, seconds
-from pymiopen._explorer.builds import in_two_builds
+from pymiopen._explorer.builds import compare_libraries
 from pymiopen._explorer.layer_runs import Steps
 from pymiopen._explorer.reports.across_builds import BuildComparison
 from pymiopen._explorer.reports.across_problems import Comparison
@@ -125,7 +125,7 @@ def compare(
         what = read_workload(what, inputs, training, autocast)
         if libraries is None:
             return report_on_each(what, variants)
-    variants = [as_the_input_has_it(options, what) for options in variants]
+    variants = [with_input_settings(options, what) for options in variants]
     types: list[object] = as_list(dtypes)
     combinations = itertools.product(ranges.over(as_problems(what), sizes), _one_or_several(layouts), types)
     problems = [sized.replace(layout=layout, dtype=dtype) for sized, layout, dtype in combinations]
@@ -137,7 +137,7 @@ def compare(
         raise ArgumentError("Give two libraries, the build before and the build after, with one target and release.")
     named = None if solvers is None else {find_solver(solver).id for solver in as_list(solvers)}
     steps = Steps(variants[0].target, None, *switches, timeout)
-    comparison = in_two_builds(list(dict.fromkeys(problems)), variants[0], builds, named, steps, tolerance)
+    comparison = compare_libraries(list(dict.fromkeys(problems)), variants[0], builds, named, steps, tolerance)
     if isinstance(what, Workload) and what.bad_count:
         comparison.notes.append(f"{count(what.bad_count, 'line')} could not be read.")
     return comparison

@@ -9,7 +9,7 @@ import msgspec
 from pymiopen._core.descriptors.problem import Problem
 from pymiopen._core.descriptors.sizes import count
 from pymiopen._explorer.advice.changing_sizes import changing_sizes
-from pymiopen._explorer.explore import as_the_input_has_it, explore_all
+from pymiopen._explorer.explore import explore_all, with_input_settings
 from pymiopen._explorer.listing.databases import Database
 from pymiopen._explorer.listing.query import QueryOptions
 from pymiopen._explorer.reports import log_sections
@@ -26,7 +26,7 @@ from pymiopen._ops.solvers.solution import Solution
 from pymiopen._ops.solvers.table import solver_named
 
 _BAD_LINES_SHOWN = 10
-_UNFOLDING = ("Rest", "Universal")  # suffixes of the GEMM solvers that use im2col
+_IM2COL_SUFFIXES = ("Rest", "Universal")  # suffixes of the GEMM solvers that use im2col
 _IF_SLOW_SWEEP = (
     "If the program is slow, `pymiopen sweep` of this same input says where the time goes and what to change."
 )
@@ -126,9 +126,9 @@ def diagnose(logs: Logs, *, target: str | None = None, database: Database = None
         'fails'
     """
     workload = read_logs(logs)
-    options = as_the_input_has_it(QueryOptions.checked(target, None, database, rocm), workload)
+    options = with_input_settings(QueryOptions.checked(target, None, database, rocm), workload)
     diagnosis, problems = Diagnosis(**vars(workload), expected={}), [problem for problem in workload.ran if problem]
-    found = [*_about_new_sizes(workload, options), *_about_guesses(workload)]
+    found = [*_changing_size_messages(workload, options), *_untimed_choice_messages(workload)]
     failures = sum(message.effect == "fails" for message in workload.messages)
     diagnosis.messages[failures:failures] = found
     if target is not None:
@@ -145,7 +145,7 @@ def diagnose(logs: Logs, *, target: str | None = None, database: Database = None
     return diagnosis
 
 
-def _about_new_sizes(workload: Workload, options: QueryOptions) -> Iterator[Message]:
+def _changing_size_messages(workload: Workload, options: QueryOptions) -> Iterator[Message]:
     """Yields a message if layers come in many sizes and MIOpen searches each size. A target adds the cost."""
     changing = changing_sizes(workload.calls)
     if changing is None or workload.find_mode in find_modes.NEVER_SEARCH:
@@ -158,10 +158,10 @@ def _about_new_sizes(workload: Workload, options: QueryOptions) -> Iterator[Mess
         )
 
 
-def _about_guesses(workload: Workload) -> Iterator[Message]:
+def _untimed_choice_messages(workload: Workload) -> Iterator[Message]:
     """Yields a message if FAST or immediate mode picked the naive solver or im2col GEMM without timing it."""
     ran = [(problem, solver_named(each.name)) for problem, solvers in workload.ran.items() for each in solvers]
-    guessed = [(problem, solver) for problem, solver in ran if solver.naive or solver.name.endswith(_UNFOLDING)]
+    guessed = [(problem, solver) for problem, solver in ran if solver.naive or solver.name.endswith(_IM2COL_SUFFIXES)]
     if workload.find_mode in find_modes.NEVER_SEARCH and guessed:
         yield Message(
             "untimed_choice",

@@ -157,7 +157,7 @@ def explore(
     if isinstance(what, Iterator):
         what = list(what)
     problems = as_problems(what, w, **geometry)
-    options = as_the_input_has_it(
+    options = with_input_settings(
         QueryOptions.checked(target, workspace_limit, database, rocm, library, find_mode), what
     )
     found = Explorations(explore_all(problems, options))
@@ -166,7 +166,7 @@ def explore(
     return found[0] if len(found) == 1 and (w is not None or isinstance(what, str | Problem)) else found
 
 
-def as_the_input_has_it(options: QueryOptions, what: object) -> QueryOptions:
+def with_input_settings(options: QueryOptions, what: object) -> QueryOptions:
     """Returns `options` with the input's find-db records, and with its logged find mode unless one is set."""
     given = what if isinstance(what, list | tuple) else [what]
     logs = [text for text in given if isinstance(text, str) and "MIOPEN_FIND_MODE = " in text]

@@ -21,8 +21,8 @@ from pymiopen._ops.solvers.results import Results, Tuning
 from pymiopen._ops.solvers.runner import SolverRunner
 from pymiopen._ops.solvers.solution import Solution
 
-_ENDS = 1 << 20  # at each end of a library, where its build id and its symbols are
-_PLACES = ("MIOPEN_USER_DB_PATH", "MIOPEN_CUSTOM_CACHE_DIR")  # these change from run to run
+_END_BYTES = 1 << 20  # at each end of a library, where its build id and its symbols are
+_PATH_VARIABLES = ("MIOPEN_USER_DB_PATH", "MIOPEN_CUSTOM_CACHE_DIR")  # these change from run to run
 
 
 class Steps(NamedTuple):
@@ -69,8 +69,8 @@ def run_tasks(
 
     Returns the runs, and the journal, which the caller discards once the results are delivered.
     """
-    identity: list[str] = []
-    in_parallel(_identity, [listings[0].setup.library], 1, "", lambda _, found: identity.append(found), executor)
+    library, identity = listings[0].setup.library, list[str]()
+    in_parallel(_environment_digest, [library], 1, "", lambda _, found: identity.append(found), executor)
     digests = [
         digest((identity, steps, [each.id for each in task.checked], listing.to_dict(brief=True)))
         for listing, task in zip(listings, tasks, strict=True)
@@ -85,28 +85,30 @@ def run_tasks(
         if not run.killed:
             journal.add(digests[task.number], msgspec.json.encode(run))
 
-    due = [task for task in tasks if digests[task.number] not in runs]
-    in_parallel(partial(_run_layer, steps), due, 1 if executor else _at_once(steps), "Running solvers", keep, executor)
+    pending = [task for task in tasks if digests[task.number] not in runs]
+    width = 1 if executor else _parallelism(steps)
+    in_parallel(partial(_run_layer, steps), pending, width, "Running solvers", keep, executor)
     for task, name in zip(tasks, digests, strict=True):
         for solution in (*task.checked, *task.timed):
             vars(solution.results).update(vars(runs[name].results[solution.id]))
     return [runs[name] for name in digests], journal
 
 
-def _at_once(steps: Steps) -> int:
+def _parallelism(steps: Steps) -> int:
     """Returns how many layers run in parallel: one for each real GPU if kernels run, or else one for each core."""
     configs = configs_for(steps.target, steps.library)
     return len(configs) if steps.run_kernels and not configs[0].virtual else cores()
 
 
-def _identity(library: str) -> str:
+def _environment_digest(library: str) -> str:
     """Hashes the environment and the library's bytes, as different builds can share a path and a version."""
     variables = {
-        name: value for name, value in os.environ.items() if name.startswith("MIOPEN_") and name not in _PLACES
+        name: value for name, value in os.environ.items() if name.startswith("MIOPEN_") and name not in _PATH_VARIABLES
     }
     facts: list[object] = [__version__, sorted(variables.items()), os.environ.get("PYMIOPEN_VIRTUAL_SKIP_KERNELS")]
     with contextlib.suppress(OSError), Path(library).open("rb") as file:  # another machine may have it elsewhere
-        facts += [digest(file.read(_ENDS)), file.seek(max(file.seek(0, os.SEEK_END) - _ENDS, 0)), digest(file.read())]
+        head, tail_start = file.read(_END_BYTES), file.seek(max(file.seek(0, os.SEEK_END) - _END_BYTES, 0))
+        facts += [digest(head), tail_start, digest(file.read())]
     return digest(facts)
 
 

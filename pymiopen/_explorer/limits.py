@@ -23,15 +23,15 @@ Check = Literal["applies", "compiles", "right"]
 _AXES = {"depth": -3, "height": -2, "width": -1}
 _DIMENSIONS, _CHECKS = ("size", "batch", "channels", "filters", *_AXES), ("applies", "compiles", "right")
 _MOST_ELEMENTS = 1 << 40  # no GPU holds a tensor of more
-_STEPS = [1 << power for power in range(9)]
-_LOOK_PAST = 32  # steps after the limit, at which the solver may apply again
+_STEP_FACTORS = [1 << power for power in range(9)]
+_STEPS_PAST_LIMIT = 32  # steps after the limit, at which the solver may apply again
 
 
 class _UndecidedError(Exception):
     """Raised when a value could not be checked. The message gives the reason."""
 
 
-class _Line:
+class _ProblemSeries:
     """The problems that differ from a given one in a single dimension, and one solver's Solution for each."""
 
     def __init__(self, listing: Listing, solver: Solver, along: str, most: int) -> None:
@@ -80,7 +80,7 @@ class _Line:
 
     def step_from(self, value: int) -> int:
         """Returns the smallest step at which the solver keeps applying, as many solvers take only multiples."""
-        for step in (self.unit * factor for factor in _STEPS):
+        for step in (self.unit * factor for factor in _STEP_FACTORS):
             if any(all(self.applies(value + sign * step * times) for times in (1, 2, 3)) for sign in (1, -1)):
                 return step
         return self.unit
@@ -91,21 +91,21 @@ class _Line:
         return values[bisect.bisect(values, False, key=lambda other: self.problem(other) is None) - 1]
 
 
-class _Search:
+class _LimitSearch:
     """Finds the limit by doubling the value until the check fails, and then bisecting."""
 
-    def __init__(self, line: _Line, check: Check, runner: SolverRunner, timeout: float) -> None:
-        self.line, self._check, self._runner, self._deadline = line, check, runner, time.monotonic() + timeout
+    def __init__(self, series: _ProblemSeries, check: Check, runner: SolverRunner, timeout: float) -> None:
+        self.series, self._check, self._runner, self._deadline = series, check, runner, time.monotonic() + timeout
         self.failures: dict[int, str] = {}  # why each tried value failed; empty if it passed
         self.undecided = ""
 
-    def holds(self, value: int) -> bool:
+    def passes(self, value: int) -> bool:
         if value not in self.failures:
             self.failures[value] = self._failure(value)
         return not self.failures[value]
 
     def _failure(self, value: int) -> str:
-        solution = self.line.solution(value)
+        solution = self.series.solution(value)
         assert solution
         if not solution.applicable:
             return f"{solution.reason}."
@@ -118,31 +118,31 @@ class _Search:
         if self._check == "compiles":
             result = solution.compile_on(self._runner)
             outcome, message, undecided = f"compiling {result.status}", result.message, result.status == "timed out"
-            holds = result.ok
+            passes = result.ok
         else:
             checked = solution.verify_on(self._runner)
             outcome, message, undecided = checked.verdict, checked.message, checked.verdict == "cannot run here"
-            holds = checked.ok
-        if not holds and (undecided or self._runner.killed or time.monotonic() >= self._deadline):
+            passes = checked.ok
+        if not passes and (undecided or self._runner.killed or time.monotonic() >= self._deadline):
             raise _UndecidedError(f"{value:,} could not be checked: {message}")
-        return "" if holds else f"{outcome}. {message}"
+        return "" if passes else f"{outcome}. {message}"
 
-    def first_that_holds(self) -> int | None:
+    def first_passing(self) -> int | None:
         """Returns the largest value that passes among the problem's own, its halvings and the powers of two below."""
-        line = self.line
-        values = sorted((number * line.unit for number in halves_and_powers(line.start // line.unit)), reverse=True)
-        return next((value for value in values if line.problem(value) and self.holds(value)), None)
+        unit = self.series.unit
+        values = sorted((number * unit for number in halves_and_powers(self.series.start // unit)), reverse=True)
+        return next((value for value in values if self.series.problem(value) and self.passes(value)), None)
 
     def bracket(self, first: int, step: int) -> tuple[int, int | None]:
         """Returns the last passing and first failing value; or the closest pair so far, if a check is undecided."""
-        last, highest, failing = first, self.line.highest(first, step), None
+        last, highest, failing = first, self.series.highest(first, step), None
         try:
             while last < highest and failing is None:
                 value = min(last + step * -(-last // step), highest)
-                last, failing = (value, None) if self.holds(value) else (last, value)
+                last, failing = (value, None) if self.passes(value) else (last, value)
             while failing is not None and failing - last > step:
                 value = last + (failing - last) // step // 2 * step
-                last, failing = (value, failing) if self.holds(value) else (last, value)
+                last, failing = (value, failing) if self.passes(value) else (last, value)
         except _UndecidedError as error:
             self.undecided = str(error)
         return last, failing
@@ -197,57 +197,57 @@ def find_limit(
     most = INT_MAX if up_to is None else whole("up_to", up_to, 1, 2**62)
     options = QueryOptions(target, library=as_library(library))
     (listing,) = explore_all(problems, options)
-    line = _Line(listing, wanted, along, most)
+    series = _ProblemSeries(listing, wanted, along, most)
     with SolverRunner(config_for(target, options.library), listing.problem, timeout) as runner:
-        search = _Search(line, check, runner, timeout)
+        search = _LimitSearch(series, check, runner, timeout)
         try:
-            first = search.first_that_holds()
+            first = search.first_passing()
         except _UndecidedError as error:
             raise NoSolverError(f"{wanted.name} was not seen to pass for any {along}. {error}") from None
         if first is None:
             why = next(iter(search.failures.values()), "no value is within up_to.")
             raise NoSolverError(f"{wanted.name} fails for {listing.problem}, and for each smaller {along} tried: {why}")
-        step = line.step_from(first)
+        step = series.step_from(first)
         last, failing = search.bracket(first, step)
-    holding, beyond = line.problem(last), None if failing is None else line.problem(failing)
-    assert holding
-    searched = _searched(search, along, first, step, last, failing)
+    passing, beyond = series.problem(last), None if failing is None else series.problem(failing)
+    assert passing
+    searched = _describe_search(search, along, first, step, last, failing)
     if failing is None or beyond is None:
-        return Limit(wanted.name, along, check, holding, None, "", [], searched, listing.setup)
-    sizes = quantities(holding, beyond, _workspaces(line, last, failing))
-    return Limit(wanted.name, along, check, holding, beyond, search.failures[failing], sizes, searched, listing.setup)
+        return Limit(wanted.name, along, check, passing, None, "", [], searched, listing.setup)
+    sizes = quantities(passing, beyond, _workspaces(series, last, failing))
+    return Limit(wanted.name, along, check, passing, beyond, search.failures[failing], sizes, searched, listing.setup)
 
 
-def _workspaces(line: _Line, last: int, failing: int) -> dict[str, tuple[int, int]]:
+def _workspaces(series: _ProblemSeries, last: int, failing: int) -> dict[str, tuple[int, int]]:
     """Returns the workspace sizes on both sides of the limit, extrapolated where the solver does not apply."""
     earlier, here, there = (
         solution.workspace_size if solution and solution.applicable else None
-        for solution in map(line.solution, (2 * last - failing, last, failing))
+        for solution in map(series.solution, (2 * last - failing, last, failing))
     )
     if here is not None and there is not None:
         return {"bytes of workspace": (here, there)}
     return {} if here is None or earlier is None else {"bytes of workspace, extrapolated": (here, 2 * here - earlier)}
 
 
-def _searched(search: _Search, along: str, first: int, step: int, last: int, failing: int | None) -> str:
+def _describe_search(search: _LimitSearch, along: str, first: int, step: int, last: int, failing: int | None) -> str:
     """Describes the values that were tried, and says whether the solver applies again past the limit."""
-    line, tried = search.line, search.failures
+    series, tried = search.series, search.failures
     steps = f" in steps of {step:,}" if step > 1 else ""
     words = [
         f"Searched {along} from {first:,} to {max(tried):,}{steps}, by doubling and bisecting: "
         f"{count(len(tried), 'value')}. The solver may fail at others between them."
     ]
-    if failing is not None and not line.applies(failing):
-        highest = line.highest(first, step)
+    if failing is not None and not series.applies(failing):
+        highest = series.highest(first, step)
         doubled = (failing + step * -(-failing // step) * (2**power - 1) for power in range(1, 41))
-        later = [failing + step * times for times in range(1, _LOOK_PAST)] + [
+        later = [failing + step * times for times in range(1, _STEPS_PAST_LIMIT)] + [
             value for value in doubled if value <= highest
         ]
-        again = next((value for value in later if line.applies(value)), None)
+        again = next((value for value in later if series.applies(value)), None)
         words.append(
             f"It applies again at {again:,}, so this is not its last limit; search on from there."
             if again
-            else f"Nor does it apply at the next {_LOOK_PAST} steps, or at any doubling up to {highest:,}."
+            else f"Nor does it apply at the next {_STEPS_PAST_LIMIT} steps, or at any doubling up to {highest:,}."
         )
     if search.undecided:
         between = f" The limit is between {last:,} and {failing:,}." if failing else ""

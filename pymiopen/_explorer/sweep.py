@@ -10,7 +10,7 @@ from pathlib import Path
 from pymiopen._core.descriptors.problem import Problem
 from pymiopen._core.descriptors.sizes import count, flag, seconds
 from pymiopen._core.descriptors.tensor import DType
-from pymiopen._explorer.explore import as_the_input_has_it, explore_all
+from pymiopen._explorer.explore import explore_all, with_input_settings
 from pymiopen._explorer.layer_runs import Steps, Task, run_tasks
 from pymiopen._explorer.listing.databases import Database
 from pymiopen._explorer.listing.listing import Listing
@@ -159,9 +159,9 @@ def _store(report: Report, folder: Path) -> None:
 
 def report_on(workload: Workload, options: QueryOptions, executor: Executor | None = None) -> Report:
     """Explores each of the workload's problems in both layouts, and returns the Report. It runs no kernel."""
-    options = as_the_input_has_it(options, workload)
+    options = with_input_settings(options, workload)
     if workload.enabled or workload.converted:
-        workload, ours = rerouted(workload, _explorer(workload, options, executor))
+        workload, ours = rerouted(workload, _explorer_for(workload, options, executor))
         options = replace(options, through_pymiopen=ours)
     others = {problem: problem.replace(layout=problem.other_layout) for problem in as_problems(workload)}
     problems = list(dict.fromkeys([*others, *others.values()]))
@@ -182,7 +182,7 @@ def report_on(workload: Workload, options: QueryOptions, executor: Executor | No
     return Report(**vars(workload), layers=layers)
 
 
-def _explorer(workload: Workload, options: QueryOptions, executor: Executor | None) -> Callable[[Problem], Listing]:
+def _explorer_for(workload: Workload, options: QueryOptions, executor: Executor | None) -> Callable[[Problem], Listing]:
     """Returns a function that explores any problem. Without an executor, all its calls share one Query."""
     if executor is None:
         return explore_all(list(workload.calls), options)[0].what_if

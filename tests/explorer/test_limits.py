@@ -56,11 +56,13 @@ def test_a_limit_that_is_no_power_of_two_and_one_that_is_not_there():
 
 def test_it_says_when_the_solver_applies_again(monkeypatch):
     """No solver here has such a gap at a doubling, so one is planted."""
-    from pymiopen._explorer.limits import _Line
+    from pymiopen._explorer.limits import _ProblemSeries
 
-    real = _Line.solution
+    real = _ProblemSeries.solution
     monkeypatch.setattr(
-        _Line, "solution", lambda line, value: line._listing["GemmBwdRest"] if 7 <= value <= 9 else real(line, value)
+        _ProblemSeries,
+        "solution",
+        lambda self, value: self._listing["GemmBwdRest"] if 7 <= value <= 9 else real(self, value),
     )
     limit = mi.find_limit("conv -n 1 -c 4 -H 9 -W 9 -k 4 -F 1", "GemmFwdRest", "batch", target="gfx90a")
     assert (limit.last.x.shape[0], "It applies again at 10" in limit.searched) == (6, True)

@@ -95,7 +95,7 @@ def test_a_journal_serves_only_the_same_library_and_options_and_only_its_whole_r
     identities = set()
     for content in (b"one build", b"two build"):
         (tmp_path / "libMIOpen.so").write_bytes(content)
-        identities.add(layer_runs._identity(str(tmp_path / "libMIOpen.so")))
+        identities.add(layer_runs._environment_digest(str(tmp_path / "libMIOpen.so")))
     assert len(identities) == 2
 
 

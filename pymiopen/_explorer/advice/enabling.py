@@ -17,7 +17,7 @@ ENABLE = "import pymiopen as mi; mi.torch.enable()"
 _COPY_SPEED = 0.8  # as a fraction of peak memory bandwidth
 
 
-class OnTheirRocm:
+class ExpectedRanking:
     """Ranks a listing's solutions as a plan would on the user's ROCm, which has solvers that Debian's lacks."""
 
     def __init__(self, listing: Listing) -> None:
@@ -35,7 +35,7 @@ def route_under_enable(listing: Listing, explore: Callable[[Problem], Listing]) 
     """Returns the route that enable() takes through MIOpen; None if no solver is fast, or the choice is unknown."""
     if not listing.problem.runnable or (listing.applicable and not listing.by_time):
         return None
-    return route_in_either_layout(listing.problem, lambda problem: OnTheirRocm(explore(problem)))
+    return route_in_either_layout(listing.problem, lambda problem: ExpectedRanking(explore(problem)))
 
 
 def route_in_words(route: Route, problem: Problem) -> str:

@@ -10,7 +10,7 @@ from pymiopen._core.descriptors.tensor import FLOATS, LAYOUTS
 from pymiopen._explorer.advice import remedies
 from pymiopen._explorer.advice.enabling import ENABLE, route_in_words, route_under_enable, time_of_route
 from pymiopen._explorer.advice.remedies import Remedy
-from pymiopen._explorer.advice.troubles import CLEARLY_FASTER, beats, huge_workspace, long_kernel, overriding, troubles
+from pymiopen._explorer.advice.troubles import CLEARLY_FASTER, beats, huge_workspace, long_kernel, slow_record, troubles
 from pymiopen._explorer.listing.listing import Listing
 from pymiopen._ops.solvers import find_modes
 from pymiopen._ops.solvers.solution import Solution
@@ -82,20 +82,20 @@ def findings_of(listing: Listing) -> Iterator[Finding]:
         )
         return
     yield from _unrunnable(listing)
-    if slow := overriding(listing):
+    if slow := slow_record(listing):
         remedy_text = "delete that line from the .ufdb.txt file in your user find-db's folder."
         yield Finding(
             "slow_record", slow, remedy_text, "pymiopen db check", _saving(listing.expected, listing.overridden)
         )
-    yield from _stale(listing)
+    yield from _stale_record(listing)
     found = troubles(listing)
     yield from _with_remedies(listing, found)
     yield from _faster_with_a_search(listing)
-    yield from _failed_checks(listing, told=found.get("known_wrong", ""))
+    yield from _failed_checks(listing, reported=found.get("known_wrong", ""))
     if problem.runnable and not found:
-        yield from _faster(listing)
-        yield from _leaner(listing)
-        yield from _lacking(listing)
+        yield from _faster_variants(listing)
+        yield from _less_workspace(listing)
+        yield from _missing_solver(listing)
     if problem.allow_tf32:
         text = (
             "TF32 is allowed. With no record of its own the times are float32's, and a GPU that has TF32 may be "
@@ -111,23 +111,23 @@ def _with_remedies(listing: Listing, found: dict[str, str]) -> Iterator[Finding]
     """Yields a finding for each trouble. Its remedy is mi.torch.enable() if that helps, then a plain PyTorch one."""
     risks = {"long_kernel": long_kernel(listing), "huge_workspace": None if found else huge_workspace(listing)}
     found = found | {kind: text for kind, text in risks.items() if text and not listing.through_pymiopen}
-    enabling = _enabling(listing, found) if found and not listing.through_pymiopen else None
+    enabling = _enable_remedy(listing, found) if found and not listing.through_pymiopen else None
     for kind, text in found.items():
         if listing.through_pymiopen and kind in ("known_wrong", "launch_limit"):
             yield Finding("taken", text, "nothing is needed, as pymiopen runs this layer and avoids that.")
             continue
-        remedy = next((remedy for remedy in _cures(listing, kind) if _helps(listing, kind, remedy)), None)
+        remedy = next((remedy for remedy in _candidate_remedies(listing, kind) if _helps(listing, kind, remedy)), None)
         if enabling:
             otherwise = f" Without pymiopen: {remedy.text}" if remedy else ""
             yield replace(enabling, kind=kind, text=text, remedy=enabling.remedy + otherwise)
         elif remedy:
-            saving = _saving(listing.expected, _after(listing, remedy).expected, remedy.count)
+            saving = _saving(listing.expected, _listing_after(listing, remedy).expected, remedy.count)
             yield Finding(kind, text, remedy.text, remedy.code, saving)
         else:
             yield Finding(kind, text, "")
 
 
-def _enabling(listing: Listing, found: dict[str, str]) -> Finding | None:
+def _enable_remedy(listing: Listing, found: dict[str, str]) -> Finding | None:
     """Returns mi.torch.enable() as the remedy of a blank Finding, with a saving only if MIOpen has a fast route."""
     if "tensor_memory" in found or listing.problem.x.dtype.name not in FLOATS:
         return None
@@ -146,7 +146,7 @@ def _enabling(listing: Listing, found: dict[str, str]) -> Finding | None:
     return Finding("", "", f"{remedy} Its own summary gives the gain, which cannot be forecast.", ENABLE)
 
 
-def _after(listing: Listing, remedy: Remedy) -> Listing:
+def _listing_after(listing: Listing, remedy: Remedy) -> Listing:
     return listing.what_if(remedy.problem, remedy.variables, remedy.find_mode)
 
 
@@ -159,13 +159,13 @@ def _other_dtypes(problem: Problem) -> list[str]:
     return [dtype for dtype in FLOATS if dtype != own] if own in FLOATS else []
 
 
-def _failed_checks(listing: Listing, told: str) -> Iterator[Finding]:
-    """Yields a finding for each solver that a plan saw fail on this GPU, except one that the text `told` names."""
+def _failed_checks(listing: Listing, reported: str) -> Iterator[Finding]:
+    """Yields a finding for each solver that a plan saw fail on this GPU, except one that the text `reported` names."""
     for solution in listing.ranked:
         result = solution.verification
-        if result and result.failed and solution.known_wrong and not told.startswith(f"{solution.name},"):
-            switches = remedies.without(listing.problem, solution.solver)
-            helpful = (remedy.text for remedy in switches if solution.id not in _after(listing, remedy))
+        if result and result.failed and solution.known_wrong and not reported.startswith(f"{solution.name},"):
+            switches = remedies.disabling_solver(listing.problem, solution.solver)
+            helpful = (remedy.text for remedy in switches if solution.id not in _listing_after(listing, remedy))
             text = (
                 f"{solution.name} is {solution.known_wrong}. pymiopen does not run it, but MIOpen's search may take it."
             )
@@ -181,7 +181,7 @@ def _unrunnable(listing: Listing) -> Iterator[Finding]:
     elif problem.mixed:
         layouts = ", ".join(f"{role} is {problem.tensor(role).layout}" for role in "xwy")
         options = [remedies.to_layout(problem, layout) for layout in reversed(LAYOUTS[problem.x.ndim])]
-        best = min(options, key=lambda remedy: len(troubles(_after(listing, remedy))))
+        best = min(options, key=lambda remedy: len(troubles(_listing_after(listing, remedy))))
         text = f"The layout is mixed ({layouts}), and MIOpen needs one layout for all three tensors."
         yield Finding("mixed_layout", text, best.text)
     elif not problem.runnable:
@@ -190,7 +190,7 @@ def _unrunnable(listing: Listing) -> Iterator[Finding]:
         yield Finding("int8_backward", text, "run this direction in float16." if works else "")
 
 
-def _cures(listing: Listing, kind: str) -> Iterator[Remedy]:
+def _candidate_remedies(listing: Listing, kind: str) -> Iterator[Remedy]:
     problem = listing.problem
     if kind in ("lost_solver", "long_kernel", "huge_workspace"):
         yield remedies.in_fast_mode(problem)
@@ -198,7 +198,7 @@ def _cures(listing: Listing, kind: str) -> Iterator[Remedy]:
     if kind == "known_wrong":
         for solution in listing.ranked:
             if solution.known_wrong:
-                yield from remedies.without(problem, solution.solver)
+                yield from remedies.disabling_solver(problem, solution.solver)
     if kind in ("only_naive", "no_solver", "known_wrong"):
         yield remedies.to_layout(problem, problem.other_layout)
         yield from (remedies.to_dtype(problem, dtype) for dtype in _other_dtypes(problem))
@@ -208,7 +208,7 @@ def _cures(listing: Listing, kind: str) -> Iterator[Remedy]:
 
 def _helps(listing: Listing, kind: str, remedy: Remedy) -> bool:
     """Whether the remedy removes the trouble `kind`, brings no new trouble, and is faster if speed was the trouble."""
-    after = _after(listing, remedy)
+    after = _listing_after(listing, remedy)
     before, left = listing.expected, troubles(after)
     if kind in left or left.keys() - troubles(listing).keys() or {"known_wrong", "no_solver"} & left.keys():
         return False
@@ -234,7 +234,7 @@ def _faster_with_a_search(listing: Listing) -> Iterator[Finding]:
         yield Finding("faster_mode", text, f"have it search, with `{code}`.", code, _saving(own, other))
 
 
-def _faster(listing: Listing) -> Iterator[Finding]:
+def _faster_variants(listing: Listing) -> Iterator[Finding]:
     """Yields a finding for the other layout, and one for the fastest other type, where each is clearly faster."""
     problem, own = listing.problem, listing.expected
     if own is None or own.time_ms is None:
@@ -253,7 +253,7 @@ def _faster(listing: Listing) -> Iterator[Finding]:
     yield from (Finding(kind, *min(found)[1:]) for kind, found in gains.items() if found)
 
 
-def _leaner(listing: Listing) -> Iterator[Finding]:
+def _less_workspace(listing: Listing) -> Iterator[Finding]:
     """Yields a finding if the workspace is large, and the other 16-bit type needs far less and is no slower."""
     own, dtype = listing.expected, {"float16": "bfloat16", "bfloat16": "float16"}.get(listing.problem.x.dtype.name)
     if not (own and dtype and (own.workspace_size or 0) >= _LARGE_WORKSPACE):
@@ -272,7 +272,7 @@ def _leaner(listing: Listing) -> Iterator[Finding]:
         )
 
 
-def _stale(listing: Listing) -> Iterator[Finding]:
+def _stale_record(listing: Listing) -> Iterator[Finding]:
     """Yields a finding if AMD's record stops MIOpen from searching, and a search would find a much faster solver."""
     stale, faster = listing.expected, listing.outlook.passed_over
     if stale and stale.time_source is TimeSource.DATABASE and faster and not listing.searched:
@@ -284,7 +284,7 @@ def _stale(listing: Listing) -> Iterator[Finding]:
         yield Finding("stale_record", text, remedy, SEARCH_AGAIN, _saving(stale, faster[0]))
 
 
-def _lacking(listing: Listing) -> Iterator[Finding]:
+def _missing_solver(listing: Listing) -> Iterator[Finding]:
     """Yields a finding if a real GPU's MIOpen was built without a solver that is faster in AMD's record."""
     own, best = listing.expected, None if listing.setup.virtual else listing.best_recorded
     if best and not best.in_build and (own is None or own.bounds[0] > CLEARLY_FASTER * (best.recorded_ms or 0)):

@@ -85,7 +85,7 @@ def with_every_solver(problem: Problem) -> Remedy:
     return Remedy(text, problem, code=code, find_mode="benchmark")
 
 
-def without(problem: Problem, solver: Solver) -> Iterator[Remedy]:
+def disabling_solver(problem: Problem, solver: Solver) -> Iterator[Remedy]:
     if switch := _SWITCHES.get(solver.name):
         name = f"MIOPEN_DEBUG_{switch}"
         yield Remedy(f"run with {name}=0.", problem, variables={name: "0"}, code=f"export {name}=0")

@@ -13,7 +13,7 @@ from pymiopen._ops.solvers.table import solver_named
 _MUCH_FASTER = 2
 CLEARLY_FASTER = 1.1  # for two recorded or measured times
 _CLEARLY_FASTER_BY_ESTIMATES = 1.3  # the errors of two estimates for one layer mostly cancel
-_RESETS_A_DESKTOP_MS = 2000  # the GPU timeout of Windows, and the shortest among Linux's drivers
+_GPU_TIMEOUT_MS = 2000  # the GPU timeout of Windows, and the shortest among Linux's drivers
 
 
 def is_faster(after_ms: float, before_ms: float, *, estimated: bool) -> bool:
@@ -30,10 +30,10 @@ def beats(after: Solution | None, before: Solution | None, pieces: int = 1) -> b
 
 def troubles(listing: Listing) -> dict[str, str]:
     """Returns the text of each of a problem's troubles, by kind, such as "only_naive" or "int_max"."""
-    return dict([*_choice(listing), *_size(listing)]) if listing.problem.runnable else {}
+    return dict([*_solver_troubles(listing), *_size_troubles(listing)]) if listing.problem.runnable else {}
 
 
-def _choice(listing: Listing) -> Iterator[tuple[str, str]]:
+def _solver_troubles(listing: Listing) -> Iterator[tuple[str, str]]:
     expected, searched = listing.expected, listing.searched
     if expected is None and not listing.applicable:
         yield "no_solver", "No solver can run this problem."
@@ -86,7 +86,7 @@ def long_kernel(listing: Listing) -> str | None:
         when, time_ms = "in every call", expected.time_ms
     else:
         when, time_ms = "in MIOpen's search", next((ms for name, _, ms in trials if solver_named(name).naive), None)
-    if not time_ms or time_ms < _RESETS_A_DESKTOP_MS:
+    if not time_ms or time_ms < _GPU_TIMEOUT_MS:
         return None
     return (
         f"The naive solver runs {when}, as one kernel of about {roughly(time_ms / 1000)} s. A GPU that also drives a "
@@ -94,7 +94,7 @@ def long_kernel(listing: Listing) -> str | None:
     )
 
 
-def overriding(listing: Listing) -> str | None:
+def slow_record(listing: Listing) -> str | None:
     """Returns a message if the user's own record keeps a much faster solver from running."""
     yours, other = listing.expected, listing.overridden
     if not (yours and yours.yours and other and other.name != yours.name):
@@ -104,7 +104,7 @@ def overriding(listing: Listing) -> str | None:
     return None
 
 
-def _size(listing: Listing) -> Iterator[tuple[str, str]]:
+def _size_troubles(listing: Listing) -> Iterator[tuple[str, str]]:
     problem, memory, expected = listing.problem, listing.setup.memory, listing.expected
     timed = listing.is_timed
     role = max("xwy", key=lambda role: problem.tensor(role).size)

@@ -13,11 +13,11 @@ from pymiopen._virtual.targets import Target
 
 _MODELLED = ("gfx11", "gfx12")
 # Architectures that run the same kernels, or nearly.
-_KIN = (("gfx900", "gfx906"), ("gfx908", "gfx90a"), ("gfx942", "gfx950"), ("gfx103",), _MODELLED)
+_RELATED = (("gfx900", "gfx906"), ("gfx908", "gfx90a"), ("gfx942", "gfx950"), ("gfx103",), _MODELLED)
 _WITH_CK_RECORDS = ("gfx942", "gfx950")
 # The log spread that scaling adds, between related architectures and between others. `benchmarks/forecast.py left-out`
 # measures both, by leaving out each GPU that has records.
-_SPREAD_OF_KIN, _SPREAD_OF_OTHERS = 0.36, 1.3
+_SPREAD_IF_RELATED, _SPREAD_IF_UNRELATED = 0.36, 1.3
 _NARROWING_BY_GAPS = 0.6  # a factor on the spread, for the kinds of layer that `GAPS` were fitted to
 
 
@@ -45,27 +45,27 @@ class Gaps(NamedTuple):
 GAPS = Gaps(gemm_1x1=0.673, larger_filters=1.15, backward_data=1.2, backward_weights=1.7)
 
 
-def are_kin(first: Target, second: Target) -> bool:
-    return any(first.arch.startswith(kin) and second.arch.startswith(kin) for kin in _KIN)
+def are_related(first: Target, second: Target) -> bool:
+    return any(first.arch.startswith(related) and second.arch.startswith(related) for related in _RELATED)
 
 
 def is_modelled(recorded: Target, wanted: Target) -> bool:
     """Whether the times come from the analytic model of RDNA3 and RDNA4, and not from the records."""
-    return wanted.arch.startswith(_MODELLED) and not are_kin(recorded, wanted)
+    return wanted.arch.startswith(_MODELLED) and not are_related(recorded, wanted)
 
 
-def unlikeness(recorded: Target, wanted: Target) -> tuple[float, ...]:
+def dissimilarity(recorded: Target, wanted: Target) -> tuple[float, ...]:
     """Returns a sort key that puts first the recorded GPU that best predicts `wanted`."""
     return (
         recorded.arch != wanted.arch,
-        not are_kin(recorded, wanted),
+        not are_related(recorded, wanted),
         recorded.has_matrix_units != wanted.has_matrix_units,
         recorded.arch not in _WITH_CK_RECORDS,
         abs(math.log(recorded.multiply_adds_per_ms("bfloat16") / wanted.multiply_adds_per_ms("bfloat16"))),
     )
 
 
-def _limit_ms(shapes: Shapes, gpu: Target, algorithm: Algorithm) -> Floats:
+def _roofline_ms(shapes: Shapes, gpu: Target, algorithm: Algorithm) -> Floats:
     """Returns an algorithm's roofline time, by the GPU's data sheet."""
     multiply_adds, nbytes = shapes.work()
     peaks = np.array([gpu.multiply_adds_per_ms(dtype if algorithm.uses_matrix_units else None) for dtype in DTYPES])
@@ -81,12 +81,12 @@ def carried(
 
     The ratio does not carry over to RDNA3 and RDNA4, so their times are modelled unless `recorded` is one of them.
     """
-    kin = are_kin(recorded, wanted)
-    ratios = [_limit_ms(shapes, wanted, algorithm) / _limit_ms(shapes, recorded, algorithm) for algorithm in Algorithm]
+    related = are_related(recorded, wanted)
+    ratios = [_roofline_ms(shapes, wanted, each) / _roofline_ms(shapes, recorded, each) for each in Algorithm]
     times = prediction.times * np.column_stack(ratios)
-    spreads = np.hypot(prediction.spreads, _SPREAD_OF_KIN if kin else _SPREAD_OF_OTHERS)
+    spreads = np.hypot(prediction.spreads, _SPREAD_IF_RELATED if related else _SPREAD_IF_UNRELATED)
     if wanted.arch.startswith(_MODELLED):
-        times, spreads = np.where(kin & ~np.isnan(times), (times, spreads), modelled(shapes, wanted, rates))
+        times, spreads = np.where(related & ~np.isnan(times), (times, spreads), modelled(shapes, wanted, rates))
     elif (recorded.arch, wanted.arch) == ("gfx942", "gfx950"):
         halves = np.isin(shapes.dtype, (DTYPES.index("float16"), DTYPES.index("bfloat16")))
         times[halves] *= gaps.factors(shapes[halves])

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from pymiopen._explorer.forecast import trees
 from pymiopen._explorer.forecast.algorithms import Algorithm
-from pymiopen._explorer.forecast.model import COVERED, Neighbours, Prediction, widening, with_algorithm
+from pymiopen._explorer.forecast.model import COVERED, Neighbours, Prediction, range_growth, with_algorithm
 from pymiopen._explorer.forecast.records import Records
 from pymiopen._explorer.forecast.shapes import Floats, Shapes
 
@@ -38,30 +38,32 @@ class Correction:
     def learnt(cls, measured: Records, predicted: Prediction) -> "Correction | None":
         """Fits a correction, and cross-validates its spread by family. Returns None for too few measurements."""
         times, shapes = measured.by_algorithm(), measured.shapes
-        missed, features = np.log(times / predicted.times), _features(shapes, predicted)
-        known, fold = np.isfinite(missed), np.random.default_rng(0).permutation(len(measured))[shapes.family] % _FOLDS
+        log_errors, features = np.log(times / predicted.times), _features(shapes, predicted)
+        known = np.isfinite(log_errors)
+        fold = np.random.default_rng(0).permutation(len(measured))[shapes.family] % _FOLDS
         usable = known.any(1)
         if usable.sum() < FEWEST_MEASURED or len(set(fold[usable])) < 2:
             return None
-        left = []
-        for hidden in (usable & (fold == number) for number in set(fold[usable])):
-            taught = known & ~hidden[:, None]
-            shifts = _shifts(trees.fit(features[taught], missed[taught], _SETTINGS, _ROUNDS), features[hidden])
-            best = np.where(known[hidden], predicted.times[hidden] * np.exp(shifts), np.inf).min(1)
-            distance, _ = Neighbours.of(shapes[~hidden]).nearest(shapes[hidden])
-            left.append(np.abs(np.log(best / measured.best_ms[hidden])) / _widening(distance))
-        model = trees.fit(features[known], missed[known], _SETTINGS, _ROUNDS)
-        return cls(model, float(np.quantile(np.concatenate(left), COVERED)), Neighbours.of(shapes), len(measured))
+        residuals = []
+        for held_back in (usable & (fold == number) for number in set(fold[usable])):
+            training = known & ~held_back[:, None]
+            model = trees.fit(features[training], log_errors[training], _SETTINGS, _ROUNDS)
+            shifts = _shifts(model, features[held_back])
+            best = np.where(known[held_back], predicted.times[held_back] * np.exp(shifts), np.inf).min(1)
+            distance, _ = Neighbours.of(shapes[~held_back]).nearest(shapes[held_back])
+            residuals.append(np.abs(np.log(best / measured.best_ms[held_back])) / _slower_range_growth(distance))
+        model = trees.fit(features[known], log_errors[known], _SETTINGS, _ROUNDS)
+        return cls(model, float(np.quantile(np.concatenate(residuals), COVERED)), Neighbours.of(shapes), len(measured))
 
     def applied_to(self, prediction: Prediction, shapes: Shapes) -> Prediction:
         shifts = _shifts(self.model, _features(shapes, prediction))
-        spreads = max(self.spread, 0.02) * _widening(self.measured.nearest(shapes)[0])
+        spreads = max(self.spread, 0.02) * _slower_range_growth(self.measured.nearest(shapes)[0])
         return prediction._replace(
             times=prediction.times * np.exp(shifts), spreads=np.tile(spreads, (len(Algorithm), 1)).T
         )
 
 
-def some_of(measured: Records) -> Records:
+def subsample(measured: Records) -> Records:
     """Returns a random sample of the records that is small enough to learn from in a moment."""
     return measured[np.random.default_rng(0).permutation(len(measured))[:_MOST_MEASURED]]
 
@@ -70,9 +72,9 @@ def _shifts(model: str, features: NDArray[np.float32]) -> Floats:
     return trees.predict(model, features.reshape(-1, features.shape[-1])).reshape(features.shape[:2])
 
 
-def _widening(distance: Floats) -> Floats:
+def _slower_range_growth(distance: Floats) -> Floats:
     """Returns a range's growth with distance, which is slower than the forecast's, as a correction only refines it."""
-    return np.sqrt(widening(distance))
+    return np.sqrt(range_growth(distance))
 
 
 def _features(shapes: Shapes, prediction: Prediction) -> NDArray[np.float32]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from pymiopen._explorer.forecast import trees
 from pymiopen._explorer.forecast.algorithms import Algorithm
-from pymiopen._explorer.forecast.model import COVERED, Forecast, Neighbours, widening, with_algorithm
+from pymiopen._explorer.forecast.model import COVERED, Forecast, Neighbours, range_growth, with_algorithm
 from pymiopen._explorer.forecast.records import Records
 from pymiopen._explorer.forecast.shapes import KINDS, Floats, Integers, Mask
 
@@ -21,18 +21,18 @@ _MOST_TIMES, _MOST_WINNERS, _MOST_OF_AN_ALGORITHM = 60_000, 18_000, 20_000
 _TIME_ROUNDS, _LAST_ROUNDS, _ALGORITHM_ROUNDS, _SOLVER_ROUNDS = 500, 150, 120, 40
 ROUNDS = _TIME_ROUNDS + _LAST_ROUNDS + _ALGORITHM_ROUNDS + 3 * _SOLVER_ROUNDS
 
-Step = Callable[[], object]
-Learnt = tuple[str, Floats]
+OnRound = Callable[[], object]
+Fitted = tuple[str, Floats]
 """A model as text, and the spread of its errors in each group."""
 
 
-def learn(every: Records, after_each_round: Step = lambda: None) -> Forecast:
+def learn(records: Records, after_each_round: OnRound = lambda: None) -> Forecast:
     """Trains a Forecast. Stale records train only the algorithms' times, not the best time or the winning solver."""
-    stale, held_back = every.stale(), every.some_families(_HELD_BACK, seed=0)
-    features, shapes = every.shapes.features(), every.shapes
-    widths = np.ones(len(every))
-    widths[held_back] = widening(Neighbours.of(shapes[~held_back & ~stale]).nearest(shapes[held_back])[0])
-    fresh, abandoned = every[~stale], threading.Event()
+    stale, held_back = records.stale(), records.some_families(_HELD_BACK, seed=0)
+    features, shapes = records.shapes.features(), records.shapes
+    widths = np.ones(len(records))
+    widths[held_back] = range_growth(Neighbours.of(shapes[~held_back & ~stale]).nearest(shapes[held_back])[0])
+    fresh, abandoned = records[~stale], threading.Event()
 
     def step() -> None:
         if abandoned.is_set():
@@ -41,9 +41,10 @@ def learn(every: Records, after_each_round: Step = lambda: None) -> Forecast:
 
     with ThreadPoolExecutor() as pool:
         try:
-            best = pool.submit(_best_time, fresh, features[~stale], held_back[~stale], widths[~stale], step)
-            others = pool.submit(_time_by_algorithm, every, features, held_back, widths, step)
-            solver_models, classes = zip(*map(partial(_winner, fresh, features[~stale], step), range(3)), strict=True)
+            best = pool.submit(_fit_best_time, fresh, features[~stale], held_back[~stale], widths[~stale], step)
+            others = pool.submit(_fit_algorithm_times, records, features, held_back, widths, step)
+            fit_solver = partial(_fit_solver, fresh, features[~stale], step)
+            solver_models, classes = zip(*map(fit_solver, range(3)), strict=True)
             (best_model, errors), (algorithm_model, algorithm_errors) = best.result(), others.result()
         finally:
             abandoned.set()
@@ -51,7 +52,7 @@ def learn(every: Records, after_each_round: Step = lambda: None) -> Forecast:
         **vars(Neighbours.of(fresh.shapes)),
         models=[best_model, algorithm_model, *solver_models],
         classes=np.array(classes),
-        algorithms=np.isfinite(every.by_algorithm()).sum(0) >= _FEWEST,
+        algorithms=np.isfinite(records.by_algorithm()).sum(0) >= _FEWEST,
         errors=errors,
         algorithm_errors=algorithm_errors,
         solvers=fresh.solvers,
@@ -61,37 +62,39 @@ def learn(every: Records, after_each_round: Step = lambda: None) -> Forecast:
     )
 
 
-def _best_time(records: Records, features: NDArray[np.float32], held_back: Mask, widths: Floats, step: Step) -> Learnt:
+def _fit_best_time(
+    records: Records, features: NDArray[np.float32], held_back: Mask, widths: Floats, step: OnRound
+) -> Fitted:
     kinds, excess = records.shapes.kind, np.log(records.best_ms / records.shapes.roofline_ms())
-    kept = _thinned(kinds, _MOST_TIMES)
-    taught = kept & ~held_back
+    kept = _capped_groups(kinds, _MOST_TIMES)
+    training = kept & ~held_back
     settings = {"objective": "huber", "alpha": 0.1, "learning_rate": 0.25, "num_leaves": 96, "min_data_in_leaf": 10}
-    model = trees.fit(features[taught], excess[taught], settings, _TIME_ROUNDS, step)
-    missed = (excess[held_back] - trees.predict(model, features[held_back])) / widths[held_back]
+    model = trees.fit(features[training], excess[training], settings, _TIME_ROUNDS, step)
+    log_errors = (excess[held_back] - trees.predict(model, features[held_back])) / widths[held_back]
     # Once they have given the ranges, the families that were held back are learnt too.
     model = trees.fit(features[kept], excess[kept], settings, _LAST_ROUNDS, step, start=model)
-    return model, _spreads(missed, kinds[held_back], len(KINDS))
+    return model, _spreads(log_errors, kinds[held_back], len(KINDS))
 
 
-def _time_by_algorithm(
-    records: Records, features: NDArray[np.float32], held_back: Mask, widths: Floats, step: Step
-) -> Learnt:
+def _fit_algorithm_times(
+    records: Records, features: NDArray[np.float32], held_back: Mask, widths: Floats, step: OnRound
+) -> Fitted:
     times = records.by_algorithm()
     rows, algorithms = np.nonzero(np.isfinite(times))
-    kept = _thinned(algorithms, _MOST_OF_AN_ALGORITHM)
+    kept = _capped_groups(algorithms, _MOST_OF_AN_ALGORITHM)
     rows, algorithms = rows[kept], algorithms[kept]
     excess = np.log(times[rows, algorithms] / records.shapes.roofline_ms()[rows])
     features, hidden = with_algorithm(features[rows], algorithms), held_back[rows]
     settings = {"objective": "huber", "alpha": 1.0, "learning_rate": 0.25, "num_leaves": 64, "feature_fraction": 1.0}
     model = trees.fit(features[~hidden], excess[~hidden], settings, _ALGORITHM_ROUNDS, step)
-    missed = (excess[hidden] - trees.predict(model, features[hidden])) / widths[rows][hidden]
-    return model, _spreads(missed, algorithms[hidden], len(Algorithm))
+    log_errors = (excess[hidden] - trees.predict(model, features[hidden])) / widths[rows][hidden]
+    return model, _spreads(log_errors, algorithms[hidden], len(Algorithm))
 
 
-def _winner(records: Records, features: NDArray[np.float32], step: Step, direction: int) -> tuple[str, Mask]:
+def _fit_solver(records: Records, features: NDArray[np.float32], step: OnRound, direction: int) -> tuple[str, Mask]:
     """Returns a classifier for the winning solver in one direction, and a mask of the solvers that are its classes."""
     winners = records.times.argmin(1)
-    chosen = _thinned(records.shapes.kind, _MOST_WINNERS) & (records.shapes.direction == direction)
+    chosen = _capped_groups(records.shapes.kind, _MOST_WINNERS) & (records.shapes.direction == direction)
     classes = np.bincount(winners[chosen], minlength=len(records.solvers)) > chosen.sum() / 1000
     chosen &= classes[winners]
     count, labels = int(classes.sum()), np.cumsum(classes)[winners[chosen]] - 1
@@ -99,14 +102,14 @@ def _winner(records: Records, features: NDArray[np.float32], step: Step, directi
     return trees.fit(features[chosen], labels, settings, _SOLVER_ROUNDS, step) if count > 1 else "", classes
 
 
-def _spreads(missed: Floats, groups: Integers, count: int) -> Floats:
+def _spreads(log_errors: Floats, groups: Integers, count: int) -> Floats:
     """Returns each group's COVERED quantile of absolute error. A small group gets twice the overall quantile."""
-    sizes = np.abs(missed)
+    sizes = np.abs(log_errors)
     overall = 2 * np.quantile(sizes, COVERED) if len(sizes) >= _FEWEST else 1.0
     each = (sizes[groups == group] for group in range(count))
     return np.array([np.quantile(own, COVERED) if len(own) >= _FEWEST else overall for own in each])
 
 
-def _thinned(groups: Integers, most: int) -> Mask:
+def _capped_groups(groups: Integers, most: int) -> Mask:
     """Returns a random mask that keeps about `most` members of each group, and all of a smaller group."""
     return np.asarray(np.random.default_rng(0).random(len(groups)) * np.bincount(groups)[groups] < most)

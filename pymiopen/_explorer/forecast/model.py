@@ -45,7 +45,7 @@ def with_algorithm(features: NDArray[np.float32], algorithms: Integers | int) ->
     return np.column_stack([features, np.broadcast_to(algorithms, len(features))]).astype(np.float32)
 
 
-def widening(distance: Floats) -> Floats:
+def range_growth(distance: Floats) -> Floats:
     return 1 + GROWTH * distance
 
 
@@ -53,28 +53,29 @@ def widening(distance: Floats) -> Floats:
 class Neighbours:
     """A find-db's records as points, for nearest-neighbour search."""
 
-    sorts: Integers
-    places: NDArray[np.float32]
+    categories: Integers
+    coordinates: NDArray[np.float32]
 
     @staticmethod
     def of(shapes: Shapes) -> "Neighbours":
-        return Neighbours(shapes.sort, shapes.place().astype(np.float32))
+        return Neighbours(shapes.category, shapes.coordinates().astype(np.float32))
 
     def nearest(self, shapes: Shapes) -> tuple[Floats, Integers]:
         """Returns each problem's distance to the nearest record of its category, and the nearest records' indices."""
         distance, nearest = np.zeros(len(shapes)), np.full((len(shapes), NEAREST), -1)
-        sorts, places = shapes.sort, shapes.place()
-        for sort in np.unique(sorts):
-            tree, members = _tree(self, int(sort))
-            distances, found = tree.query(places[sorts == sort], NEAREST)
-            distance[sorts == sort], nearest[sorts == sort] = distances[:, 0], np.append(members, -1)[found]
+        categories, coordinates = shapes.category, shapes.coordinates()
+        for category in np.unique(categories):
+            tree, members = _kd_tree(self, int(category))
+            rows = categories == category
+            distances, found = tree.query(coordinates[rows], NEAREST)
+            distance[rows], nearest[rows] = distances[:, 0], np.append(members, -1)[found]
         return np.minimum(distance, _FARTHEST), nearest
 
 
 @lru_cache(256)
-def _tree(neighbours: Neighbours, sort: int) -> tuple[Any, Integers]:
-    members = np.flatnonzero(neighbours.sorts == sort)
-    return optional("scipy.spatial", "forecast").KDTree(neighbours.places[members], balanced_tree=False), members
+def _kd_tree(neighbours: Neighbours, category: int) -> tuple[Any, Integers]:
+    members = np.flatnonzero(neighbours.categories == category)
+    return optional("scipy.spatial", "forecast").KDTree(neighbours.coordinates[members], balanced_tree=False), members
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,17 +108,17 @@ class Forecast(Neighbours):
         rows = np.arange(len(shapes))
         times[rows, likeliest], spreads[rows, likeliest] = best, self.errors[shapes.kind]
         distance, nearest = self.nearest(shapes)
-        return Prediction(times, spreads * widening(distance)[:, None], chances, nearest)
+        return Prediction(times, spreads * range_growth(distance)[:, None], chances, nearest)
 
     def _chances(self, shapes: Shapes, features: NDArray[np.float32]) -> Floats:
-        chances, sorts = np.zeros((len(shapes), len(self.solvers))), shapes.sort
+        chances, categories = np.zeros((len(shapes), len(self.solvers))), shapes.category
         for direction, classes in enumerate(self.classes):
             chosen, model = shapes.direction == direction, self.models[2 + direction]
             if chosen.any():
                 chances[np.ix_(chosen, classes)] = trees.predict(model, features[chosen]) if model else 1
-        for sort in np.unique(sorts):  # a solver that never won in a category is taken not to apply
-            _, members = _tree(self, int(sort))
-            chances[sorts == sort] *= np.isin(np.arange(len(self.solvers)), self.winners[members])
+        for category in np.unique(categories):  # a solver that never won in a category is taken not to apply
+            _, members = _kd_tree(self, int(category))
+            chances[categories == category] *= np.isin(np.arange(len(self.solvers)), self.winners[members])
         return chances
 
     def save(self, path: Path) -> None:

@@ -37,18 +37,18 @@ _FITTED_RANGE, _OTHER_RANGE = 1.4, 2.0
 
 def modelled(shapes: Shapes, gpu: Target, rates: Rates) -> tuple[Floats, Floats]:
     """Returns the modelled times and spreads, by problem and Algorithm, as a Prediction has them."""
-    work = _Work(shapes, gpu, rates)
+    work = _Costs(shapes, gpu, rates)
     implicit = work.implicit_gemm()
     times = {
         Algorithm.MATRIX_WINOGRAD: work.winograd(work.matrix_peak, 16),
         Algorithm.IMPLICIT_GEMM: implicit,
         Algorithm.MLIR: implicit,
         Algorithm.GEMM: work.gemm(),
-        Algorithm.WINOGRAD: work.winograd(work.plain_peak, 32),
+        Algorithm.WINOGRAD: work.winograd(work.vector_peak, 32),
         Algorithm.DIRECT: work.kernel_ms(work.multiply_adds / gpu.multiply_adds_per_ms(None) / _DIRECT_SHARE),
         Algorithm.NAIVE: work.naive(),
     }
-    forward, usual = shapes.direction == 0, ~shapes.grouped & ~work.last
+    forward, usual = shapes.direction == 0, ~shapes.grouped & ~work.channels_last
     fitted = np.zeros((len(shapes), len(Algorithm)), bool)
     fitted[:, Algorithm.WINOGRAD] = usual
     fitted[:, Algorithm.GEMM] = usual & (forward | ((shapes.direction == 2) & (work.item_bytes == 4)))
@@ -56,13 +56,13 @@ def modelled(shapes: Shapes, gpu: Target, rates: Rates) -> tuple[Floats, Floats]
     return np.column_stack([times[each] for each in Algorithm]), np.log(np.where(fitted, _FITTED_RANGE, _OTHER_RANGE))
 
 
-class _Work:
+class _Costs:
     """The costs of many convolutions on a GPU. An array's last axis is the convolution; channels are per group."""
 
     def __init__(self, shapes: Shapes, gpu: Target, rates: Rates) -> None:
         self.gpu, self.rates, self.direction = gpu, rates, shapes.direction
         columns = shapes.rows.T
-        self.last, self.volume = columns[2:4] > 0
+        self.channels_last, self.is_3d = columns[2:4] > 0
         self.batch, self.groups = columns[4], columns[7]
         self.channels, self.filters = columns[5:7] / self.groups
         self.x, self.y, self.w, self.stride, self.padding = columns[8:23].reshape(5, 3, len(shapes))
@@ -71,9 +71,9 @@ class _Work:
         self.cycle_ms = 1e-3 / gpu.megahertz
         self.unit_ms = self.cycle_ms / gpu.compute_units
         self.matrix_peak = np.array([gpu.multiply_adds_per_ms(dtype) for dtype in DTYPES])[shapes.dtype]
-        self.plain_peak = gpu.multiply_adds_per_ms(None) * 4 / self.item_bytes
+        self.vector_peak = gpu.multiply_adds_per_ms(None) * 4 / self.item_bytes
         self.product_rate = np.where(  # the matrix units have no float32
-            self.item_bytes < 4, self.matrix_peak * rates.matrix_share, self.plain_peak * rates.plain_share
+            self.item_bytes < 4, self.matrix_peak * rates.matrix_share, self.vector_peak * rates.plain_share
         )
 
     def by_direction(self, *each: Floats | float) -> Floats:
@@ -90,7 +90,7 @@ class _Work:
         """Returns the compute time of one matrix product for each group, rounded up to whole tiles."""
         lengths = np.array([self.filters, inner, positions])
         summed = np.arange(3)[:, None] == self.by_direction(1, 0, 2)
-        return np.asarray(self.groups * _up(lengths, np.where(summed, 16, 32)).prod(0) / self.product_rate)
+        return np.asarray(self.groups * _round_up(lengths, np.where(summed, 16, 32)).prod(0) / self.product_rate)
 
     def gemm(self) -> Floats:
         """Returns GEMM's time. It runs im2col and a product for one image at a time; a 1x1 filter needs no im2col."""
@@ -98,7 +98,7 @@ class _Work:
         pointwise = (inner == self.channels) & ~self.padding.any(0)
         elements = self.batch * self.groups * positions
         unfolded = np.where(pointwise & (self.stride.prod(0) == 1), 0, elements * inner)
-        cycles = np.where(self.volume, rates.unfold_3d_cycles, rates.unfold_2d_cycles)
+        cycles = np.where(self.is_3d, rates.unfold_3d_cycles, rates.unfold_2d_cycles)
         unfolding = np.hypot(unfolded * cycles * self.unit_ms, self.moving_ms(unfolded * self.item_bytes))
 
         turns = np.where(pointwise & (self.direction < 2), 1, self.batch)
@@ -116,7 +116,7 @@ class _Work:
         Each gradient's ratio to the forward pass is that of the MI355X.
         """
         computing = self.product_ms(self.channels * self.w.prod(0), self.batch * self.y.prod(0)) / _IMPLICIT_SHARE
-        transposing = ~self.last * (3 * self.rates.launch_ms + self.moving_ms(2 * self.nbytes))
+        transposing = ~self.channels_last * (3 * self.rates.launch_ms + self.moving_ms(2 * self.nbytes))
         return np.asarray(self.kernel_ms(computing) * self.by_direction(1, 1.5, 2.5) + transposing)
 
     def winograd(self, peak: Floats, width: int) -> Floats:
@@ -132,9 +132,9 @@ class _Work:
         tile = np.where((self.stride.prod(0) > 1) & (self.direction < 2), 3, 2)
         pieces = (np.ceil(window / self.stride / (5 - tile)) * self.by_direction(self.stride, 1, self.stride)).prod(0)
         tasks = self.groups * np.ceil(images * np.ceil(image / tile).prod(0) / 32) * np.ceil(outputs / width)
-        each = 32 * width * 16 * (_up(inputs, 8 / self.item_bytes) * pieces + self.rates.winograd_setup)
-        computing = _up(tasks, self.gpu.units) * each * (1 / peak + self.rates.winograd_cycles * self.unit_ms)
-        transposing: Floats = self.last * self.moving_ms(2 * self.nbytes)
+        each = 32 * width * 16 * (_round_up(inputs, 8 / self.item_bytes) * pieces + self.rates.winograd_setup)
+        computing = _round_up(tasks, self.gpu.units) * each * (1 / peak + self.rates.winograd_cycles * self.unit_ms)
+        transposing: Floats = self.channels_last * self.moving_ms(2 * self.nbytes)
         return self.kernel_ms(computing * self.by_direction(1, 1, self.rates.winograd_weights)) + transposing
 
     def naive(self) -> Floats:
@@ -147,14 +147,15 @@ class _Work:
         images = self.by_direction(self.batch, self.batch, self.filters)
         planes = self.by_direction(self.filters, self.channels, self.channels)
         terms = self.by_direction(self.channels * taps, self.filters * taps, self.batch * self.y.prod(0))
-        rows = np.where(self.volume, image[0], image[1])
-        parts = np.where(self.direction == 2, 1, np.where(self.last, rows, planes))
+        rows = np.where(self.is_3d, image[0], image[1])
+        parts = np.where(self.direction == 2, 1, np.where(self.channels_last, rows, planes))
         blocks, threads = self.groups * images * parts, planes * image.prod(0) / parts
-        pace = np.where(self.last, self.by_direction(6, 1, 2), self.by_direction(1, 3, 1 + 3 / taps))
-        busy = _up(blocks, self.gpu.units) * _up(threads, 128) * pace * self.rates.naive_cycles * self.unit_ms
+        pace = np.where(self.channels_last, self.by_direction(6, 1, 2), self.by_direction(1, 3, 1 + 3 / taps))
+        launched = _round_up(blocks, self.gpu.units) * _round_up(threads, 128)
+        busy = launched * pace * self.rates.naive_cycles * self.unit_ms
         waiting = np.ceil(threads / 256) * self.rates.naive_term_cycles * self.cycle_ms
         return self.kernel_ms(terms * np.hypot(busy, waiting))
 
 
-def _up(lengths: Floats, multiple: Floats | int) -> Floats:
+def _round_up(lengths: Floats, multiple: Floats | int) -> Floats:
     return np.asarray(np.ceil(lengths / multiple) * multiple)

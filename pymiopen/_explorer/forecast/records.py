@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pymiopen._core.formats.find_db import Record, all_records
 from pymiopen._core.formats.keys import read_key
 from pymiopen._explorer.forecast.algorithms import Algorithm, algorithm_of
-from pymiopen._explorer.forecast.shapes import Floats, Integers, Mask, Shapes, describable
+from pymiopen._explorer.forecast.shapes import Floats, Integers, Mask, Shapes, can_be_forecast
 from pymiopen.errors import ParseError
 
 _MUCH_SLOWER = 3  # times the find-db's median ratio of best time to roofline
@@ -36,7 +36,7 @@ class Records:
             except ParseError:
                 continue
             timed = {name: time for name, (time, _) in record.items() if time > 0}
-            if timed and describable(key) and not key.tf32:
+            if timed and can_be_forecast(key) and not key.tf32:
                 entries += [(len(keys), columns.setdefault(name, len(columns)), time) for name, time in timed.items()]
                 keys.append(text)
                 shapes.append(key)
@@ -67,9 +67,9 @@ class Records:
         Such a record is ungrouped and very slow. Its winner is the naive solver; or else GEMM, where the record has no
         implicit GEMM though most records of its category do.
         """
-        times, sort = self.by_algorithm(), self.shapes.sort
+        times, category = self.by_algorithm(), self.shapes.category
         winner, raced = times.argmin(1), np.isfinite(times[:, Algorithm.IMPLICIT_GEMM])
-        usually_raced = (np.bincount(sort, raced) > np.bincount(sort) / 2)[sort]
+        usually_raced = (np.bincount(category, raced) > np.bincount(category) / 2)[category]
         excess = self.best_ms / self.shapes.roofline_ms()
         unopposed = (winner == Algorithm.NAIVE) | ((winner == Algorithm.GEMM) & usually_raced & ~raced)
         return np.asarray(unopposed & ~self.shapes.grouped & (excess > _MUCH_SLOWER * np.median(excess)))

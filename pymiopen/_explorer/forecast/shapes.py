@@ -27,13 +27,13 @@ def row_of(key: Key) -> tuple[int, ...]:
     def three(values: tuple[int, ...], missing: int = 1) -> tuple[int, ...]:
         return (missing, *values) if flat else values
 
-    sort = ("FBW".index(key.direction), DTYPES.index(key.w.dtype), not key.x.channels_first, not flat)
+    category = ("FBW".index(key.direction), DTYPES.index(key.w.dtype), not key.x.channels_first, not flat)
     sizes = (*three(key.x.shape[2:]), *three(key.y.shape[2:]), *three(key.w.shape[2:]))
     steps = (*three(key.stride), *three(key.padding, 0), *three(key.dilation))
-    return (*sort, *key.x.shape[:2], key.y.shape[1], key.groups, *sizes, *steps)
+    return (*category, *key.x.shape[:2], key.y.shape[1], key.groups, *sizes, *steps)
 
 
-def describable(key: Key) -> bool:
+def can_be_forecast(key: Key) -> bool:
     return key.w.dtype in DTYPES and key.x.layout == key.w.layout == key.y.layout
 
 
@@ -77,7 +77,7 @@ class Shapes:
         return np.select([self.rows[:, 2] > 0, groups > 1, taps > 1], [3, 2, 1], 0)
 
     @property
-    def sort(self) -> Integers:
+    def category(self) -> Integers:
         """An id that convolutions share if they agree in direction, type, layout, rank and being grouped."""
         digits = np.column_stack([self.rows[:, :4], self.grouped])
         return np.asarray(digits @ 4 ** np.arange(5), np.int64)
@@ -99,7 +99,7 @@ class Shapes:
         computing = multiply_adds / _MULTIPLY_ADDS_PER_MS[self.dtype]
         return np.asarray(LAUNCH_MS + np.hypot(computing, nbytes / _BYTES_PER_MS))
 
-    def place(self) -> Floats:
+    def coordinates(self) -> Floats:
         """Returns coordinates for finding the nearest records. A distance of 1 is a doubling of one dimension."""
         batch, channels, filters, groups, x, y, taps = self._columns()
         return np.asarray(

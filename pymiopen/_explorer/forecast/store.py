@@ -18,7 +18,7 @@ from pymiopen._explorer.forecast.model import Forecast
 from pymiopen._explorer.forecast.records import Records
 
 FEWEST_RECORDS = 1000
-_DECIDE_WHAT_IS_LEARNT = ("algorithms", "learning", "model", "records", "shapes", "trees")
+_MODULES_IN_CACHE_KEY = ("algorithms", "learning", "model", "records", "shapes", "trees")
 _learning = Lock()
 
 
@@ -32,7 +32,7 @@ def forecast_for(database: Path) -> Forecast | None:
 
 @cache
 def _forecast(database: Path, *version: int) -> Forecast | None:
-    code = [Path(__file__).with_name(f"{module}.py").read_bytes() for module in _DECIDE_WHAT_IS_LEARNT]
+    code = [Path(__file__).with_name(f"{module}.py").read_bytes() for module in _MODULES_IN_CACHE_KEY]
     name = hashlib.sha256(repr((str(database.resolve()), version, code)).encode()).hexdigest()[:16]
     path = cache_entry("forecasts", f"{name}.npz")
     with contextlib.ExitStack() as stack:

@@ -38,11 +38,11 @@ class FindDb(NamedTuple):
 class Databases:
     amds: Path | None  # AMD's records for this very GPU, as plain text
     borrowed: Path | None  # a sibling GPU's records, which MIOpen reads if this GPU has none
-    others: list[FindDb]  # every find-db that a forecast may learn from, the preferred first
+    trainable: list[FindDb]  # every find-db that a forecast may learn from, the preferred first
     yours: list[Path]  # the user's own measurements on this GPU, as plain text; the preferred last
 
 
-class Named(NamedTuple):
+class GivenDbs(NamedTuple):
     """The find-dbs that `database=` names."""
 
     files: tuple[Path, ...] = ()
@@ -53,14 +53,14 @@ def fetched_folder() -> Path:
     return platformdirs.user_cache_path("pymiopen") / "find-dbs"
 
 
-def as_named(database: object) -> Named:
+def given_dbs(database: object) -> GivenDbs:
     if not isinstance(database, str | os.PathLike):
         raise ArgumentError(f"database must be the path of a find-db file or of a folder, not {database!r:.60}.")
     path = Path(database).expanduser().absolute()
     if path.is_dir():
         patterns = [f"{folder}gfx*fdb.txt*" for folder in (*_WITHIN, _IN_AN_ENVIRONMENT)]
         if found := sorted({file for pattern in patterns for file in path.glob(pattern) if gpu_of(file.name)}):
-            return Named(tuple(found), in_a_folder=True)
+            return GivenDbs(tuple(found), in_a_folder=True)
         raise ArgumentError(
             f"There is no find-db in {path}, nor in share/miopen/db. One is named like gfx942130{SYSTEM_ENDING}."
         )
@@ -70,7 +70,7 @@ def as_named(database: object) -> Named:
         raise ArgumentError(f"Cannot read {database}: {error.strerror}.") from None
     if not readable:
         raise ArgumentError(f"{path} is not a find-db. One is named like gfx942130{SYSTEM_ENDING}.")
-    return Named((path,))
+    return GivenDbs((path,))
 
 
 def plain_text(path: Path) -> Path:
@@ -96,7 +96,7 @@ def unpack(packed: Path, plain: Path, name: str) -> None:
 
 
 def find_databases(
-    arch: str, units: int, given: Named, folders: Iterable[Path], user_db: Path | None, *, takes_nearest: bool
+    arch: str, units: int, given: GivenDbs, folders: Iterable[Path], user_db: Path | None, *, takes_nearest: bool
 ) -> Databases:
     """Returns the find-dbs for a GPU. A `given` file comes before `folders`; a given folder of AMD's replaces them.
 

@@ -19,7 +19,7 @@ _UNKNOWN = "unknown: MIOpen did not offer it, and would not say if it applies"
 
 def describe(query: Query, problem: Problem, solver: Solver, offer: Offer | None = None) -> Solution:
     """Returns a solver's Solution. An `offer` from MIOpen proves that it applies, even if pymiopen's table lacks it."""
-    setup, sizes = query.installation.setup, query.workspace_sizes(problem)
+    setup, sizes = query.setup, query.workspace_sizes(problem)
     amds, yours = _entry(query.system_records[problem], solver), query.your_record(problem)
     users = _entry(yours or query.user_records[problem], solver)  # MIOpen reads the user's record first
     time_ms, _ = users or amds or (None, None)
@@ -38,7 +38,7 @@ def describe(query: Query, problem: Problem, solver: Solver, offer: Offer | None
         wrong = wrong or verdict.objection
         results.verification = Verification(solver.name, verdict.outcome, None, f"It is {verdict.objection}.")
 
-    solution = answer(
+    solution = new_solution(
         solver,
         problem,
         setup,
@@ -57,14 +57,14 @@ def describe(query: Query, problem: Problem, solver: Solver, offer: Offer | None
     return replace(solution, reason=objection) if objection else solution
 
 
-def answer(solver: Solver, problem: Problem, setup: Setup, target: str | None, **known: Any) -> Solution:
+def new_solution(solver: Solver, problem: Problem, setup: Setup, target: str | None, **known: Any) -> Solution:
     """Builds a Solution that remembers which library answered, so that it is compiled and run in the same one."""
     return Solution._of(
         solver, problem, setup.missing, target=target, library=setup.library, virtual=setup.virtual, **known
     )
 
 
-def lacks_its_part(solver: Solver, setup: Setup) -> bool:
+def lacks_component(solver: Solver, setup: Setup) -> bool:
     """Whether the build lacks a component that the solver needs to say if it applies. Assembly solvers can say."""
     return solver.needs in setup.missing and solver.needs != "assembly"
 
@@ -73,7 +73,7 @@ def why_not_here(problem: Problem, solver: Solver, setup: Setup) -> str | None:
     """Returns a reason to reject the solver that needs no answer from MIOpen, or None."""
     if not solver.is_for(problem.plain.direction):
         return "wrong direction"
-    if lacks_its_part(solver, setup):
+    if lacks_component(solver, setup):
         return f"absent from this build: it has no {PARTS[solver.needs]}"
     return None
 

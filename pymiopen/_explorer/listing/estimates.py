@@ -9,8 +9,8 @@ from pymiopen._core.descriptors.problem import Problem
 from pymiopen._core.formats.find_db import Record
 from pymiopen._core.formats.keys import read_key
 from pymiopen._explorer.forecast.algorithms import Algorithm, algorithm_of
-from pymiopen._explorer.forecast.carrying import carried, is_modelled, unlikeness
-from pymiopen._explorer.forecast.correction import Correction, some_of
+from pymiopen._explorer.forecast.carrying import carried, dissimilarity, is_modelled
+from pymiopen._explorer.forecast.correction import Correction, subsample
 from pymiopen._explorer.forecast.model import Forecast, Prediction
 from pymiopen._explorer.forecast.records import Records
 from pymiopen._explorer.forecast.shapes import Shapes
@@ -26,7 +26,7 @@ from pymiopen.errors import LibraryNotFoundError
 _LEAST_CHANCE = 0.02
 # The MI300X's forecast is too fast for an image that is larger than the nearest record's, by this factor for each of
 # the first two doublings. Holding out a find-db's largest images shows the bias for the MI300X, and not for the MI210.
-_LEAN_OF_GFX942, _LEANING_DOUBLINGS = 1.05, 2
+_BIAS_OF_GFX942, _BIASED_DOUBLINGS = 1.05, 2
 
 
 class Estimate(NamedTuple):
@@ -56,7 +56,7 @@ class Estimator:
     forecast: Forecast
     gpus: tuple[Target, Target] | None  # the find-db's GPU and the user's GPU, if they differ
     correction: Correction | None = None
-    lean: float = 1
+    large_image_bias: float = 1
 
     @classmethod
     def best_for(cls, setup: Setup, databases: Sequence[FindDb], measured: Mapping[str, Record]) -> "Estimator | str":
@@ -67,8 +67,9 @@ class Estimator:
             except LibraryNotFoundError as error:
                 return f"there is no record, and no forecast. {error}"
             if forecast:
-                estimator = cls(forecast, gpus, lean=_LEAN_OF_GFX942 if setup.arch == database.arch == "gfx942" else 1)
-                if len(records := some_of(Records.of(measured.items()))):
+                bias = _BIAS_OF_GFX942 if setup.arch == database.arch == "gfx942" else 1
+                estimator = cls(forecast, gpus, large_image_bias=bias)
+                if len(records := subsample(Records.of(measured.items()))):
                     estimator.correction = Correction.learnt(records, estimator._predict(records.shapes))
                 return estimator
         if not data_sheet(setup.arch, setup.units):
@@ -86,8 +87,9 @@ class Estimator:
     def _predict(self, shapes: Shapes) -> Prediction:
         prediction = self.forecast.predict(shapes)
         nearest = prediction.nearest[:, 0]
-        larger = (shapes.place() - self.forecast.places[nearest])[:, 4].clip(0, _LEANING_DOUBLINGS) * (nearest >= 0)
-        prediction = prediction._replace(times=prediction.times * self.lean ** larger[:, None])
+        doublings = (shapes.coordinates() - self.forecast.coordinates[nearest])[:, 4]  # of y's spatial volume
+        larger = doublings.clip(0, _BIASED_DOUBLINGS) * (nearest >= 0)
+        prediction = prediction._replace(times=prediction.times * self.large_image_bias ** larger[:, None])
         if self.gpus:
             prediction = carried(prediction, shapes, *self.gpus)
         return self.correction.applied_to(prediction, shapes) if self.correction else prediction
@@ -114,7 +116,7 @@ def _best_first(setup: Setup, databases: Sequence[FindDb]) -> list[tuple[FindDb,
     for database in databases:
         if wanted and database not in own and (recorded := data_sheet(database.arch, database.units)):
             others.append((database, (recorded, wanted)))
-    return [*((database, None) for database in own), *sorted(others, key=lambda other: unlikeness(*other[1]))]
+    return [*((database, None) for database in own), *sorted(others, key=lambda other: dissimilarity(*other[1]))]
 
 
 def estimated_workspace(problem: Problem, solver: Solver) -> int:

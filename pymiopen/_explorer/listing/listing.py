@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 from pymiopen._core.descriptors.problem import Problem
-from pymiopen._explorer.listing.describing import answer, describe
-from pymiopen._explorer.listing.outlook import FirstCall, Outlook, outlook_of, without_your_record
-from pymiopen._explorer.listing.query import Query, QueryOptions, Vary
+from pymiopen._explorer.listing.describing import describe, new_solution
+from pymiopen._explorer.listing.outlook import FirstCall, Outlook, outlook_of, outlook_without_your_record
+from pymiopen._explorer.listing.query import MakeVariants, Query, QueryOptions
 from pymiopen._gpu.workers.targets import config_of_answer
 from pymiopen._ops.solvers.find_modes import other_than
 from pymiopen._ops.solvers.ordering import in_order, is_order_reliable
@@ -36,7 +36,7 @@ class Listing:
     workspace_limit: int | None
 
     def __init__(self, problem: Problem, query: Query) -> None:
-        self.problem, self.setup = problem, query.installation.setup
+        self.problem, self.setup = problem, query.setup
         self.target, self.workspace_limit = query.options.target, query.options.workspace_limit
         self._query = query
 
@@ -66,7 +66,7 @@ class Listing:
         listing.setup = replace(listing.setup, find_mode=find_mode or self.setup.find_mode)
         return listing
 
-    def variants(self, vary: Vary, under_ms: float | None = None) -> list["Listing"]:
+    def variants(self, vary: MakeVariants, under_ms: float | None = None) -> list["Listing"]:
         """Returns the listings of the problems that `vary` makes; with `under_ms`, only those that may be so fast."""
         variants = self._query.variants(self.problem, vary, faster_only=under_ms is not None)
         if under_ms is not None:
@@ -187,7 +187,7 @@ class Listing:
 
     def unlisted(self, solver: Solver, applicable: bool | None, reason: str) -> Solution:
         """Returns a Solution for a solver about which only `applicable` and the `reason` are known."""
-        return answer(solver, self.problem, self.setup, self.target, applicable=applicable, reason=reason)
+        return new_solution(solver, self.problem, self.setup, self.target, applicable=applicable, reason=reason)
 
     # What the user's ROCm will run.
 
@@ -238,7 +238,7 @@ class Listing:
         """The solution that would run if the user's own record did not override it."""
         if not (self.by_time and self.by_time[0].yours) or self.searched:
             return None
-        return next(iter(without_your_record(self._query, self.problem, self.setup.find_mode).by_time), None)
+        return next(iter(outlook_without_your_record(self._query, self.problem, self.setup.find_mode).by_time), None)
 
     @property
     def why_no_time(self) -> str:

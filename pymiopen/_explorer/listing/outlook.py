@@ -24,9 +24,9 @@ _SEARCH_MS = 10.0  # a search's fixed overhead: the workspace, the find-db and l
 COMPILE_MS = 1000.0  # roughly, for a kernel that is compiled for one shape
 _MUCH_FASTER = 2
 # The times that MIOpen's fixed rule invents for solvers that Debian's build cannot be asked about.
-_GUESS_FOR_CK, _GUESS_FOR_OTHERS = 500.0, 40.0
-_FIRST_OF_A_MODEL = 10.0  # the time that MIOpen gives the first choice of its learnt heuristic
-_MODELS_THAT_KNOW_CK = ("gfx90a", "gfx94", "gfx95")
+_GUESS_MS_FOR_CK, _GUESS_MS = 500.0, 40.0
+_HEURISTIC_FIRST_MS = 10.0  # the time that MIOpen gives the first choice of its learnt heuristic
+_HEURISTICS_WITH_CK = ("gfx90a", "gfx94", "gfx95")
 
 
 class Trial(NamedTuple):
@@ -95,20 +95,20 @@ def outlook_of(query: Query, problem: Problem, mode: str) -> Outlook:
         return Outlook([], why_no_time="MIOpen cannot run this problem")
     yours = times.by_your_record(query, problem)
     if mode in ALWAYS_SEARCH:
-        return _searching(query, problem, mode, yours or times.by_amds_record(query, problem))
+        return _with_a_search(query, problem, mode, yours or times.by_amds_record(query, problem))
     if yours:
         return Outlook(yours, [], FirstCall(yours[0].workspace_size or 0))
-    return without_your_record(query, problem, mode)
+    return outlook_without_your_record(query, problem, mode)
 
 
-def without_your_record(query: Query, problem: Problem, mode: str) -> Outlook:
+def outlook_without_your_record(query: Query, problem: Problem, mode: str) -> Outlook:
     if recorded := times.by_amds_record(query, problem):
         return Outlook(recorded, _missing_from(query, recorded), FirstCall(recorded[0].workspace_size or 0))
     if borrowed := times.solvers_of_a_borrowed_record(query, problem):
         return _without_a_search(query, problem, borrowed, "a sibling GPU's record lacks it")
     if mode in NEVER_SEARCH:
         return _without_a_search(query, problem, _guesses(query, problem), "MIOpen's guess leaves it out")
-    return _searching(query, problem, mode, [])
+    return _with_a_search(query, problem, mode, [])
 
 
 def _missing_from(query: Query, recorded: list[Solution]) -> list[Solution]:
@@ -130,21 +130,21 @@ def _candidates(query: Query, problem: Problem) -> dict[Solver, int]:
     for name in times.likely_winners(query, problem):
         if (solver := solver_named(name)) in sizes:
             likely[solver] = sizes[solver]
-        elif times.are_its_own(query) and availability.only_the_forecast_knows(query, problem, name):
+        elif times.is_forecast_for_this_gpu(query) and availability.only_the_forecast_knows(query, problem, name):
             likely[solver] = times.workspace_of(query, problem, solver)
     return likely | sizes
 
 
 def _guesses(query: Query, problem: Problem) -> list[Solver]:
     """Returns the solvers in the order in which MIOpen offers them when it has no record."""
-    setup, offers = query.installation.setup, query.offers(problem)
+    setup, offers = query.setup, query.offers(problem)
     offered = {find_solver(offer.id): offer.time for offer in offers}
     offered = {solver: time for solver, time in offered.items() if availability.is_built(query, solver)}
     here = query.workspace_sizes(problem)
     added = [solver for solver in _candidates(query, problem) if solver.id not in here and _is_dynamic(solver)]
-    guesses = offered | {solver: _GUESS_FOR_CK if solver.needs == "ck" else _GUESS_FOR_OTHERS for solver in added}
+    guesses = offered | {solver: _GUESS_MS_FOR_CK if solver.needs == "ck" else _GUESS_MS for solver in added}
     order = sorted(guesses, key=guesses.__getitem__)
-    if offered and offers[0].time == _FIRST_OF_A_MODEL and setup.arch.startswith(_MODELS_THAT_KNOW_CK):
+    if offered and offers[0].time == _HEURISTIC_FIRST_MS and setup.arch.startswith(_HEURISTICS_WITH_CK):
         # The heuristic has learnt from the same records as the forecast, so it too would rank CK by its speed.
         fastest = times.by_forecast(query, problem, [order[0], *added])
         return list(dict.fromkeys([*(solution.solver for solution in fastest[:1]), *order]))
@@ -163,22 +163,22 @@ def _without_a_search(query: Query, problem: Problem, order: list[Solver], why_n
     return Outlook(by_time, [replace(each, reason=why_not) for each in estimated.values()], first_call, why_no_time)
 
 
-def _searching(query: Query, problem: Problem, mode: str, recorded: list[Solution]) -> Outlook:
+def _with_a_search(query: Query, problem: Problem, mode: str, recorded: list[Solution]) -> Outlook:
     """Returns the outlook when MIOpen searches. `recorded` has times that override the forecast's."""
-    is_ours = problem in query.options.through_pymiopen  # pymiopen gives every solver its workspace
-    sizes = _searched(problem, _candidates(query, problem), dynamic_only=mode == DEFAULT)
-    starves_gemm = query.installation.starves_dilated_gemm and max(problem.dilation) > 1 and not is_ours
+    through_pymiopen = problem in query.options.through_pymiopen  # pymiopen gives every solver its workspace
+    sizes = _considered_by_search(problem, _candidates(query, problem), dynamic_only=mode == DEFAULT)
+    starves_gemm = query.installation.starves_dilated_gemm and max(problem.dilation) > 1 and not through_pymiopen
     asked = [size for solver, size in sizes.items() if not (starves_gemm and solver.algorithm == "GEMM")]
     workspace = max(asked, default=0)
     fitting = [solver for solver in sizes if sizes[solver] <= workspace]
     lost = [solver for solver in sizes if solver not in fitting]
 
     naive_search = query.installation.naive_search if len(fitting) > 1 else NaiveSearch.TIMED
-    skips_naive = naive_search is NaiveSearch.SKIPPED and not is_ours
+    skips_naive = naive_search is NaiveSearch.SKIPPED and not through_pymiopen
     tried = [solver for solver in fitting if not (solver.naive and skips_naive)]
 
-    timed = times.with_a_record(times.by_forecast(query, problem, [*tried, *sizes]), recorded)
-    if naive_search is NaiveSearch.ABANDONED and not is_ours and _is_over_before_naive_starts(timed, tried):
+    timed = times.merged_with_record(times.by_forecast(query, problem, [*tried, *sizes]), recorded)
+    if naive_search is NaiveSearch.ABANDONED and not through_pymiopen and _is_over_before_naive_starts(timed, tried):
         timed = [solution for solution in timed if not solution.naive] + [each for each in timed if each.naive]
     by_time = [solution for solution in timed if solution.solver in tried]
     no_room = f"MIOpen's search gives it {workspace:,} bytes of workspace"
@@ -188,7 +188,7 @@ def _searching(query: Query, problem: Problem, mode: str, recorded: list[Solutio
         if solution.solver not in tried
     ]
     trials = [_trial(solver, by_time, naive_search) for solver in tried]
-    if is_ours and len(tried) > 1:
+    if through_pymiopen and len(tried) > 1:
         trials = [trial for trial in trials if not solver_named(trial.name).naive]
     repeats = bool(lost) or mode in ALWAYS_SEARCH
     first_call = FirstCall(workspace, tuple(trials), tuple(solver.name for solver in lost), repeats)
@@ -196,7 +196,7 @@ def _searching(query: Query, problem: Problem, mode: str, recorded: list[Solutio
         return Outlook(by_time, passed_over, first_call)
     order = [solver for solver in _guesses(query, problem) if solver in tried]
     order = sorted(dict.fromkeys([*order, *tried]), key=lambda solver: solver.naive and problem.groups == 1)
-    untimed = times.untimed(query, problem, order) if availability.order_here_holds(query) else []
+    untimed = times.untimed(query, problem, order) if availability.loaded_order_holds(query) else []
     return Outlook(untimed, [], first_call, times.why_no_forecast(query))
 
 
@@ -206,7 +206,7 @@ def _is_over_before_naive_starts(timed: Sequence[Solution], tried: Sequence[Solv
     return bool(rivals) and _NAIVE_BUDGET * rivals[0] < _NAIVE_START_MS
 
 
-def _searched(problem: Problem, sizes: dict[Solver, int], *, dynamic_only: bool) -> dict[Solver, int]:
+def _considered_by_search(problem: Problem, sizes: dict[Solver, int], *, dynamic_only: bool) -> dict[Solver, int]:
     """Returns the applicable solvers that a search considers, with their workspace sizes.
 
     Where the old 3x3 Winograd kernel applies to enough channels, MIOpen considers only dynamic Winograd solvers.

@@ -15,7 +15,14 @@ from pymiopen._core.descriptors.problem import Problem
 from pymiopen._core.descriptors.sizes import parse_bytes
 from pymiopen._core.extras import optional
 from pymiopen._core.formats.find_db import Record, all_records, read_records
-from pymiopen._explorer.listing.databases import Database, Databases, Named, as_named, fetched_folder, find_databases
+from pymiopen._explorer.listing.databases import (
+    Database,
+    Databases,
+    GivenDbs,
+    fetched_folder,
+    find_databases,
+    given_dbs,
+)
 from pymiopen._explorer.listing.estimates import Estimate, Estimator
 from pymiopen._explorer.listing.fetching import origin_of
 from pymiopen._gpu.native.convolution import Offer
@@ -27,12 +34,13 @@ from pymiopen._ops.solvers import query_tasks
 from pymiopen._ops.solvers.find_modes import DEFAULT, as_find_mode, find_mode_named
 from pymiopen._ops.solvers.query_tasks import Installation, WorkspaceSizes
 from pymiopen._ops.solvers.releases import CURRENT, Release, as_release, naive_search_of, name_of, proved_by
+from pymiopen._ops.solvers.results import Setup
 from pymiopen._ops.solvers.verdicts import Verdict
 from pymiopen._virtual.choosing import Library, as_library
 from pymiopen._virtual.targets import current_target
 from pymiopen.errors import ArgumentError, Error, LibraryNotFoundError, MIOpenError, WorkerError
 
-Vary = Callable[[Problem], list[Problem]]
+MakeVariants = Callable[[Problem], list[Problem]]
 """A function that returns the variants of a problem, such as the same layer in other types."""
 
 BATCH = 1000  # problems in one call of a worker
@@ -47,7 +55,7 @@ class QueryOptions:
 
     target: str | None = None
     workspace_limit: int | None = None
-    databases: Named = field(default_factory=Named)
+    databases: GivenDbs = field(default_factory=GivenDbs)
     asked_rocm: Release | None = None
     library: str | None = None
     find_mode: str | None = None  # None for MIOpen's own setting
@@ -69,7 +77,7 @@ class QueryOptions:
         return cls(
             target,
             limit,
-            Named() if database is None else as_named(database),
+            GivenDbs() if database is None else given_dbs(database),
             None if rocm is None else as_release(rocm),
             as_library(library),
             None if find_mode is None else as_find_mode(find_mode),
@@ -95,18 +103,18 @@ class Query:
         self._yours: dict[str, Record] = {}  # by key
         self._offers: dict[Problem, list[Offer] | None] = {}
         self._estimates: dict[Problem, Estimate] = {}
-        self._variants: dict[Vary, dict[Problem, list[Problem]]] = {}
+        self._variants: dict[MakeVariants, dict[Problem, list[Problem]]] = {}
         self.listings: dict[Problem, Any] = {}  # the Listing of each variant
-        self._others: dict[str, Query] = {}
+        self._by_variables: dict[str, Query] = {}
         self._on_virtual_device = current_target() is not None
 
     @property
     def release(self) -> Release | None:
         """The ROCm release of a target; for a real GPU, the oldest release that its MIOpen's version can be from."""
-        return self.options.rocm if self.config.virtual else proved_by(self.installation.setup.version)
+        return self.options.rocm if self.config.virtual else proved_by(self.setup.version)
 
     @cached_property
-    def _found(self) -> tuple[Installation, Databases]:
+    def _installation_and_databases(self) -> tuple[Installation, Databases]:
         config = self.config
         if self.options.asked_rocm and not config.virtual:
             raise ArgumentError(
@@ -132,11 +140,15 @@ class Query:
 
     @property
     def installation(self) -> Installation:
-        return self._found[0]
+        return self._installation_and_databases[0]
+
+    @property
+    def setup(self) -> Setup:
+        return self.installation.setup
 
     @property
     def databases(self) -> Databases:
-        return self._found[1]
+        return self._installation_and_databases[1]
 
     @cached_property
     def estimator(self) -> Estimator | str:
@@ -145,7 +157,7 @@ class Query:
         for path in self.databases.yours:
             with contextlib.suppress(OSError):
                 measured |= {key: record for key, record in all_records(path) if record}
-        return Estimator.best_for(self.installation.setup, self.databases.others, measured | dict(self.options.pasted))
+        return Estimator.best_for(self.setup, self.databases.trainable, measured | dict(self.options.pasted))
 
     @cached_property
     def _your_files(self) -> list[Path]:
@@ -157,7 +169,7 @@ class Query:
         """Returns a Query with the same options, whose MIOpen has these environment variables set."""
         if not variables:
             return self
-        return self._others.setdefault(
+        return self._by_variables.setdefault(
             repr(variables), Query([], self.options, self.config.with_variables(**variables))
         )
 
@@ -205,15 +217,15 @@ class Query:
     def offers(self, problem: Problem) -> list[Offer]:
         """Returns the solvers that MIOpen's GetSolution offers for a problem that has been added."""
         if problem not in self._offers and problem not in self.failures:
-            due = self._next_without(self._offers.keys() | self.failures.keys(), problem)
-            self._offers |= self._ask_several(query_tasks.offered, due, _OFFERS_PER_WORKER)
+            batch = self._next_batch(self._offers.keys() | self.failures.keys(), problem)
+            self._offers |= self._ask_several(query_tasks.offered, batch, _OFFERS_PER_WORKER)
         return self._offers.get(problem) or []
 
-    def variants(self, problem: Problem, vary: Vary, *, faster_only: bool) -> list[Problem]:
+    def variants(self, problem: Problem, vary: MakeVariants, *, faster_only: bool) -> list[Problem]:
         """Returns `vary(problem)`, with all records read. It adds every variant, or only those that may be faster."""
         known = self._variants.setdefault(vary, {})
         if problem not in known:
-            variants = {own: vary(own) for own in self._next_without(known, problem)}
+            variants = {own: vary(own) for own in self._next_batch(known, problem)}
             self._read_records(itertools.chain(*variants.values()))
             self.add(
                 variant
@@ -224,7 +236,7 @@ class Query:
             known |= variants
         return known[problem]
 
-    def _next_without(self, known: Container[Problem], first: Problem) -> list[Problem]:
+    def _next_batch(self, known: Container[Problem], first: Problem) -> list[Problem]:
         """Returns a batch to prefetch: `first` and the call's problems after it, except those in `known`."""
         if first not in self.problems:
             return [first]
@@ -236,8 +248,8 @@ class Query:
         assert isinstance(self.estimator, Estimator)
         if problem not in self._estimates:
             unrecorded = [other for other, record in list(self.system_records.items()) if not record]
-            due = [problem, *(other for other in unrecorded if other.runnable and other not in self._estimates)]
-            self._estimates |= zip(due, self.estimator.estimate_all(due), strict=True)
+            batch = [problem, *(other for other in unrecorded if other.runnable and other not in self._estimates)]
+            self._estimates |= zip(batch, self.estimator.estimate_all(batch), strict=True)
         return self._estimates[problem]
 
     def _ask_several(

@@ -34,7 +34,7 @@ class Support:
     workspace: Callable[[Problem], int] | None = None  # bytes, where `estimated_workspace` would be wrong
 
 
-def _flat(problem: Problem) -> bool:
+def _is_2d(problem: Problem) -> bool:
     return problem.x.ndim == 4
 
 
@@ -45,7 +45,7 @@ def _for_rdnas_ck(problem: Problem) -> bool:
 
 def _for_winograd(problem: Problem, dtypes: tuple[str, ...], most_stride: int) -> bool:
     steps = max(problem.stride) <= most_stride and max(problem.dilation) == 1
-    return _flat(problem) and problem.x.dtype.name in dtypes and steps and problem.largest_nbytes <= INT_MAX
+    return _is_2d(problem) and problem.x.dtype.name in dtypes and steps and problem.largest_nbytes <= INT_MAX
 
 
 def _for_matrix_winograd(problem: Problem) -> bool:
@@ -53,24 +53,25 @@ def _for_matrix_winograd(problem: Problem) -> bool:
     return small and _for_winograd(problem, ("float16",), 1)
 
 
-def _last(problem: Problem) -> bool:
+def _is_nhwc(problem: Problem) -> bool:
+    """Whether the problem is channels-last, at any rank."""
     return problem.layout in CHANNELS_LAST
 
 
-def _pointwise(problem: Problem) -> bool:
+def _is_pointwise(problem: Problem) -> bool:
     plain = math.prod(problem.w.shape[2:]) == math.prod(problem.stride) == problem.groups == 1
     return plain and not any(problem.padding) and problem.x.dtype != "int8" and problem.largest_tensor <= INT_MAX
 
 
 def _for_mlir(problem: Problem) -> bool:
-    return _flat(problem) and problem.x.dtype != "bfloat16" and problem.largest_nbytes <= INT_MAX
+    return _is_2d(problem) and problem.x.dtype != "bfloat16" and problem.largest_nbytes <= INT_MAX
 
 
-def _unfolds(problem: Problem) -> bool:
+def _uses_im2col(problem: Problem) -> bool:
     """Whether GEMM would run the problem through an im2col buffer, however large."""
     plain_1x1 = math.prod(problem.w.shape[2:]) == 1 and not any(problem.padding)
     has_own_solver = plain_1x1 and (set(problem.stride) == {1} or problem.stride == (2, 2))
-    return not (_last(problem) or has_own_solver) and problem.x.dtype != "int8" and problem.strides_fit_int
+    return not (_is_nhwc(problem) or has_own_solver) and problem.x.dtype != "int8" and problem.strides_fit_int
 
 
 def _im2col_bytes(problem: Problem) -> int:
@@ -95,52 +96,52 @@ def _has_depthwise_kernel(problem: Problem) -> bool:
         return False
     multiple = _DEPTHWISE.get((taps, stride), {}).get(length)
     is_half = problem.x.dtype.name in ("float16", "bfloat16")
-    return multiple is not None and batch % multiple == 0 and is_half and not _last(problem)
+    return multiple is not None and batch % multiple == 0 and is_half and not _is_nhwc(problem)
 
 
 _CK_SOURCE = "the solvers' IsApplicable"
 _NO_MLIR = "https://github.com/ROCm/TheRock, which builds every release from 7.9 with MIOPEN_USE_MLIR=OFF"
 SUPPORT = (
-    Support(_CK_2D, _INSTINCT, lambda problem: _flat(problem) and problem.strides_fit_int, _CK_SOURCE),
-    Support(_CK_3D, _INSTINCT, lambda problem: not _flat(problem) and problem.strides_fit_int, _CK_SOURCE),
-    Support(_CK_2D, _INSTINCT[1:], _flat, f"{_PULL}/7663", since=(7, 14)),
-    Support(_CK_3D, _INSTINCT[1:], lambda problem: not _flat(problem), f"{_PULL}/7663", since=(7, 14)),
-    Support(_CK_2D, _RDNA_3_AND_4, lambda problem: _flat(problem) and _for_rdnas_ck(problem), _CHANGELOG, (7, 11)),
-    Support(_CK_3D, _RDNA_3_AND_4, lambda problem: not _flat(problem) and _for_rdnas_ck(problem), _CHANGELOG, (7, 11)),
+    Support(_CK_2D, _INSTINCT, lambda problem: _is_2d(problem) and problem.strides_fit_int, _CK_SOURCE),
+    Support(_CK_3D, _INSTINCT, lambda problem: not _is_2d(problem) and problem.strides_fit_int, _CK_SOURCE),
+    Support(_CK_2D, _INSTINCT[1:], _is_2d, f"{_PULL}/7663", since=(7, 14)),
+    Support(_CK_3D, _INSTINCT[1:], lambda problem: not _is_2d(problem), f"{_PULL}/7663", since=(7, 14)),
+    Support(_CK_2D, _RDNA_3_AND_4, lambda problem: _is_2d(problem) and _for_rdnas_ck(problem), _CHANGELOG, (7, 11)),
+    Support(_CK_3D, _RDNA_3_AND_4, lambda problem: not _is_2d(problem) and _for_rdnas_ck(problem), _CHANGELOG, (7, 11)),
     Support(tuple(f"{name}Xdlops" for name in _MLIR), ("gfx908", "gfx90a"), _for_mlir, _NO_MLIR, until=OLDEST),
     Support(_MLIR, ("gfx900", "gfx906", "gfx103"), _for_mlir, _NO_MLIR, until=OLDEST),
     Support(
         ("TransposedConvBinWinogradRxSf2x3g1",),
         ("gfx906", *_INSTINCT, "gfx103", *_RDNA_3_AND_4),
-        lambda problem: _last(problem) and problem.groups == 1 and _for_winograd(problem, ("float32", "float16"), 2),
+        lambda problem: _is_nhwc(problem) and problem.groups == 1 and _for_winograd(problem, ("float32", "float16"), 2),
         f"{_PULL}/4945",
         since=(7, 13),
     ),
     Support(
         ("TransposedConvWinoFuryRxS<2-3>",),
         _RDNA_3_AND_4,
-        lambda problem: _last(problem) and _for_matrix_winograd(problem),
+        lambda problem: _is_nhwc(problem) and _for_matrix_winograd(problem),
         f"{_PULL}/4945",
         since=(7, 13),
     ),
     Support(
         ("ConvWinoRageRxS<2-3>",),
         ("gfx120",),
-        lambda problem: not _last(problem) and _for_matrix_winograd(problem),
+        lambda problem: not _is_nhwc(problem) and _for_matrix_winograd(problem),
         f"{_PULL}/6439",
         since=(7, 14),
     ),
     Support(
         ("GemmFwd1x1_0_1", "GemmBwd1x1_stride1", "GemmWrw1x1_stride1"),
         ("gfx",),
-        lambda problem: _last(problem) and _pointwise(problem),
+        lambda problem: _is_nhwc(problem) and _is_pointwise(problem),
         f"{_PULL}/11517",
         since=(10, 2),
     ),
     Support(
         ("GemmFwdRest", "GemmBwdRest", "GemmWrwUniversal"),
         ("gfx",),
-        _unfolds,
+        _uses_im2col,
         _CHANGELOG,
         since=(7, 11),
         workspace=_im2col_bytes,
@@ -170,7 +171,7 @@ SUPPORT = (
         workspace=lambda problem: 0,
     ),
 )
-LISTED = frozenset(name for support in SUPPORT for name in support.solvers)
+TABLE_SOLVERS = frozenset(name for support in SUPPORT for name in support.solvers)
 
 
 @cache

@@ -51,7 +51,7 @@ def may_be_stale(recorded: Sequence[Solution]) -> bool:
     return last_resort and recorded[0].problem.groups == 1 and recorded[0].bounds[0] > _NEGLIGIBLE_MS
 
 
-def with_a_record(estimated: list[Solution], recorded: list[Solution]) -> list[Solution]:
+def merged_with_record(estimated: list[Solution], recorded: list[Solution]) -> list[Solution]:
     """Returns a record's solutions with the estimates of the algorithms that it lacks, fastest first.
 
     An estimate comes before the record's best only if it is surely faster.
@@ -66,7 +66,7 @@ def likely_winners(query: Query, problem: Problem) -> list[str]:
     return [] if isinstance(query.estimator, str) else query.estimate(problem).likely
 
 
-def are_its_own(query: Query) -> bool:
+def is_forecast_for_this_gpu(query: Query) -> bool:
     """Whether the forecast has learnt from this GPU's own records."""
     return not (isinstance(query.estimator, str) or query.estimator.gpus)
 
@@ -85,13 +85,13 @@ def by_forecast(query: Query, problem: Problem, solvers: Sequence[Solver]) -> li
         if kind not in found and (timed := _depthwise_time(query, problem, solver) or estimate.of(solver.name)):
             origin = (estimate.nearest, estimator.carried_from, estimator.corrected_by)
             time = Time(timed[0], TimeSource.ESTIMATED, False, timed[1], *origin)
-            found[kind] = replace(_as_on_their_rocm(query, problem, solver.name), listed_time=time)
+            found[kind] = replace(_on_users_rocm(query, problem, solver.name), listed_time=time)
     return sorted(found.values(), key=lambda solution: solution.time_ms or 0)
 
 
 def _depthwise_time(query: Query, problem: Problem, solver: Solver) -> tuple[float, tuple[float, float]] | None:
     """Returns a time and range for CK's depthwise kernels, which are memory-bound and newer than the records."""
-    setup = query.installation.setup
+    setup = query.setup
     if not solver.name.startswith("ConvDepthwise") or not (gpu := data_sheet(setup.arch, setup.units, setup.gpu)):
         return None
     time_ms = LAUNCH_MS + (problem.x.nbytes + problem.y.nbytes) / (_DEPTHWISE_SPEED * gpu.gigabytes_per_second * 1e6)
@@ -100,7 +100,7 @@ def _depthwise_time(query: Query, problem: Problem, solver: Solver) -> tuple[flo
 
 def untimed(query: Query, problem: Problem, solvers: Sequence[Solver]) -> list[Solution]:
     """Returns the solutions of these solvers, with no times."""
-    solutions = (_as_on_their_rocm(query, problem, solver.name) for solver in solvers)
+    solutions = (_on_users_rocm(query, problem, solver.name) for solver in solvers)
     return [replace(each, listed_time=Time(), results=Results()) for each in solutions]
 
 
@@ -118,14 +118,14 @@ def _times(record: Record) -> dict[str, float]:
 
 def _by_record(query: Query, problem: Problem, record: Record, *, yours: bool = False) -> list[Solution]:
     return [
-        replace(_as_on_their_rocm(query, problem, name, size), listed_time=Time(time, TimeSource.DATABASE, yours))
+        replace(_on_users_rocm(query, problem, name, size), listed_time=Time(time, TimeSource.DATABASE, yours))
         for name, (time, size) in sorted(record.items(), key=lambda entry: entry[1])
         if time > 0  # a solver that launched nothing has a time of 0
-        and availability.record_holds(query, problem, solver_named(name))
+        and availability.may_run_recorded(query, problem, solver_named(name))
     ]
 
 
-def _as_on_their_rocm(query: Query, problem: Problem, name: str, size: int | None = None) -> Solution:
+def _on_users_rocm(query: Query, problem: Problem, name: str, size: int | None = None) -> Solution:
     """Returns a solver's Solution with the name, workspace and known faults that it has on the user's ROCm."""
     solver = find_solver(name) if name.startswith("#") else solver_named(name)
     solution = describe(query, problem, solver)
@@ -135,5 +135,5 @@ def _as_on_their_rocm(query: Query, problem: Problem, name: str, size: int | Non
         solution,
         name=name,
         workspace_size=workspace_of(query, problem, solver) if size is None else size,
-        known_wrong=solution.known_wrong or known_wrong(solver, problem, query.installation.setup.arch, query.release),
+        known_wrong=solution.known_wrong or known_wrong(solver, problem, query.setup.arch, query.release),
     )

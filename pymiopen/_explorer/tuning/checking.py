@@ -90,7 +90,7 @@ _REMEDIES = {
 }
 
 
-def damage(file: Path, line: Line) -> Flaw:
+def damage_flaw(file: Path, line: Line) -> Flaw:
     return Flaw("damaged", str(file), line.number, f"{line.damage}: {line.key[:100]}")
 
 
@@ -105,7 +105,7 @@ def check_db(paths: Paths | None = None, *, target: str | None = None, database:
     files = files_in(as_paths(user_db_folder() if paths is None else paths))
     records, flaws, notes = {}, list[Flaw](), []
     try:
-        query = Query([], QueryOptions.checked(target, None, database), _place(target, files))
+        query = Query([], QueryOptions.checked(target, None, database), _worker_config(target, files))
         reader, amds = query.installation, query.databases.amds
         notes.append(_compared_with(reader.setup))
     except (LibraryNotFoundError, SetupError) as error:
@@ -120,11 +120,11 @@ def check_db(paths: Paths | None = None, *, target: str | None = None, database:
             raise ArgumentError(f"Cannot read {file}: {error.strerror}.") from None
         sound = [line for line in lines if not line.damage]
         records[str(file)] = len(sound)
-        flaws += [damage(file, line) for line in lines if line.damage]
+        flaws += [damage_flaw(file, line) for line in lines if line.damage]
         flaws += [
             Flaw("hidden", str(file), line.number, f"{line.hidden}: {line.key[:100]}") for line in sound if line.hidden
         ]
-        whole = list(_flaws_of_name(file, reader))
+        whole = list(_flaws_of_file(file, reader))
         flaws += whole
         if file.name.endswith(FIND_DB) and amds and {flaw.kind for flaw in whole} <= {"other_version", "misnamed"}:
             flaws += _slow_records(file, sound, amds)
@@ -132,7 +132,7 @@ def check_db(paths: Paths | None = None, *, target: str | None = None, database:
     return Inspection(records, flaws, notes)
 
 
-def _place(target: str | None, files: Sequence[Path]) -> WorkerConfig:
+def _worker_config(target: str | None, files: Sequence[Path]) -> WorkerConfig:
     """Returns the worker configuration for the target or local GPU; or else for the GPU that most files name."""
     try:
         return config_for(target)
@@ -150,7 +150,7 @@ def _compared_with(setup: Setup) -> str:
     return f"Compared with MIOpen {setup.version} on {setup.arch} with {setup.units} compute units, and {records}."
 
 
-def _flaws_of_name(file: Path, reader: Installation | None) -> Iterator[Flaw]:
+def _flaws_of_file(file: Path, reader: Installation | None) -> Iterator[Flaw]:
     """Yields the flaws of a file as a whole. `reader` is the MIOpen that is meant to read the file."""
     name, texts = Name.of(file.name), {}
     if has_virtual_times(file):

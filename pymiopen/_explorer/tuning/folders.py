@@ -32,18 +32,18 @@ def files_in(paths: Iterable[Path]) -> list[Path]:
     return list({file.resolve(): file for file in found}.values())
 
 
-def read_by_gpus() -> list[Path]:
+def real_gpu_db_folders() -> list[Path]:
     """Returns the user database folders of a real GPU's MIOpen. The virtual device overrides MIOPEN_USER_DB_PATH."""
     own = "PYMIOPEN_VIRTUAL_HOST_DB" if "PYMIOPEN_VIRTUAL_TARGET" in os.environ else "MIOPEN_USER_DB_PATH"
     usual = [Path(home, ".config/miopen") for home in (Path.home(), os.environ.get("TMPDIR") or "/tmp")]
     return [*usual, Path(os.environ[own]).expanduser()] if os.environ.get(own) else usual
 
 
-def require_fit_for_times(folder: Path, *, virtual: bool) -> None:
+def require_same_kind_of_times(folder: Path, *, virtual: bool) -> None:
     """Raises if writing to `folder` would mix virtual times with a GPU's, or let a GPU's MIOpen read virtual ones."""
     if not virtual and (folder / VIRTUAL_MARK).exists():
         raise ArgumentError(f"{folder} has times from the virtual device. Name another folder for a GPU's.")
-    if virtual and any(folder.resolve().is_relative_to(read_folder.resolve()) for read_folder in read_by_gpus()):
+    if virtual and any(folder.resolve().is_relative_to(read_folder.resolve()) for read_folder in real_gpu_db_folders()):
         raise ArgumentError(
             f"A GPU's MIOpen would read {folder}, and these times are virtual: the CPU's. Name another."
         )

@@ -20,18 +20,18 @@ from pymiopen._core.formats.user_db import (
     write_line,
 )
 from pymiopen._explorer.tuning import folders
-from pymiopen._explorer.tuning.checking import Flaw, Inspection, damage
+from pymiopen._explorer.tuning.checking import Flaw, Inspection, damage_flaw
 from pymiopen._explorer.tuning.folders import Paths
 from pymiopen.errors import ArgumentError, ParseError
 
 
-class _Merged:
+class _MergedDatabases:
     def __init__(self, files: Iterable[Path]) -> None:
-        self._tuned = {_stem(file) for file in files if not file.name.endswith(FIND_DB)}
+        self._perf_db_stems = {_stem(file) for file in files if not file.name.endswith(FIND_DB)}
         self.files: defaultdict[str, dict[str, dict[str, str]]] = defaultdict(dict)  # by file name, key, solver
         self._timed_in: dict[tuple[str, str, str], Path] = {}  # the best time's folder, by stem, perf-db key and solver
 
-    def add_found(self, file: Path, line: Line) -> None:
+    def add_find_db_line(self, file: Path, line: Line) -> None:
         record = self.files[file.name].setdefault(line.key, {})
         better = {
             solver: entry
@@ -39,13 +39,13 @@ class _Merged:
             if solver not in record or time_of(entry) < time_of(record[solver])
         }
         record |= better
-        if better and _stem(file) in self._tuned:
+        if better and _stem(file) in self._perf_db_stems:
             with contextlib.suppress(ParseError):
                 stem, key = _stem(file), write_perf_key(read_key(line.key))
                 self._timed_in |= {(stem, key, solver): file.parent for solver in better}
         self.files[file.name][line.key] = dict(sorted(record.items(), key=lambda entry: time_of(entry[1])))
 
-    def add_tuned(self, file: Path, line: Line) -> None:
+    def add_perf_db_line(self, file: Path, line: Line) -> None:
         """Adds a perf-db line, preferring parameters from the folder with the best time. Add all find-dbs first."""
         record = self.files[file.name].setdefault(line.key, {})
         for solver, entry in line.entries.items():
@@ -73,13 +73,13 @@ def merge_db(paths: Paths, output: str | os.PathLike[str]) -> Inspection:
         raise ArgumentError(f"{virtual[0]} has virtual times, the CPU's, which cannot be merged with a GPU's.")
     try:
         _require_new(folder, given)
-        folders.require_fit_for_times(folder, virtual=bool(virtual))
-        merged, flaws = _Merged(files), list[Flaw]()
+        folders.require_same_kind_of_times(folder, virtual=bool(virtual))
+        merged, flaws = _MergedDatabases(files), list[Flaw]()
         for file in sorted(files, key=lambda file: not file.name.endswith(FIND_DB)):
-            add = merged.add_found if file.name.endswith(FIND_DB) else merged.add_tuned
+            add = merged.add_find_db_line if file.name.endswith(FIND_DB) else merged.add_perf_db_line
             for line in read_lines(file):
                 if line.damage:
-                    flaws.append(damage(file, line))
+                    flaws.append(damage_flaw(file, line))
                 else:
                     add(file, line)
         texts = {name: "".join(map(write_line, records, records.values())) for name, records in merged.files.items()}

@@ -17,7 +17,7 @@ def require_writable(folder: Path, *, virtual: bool) -> None:
     existing = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
     if not (existing.is_dir() and os.access(existing, os.W_OK | os.X_OK)):
         raise ArgumentError(f"Cannot write the database {folder}: {existing} is not a writable folder.")
-    folders.require_fit_for_times(folder, virtual=virtual)
+    folders.require_same_kind_of_times(folder, virtual=virtual)
 
 
 def store(folder: Path, tunings: Iterable[Tuning], *, virtual: bool) -> None:
