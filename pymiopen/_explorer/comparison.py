@@ -2,37 +2,30 @@
 
 import itertools
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 from pymiopen._core.descriptors.problem import PerAxis, Problem
-from pymiopen._core.descriptors.sizes import as_list, count, flag
+from pymiopen._core.descriptors.sizes import as_list, between, count, flag, seconds
 from pymiopen._core.descriptors.tensor import DType
+from pymiopen._explorer.builds import compare_libraries
 from pymiopen._explorer.explore import explore_all, with_input_settings
+from pymiopen._explorer.layer_runs import Steps
 from pymiopen._explorer.listing.databases import Database
 from pymiopen._explorer.listing.query import QueryOptions, start_worker
+from pymiopen._explorer.reports.across_builds import BuildComparison
 from pymiopen._explorer.reports.across_gpus import ModelComparison
+from pymiopen._explorer.reports.across_problems import Comparison
+from pymiopen._explorer.reports.solutions import SolverChoice
 from pymiopen._explorer.sweep import report_on
 from pymiopen._explorer.workloads import ranges
 from pymiopen._explorer.workloads.inputs import Source, is_a_whole_model, read_workload
 from pymiopen._explorer.workloads.problems import as_problems
 from pymiopen._explorer.workloads.workload import Workload
 from pymiopen._gpu.workers.targets import config_for
-from pymiopen._virtual.choosing import Library
-from pymiopen.errors import ArgumentError
-
-if TYPE_CHECKING:
-    pass
-
-
-from pymiopen._core.descriptors.sizes import between, seconds
-from pymiopen._explorer.builds import compare_libraries
-from pymiopen._explorer.layer_runs import Steps
-from pymiopen._explorer.reports.across_builds import BuildComparison
-from pymiopen._explorer.reports.across_problems import Comparison
-from pymiopen._explorer.reports.solutions import SolverChoice
 from pymiopen._ops.solvers.solution import TIMEOUT
 from pymiopen._ops.solvers.table import find_solver
-from pymiopen._virtual.choosing import as_library
+from pymiopen._virtual.choosing import Library, as_library
+from pymiopen.errors import ArgumentError
 
 
 def compare(
@@ -107,9 +100,11 @@ def compare(
     timeout, tolerance = seconds("timeout", timeout), between("tolerance", tolerance, 0)
     if libraries is None and (compile or verify or solvers is not None):
         raise ArgumentError("compile, verify and solvers are for comparing two libraries. mi.sweep checks one.")
+    gpus: list[str | None] = as_list(targets)
+    releases: list[str | None] = as_list(rocm)
     variants = [
         QueryOptions.checked(target, workspace_limit, database, release, library, find_mode)
-        for target, release in itertools.product(_one_or_several(targets), _one_or_several(rocm))
+        for target, release in itertools.product(gpus, releases)
     ]
     if not variants:
         raise ArgumentError("targets or rocm is empty.")
@@ -126,13 +121,15 @@ def compare(
         if libraries is None:
             return report_on_each(what, variants)
     variants = [with_input_settings(options, what) for options in variants]
-    types: list[object] = as_list(dtypes)
-    combinations = itertools.product(ranges.over(as_problems(what), sizes), _one_or_several(layouts), types)
+    each_layout: list[str | None] = as_list(layouts)
+    each_dtype: list[object] = as_list(dtypes)
+    combinations = itertools.product(ranges.over(as_problems(what), sizes), each_layout, each_dtype)
     problems = [sized.replace(layout=layout, dtype=dtype) for sized, layout, dtype in combinations]
     if libraries is None:
         return _solutions(problems, variants, timeout if benchmark else None)
 
-    builds = [as_library(each) for each in ([libraries] if isinstance(libraries, str) else libraries)]
+    given: list[Library] = as_list(libraries)
+    builds = [as_library(each) for each in given]
     if len(builds) != 2 or len(variants) > 1 or library is not None:
         raise ArgumentError("Give two libraries, the build before and the build after, with one target and release.")
     named = None if solvers is None else {find_solver(solver).id for solver in as_list(solvers)}
@@ -148,10 +145,6 @@ def compare_builds(
 ) -> BuildComparison:
     """Compares two builds of MIOpen. It is `compare(what, libraries=[before, after], targets=target, **options)`."""
     return cast(BuildComparison, compare(what, libraries=[before, after], targets=target, **options))
-
-
-def _one_or_several(given: str | Iterable[str | None] | None) -> list[str | None]:
-    return [given] if given is None or isinstance(given, str) else as_list(given)
 
 
 def report_on_each(workload: Workload, variants: list[QueryOptions]) -> ModelComparison:

@@ -136,11 +136,12 @@ def diagnose(logs: Logs, *, target: str | None = None, database: Database = None
     elif problems:
         example = workload.arch or "MI300X"
         diagnosis.notes.append(f"With a target, such as {example}, this shows the expected solvers too.")
-    if None in workload.ran or (not workload.calls and any(message.matters for message in workload.messages)):
+    needs_action = any(message.matters for message in workload.messages)
+    if None in workload.ran or (not workload.calls and needs_action):
         diagnosis.notes.append(
             "A run with MIOPEN_ENABLE_LOGGING_CMD=1 shows the layers, and MIOPEN_LOG_LEVEL=5 their solvers."
         )
-    if not any(message.matters for message in workload.messages):
+    if not needs_action:
         diagnosis.notes.append(_IF_SLOW_SWEEP if workload.calls else _IF_SLOW_PROFILE)
     return diagnosis
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Unpack, overload
+from typing import TYPE_CHECKING, TypedDict, Unpack, overload
 
 from pymiopen._core.descriptors.problem import Problem
 from pymiopen._core.descriptors.sizes import count
@@ -46,56 +46,29 @@ class Explorations(Displayed, list[Solutions]):
         return f"the Solutions of {count(len(self), 'problem')}"
 
 
+class _Options(TypedDict, total=False):
+    """The keywords that every form of `explore` takes."""
+
+    target: str | None
+    workspace_limit: int | str | None
+    database: Database
+    rocm: str | None
+    library: Library
+    find_mode: str | None
+
+
+class _OptionsAndGeometry(_Options, Geometry):
+    """The keywords that `explore` takes with the arrays x and w."""
+
+
 @overload
-def explore(
-    what: Problem,
-    /,
-    *,
-    target: str | None = None,
-    workspace_limit: int | str | None = None,
-    database: Database = None,
-    rocm: str | None = None,
-    library: Library = None,
-    find_mode: str | None = None,
-) -> Solutions: ...
+def explore(what: Problem, /, **options: Unpack[_Options]) -> Solutions: ...
 @overload
-def explore(  # type: ignore[overload-overlap]
-    what: str,
-    /,
-    *,
-    target: str | None = None,
-    workspace_limit: int | str | None = None,
-    database: Database = None,
-    rocm: str | None = None,
-    library: Library = None,
-    find_mode: str | None = None,
-) -> Solutions | Explorations: ...
+def explore(what: str, /, **options: Unpack[_Options]) -> Solutions | Explorations: ...  # type: ignore[overload-overlap]
 @overload
-def explore(
-    what: Iterable[Problem | str] | Workload,
-    /,
-    *,
-    target: str | None = None,
-    workspace_limit: int | str | None = None,
-    database: Database = None,
-    rocm: str | None = None,
-    library: Library = None,
-    find_mode: str | None = None,
-) -> Explorations: ...
+def explore(what: Iterable[Problem | str] | Workload, /, **options: Unpack[_Options]) -> Explorations: ...
 @overload
-def explore(
-    what: ArrayOrSpec,
-    w: ArrayOrSpec,
-    /,
-    *,
-    target: str | None = None,
-    workspace_limit: int | str | None = None,
-    database: Database = None,
-    rocm: str | None = None,
-    library: Library = None,
-    find_mode: str | None = None,
-    **geometry: Unpack[Geometry],
-) -> Solutions: ...
+def explore(what: ArrayOrSpec, w: ArrayOrSpec, /, **options: Unpack[_OptionsAndGeometry]) -> Solutions: ...
 def explore(
     what: object,
     w: ArrayOrSpec | None = None,

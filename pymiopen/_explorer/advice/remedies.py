@@ -100,24 +100,21 @@ def in_pieces(problem: Problem, memory: int) -> Iterator[Remedy]:
     for split in found:
         if split.axis and problem.transposed:
             continue  # a transposed layer's slices would have to be summed
-        count = split.count
-        if split.axis:
-            text = (
-                f"run the layer on {count:,} overlapping slices along {split.axis_name}, each of one image and "
-                f"{split.part(split.length).x.shape[split.axis]:,} long, and join the results with torch.cat."
-            )
-        else:
-            text = f"torch.cat([layer(piece) for piece in x.split({split.length})]), which makes {count:,} pieces."
+        count, piece = split.count, split.part(split.length)
+        length, code = piece.x.shape[split.axis], ""
+        slices = f"{count:,} overlapping slices along {split.axis_name}" if split.axis else ""
         if not fits:
-            along = (
-                f"{count:,} overlapping slices along {split.axis_name}"
-                if split.axis
-                else f"{count:,} pieces of the batch"
-            )
-            length = split.part(split.length).x.shape[split.axis]
+            along = slices or f"{count:,} pieces of the batch"
             text = (
                 f"keep x and y in the host's memory, as the GPU cannot hold them. Run the layer on {along}, each "
                 f"{length:,} long, and move each to the GPU and its result back."
             )
-        code = f"y = torch.cat([layer(piece) for piece in x.split({split.length})])" if fits and not split.axis else ""
-        yield Remedy(text, split.part(split.length), count, code=code)
+        elif slices:
+            text = (
+                f"run the layer on {slices}, each of one image and {length:,} long, "
+                "and join the results with torch.cat."
+            )
+        else:
+            joined = f"torch.cat([layer(piece) for piece in x.split({split.length})])"
+            text, code = f"{joined}, which makes {count:,} pieces.", f"y = {joined}"
+        yield Remedy(text, piece, count, code=code)

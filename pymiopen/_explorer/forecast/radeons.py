@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pymiopen._explorer.forecast.algorithms import Algorithm
-from pymiopen._explorer.forecast.shapes import DTYPES, Floats, Shapes
+from pymiopen._explorer.forecast.shapes import DTYPES, ITEM_BYTES, Floats, Shapes
 from pymiopen._virtual.targets import Target
 
 
@@ -67,7 +67,7 @@ class _Costs:
         self.channels, self.filters = columns[5:7] / self.groups
         self.x, self.y, self.w, self.stride, self.padding = columns[8:23].reshape(5, 3, len(shapes))
         self.multiply_adds, self.nbytes = shapes.work()
-        self.item_bytes = np.array([4, 2, 2, 1])[shapes.dtype]
+        self.item_bytes = ITEM_BYTES[shapes.dtype]
         self.cycle_ms = 1e-3 / gpu.megahertz
         self.unit_ms = self.cycle_ms / gpu.compute_units
         self.matrix_peak = np.array([gpu.multiply_adds_per_ms(dtype) for dtype in DTYPES])[shapes.dtype]

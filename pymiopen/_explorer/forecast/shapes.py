@@ -15,7 +15,7 @@ Mask = NDArray[np.bool_]
 
 KINDS = ("1x1", "larger filters", "grouped", "channels-last")
 DTYPES = ("float32", "float16", "bfloat16", "int8")
-_ITEM_BYTES = np.array([4, 2, 2, 1])
+ITEM_BYTES = np.array([4, 2, 2, 1])
 # The roofline of a nominal GPU. The forecast learns each layer's ratio to it, so the figures need only be rough.
 _MULTIPLY_ADDS_PER_MS, _BYTES_PER_MS, LAUNCH_MS = np.array([2e10, 1e11, 1e11, 1e11]), 2e9, 0.005
 
@@ -92,7 +92,7 @@ class Shapes:
         batch, channels, filters, groups, x, y, taps = self._columns()
         weights = filters * channels / groups * taps
         elements = batch * (channels * x + filters * y) + weights
-        return batch * y * weights, elements * _ITEM_BYTES[self.dtype]
+        return batch * y * weights, elements * ITEM_BYTES[self.dtype]
 
     def roofline_ms(self) -> Floats:
         multiply_adds, nbytes = self.work()

@@ -10,8 +10,7 @@ from pymiopen._ops.solvers.table import Solver, find_solver, solver_named
 
 def is_built(query: Query, solver: Solver) -> bool:
     """Whether the user's ROCm has the kernels of a solver that applies."""
-    setup = query.setup
-    return setup.virtual or solver.needs not in setup.missing
+    return query.setup.virtual or solver.needs not in query.setup.missing
 
 
 def may_run_recorded(query: Query, problem: Problem, solver: Solver) -> bool:
@@ -60,8 +59,7 @@ def _may_differ_from_here(query: Query, problem: Problem, solver: Solver) -> boo
 
 def _cannot_be_asked(query: Query, problem: Problem, solver: Solver) -> bool:
     """Whether a target's ROCm may have a solver about which Debian's MIOpen cannot say."""
-    setup = query.setup
     if not _may_differ_from_here(query, problem, solver):
         return False
     unknown = query.applicable[problem] is None or not solver.name_confirmed
-    return unknown or solver.id not in query.installation.registered or lacks_component(solver, setup)
+    return unknown or solver.id not in query.installation.registered or lacks_component(solver, query.setup)

@@ -42,12 +42,6 @@ class Estimate(NamedTuple):
         time, factor = self.times[algorithm_of(solver)], math.exp(self.spreads[algorithm_of(solver)])
         return None if math.isnan(time) else (time, (time / factor, time * factor))
 
-    @property
-    def least_top(self) -> float:
-        """The lowest top of any algorithm's range."""
-        tops = (time * math.exp(spread) for time, spread in zip(self.times, self.spreads, strict=True))
-        return min(top for top in tops if not math.isnan(top))
-
 
 @dataclass
 class Estimator:
@@ -78,6 +72,7 @@ class Estimator:
 
     @property
     def carried_from(self) -> str:
+        """The GPU whose records the times are scaled from; empty if they are this GPU's own, or are modelled."""
         return self.gpus[0].product if self.gpus and not is_modelled(*self.gpus) else ""
 
     @property

@@ -101,9 +101,7 @@ def published_for(arch: str) -> list[str]:
 def _names_for(name: str) -> list[str]:
     """Returns the find-dbs to fetch for a target: all that AMD publishes for its architecture, or else its own."""
     target = find_target(name)
-    if names := published_for(target.arch):
-        return names
-    return [system_name(target.arch, target.units)]
+    return published_for(target.arch) or [system_name(target.arch, target.units)]
 
 
 def _fetch(url: str, ref: str, path: Path) -> FetchedDb:

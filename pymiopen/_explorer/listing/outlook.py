@@ -115,11 +115,11 @@ def _missing_from(query: Query, recorded: list[Solution]) -> list[Solution]:
     """Returns the solutions that a stale record of AMD's lacks, and that are surely much faster than its best."""
     if not times.may_be_stale(recorded):
         return []
-    problem = recorded[0].problem
+    problem, known = recorded[0].problem, [solution.solver for solution in recorded]
     return [
         replace(solution, reason="AMD's record lacks it")
         for solution in times.by_forecast(query, problem, list(filter(_is_dynamic, _candidates(query, problem))))
-        if solution.bounds[1] * _MUCH_FASTER < recorded[0].bounds[0] and not _has(recorded, solution.solver)
+        if solution.bounds[1] * _MUCH_FASTER < recorded[0].bounds[0] and solution.solver not in known
     ]
 
 
@@ -233,7 +233,3 @@ def _trial(solver: Solver, by_time: Sequence[Solution], naive_search: NaiveSearc
 def _is_dynamic(solver: Solver) -> bool:
     """Whether a solver's kernels serve every size. A solver that is newer than pymiopen's table counts as dynamic."""
     return solver.dynamic or not solver.id
-
-
-def _has(solutions: Sequence[Solution], solver: Solver) -> bool:
-    return any(solution.solver == solver for solution in solutions)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from pymiopen._core.descriptors.sizes import as_list
 from pymiopen._core.formats.user_db import FIND_DB, PERF_DB, VIRTUAL_MARK
 from pymiopen.errors import ArgumentError
 
@@ -13,7 +14,7 @@ VIRTUAL_WARNING = "These times are the CPU's, from pymiopen's virtual device. Ne
 
 
 def as_paths(given: Paths) -> list[Path]:
-    paths = [given] if isinstance(given, str | os.PathLike) else list(given) if isinstance(given, Iterable) else [given]
+    paths: list[str | os.PathLike[str]] = as_list(given)
     if not paths or not all(isinstance(given_path, str | os.PathLike) for given_path in paths):
         raise ArgumentError(f"A database is the path of a folder or a file, or a list of those; not {given!r:.60}.")
     return [Path(given_path).expanduser() for given_path in paths]
