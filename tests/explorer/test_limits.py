@@ -4,7 +4,7 @@ import re
 import pytest
 
 import pymiopen as mi
-from support import cli, python, spec
+from support import cli, in_new_process, spec
 
 pytestmark = pytest.mark.virtual
 ASSEMBLY = "ConvAsmImplicitGemmGTCDynamicFwdXdlopsNHWC"
@@ -79,16 +79,14 @@ def test_where_a_solver_stops_being_right():
     assert "elements differ" in limit.failure
 
 
+def print_the_limit_of_gemms_batch():
+    limit = mi.find_limit("conv -n 8 -c 4 -H 64 -W 64 -k 4 -F 1", "GemmFwdRest", "batch", check="right")
+    print(limit.next, limit.searched)
+
+
 def test_what_there_is_no_memory_or_time_to_check_is_no_limit():
-    code = """
-        import pymiopen as mi
-        limit = mi.find_limit("conv -n 8 -c 4 -H 64 -W 64 -k 4 -F 1", "GemmFwdRest", "batch", check="right")
-        print(limit.next, limit.searched)
-    """
-    assert re.match(
-        r"None Searched batch from 8 .* could not be checked: Cannot allocate",
-        python(code, "--memory", "16 MiB").stdout,
-    )
+    done = in_new_process(print_the_limit_of_gemms_batch, device=("--memory", "16 MiB"))
+    assert re.match(r"None Searched batch from 8 .* could not be checked: Cannot allocate", done.stdout)
     with pytest.raises(mi.NoSolverError, match="was not seen to pass"):
         mi.find_limit("conv -n 8 -c 4 -k 4 -F 1", 85, check="right", target="gfx90a", timeout=1e-6)
 

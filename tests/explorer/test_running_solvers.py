@@ -75,20 +75,8 @@ def children(pid):
 
 
 def test_ctrl_c_leaves_no_workers():
-    code = """
-import sys, pymiopen as mi
-solutions = mi.explore("conv -n 64 -c 256 -k 256 -H 56 -W 56 -F 1")
-try:
-    print(flush=True)
-    sys.stdin.readline()
-    solutions.verify([85, 91])
-except KeyboardInterrupt:
-    print("interrupted", flush=True)
-    sys.stdin.read()
-"""
-    with subprocess.Popen(
-        [sys.executable, "-c", code], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-    ) as caller:
+    command = [sys.executable, Path(__file__).parent / "programs/verify_until_interrupted.py"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as caller:
         caller.stdout.readline()
         kept, deadline = set(children(caller.pid)), time.monotonic() + 60  # idle, for any thread's next question
         print(file=caller.stdin, flush=True)

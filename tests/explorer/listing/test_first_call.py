@@ -57,7 +57,7 @@ def real_finds(config, problems, folder):
     """Returns, for each problem, the workspace that MIOpen asks for and the log of its Find."""
     variables = {"PYMIOPEN_VIRTUAL_SKIP_KERNELS": "1", "MIOPEN_LOG_LEVEL": "6", "MIOPEN_DEBUG_DISABLE_FIND_DB": "1"}
     done = subprocess.run(
-        [config.python, Path(__file__).with_name("real_find.py")],
+        [config.python, Path(__file__).parent / "programs/real_find.py"],
         input=json.dumps([problem.to_dict() for problem in problems]),
         env=config.environment(str(folder)) | variables,
         capture_output=True,

@@ -10,7 +10,9 @@ import pymiopen as mi
 from pymiopen._core.formats.user_db import read_line
 from pymiopen._explorer.tuning.storing import store
 from pymiopen._gpu.native.build import system_db_folder
-from support import cli, logged, python
+from pymiopen._gpu.native.convolution import NativeConvolution
+from pymiopen._ops.solvers.table import find_solver
+from support import cli, in_new_process, logged
 
 pytestmark = pytest.mark.virtual
 
@@ -24,16 +26,14 @@ NAIVE, GEMM = (
 )
 
 
+def print_offers(key):
+    found = NativeConvolution(mi.Handle()._context().native, *mi.Problem.parse(key)).solutions()
+    print(";".join(f"{find_solver(each.id).name}:{each.time:g}" for each in found))
+
+
 def offered(folder, key):
     """Returns the solvers and times that MIOpen offers for a problem, given this user database."""
-    code = f"""
-        import pymiopen as mi
-        from pymiopen._gpu.native.convolution import NativeConvolution
-        from pymiopen._ops.solvers.table import find_solver
-        found = NativeConvolution(mi.Handle()._context().native, *mi.Problem.parse({key!r})).solutions()
-        print(";".join(f"{{find_solver(each.id).name}}:{{each.time:g}}" for each in found))
-    """
-    done = python(code, "--db", folder)
+    done = in_new_process(print_offers, key, device=("--db", folder))
     assert done.stderr == ""
     return done.stdout.strip().split(";")
 
