@@ -1,1 +1,1 @@
-"""Results as users get them: as objects, as text, HTML and plots, and as saved files."""
+"""The explorer's results: their classes, their text, HTML and plots, and the files that they are saved as."""

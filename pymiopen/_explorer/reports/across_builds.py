@@ -38,9 +38,9 @@ class SolverChange:
     """One solver for one problem, in two builds.
 
     Args:
-        before: its Solution in the first build, with the results of whatever was run.
-        after: the same in the second.
-        regression: why the second is worse; empty if it is not.
+        before: the solver's Solution in the first build, with the results of whatever was run.
+        after: its Solution in the second build.
+        regression: why the second build is worse; empty if it is not.
     """
 
     before: Solution
@@ -59,12 +59,13 @@ class SolverChange:
 
     @property
     def differs(self) -> bool:
-        """Whether it is a regression, or anything but the time has changed."""
+        """Whether the row is a regression, or the builds differ in anything but the time."""
         facts = (fact for name, fact in _FACTS.items() if name != "time")
         return bool(self.regression) or any(fact(self.before) != fact(self.after) for fact in facts)
 
 
 def _cell(name: str, row: SolverChange) -> str:
+    """Formats one column of a row: a single value, or "before -> after" if the builds differ."""
     values = _FACTS[name](row.before), _FACTS[name](row.after)
     words = dict.fromkeys("-" if value is None else _WORDS[name](value) for value in values)
     if name == "workspace" and len(words) == 1 and values[0] != values[1]:
@@ -74,11 +75,11 @@ def _cell(name: str, row: SolverChange) -> str:
 
 @dataclass(frozen=True, repr=False)
 class BuildComparison(Displayed):
-    """What `mi.compare_builds` gives. It prints as a table, with "before -> after" where the builds differ.
+    """The result of `mi.compare_builds`. It prints as a table, with "before -> after" where the builds differ.
 
     Args:
         setups: the Setup of the first build, and of the second.
-        problems: those that were compared.
+        problems: the problems that were compared.
         rows: a SolverChange for each solver that applies to a problem in either build.
         notes: what was not compared.
     """
@@ -99,7 +100,7 @@ class BuildComparison(Displayed):
         return [row for row in self.rows if row.regression]
 
     def to_records(self) -> list[dict[str, object]]:
-        """A flat dict for each row, with keys such as "applies_before" and "is_right_after"."""
+        """Returns a flat dict for each row, with keys such as "applies_before" and "is_right_after"."""
         return [
             {"problem": str(row.problem), "db_key": row.problem.db_key, "solver": row.solver}
             | {
@@ -112,11 +113,11 @@ class BuildComparison(Displayed):
         ]
 
     def to_pandas(self) -> "DataFrame":
-        """`to_records` as a DataFrame."""
+        """Returns the rows of `to_records` as a DataFrame."""
         return optional("pandas", "notebook").DataFrame(self.to_records())
 
     def blocks(self, *, changes_only: bool = False) -> list[Block]:
-        """The paragraphs and tables that this shows as; with `changes_only`, less the rows that are alike."""
+        """Returns the paragraphs and tables to display. `changes_only` leaves out the rows that do not differ."""
         rows = self.changes if changes_only else self.rows
         firsts = [at == 0 or row.problem != rows[at - 1].problem for at, row in enumerate(rows)]
         cells = [
@@ -141,7 +142,7 @@ class BuildComparison(Displayed):
 
 
 def _by_solver(rows: Sequence[SolverChange]) -> Iterator[str]:
-    """A sentence for each solver that has got worse in one way, with its first message; then for each that is new."""
+    """Yields a sentence for each solver and kind of regression, and then for each solver that began to apply."""
     groups: dict[tuple[str, str], list[Solution]] = {}
     for row in sorted(rows, key=lambda row: not row.regression):
         if row.regression or not row.before.applicable:

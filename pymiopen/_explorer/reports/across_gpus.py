@@ -23,32 +23,32 @@ _SHOWN, _ACTIONS_SHOWN = 10, 3
 
 
 class ModelComparison(Displayed, list[Report]):
-    """A model's Report for each GPU, as `mi.compare` gives them. They print and are saved as one report."""
+    """A model's Report for each GPU, as `mi.compare` returns them. They print and are saved as one report."""
 
     def _label(self, report: Report) -> str:
-        """Returns a report's GPU, with its release if the reports have several."""
+        """Returns a report's GPU, with its ROCm release if the reports are for different releases."""
         several = len({each.setup.rocm for each in self}) > 1 and report.setup.rocm
         return report.setup.gpu + (f" with ROCm {report.setup.rocm}" if several else "")
 
     def rows(self) -> list[dict[str, object]]:
-        """A flat dict for each layer on each GPU: the rows of `to_csv` and `to_pandas`."""
+        """Returns a flat dict for each layer on each GPU: the rows of `to_csv` and `to_pandas`."""
         return [row | {"target": self._label(report)} for report in self for row in report.rows()]
 
     def to_pandas(self) -> "DataFrame":
-        """A DataFrame with a row for each layer on each GPU."""
+        """Returns a DataFrame with a row for each layer on each GPU."""
         return optional("pandas", "notebook").DataFrame(self.rows())
 
     def to_csv(self) -> str:
-        """CSV text with a row for each layer on each GPU."""
+        """Returns CSV text with a row for each layer on each GPU."""
         return as_csv(self.rows())
 
     def to_json(self) -> str:
-        """JSON text that has each whole report, which `ModelComparison.load` reads from a file."""
+        """Returns every GPU's whole report as JSON text, which `ModelComparison.load` reads from a file."""
         reports = [json.loads(report.to_json()) for report in self]
         return json.dumps({"format": FORMAT, "format_version": FORMAT_VERSION, "reports": reports}, indent=1) + "\n"
 
     def to_html(self) -> str:
-        """One page that needs no other file."""
+        """Returns the comparison as a self-contained HTML page."""
         details = [(self._label(report), report.blocks()[1:]) for report in self]
         page = render_html(
             "page.html",
@@ -60,7 +60,7 @@ class ModelComparison(Displayed, list[Report]):
         return without_home(page)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes them to one file, as `Report.save` does.
+        """Writes all the reports to one file, as `Report.save` does.
 
         Args:
             path: the file, whose ending chooses the format: .json, .csv or .html.
@@ -69,7 +69,7 @@ class ModelComparison(Displayed, list[Report]):
 
     @staticmethod
     def load(path: str | os.PathLike[str]) -> "ModelComparison":
-        """Reads what was saved as JSON.
+        """Reads a ModelComparison that was saved as JSON.
 
         Args:
             path: the file.

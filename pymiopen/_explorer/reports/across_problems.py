@@ -28,16 +28,16 @@ def _shapes(problem: Problem) -> dict[str, Any]:
 
 
 class Comparison(Displayed, list[Solutions]):
-    """The Solutions of each combination, which show as one table."""
+    """The Solutions of each combination of target, release, layout, type and size. They print as one table."""
 
     def to_pandas(self) -> "DataFrame":
-        """A DataFrame with a row for each combination: its shapes, what is expected, and the pick."""
+        """Returns a DataFrame with a row for each combination: its shapes, expected solver and pymiopen's pick."""
         return optional("pandas", "notebook").DataFrame(
             [_where(solutions) | _shapes(solutions.problem) | summary(solutions) for solutions in self]
         )
 
     def plot(self, axes: "Axes | None" = None) -> "Figure":
-        """A matplotlib figure of the expected time against the dimension that has most values.
+        """Returns a matplotlib figure of the expected time against the dimension that has the most values.
 
         Args:
             axes: the matplotlib axes to draw on; by default those of a new figure.

@@ -1,4 +1,4 @@
-"""What to do about a model, most important first: wrong results, then failures, then by the time that it saves."""
+"""Advice for a model, most important first: wrong results, then failures, then by the time saved."""
 
 import math
 import shlex
@@ -39,9 +39,9 @@ _URGENCY = (
     )
     | {"long_kernel": _FAILS}
 )
-# The first three go by the whole model.
+# Findings that get no action of their own. Layout, type and find mode are judged for the whole model instead.
 _NO_ACTION = ("faster_layout", "faster_dtype", "faster_mode", "fusion", "taken", "tf32", "unpacked")
-_WORTH_A_TYPE = 0.1  # of the time
+_WORTH_A_TYPE = 0.1  # the share of the model's time that a change of type must save
 _LONG_FIRST_RUN_MS = 10_000
 _FAR_SLOWER, _NOISE_MS = 1.5, 0.02
 
@@ -51,9 +51,9 @@ class Action:
     """One change to a model or to how it is run.
 
     Args:
-        text: what is amiss, and what to do.
+        text: what is wrong, and what to do.
         code: the lines to paste, if there are any.
-        saves_ms: what it is expected to save over all calls, if that is known.
+        saves_ms: the milliseconds that it is expected to save over all calls, if that is known.
         urgency: 0 if it avoids a wrong result, 1 if a failure, and 2 if it is about speed or memory.
     """
 
@@ -64,7 +64,7 @@ class Action:
 
     @property
     def gain(self) -> str:
-        """What it gains, in a few words."""
+        """The action's benefit in a few words, such as "Saves about 3 ms"."""
         saves = [f"saves about {roughly(self.saves_ms)} ms"] if self.saves_ms and self.saves_ms > 0 else []
         avoids = {_WRONG: ["avoids a wrong result"], _FAILS: ["avoids a failure"]}.get(self.urgency, [])
         return ", and ".join(avoids + saves).capitalize() or "Gain unknown"
@@ -112,7 +112,7 @@ def _named(layers: Sequence[Layer]) -> str:
 
 
 def _for_findings(layers: Sequence[Layer]) -> Iterator[Action]:
-    """Layers with one line to paste share an action, and so do a layer's findings with one remedy."""
+    """Yields an action for each group of findings that share their code or, if they have no code, their remedy."""
     groups: dict[tuple[str, str], dict[int, tuple[Layer, list[Finding]]]] = {}
     for number, layer in enumerate(by_weight(layers)):
         for finding in layer.solutions.findings:
@@ -183,7 +183,7 @@ def _saving_in_the_other_mode(layer: Layer) -> float | None:
 
 
 def _for_a_long_first_run(layers: Sequence[Layer], others: Sequence[Action]) -> Iterator[Action]:
-    """It has no `saves_ms`, which is for every run."""
+    """Advises `mi.torch.enable` if searches make the first run long. `saves_ms` is None: later runs gain nothing."""
     search_ms = total_of(layers).search_ms or 0
     if search_ms < _LONG_FIRST_RUN_MS or any(layer.solutions.through_pymiopen for layer in layers):
         return
@@ -198,7 +198,7 @@ def _for_a_long_first_run(layers: Sequence[Layer], others: Sequence[Action]) -> 
 
 
 def _for_norms(workload: Workload, layers: Sequence[Layer]) -> Iterator[Action]:
-    """Instance norm is mostly found where lengths change. Batch norm gets an action only if they are seen to."""
+    """Yields an action for each norm that MIOpen compiles per shape; for batch norm, only if sizes are seen to vary."""
     if workload.enabled:
         return
     for left in workload.left_out:
@@ -214,7 +214,7 @@ def _for_norms(workload: Workload, layers: Sequence[Layer]) -> Iterator[Action]:
 
 
 def _for_slow_runs(workload: Workload, layers: Sequence[Layer]) -> Iterator[Action]:
-    """Layers that a trace from this very GPU shows to be far slower than they should be."""
+    """Yields actions for layers that ran far slower than expected, in a trace from the GPU that the report is about."""
     if not is_from_this_gpu(workload, layers):
         return
     slow: dict[bool, list[tuple[float, Layer]]] = {}

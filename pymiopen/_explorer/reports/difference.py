@@ -22,10 +22,10 @@ class Change:
         problem: the layer, in words.
         db_key: its find-db key.
         before: the expected solver, its workspace and its time in the first report.
-        after: the same in the second.
+        after: the same facts in the second report.
         regression: why this is a regression, or empty if it is none.
         gained: the solvers that apply only in the second report.
-        lost: those that apply only in the first.
+        lost: the solvers that apply only in the first report.
     """
 
     problem: str
@@ -39,13 +39,13 @@ class Change:
 
 @dataclass(frozen=True, repr=False)
 class Difference(Displayed):
-    """What changed between two reports, as `mi.diff` gives it.
+    """The changes between two reports, as `mi.diff` returns them.
 
     Args:
         setups: the Setup of the first report, and of the second.
         changes: the layers that differ, regressions first.
         shared: the number of layers in both reports.
-        untimed: of those, the number whose times cannot be compared.
+        untimed: the number of shared layers whose times cannot be compared.
     """
 
     setups: tuple[Setup, Setup]
@@ -96,13 +96,13 @@ def _state(layer: Layer | None) -> str:
 
 
 def _only_in(layer: Layer, other: Layer) -> tuple[str, ...]:
-    """The solvers that apply to the one and not to the other."""
+    """Returns the names of the solvers that apply to `layer` and not to `other`."""
     others = {solution.id for solution in other.solutions.ranked}
     return tuple(solution.name for solution in layer.solutions.ranked if solution.id not in others)
 
 
 def _regressions(old: Layer, new: Layer, tolerance: float) -> Iterator[str]:
-    """Yields how the layer as a whole has got worse, and then how each of its solvers has."""
+    """Yields each regression of the layer as a whole, and then each regression of one of its solvers."""
     before, after = old.expected, new.expected
     if before and before.time_ms and after and after.time_ms:
         if is_slower(before, after, tolerance):
@@ -127,7 +127,7 @@ def diff(
 
     Args:
         before: a Report, or the path of one saved as JSON.
-        after: the one to compare with it, given likewise.
+        after: the Report to compare with `before`, or its path.
         tolerance: how much slower a layer may get, as a fraction.
 
     A layer regresses if any solver stops applying to it, if it gets slower by more than `tolerance` or newly fails a

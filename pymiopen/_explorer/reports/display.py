@@ -1,4 +1,4 @@
-"""Paragraphs and tables, shown alike in a terminal, a notebook and a web page. All text stays text."""
+"""Paragraphs, tables and bar charts for a terminal, a notebook or a web page. Text is never read as markup."""
 
 import io
 import re
@@ -16,7 +16,8 @@ from rich.text import Text
 if TYPE_CHECKING:
     import jinja2
 
-_LONGEST_WORD, _ROOMY = 20, 130  # characters; a narrower terminal than the latter has each column at its least
+_LONGEST_WORD = 20  # characters; a longer word may be broken across lines
+_ROOMY = 130  # characters; in a narrower terminal each column gets its least width
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -28,12 +29,12 @@ class Paragraph:
 
 @dataclass(frozen=True)
 class Table:
-    """A column whose name starts with ">" holds numbers. Columns that are empty throughout are left out."""
+    """A table of text. A heading that starts with ">" marks a numeric column. Wholly empty columns are left out."""
 
     columns: Sequence[str]
     rows: Sequence[Sequence[str]]
     styles: Sequence[str] = ()  # for each row: "picked", "muted", "bad" or plain
-    filters: bool = False  # whether a page gives it a box to filter its rows by
+    filters: bool = False  # whether the HTML form has a search box that filters the rows
     minor: Sequence[str] = ()  # the columns that a narrow terminal leaves out, in that order
 
     def shown(self) -> list[int]:
@@ -44,7 +45,7 @@ class Table:
             yield style, [row[index] for index in shown]
 
     def _least_width(self, index: int) -> int:
-        """That of a column whose numbers and ordinary words are not broken."""
+        """Returns the least width at which a column breaks no number and no word of ordinary length."""
         name, cells = self.columns[index], [row[index] for row in self.rows]
         words = [name[1:], *cells] if name.startswith(">") else " ".join([name, *cells]).split()
         return min(max(map(len, words)), _LONGEST_WORD)
@@ -77,7 +78,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Bars:
-    """A chart of shares. Each bar has its label, its share from 0 to 1, and its amount in words."""
+    """A bar chart. Each bar is a label, a share from 0 to 1, and an amount as text."""
 
     bars: Sequence[tuple[str, float, str]]
 
@@ -143,10 +144,10 @@ def render_html(template: str, **values: object) -> str:
 
 
 class Displayed:
-    """Gives a class that has `blocks` its text, its rich form and its notebook form. Its repr is one short line."""
+    """A mixin that renders a class's `blocks` for str(), rich and notebooks. The repr is one short line."""
 
     def blocks(self) -> list[Block]:
-        """The paragraphs and tables that this shows as."""
+        """Returns the paragraphs, tables and charts to display."""
         raise NotImplementedError
 
     def _in_brief(self) -> str:

@@ -1,4 +1,4 @@
-"""Writing results without destroying anything else."""
+"""Writes reports and plots to files, and refuses to overwrite any other kind of file."""
 
 import contextlib
 import os
@@ -10,7 +10,7 @@ from pathlib import Path
 from pymiopen._core.files import replace_file
 from pymiopen.errors import ArgumentError
 
-# How each kind of output begins. A plot is a PNG, SVG, PDF or PostScript file that names its maker.
+# The first bytes of each kind of output. A plot is a PNG, SVG, PDF or PostScript file that names Matplotlib.
 _MARKS = {
     "JSON report": re.compile(rb'\A\s*\{\s*"format":\s*"pymiopen sweep"'),
     "CSV report": re.compile(rb"\A(?:\xef\xbb\xbf)?problem,calls,"),
@@ -21,7 +21,7 @@ _MOST_READ = 1 << 22
 
 
 def open_descriptor(path: Path) -> int | None:
-    """The descriptor that a path stands for, as /dev/stdout and /dev/fd/3 do, or that the shell has opened on it."""
+    """Returns the open file descriptor behind a path (/dev/stdout, /dev/fd/3, a shell's redirection), or None."""
     if path.name.isdecimal() and path.parent.resolve() == Path("/dev/fd").resolve():
         return int(path.name)
     for descriptor in (1, 2):
@@ -32,8 +32,8 @@ def open_descriptor(path: Path) -> int | None:
 
 
 def require_replaceable(path: Path, kind: str) -> None:
-    """An existing file may be replaced only if it is empty, or an earlier output of this kind."""
-    if open_descriptor(path) is not None:  # nothing is replaced there
+    """Raises ArgumentError unless the path is writable, and is new, empty or an earlier output of this kind."""
+    if open_descriptor(path) is not None:  # writing to a descriptor replaces no file
         return
     try:
         if path.is_dir() or not os.access(path if path.exists() else path.resolve().parent, os.W_OK):
@@ -50,7 +50,7 @@ def require_replaceable(path: Path, kind: str) -> None:
 
 
 def require_distinct(outputs: Iterable[Path | None], inputs: Iterable[str | Path | None]) -> None:
-    """No output may be an input, or another output."""
+    """Raises ArgumentError if an output is the same file as an input or as another output."""
     taken = {os.path.realpath(path) for path in inputs if path}
     for path in filter(None, outputs):
         if os.path.realpath(path) in taken and not path.is_char_device():
@@ -74,7 +74,7 @@ def write_output(path: Path, kind: str, content: bytes) -> None:
 
 
 def attempt_all(steps: Iterable[Callable[[], object]]) -> None:
-    """One output that fails does not stop the others."""
+    """Runs every step even if some fail, and then raises their ArgumentErrors as one."""
     failures = []
     for step in steps:
         try:

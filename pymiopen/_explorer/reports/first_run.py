@@ -1,4 +1,4 @@
-"""What MIOpen's searches add to a model's first run, and to each new size."""
+"""The time that MIOpen's searches add to a model's first run, and to each new input size."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from pymiopen._ops.solvers.table import solver_named
 
 
 class NewSize(NamedTuple):
-    """The milliseconds of the changing layers at one size; None for what has no estimate."""
+    """The cost of one new input size, in ms over the layers whose sizes change. A time is None if it is unknown."""
 
     changing: ChangingSizes
     search_ms: float | None
@@ -56,7 +56,7 @@ def new_size_blocks(layers: Sequence[Layer]) -> Iterator[Block]:
 
 
 def naive_search_ms(layers: Sequence[Layer]) -> float:
-    """Returns the part of the searches' time that is the naive solver's."""
+    """Returns the milliseconds that MIOpen's searches spend on running the naive solver."""
     first_calls = filter(None, (layer.solutions.first_call for layer in layers))
     trials = (trial for first_call in first_calls for trial in first_call.trials)
     return sum(runs * (time_ms or 0) for name, runs, time_ms in trials if solver_named(name).naive)

@@ -1,4 +1,4 @@
-"""The layers of a swept model, and what they add up to."""
+"""The layers of a swept model, and their total time and workspace."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -16,12 +16,12 @@ class Layer:
     """A distinct problem of a model.
 
     Args:
-        solutions: its solvers.
-        calls: how often it is called.
+        solutions: the problem's solvers.
+        calls: how often the model calls the problem.
         other: the solvers of the same problem in the other layout.
         names: the modules that call it, as in `named_modules()`, if a model was traced.
         ran: the solvers that ran, as a profiler's trace or a log at MIOPEN_LOG_LEVEL 5 or 6 shows them.
-        tuning: the result of tuning it.
+        tuning: the result of tuning the layer, if it was tuned.
         measured_ms: the mean GPU time of one call, in a profiler's trace.
     """
 
@@ -40,50 +40,50 @@ class Layer:
 
     @property
     def label(self) -> str:
-        """The problem, after the first of its names."""
+        """The layer's `name` and problem, as reports show them."""
         return f"{self.name}: {self.problem}" if self.name else str(self.problem)
 
     @property
     def name(self) -> str:
-        """The first of its names, with the number of the others; empty if it has none."""
+        """The first module that calls the layer, with the number of other such modules; empty if none is known."""
         others = f" and {len(self.names) - 1} more" if len(self.names) > 1 else ""
         return f"{self.names[0] or 'the model itself'}{others}" if any(self.names) else ""
 
     @property
     def was_run_here(self) -> bool:
-        """Whether its pick was compiled, verified or timed, or the layer tuned."""
+        """Whether the layer was tuned, or its pick was compiled, verified or timed."""
         pick = self.pick
         return bool(self.tuning or (pick and (pick.compilation or pick.verification or pick.timing)))
 
     @property
     def pick(self) -> Solution | None:
-        """What pymiopen would run; None if nothing can."""
+        """The solution that pymiopen would run; None if no solver can run."""
         return self.solutions.pick
 
     @property
     def expected(self) -> Solution | None:
-        """What the user's ROCm will run; None if nothing can, or that cannot be told."""
+        """The solution that the user's ROCm will run; None if no solver can run, or the choice is unknown."""
         return self.solutions.expected
 
     @property
     def can_run(self) -> bool:
-        """Whether MIOpen has any solver for it."""
+        """Whether MIOpen has any solver for the layer."""
         return self.problem.runnable and bool(self.solutions.by_time or self.solutions.applicable)
 
     @property
     def time_ms(self) -> float | None:
-        """The expected time of all its calls, if there is one."""
+        """The expected milliseconds over all the layer's calls; None if unknown."""
         one_call = _expected_ms(self)
         return None if one_call is None else one_call * self.calls
 
     @property
     def naive(self) -> bool:
-        """Whether MIOpen's naive solver is expected, as a rule much the slowest."""
+        """Whether the expected solver is MIOpen's naive one, which is usually by far the slowest."""
         return self.expected is not None and self.expected.naive
 
     @property
     def failure(self) -> str:
-        """What went wrong when the pick was compiled or verified, or the layer tuned."""
+        """The error from compiling or verifying the pick, or from tuning the layer; empty if there was none."""
         pick = self.pick
         if pick and pick.compilation and not pick.compilation.ok:
             return f"compiling {pick.compilation.status}: {pick.compilation.message}"
@@ -113,7 +113,7 @@ class Total(_SteadyTime):
         time_ms: the milliseconds over all calls. None if a layer that can run has no time, if none can run, or if the
             model has convolutions that could not be read.
         untimed: the number of layers that have no time, those that cannot run included.
-        search_ms: the estimated milliseconds that MIOpen's searches add to a first run. None if one has no estimate.
+        search_ms: the estimated milliseconds that MIOpen's searches add to a first run. None if any is unknown.
     """
 
     search_ms: float | None

@@ -1,4 +1,4 @@
-"""Limit: where a solver stops, and which of the problem's sizes pass a power of two there."""
+"""Limit: the size at which a solver stops working, and the problem's quantities that pass a power of two there."""
 
 import math
 from dataclasses import asdict, dataclass
@@ -18,8 +18,8 @@ class Quantity:
 
     Args:
         name: what it counts, such as "bytes of x".
-        last: its value where the solver still holds.
-        next: its value where it does not.
+        last: its value in the last problem that passes the check.
+        next: its value in the first problem that fails the check.
     """
 
     name: str
@@ -28,13 +28,13 @@ class Quantity:
 
     @property
     def power(self) -> int | None:
-        """The exponent of the highest power of two that it reaches or leaves; None if there is none."""
+        """The exponent of the highest power of two from `last` to `next`, inclusive; None if there is none."""
         power = self.next.bit_length() - 1
         return power if 0 < self.last < self.next and self.last <= 1 << power else None
 
 
 def quantities(last: Problem, next: Problem, workspaces: dict[str, tuple[int, int]]) -> list[Quantity]:
-    """Those that grow. Solvers keep them in 32 or 16 bits, or pack them into fewer."""
+    """Returns the sizes that differ between two problems. Solvers keep such sizes in 32 bits, 16 bits or fewer."""
     before, after = _sizes(last.plain), _sizes(next.plain)
     pairs = {name: (before[name], after[name]) for name in before} | workspaces
     return [Quantity(name, *values) for name, values in pairs.items() if values[0] != values[1]]
@@ -63,18 +63,18 @@ def _sizes(plain: Problem) -> dict[str, int]:
 
 @dataclass(frozen=True, repr=False)
 class Limit(Displayed):
-    """What `mi.find_limit` gives. It prints as a table.
+    """The result of `mi.find_limit`. It prints as a table.
 
     Args:
         solver: the solver's name.
         along: the dimension that was varied.
         check: "applies", "compiles" or "right".
         last: the largest problem before the limit, for which the check holds.
-        next: the following one, for which it does not; None if no limit was found.
+        next: the following problem, for which the check fails; None if no limit was found.
         failure: what happens to the solver on `next`.
         quantities: the sizes that grow from `last` to `next`.
         searched: which values were tried, and what that leaves open.
-        setup: the library and the device that answered.
+        setup: the library and the device that the results come from.
     """
 
     solver: str
@@ -93,7 +93,7 @@ class Limit(Displayed):
         return [quantity for quantity in self.quantities if quantity.power is not None]
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain data for JSON."""
+        """Returns the limit as plain data for JSON."""
         data = {name: getattr(self, name) for name in ("solver", "along", "check", "failure", "searched")}
         data |= {"last": self.last.to_dict(), "next": self.next and self.next.to_dict(), "setup": asdict(self.setup)}
         return data | {"quantities": [asdict(quantity) | {"power": quantity.power} for quantity in self.quantities]}

@@ -1,4 +1,4 @@
-"""How a log's messages, the solvers that ran and its other calls are laid out, alone and in a sweep."""
+"""The sections that a sweep and a diagnosis share: a log's messages, the solvers that ran, and what was left out."""
 
 from collections.abc import Iterator, Sequence
 
@@ -80,5 +80,6 @@ def bad_line_blocks(bad_lines: Sequence[BadLine], total: int, shown: int | None)
 
 
 def more(total: int, shown: int | None) -> Iterator[Block]:
+    """Yields the line "And N more" if only `shown` of `total` items were listed."""
     if shown and total > shown:
         yield Paragraph(f"And {total - shown} more; the saved reports have them all.", "context")

@@ -1,4 +1,4 @@
-"""Bringing a saved report's data up to the current format."""
+"""Upgrades the data of a saved report to the current format version."""
 
 from pymiopen._explorer.reports.stored import Data
 
@@ -17,7 +17,7 @@ def upgraded(report: Data) -> Data:
         report |= {"left_out": [], "notes": [], "messages": []}
         for layer in report["layers"]:
             layer |= {"names": [], "ran": [], "tuning": None}
-    if report["format_version"] <= 3:  # whose targets were answered for Debian's own release
+    if report["format_version"] <= 3:  # these versions answered a target for Debian's own ROCm release
         for layer in report["layers"]:
             for solutions in (layer, layer["other_layout"]):
                 solutions["setup"] |= {"rocm": "7.2" if solutions["setup"]["virtual"] else "", "database_origin": ""}
@@ -25,7 +25,7 @@ def upgraded(report: Data) -> Data:
         report |= {"profile": None, "other_multiply_adds": None}
         for layer in report["layers"]:
             layer["measured_ms"] = None
-    if report["format_version"] <= 5:  # which has no searches, so none is priced
+    if report["format_version"] <= 5:  # these versions store no searches, so search times stay unknown
         for layer in report["layers"]:
             for solutions in (layer, layer["other_layout"]):
                 solutions["outlook"] |= {"passed_over": [], "first_call": None}
@@ -34,7 +34,7 @@ def upgraded(report: Data) -> Data:
 
 
 def _outlook_of_version_1(solutions: Data) -> Data:
-    """From the records that it stored. It has no estimates, and none is made now from another find-db."""
+    """Builds a version 1 report's outlook from its stored records. It adds no estimate, as the find-db may differ."""
     virtual, prospects = solutions["setup"]["virtual"], []
     for saved in (*solutions["solutions"], *solutions["rejected"]):
         time = saved["time_ms"] if saved["time_source"] == "database" else saved["recorded_ms"]

@@ -1,4 +1,4 @@
-"""Time against workspace, with the best trade-offs marked."""
+"""Plots of time against workspace, and of time against one dimension of a problem."""
 
 import io
 import math
@@ -24,7 +24,7 @@ class Point(NamedTuple):
 
 
 def best_trade_offs(points: Sequence[Point]) -> list[Point]:
-    """The usable points that no other beats in both time and workspace, from least workspace to most."""
+    """Returns the Pareto front of the usable points in time and workspace, from least workspace to most."""
     front: list[Point] = []
     for point in sorted((point for point in points if point.usable), key=lambda point: (point.workspace, point.time)):
         if not front or point.time < front[-1].time:
@@ -35,7 +35,7 @@ def best_trade_offs(points: Sequence[Point]) -> list[Point]:
 @cache
 def _figure_type() -> "type[Figure]":
     class Figure(optional("matplotlib.figure", "notebook").Figure):  # type: ignore[misc]
-        """Shows itself in a notebook without pyplot, and so without its global state."""
+        """A figure that displays in a notebook without pyplot and its global state."""
 
         def _repr_png_(self) -> bytes:
             return _saved(self, "png")
@@ -94,7 +94,7 @@ def draw(points: Sequence[Point], title: str, time_label: str, axes: "Axes | Non
 
 
 def _label(axes: "Axes", points: Sequence[Point]) -> None:
-    """Names each point on its inner side, at the nearest height that is clear of the points and of the other names."""
+    """Labels each point on the side facing the plot's middle, at the nearest height free of points and labels."""
     figure = cast("Figure", axes.figure)
     figure.draw_without_rendering()  # settles the layout, so that sizes on the page are known
     inside = axes.get_window_extent()
@@ -125,7 +125,7 @@ def _label(axes: "Axes", points: Sequence[Point]) -> None:
 def draw_ranges(
     series: Mapping[str, Mapping[float, Solution]], ticks: dict[float, str], name: str, axes: "Axes | None" = None
 ) -> "Figure":
-    """Time against one dimension, with a line for each label. A bar is the range of an estimate."""
+    """Plots time against one dimension, with a line for each series. A vertical bar is the range of an estimate."""
     axes = axes or _figure_type()(figsize=(8.5, 4.4), layout="constrained").add_subplot()
     axes.set(xlabel=name, ylabel="expected ms (bars: 80% range of an estimate)")
     for label, solutions in series.items():

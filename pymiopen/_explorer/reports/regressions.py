@@ -19,5 +19,5 @@ def regression(before: Solution, after: Solution, tolerance: float) -> str:
 
 
 def is_slower(before: Solution, after: Solution, tolerance: float) -> bool:
-    """Whether a time has grown by more than the fraction `tolerance`. An estimate has only if its whole range has."""
+    """Whether the time grew by more than the fraction `tolerance`. For an estimate, its whole range must have."""
     return after.bounds[0] > before.bounds[1] * (1 + tolerance)

@@ -50,20 +50,20 @@ _SAVED: dict[str, Any] = {
 
 @dataclass(repr=False, kw_only=True)
 class Report(Displayed, Workload):
-    """A workload with the solutions of each of its problems, as `mi.sweep` gives it. It prints as tables.
+    """A workload with the solutions of each of its problems, as `mi.sweep` returns it. It prints as tables.
 
     Attributes:
         layers: the distinct problems, in the order of their first calls.
-        calls, names, ran, measured_ms: the layers' attributes of those names, by problem.
+        calls, names, ran, measured_ms: each layer's attribute of the same name, by problem.
         records, arch, find_mode: the find-db lines, architecture and find mode that the logs show. They are not saved.
         sources: the names of the logs, or of the model's class.
         bad_lines: the first 100 lines that could not be read.
         bad_count: the number of all such lines.
         left_out: the calls that have no layer here, such as convolutions that never reach MIOpen.
-        notes: what the figures take for granted.
+        notes: the assumptions behind the figures.
         messages: each kind of warning or error in the logs, the worst first.
         profile: for a profiler's trace, its GPU and that GPU's times.
-        other_multiply_adds: for a model, those of its matrix products and attention.
+        other_multiply_adds: for a model, the multiply-adds of its matrix products and attention.
         converted, enabled: how much of a model ran through pymiopen, as in its Workload. They are not saved.
     """
 
@@ -71,7 +71,7 @@ class Report(Displayed, Workload):
 
     @property
     def setup(self) -> Setup:
-        """The library, device and database that answered."""
+        """The library, device and database that the results come from."""
         return self.layers[0].solutions.setup
 
     @property
@@ -81,20 +81,20 @@ class Report(Displayed, Workload):
 
     @property
     def actions(self) -> list[Action]:
-        """What to change: first what avoids a wrong result or a failure, and then by the time that it saves."""
+        """The advised changes: first those that avoid a wrong result or a failure, and then by the time saved."""
         return actions_for(self, self.layers)
 
     def total(self, time: Callable[[Layer], float | None] | None = None) -> Total:
-        """The whole model's time over all calls, the time of its searches, and the number of layers with no time.
+        """Returns the model's time over all calls, the time of its searches, and the number of layers with no time.
 
         Args:
-            time: gives a layer's milliseconds for one call, or None; by default the expected ones.
+            time: a function that returns a layer's milliseconds for one call, or None; by default the expected time.
         """
         total = total_of(self.layers, time)
         return Total(None, total.untimed) if missing_calls(self) else total
 
     def rows(self) -> list[dict[str, object]]:
-        """A flat dict for each layer: the rows of `to_csv` and `to_pandas`."""
+        """Returns a flat dict for each layer: the rows of `to_csv` and `to_pandas`."""
         rows = []
         for layer in self.layers:
             other, results = tables.summary(layer.other), tables.flat(layer.pick) if layer.pick else {}
@@ -130,19 +130,19 @@ class Report(Displayed, Workload):
         return rows
 
     def to_pandas(self) -> "DataFrame":
-        """A DataFrame with a row for each layer."""
+        """Returns a DataFrame with a row for each layer."""
         return optional("pandas", "notebook").DataFrame(self.rows())
 
     def to_csv(self) -> str:
-        """CSV text with a row for each layer."""
+        """Returns CSV text with a row for each layer."""
         return as_csv(self.rows())
 
     def to_html(self) -> str:
-        """One page that needs no other file."""
+        """Returns the report as a self-contained HTML page."""
         return without_home(sections.page(self, self.layers))
 
     def to_json(self) -> str:
-        """JSON text with the whole report, which `Report.load` reads from a file."""
+        """Returns the whole report as JSON text, which `Report.load` reads from a file."""
         total = self.total()
         data = {
             "format": FORMAT,
@@ -160,10 +160,10 @@ class Report(Displayed, Workload):
         return without_home(json.dumps(msgspec.to_builtins(data), indent=1)) + "\n"
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the report to a file, in one step.
+        """Writes the report to a file, atomically.
 
         Args:
-            path: the file, whose ending chooses the format: .json, .csv or .html. An existing one is replaced only
+            path: the file, whose ending chooses the format: .json, .csv or .html. An existing file is replaced only
                 if it is such a report.
         """
         save(self, path)
@@ -181,7 +181,7 @@ class Report(Displayed, Workload):
         return loaded(Path(path), restored)
 
     def plot(self, axes: "Axes | None" = None) -> "Figure":
-        """A matplotlib figure of the model's time against its workspace limit.
+        """Returns a matplotlib figure of the model's time against its workspace limit.
 
         Args:
             axes: the matplotlib axes to draw on; by default those of a new figure.
@@ -196,7 +196,7 @@ class Report(Displayed, Workload):
 
 
 def _inert(text: str) -> str:
-    """A spreadsheet would take text that starts so for a formula."""
+    """Puts an apostrophe before text that a spreadsheet would otherwise evaluate as a formula."""
     return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
 
 

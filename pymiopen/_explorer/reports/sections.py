@@ -1,4 +1,4 @@
-"""How a sweep's report is laid out, for the terminal and as a page."""
+"""Lays out the sections of a sweep's report, for the terminal and for an HTML page."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -24,7 +24,7 @@ _DIRECTIONS = {"forward": "forward", "backward_data": "data", "backward_weights"
 
 
 def _speed(layer: Layer, time_ms: float | None, gpu: Target | None) -> list[str]:
-    """TFLOP/s, and the share of the data sheet's roofline."""
+    """Returns two cells: the layer's TFLOP/s, and its speed as a share of the data sheet's roofline."""
     if not time_ms:
         return ["", ""]
     problem = layer.problem
@@ -37,7 +37,7 @@ def _speed(layer: Layer, time_ms: float | None, gpu: Target | None) -> list[str]
 
 
 def _layer_table(layers: Sequence[Layer], total: float | None, *, on_this_gpu: bool) -> Table:
-    """The speed is the measured one if the trace is from this GPU, and otherwise the expected one."""
+    """Returns the table of layers. Speeds use a trace's times if it is from this GPU, and else the expected times."""
     setup, rows = layers[0].solutions.setup, []
     gpu = data_sheet(setup.arch, setup.units, setup.gpu)
     sources = {layer.expected.basis for layer in layers if layer.expected}
@@ -85,7 +85,7 @@ def _layer_table(layers: Sequence[Layer], total: float | None, *, on_this_gpu: b
 
 
 def _chart(layers: Sequence[Layer], *, measured: bool) -> Iterator[Block]:
-    """By the trace's times, or the expected ones, or else the arithmetic."""
+    """Yields a bar chart of the layers by measured time, or else by expected time, or else by multiply-adds."""
     if measured:
         heading, amounts = "Where the trace's time went", [layer.calls * (layer.measured_ms or 0) for layer in layers]
     elif total_of(layers).time_ms:
@@ -133,7 +133,7 @@ def _checks(layers: Sequence[Layer]) -> Iterator[Block]:
 
 
 def _limits(layers: Sequence[Layer]) -> list[int]:
-    """Sizes at which some layer's solver changes: the largest, then about half as much each time, then none."""
+    """Returns workspace limits at which some layer's solver changes, halving or more from the largest down to 0."""
     sizes = {solution.workspace_size or 0 for layer in layers for solution in layer.solutions.by_time}
     limits = [max((layer.expected.workspace_size or 0 for layer in layers if layer.expected), default=0)]
     for size in sorted(sizes, reverse=True):
@@ -215,7 +215,7 @@ def blocks(workload: Workload, layers: Sequence[Layer], shown: int | None = _SHO
 
 
 def plot(layers: Sequence[Layer], axes: "Axes | None" = None) -> "Figure":
-    """Over the layers that have a time at every limit, so that the points are comparable."""
+    """Plots total time against workspace limit. Only layers with a time at every limit count, so totals compare."""
     limits = _limits(layers)
     times = [[_time_within(layer, limit) for limit in limits] for layer in layers]
     timed = [[time or 0 for time in row] for row in times if None not in row]

@@ -1,4 +1,4 @@
-"""Solutions: every solver of one problem, as users get them, with what can be done with them."""
+"""Solutions: every solver of one problem, with methods to compile, verify, time, plot and save them."""
 
 import queue
 from collections import Counter
@@ -55,26 +55,26 @@ class Outcomes(Displayed, list[Outcome]):
 
 
 class Solutions(Displayed, Listing):
-    """Every solver of one problem, as `mi.explore` gives them. It prints as a table.
+    """Every solver of one problem, as `mi.explore` returns them. It prints as a table.
 
     Iteration, `len` and `in` cover the applicable solvers within the limit, best first. Indexing takes the name or id
-    of any solver. What is slow to find out is asked of its `query` when first looked at.
+    of any solver. Attributes that are slow to compute are computed on first use.
 
     Attributes:
         problem: the problem explored.
-        setup: the library, device and database that answered.
+        setup: the library, device and database that the results come from.
         target: the GPU asked for; None for the local one.
         workspace_limit: the most workspace that a solver may use, in bytes; None for no limit.
     """
 
     @cached_property
     def findings(self) -> list[Finding]:
-        """What stands out on the user's ROCm, each with a remedy that was tried."""
+        """The faults and slow paths of this problem on the user's ROCm, each with a remedy that was tried."""
         return list(findings_of(self))
 
     @cached_property
     def alternatives(self) -> Alternatives:
-        """What is expected for the same layer, by layout and type."""
+        """The expected solution of the same layer in each layout and type."""
         return {} if self.failure else alternatives_of(self)
 
     def _run_each(
@@ -85,7 +85,7 @@ class Solutions(Displayed, Listing):
         width: int,
         action: Callable[[Solution, "SolverRunner"], Outcome],
     ) -> list[Outcome]:
-        """Has up to `width` workers take the solvers in turn."""
+        """Runs `action` for each chosen solver, on up to `width` workers, and returns the results in order."""
         from pymiopen._ops.solvers.runner import SolverRunner
 
         timeout, config = seconds("timeout", timeout), config_of_answer(self.target, self.setup.library)
@@ -148,12 +148,12 @@ class Solutions(Displayed, Listing):
         return self
 
     def worth_timing(self) -> list[Solution]:
-        """The usable solvers within the limit; the naive one only if it is picked."""
+        """Returns the usable solvers within the limit. The naive solver is among them only if it is picked."""
         picks = [pick.id for pick in (self.pick, self.miopen_pick) if pick]
         return [solution for solution in self if solution.usable and (not solution.naive or solution.id in picks)]
 
     def plot(self, axes: "Axes | None" = None) -> "Figure":
-        """A matplotlib figure of time against workspace. Times from the virtual device are never mixed with others.
+        """Returns a matplotlib figure of time against workspace. It never mixes the virtual device's times with others.
 
         Args:
             axes: the matplotlib axes to draw on; by default those of a new figure.
@@ -179,10 +179,10 @@ class Solutions(Displayed, Listing):
         return plots.draw(points, f"{self.problem}\n{where}", label, axes)
 
     def to_pandas(self, *, rejected: bool = False) -> "DataFrame":
-        """A DataFrame with a row for the expected solver, and then for each that applies here or has a record.
+        """Returns a DataFrame of the expected solver, and then of each solver that applies here or has a record.
 
         Args:
-            rejected: whether to add a row for each rejected one.
+            rejected: whether to add a row for each rejected solver.
         """
         pandas, rows = optional("pandas", "notebook"), tables.frame_rows(self, rejected=rejected)
         frame = pandas.DataFrame(rows, columns=[*tables.FLAT_COLUMNS, "expected"])
@@ -191,7 +191,7 @@ class Solutions(Displayed, Listing):
         return frame
 
     def to_dict(self, *, brief: bool = False) -> dict[str, Any]:
-        """Plain data for JSON, which `from_dict` reads.
+        """Returns the solutions as plain data for JSON, which `from_dict` reads.
 
         Args:
             brief: whether to leave out the rejected solvers that have no record or result.
@@ -200,10 +200,10 @@ class Solutions(Displayed, Listing):
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:
-        """The solutions that `to_dict` described.
+        """Rebuilds Solutions from the data of `to_dict`.
 
         Args:
-            data: what `to_dict` gave.
+            data: the result of `to_dict`.
         """
         solutions = cls.__new__(cls)
         stored.restore(solutions, data)

@@ -1,4 +1,4 @@
-"""A problem's solutions as plain data for JSON, and back. msgspec checks every value that is read."""
+"""Converts a problem's solutions to plain data for JSON, and back. msgspec checks every value that is read."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -36,7 +36,7 @@ def expected_to_dict(solution: Solution | None) -> Data | None:
 
 
 def to_dict(listing: Listing, findings: Sequence[Finding], alternatives: Alternatives, *, brief: bool) -> Data:
-    """The listing as plain data. With `brief`, rejected solvers that have no record or result are left out."""
+    """Returns the listing as plain data. `brief` leaves out rejected solvers that have no record or result."""
     data = {
         "problem": listing.problem.to_dict(),
         "db_key": listing.problem.db_key,
@@ -69,7 +69,7 @@ def to_dict(listing: Listing, findings: Sequence[Finding], alternatives: Alterna
 
 
 def restore(listing: Listing, data: Data) -> None:
-    """Gives a new Solutions all that `to_dict` saved, so that it has nothing left to work out."""
+    """Sets every attribute that `to_dict` saved on a blank listing, so that it need not query MIOpen."""
     listing.problem, listing.setup = Problem.from_dict(data["problem"]), msgspec.convert(data["setup"], Setup)
     listing.target = msgspec.convert(data["target"], str | None)
     listing.workspace_limit = msgspec.convert(data["workspace_limit"], int | None)
@@ -103,7 +103,7 @@ def _solution(listing: Listing, saved: Data) -> Solution:
 
 
 def _with_the_rest(listing: Listing, rejected: list[Solution]) -> list[Solution]:
-    """A brief listing has only some of the table's solvers."""
+    """Returns `rejected` and an entry for each solver that a brief listing left out, sorted by id."""
     saved = {solution.id for solution in (*listing.ranked, *rejected)}
     for solver in solver_table().values():
         if solver.id not in saved:
@@ -113,7 +113,7 @@ def _with_the_rest(listing: Listing, rejected: list[Solution]) -> list[Solution]
 
 
 def expected_from_dict(listing: Listing, saved: Data) -> Solution:
-    """What was not saved of it is taken from the same solver in the list."""
+    """Rebuilds an expected Solution. Fields that were not saved come from the same solver in the listing."""
     solver = solver_named(saved["name"])
     listed = listing.listed(solver) if solver.id else listing.unlisted(solver, None, "")
     nearest = [(near["db_key"], near["name"], near["time_ms"]) for near in saved["nearest"]]

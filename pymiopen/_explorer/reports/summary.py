@@ -1,4 +1,4 @@
-"""A model's totals: as it is, as it was measured, and in other layouts and types."""
+"""A model's total time: as expected, as measured, and in other layouts, types and find modes."""
 
 import itertools
 import math
@@ -17,11 +17,11 @@ from pymiopen._explorer.workloads.workload import Profile, Workload
 from pymiopen._ops.solvers import find_modes
 from pymiopen._ops.solvers.solution import Solution
 
-_LEAST_COVERED = 0.8  # of the time, for a comparison to speak for the model
+_LEAST_COVERED = 0.8  # the share of the model's time that a comparison must cover
 
 
 class Sum(NamedTuple):
-    """Milliseconds over all calls. The bounds take every estimate to err in the same direction."""
+    """A total in milliseconds over all calls. Its bounds assume that every estimate errs in the same direction."""
 
     time: float
     low: float
@@ -39,7 +39,7 @@ class Sum(NamedTuple):
 
 
 class Variant(NamedTuple):
-    """The whole model after one change, over the layers that have a time both before and after it."""
+    """A model's time before and after a change of layout, type or find mode, over the layers that have both times."""
 
     name: str
     layers: int
@@ -62,7 +62,7 @@ class Variant(NamedTuple):
         return self.before.time / self.after.time
 
     def is_advisable(self, layers: Sequence[Layer]) -> bool:
-        """Whether it is clearly faster, over layers that have most of the model's time."""
+        """Whether the change is clearly faster, and the layers compared make up most of the model's time."""
         covers = self.before.time >= _LEAST_COVERED * (total_of(layers).time_ms or math.inf)
         estimated = any(side.low != side.high for side in (self.before, self.after))
         return covers and is_faster(self.after.time, self.before.time, estimated=estimated)
@@ -127,7 +127,7 @@ def best_variant(layers: Sequence[Layer]) -> Variant | None:
 
 
 def by_weight(layers: Sequence[Layer]) -> list[Layer]:
-    """The slowest first; or, if the model has no total, those with the most arithmetic."""
+    """Sorts layers by expected time, slowest first; or by multiply-adds, if the model has no total time."""
     timed = total_of(layers).time_ms is not None
     return sorted(
         layers, key=lambda layer: (-((timed and layer.time_ms) or 0), -layer.calls * layer.problem.multiply_adds)
@@ -135,7 +135,7 @@ def by_weight(layers: Sequence[Layer]) -> list[Layer]:
 
 
 def missing_calls(workload: Workload) -> int:
-    """Returns the number of the model's convolutions that could not be read. If there is any, there is no total."""
+    """Returns the number of convolution calls that could not be read. A model with any has no total time."""
     return sum(left.calls for left in workload.left_out if left.missing)
 
 
@@ -156,7 +156,7 @@ def expected_total(workload: Workload, layers: Sequence[Layer]) -> Sum | None:
 
 
 def sources_of_time(layers: Sequence[Layer]) -> str:
-    """Such as "70% AMD's records, 30% estimated"."""
+    """Returns each source's share of the expected time, such as "70% AMD's records, 30% estimated"."""
     times = defaultdict[str, float](float)
     for layer in layers:
         if layer.expected and layer.time_ms:
@@ -165,7 +165,7 @@ def sources_of_time(layers: Sequence[Layer]) -> str:
 
 
 def about_its_estimates(layers: Sequence[Layer]) -> list[str]:
-    """All of a report's estimates have one source, so the first speaks for them."""
+    """Returns sentences on the source of a report's estimates. All have one source, so the first estimate is used."""
     estimate = next((layer.expected for layer in layers if layer.expected and layer.expected.time_range), None)
     return tables.about_estimates(estimate, layers[0].solutions.setup) if estimate else []
 

@@ -1,4 +1,4 @@
-"""How one problem's solutions are laid out."""
+"""Lays out one problem's solutions as tables and flat rows."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -54,13 +54,13 @@ def brief(setup: Setup) -> str:
 
 
 def whose(setup: Setup) -> str:
-    """The GPU and the library that `expected` is about."""
+    """Names the GPU, library and find mode that `expected` is about, as in "MI300X with ROCm 7.2"."""
     mode = "" if setup.find_mode == find_modes.DEFAULT else f" and {find_modes.in_words(setup.find_mode)}"
     return (f"{setup.gpu} with ROCm {setup.rocm}" if setup.virtual else f"{setup.device} with your MIOpen") + mode
 
 
 def context(setup: Setup, *, here: bool = True) -> str:
-    """The lines that say what answered. For a target, the virtual device's own library gets one if `here`."""
+    """Describes the GPU, database and library behind the results. `here=False` omits the virtual device's library."""
     if not setup.virtual:
         return str(setup)
     lacks = f": it has no {setup.lacks}" if setup.lacks else ""
@@ -81,7 +81,7 @@ def command(problem: Problem) -> str:
 
 
 def noteworthy(solution: Solution) -> bool:
-    """Whether a rejected solver deserves a row."""
+    """Whether a rejected solver gets a row: it applies, or it has a time or the result of a run."""
     return any(
         (
             solution.applicable,
@@ -103,7 +103,7 @@ def flat(solution: Solution) -> dict[str, object]:
 
 
 def summary(listing: Listing) -> dict[str, Any]:
-    """A problem's outcome in one flat row."""
+    """Returns one flat row for a problem: its expected solver, the picks, the best record and the setup."""
     problem, pick, best = listing.problem, listing.pick, listing.best_recorded
     expected = listing.expected
     low, high = (expected and expected.time_range) or (None, None)
@@ -132,7 +132,7 @@ def summary(listing: Listing) -> dict[str, Any]:
 
 
 def _same_solver(first: Solution | None, second: Solution) -> bool:
-    """A record may have a solver under a newer name, or one that has no id here."""
+    """Whether two solutions have one solver. A record may use a newer name for it, or a name that has no id here."""
     return first is not None and first.solver == second.solver
 
 
@@ -142,7 +142,7 @@ def _as_on_their_rocm(solution: Solution, listing: Listing) -> Solution | None:
 
 
 def frame_rows(listing: Listing, *, rejected: bool) -> list[dict[str, object]]:
-    """Flat rows in the table's order."""
+    """Returns a DataFrame's flat row for each solver, in the order of the printed table."""
     expected, rows = listing.expected, []
     for solution in dict.fromkeys([*in_table_order(listing), *(listing.rejected if rejected else ())]):
         row = flat(solution) | {"expected": _same_solver(expected, solution)}
@@ -153,13 +153,14 @@ def frame_rows(listing: Listing, *, rejected: bool) -> list[dict[str, object]]:
 
 
 def in_table_order(listing: Listing) -> list[Solution]:
-    """The expected solver, those that would follow it on the user's ROCm, and then the rest."""
+    """Returns the expected solution, then the others in the order of the user's ROCm, and then the rest."""
     theirs = [solution for solution in (listing.expected, *listing.by_time, *listing.outlook.passed_over) if solution]
     first = [listing[solution] if solution.id else solution for solution in theirs]
     return list(dict.fromkeys([*first, *listing, *filter(noteworthy, listing.rejected)]))
 
 
 def _only_debian_lacks(solution: Solution, listing: Listing) -> bool:
+    """Whether a solver is unavailable only in the virtual device's build of MIOpen, and not on the user's ROCm."""
     newly_applies = not solution.applicable and _as_on_their_rocm(solution, listing) is not None
     return listing.setup.virtual and (not solution.in_build or newly_applies)
 
@@ -216,7 +217,7 @@ def _style(solution: Solution, listing: Listing) -> str:
 
 
 def about_estimates(estimate: Solution, setup: Setup) -> list[str]:
-    """Sentences on where estimates are from, if not from the GPU's own records alone."""
+    """Returns sentences on the source of estimates, unless they rest on the GPU's own records alone."""
     notes = []
     is_modelled = setup.arch.startswith(_MODELLED) and not (estimate.carried_from or setup.database)
     if is_modelled:
@@ -310,7 +311,7 @@ def solutions(listing: Listing, findings: Sequence[Finding]) -> list[Block]:
 
 
 def short(solver: str) -> str:
-    """A word or two for a solver, in a table with many columns."""
+    """Abbreviates a solver's name to a word or two, for a table with many columns."""
     return next((word for part, word in _SHORT_NAMES.items() if part in solver), solver.removeprefix("Conv"))
 
 
@@ -321,7 +322,7 @@ def time_of(solution: Solution | None) -> str:
 
 
 def theirs_alone(listing: Listing, findings: Sequence[Finding]) -> list[Block]:
-    """What the user's ROCm has for a problem, with nothing of the virtual device's."""
+    """Lays out a problem's solvers on the user's ROCm, without any result from the virtual device."""
     notes = [(each, "") for each in listing.by_time] + [(each, each.reason) for each in listing.outlook.passed_over]
     rows = [
         [each.name, size(each.workspace_size), time_of(each), each.basis, each.known_wrong or note]

@@ -1,1 +1,1 @@
-"""The inputs of a sweep. Each gives one Workload, and knows no solver."""
+"""Readers for the inputs of a sweep: logs, traces and models. Each returns a Workload, and none queries MIOpen."""

@@ -1,4 +1,4 @@
-"""Telling a sweep's inputs apart, and reading each as a Workload."""
+"""Detects the kind of a sweep's input, and reads the input as a Workload."""
 
 import io
 import os
@@ -51,7 +51,7 @@ def is_pytorch(given: object) -> bool:
 
 
 def is_a_whole_model(given: object) -> bool:
-    """Whether it is a model or a file, and not problems that are given outright."""
+    """Whether the input is a model or a file, and not just Problems or pasted text."""
     if isinstance(given, list | tuple):
         return any(map(is_a_whole_model, given))
     return is_pytorch(given) or _is_path(given) or isinstance(given, io.IOBase)
@@ -62,7 +62,7 @@ def _is_path(given: object) -> TypeGuard[str | os.PathLike[str]]:
 
 
 def _only_path(given: object) -> Path | None:
-    """The path, if that is all that is given. A file that cannot be opened without running its code is refused."""
+    """Returns the input's path if the input is one file. Refuses a file that cannot be opened without running code."""
     every = given if isinstance(given, list | tuple) else [given]
     paths = [Path(each) for each in every if _is_path(each)]
     for path in paths:

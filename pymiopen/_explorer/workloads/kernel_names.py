@@ -1,11 +1,11 @@
-"""What the name of a GPU kernel shows: its direction, and the solver of MIOpen's that launches it."""
+"""Infers a convolution's direction and MIOpen solver from the names of its GPU kernels."""
 
 import re
 from collections.abc import Sequence
 from functools import lru_cache
 
 _WORDS = {"forward": "Fwd", "backward_data": "Bwd", "backward_weights": "Wrw"}
-# The solver for a kernel that does the arithmetic. {} is the direction's word, and {rank} is "3D" or nothing.
+# The solver of each compute kernel, by a pattern of its name. {} is Fwd, Bwd or Wrw, and {rank} is "3D" or empty.
 _SOLVERS = {
     r"naive_conv": "ConvDirectNaiveConv{}",
     r"igemm_\w{3}_gtcx?\d*_nhwc": "ConvAsmImplicitGemmGTCDynamic{}XdlopsNHWC",
@@ -24,7 +24,7 @@ _SOLVERS = {
     r"MIOpenConvUni": "ConvOclDirectFwd",
     r"MIOpenConv1x1": "ConvOclDirectFwd1x1",
 }
-# By direction: the solver that unfolds x, the one that transposes it, and the plain product.
+# By direction: the GEMM solver that uses im2col, the one that transposes x, and the one that needs neither.
 _GEMM = {
     "forward": ("GemmFwdRest", "GemmFwd1x1_0_2", "GemmFwd1x1_0_1"),
     "backward_data": ("GemmBwdRest", "GemmBwd1x1_stride2", "GemmBwd1x1_stride1"),
@@ -44,7 +44,7 @@ _DIRECTIONS = {
 
 @lru_cache(4096)
 def is_pytorchs(kernel: str) -> bool:
-    """Whether it is one of PyTorch's own around a convolution, which add the bias or copy a tensor."""
+    """Whether a kernel is one that PyTorch launches around a convolution, to add the bias or copy a tensor."""
     return "at::native" in kernel and not re.search("conv_depthwise|vol2col|im2col|col2im|col2vol", kernel)
 
 
@@ -64,7 +64,7 @@ def _template(kernel: str) -> str | None:
 
 
 def is_a_solvers(kernel: str) -> bool:
-    """Whether the name alone shows a convolution of MIOpen's. GEMM's kernels serve other layers too."""
+    """Whether a kernel's name alone shows an MIOpen convolution. GEMM's names do not, as other layers use them."""
     return _template(kernel) is not None
 
 
@@ -73,7 +73,7 @@ def takes_channels_first(kernel: str) -> bool:
 
 
 def solvers_of(kernels: Sequence[str], direction: str, *, flat: bool = True, grouped: bool = False) -> list[str]:
-    """The solvers that launched one call's kernels: several in a search. An unknown kernel stands for itself."""
+    """Returns the solvers that launched one call's kernels; a search has several. An unknown kernel gives its name."""
     found = []
     for kernel in filter(does_the_arithmetic, dict.fromkeys(kernels)):
         if template := _template(kernel):
@@ -87,7 +87,7 @@ def solvers_of(kernels: Sequence[str], direction: str, *, flat: bool = True, gro
 
 
 def end_of_first_gradient(kernels: Sequence[str]) -> int:
-    """Where the kernels of the weights' gradient begin, in one call that has given the data's first."""
+    """Returns the index at which a backward call's kernels pass from the data gradient to the weight gradient."""
     working = [at for at, kernel in enumerate(kernels) if does_the_arithmetic(kernel)]
     if not working:
         return len(kernels)
@@ -99,10 +99,10 @@ def end_of_first_gradient(kernels: Sequence[str]) -> int:
         )
 
     count = next((number for number, at in enumerate(working) if not is_of_the_first(kernels[at])), len(working))
-    if count in (0, len(working)):  # one kernel has served both
+    if count in (0, len(working)):  # both gradients use the same kernel
         count = (len(working) + 1) // 2
     end = working[count - 1] + 1
-    # What follows the arithmetic: folding, a cast and, if the inputs were transposed, the result's way back.
+    # After the compute kernels come col2im, a cast and, if the inputs were transposed, the result's transpose.
     while end < len(kernels) and re.search("Col2Im|CastTensor", kernels[end]):
         end += 1
     transposed = any(_TRANSPOSING.search(kernel) for kernel in kernels[: working[0]])

@@ -1,4 +1,4 @@
-"""Following a log for its warnings and errors and for the solvers that ran, each with its layer."""
+"""Collects a log's warnings, errors and chosen solvers, and attributes each to its layer."""
 
 import re
 from collections.abc import Collection
@@ -24,7 +24,7 @@ _DRIVER_SOLVER = re.compile(r"MIOpen (Forward|Backward Data|Backward Weights) Co
 _DRIVER_TIME = re.compile(rf"GPU Kernel Time .* Conv\. Elapsed: {_TIME} ms")
 _SETTING = re.compile(r"MIOPEN_FIND_MODE = ([\w<>]{1,40})|device name: (gfx\w{1,8})")
 _FINDS = re.compile(r"\[(?:EvaluateInvokers|FindConv\w*|FindSolutions\w*)\]|Chosen Algorithm")
-_NEAR = 4  # complaints: those of one failure lie so close to the one that gives its cause
+_NEAR = 4  # the lines of one failure lie within this many warnings or errors of the line that gives its cause
 _DIRECTIONS = {
     "forward": ("FW", "Forward"),
     "backward_data": ("BWD", "Backward", "Backward Data"),
@@ -34,9 +34,9 @@ _DIRECTIONS = {
 
 @dataclass
 class _Writer:
-    """What one process is at."""
+    """The state of one process that writes to the log: its current search and its latest call."""
 
-    searched: tuple[Problem, ...] = ()  # until its search ends
+    searched: tuple[Problem, ...] = ()  # the problems being searched; cleared when the search ends
     run: tuple[Problem, ...] = ()
     primitive: str = ""
     solver_due: bool = False  # whether the latest run's solver has yet to be named
@@ -45,12 +45,12 @@ class _Writer:
 
 
 class MessageReader:
-    """Takes a log's entries and other lines in order, as a message belongs to the latest call of its process."""
+    """Reads a log's entries and other lines in order, as a message belongs to the latest call of its process."""
 
     def __init__(self) -> None:
         self._messages: dict[str, Message] = {}
         self._ran: dict[Problem | None, dict[str, Ran]] = {}  # None where the log does not show the layer
-        self._spans: dict[str, tuple[int, int]] = {}  # the numbers of each kind's first and last complaints
+        self._spans: dict[str, tuple[int, int]] = {}  # each kind's first and last position among the complaints
         self._complaints = 0
         self.arch: str | None = None
         self.start("")
@@ -61,21 +61,21 @@ class MessageReader:
         self._writers: Bounded[str, _Writer] = Bounded(4096)
 
     def find_modes(self) -> set[str]:
-        """Returns the modes that the current log shows. MIOpen logs its setting in immediate mode too, to no effect."""
+        """Returns the find modes in the current log. Immediate mode logs MIOPEN_FIND_MODE too, but ignores it."""
         return {"immediate"} if self._apis == {"immediate"} else self._settings
 
     def messages(self) -> list[Message]:
-        """The worst first, and otherwise in the log's order, in which a cause comes before what follows from it."""
+        """Returns the messages, worst first, and otherwise in the log's order, where causes precede their effects."""
         kept = (message for kind, message in self._messages.items() if not self._is_explained(kind))
         return sorted(kept, key=lambda message: _WORST_FIRST.index(message.effect))
 
     def _is_explained(self, kind: str) -> bool:
-        """Returns whether a general message both begins and ends beside messages that give its cause."""
+        """Whether a general message's first and last lines are both near a message that gives its cause."""
         causes = [self._spans[cause] for cause in explained_by(kind) if cause in self._spans]
         return all(any(first - _NEAR <= at <= last + _NEAR for first, last in causes) for at in self._spans[kind])
 
     def ran(self, calls: Collection[Problem]) -> dict[Problem | None, list[Ran]]:
-        """A key and the command of a transposed layer are different Problems, and the one among `calls` is named."""
+        """Returns the solvers that ran, by problem. A transposed layer's key is mapped to its command in `calls`."""
         by_key = {problem.db_key: problem for problem in calls} if self._ran else {}
         found: dict[Problem | None, dict[str, Ran]] = {}
         for problem, solvers in self._ran.items():
@@ -93,7 +93,7 @@ class MessageReader:
         if entry.calls:
             writer.searched, writer.run, writer.primitive, writer.solver_due = (), entry.items, entry.primitive, True
             return
-        # A key that MIOpen mentions must not displace the command that it came from, which says more.
+        # A key that MIOpen mentions must not displace the command that it came from, which has more detail.
         known = [problem.db_key for problem in writer.searched]
         if entry.standing is not Standing.MENTIONED or any(problem.db_key not in known for problem in entry.items):
             writer.searched = entry.items
@@ -181,7 +181,7 @@ def _note(names: list[str], new: list[str]) -> None:
 
 
 def _going(word: str, problems: tuple[Problem, ...], *, plain: bool) -> Problem | None:
-    """The one in this direction. Within MIOpen, a transposed convolution has that of its `plain` problem."""
+    """Returns the problem in the direction that `word` names. MIOpen logs a transposed layer's `plain` direction."""
     return next(
         (problem for problem in problems if word in _DIRECTIONS[(problem.plain if plain else problem).direction]), None
     )

@@ -1,4 +1,4 @@
-"""The forms in which logs are given."""
+"""Opens logs that are given as paths, text or open files."""
 
 import io
 import os
@@ -20,7 +20,7 @@ _LIKE_A_PATH = re.compile(r"[^\n:=\[]*\.[A-Za-z]\w{0,4}|[~.]*/[^\n:=\[]*|[\w./+@
 
 
 def is_text(given: str) -> bool:
-    """Whether a string is a log itself. One that looks like a path is a path, so that a missing file is named."""
+    """Whether a string is a log's text and not a path. A path to a missing file is a path, so the error names it."""
     if os.path.lexists(given):
         return False
     if "\n" in given or " -" in given or KEY.match(given) or PERF_KEY.match(given):

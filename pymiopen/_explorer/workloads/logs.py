@@ -1,4 +1,4 @@
-"""The Workload of MIOpen's logs, of pasted commands and records, and of Problems."""
+"""Reads MIOpen's logs, pasted commands and records, and Problems as a Workload."""
 
 import io
 from collections import Counter
@@ -23,7 +23,7 @@ _FIND_MODES = ("DYNAMIC_HYBRID", "HYBRID", "FAST", "NORMAL", "immediate")
 
 @dataclass
 class _Count:
-    """Of the entries of one standing in one log."""
+    """The calls, bad lines and notes of one log's entries that have the same Standing."""
 
     calls: Counter[Problem] = field(default_factory=Counter)
     primitives: Counter[str] = field(default_factory=Counter)
@@ -76,7 +76,7 @@ def _read(source: str, file: TextIO, found: Workload, reader: MessageReader, nor
 
 
 def _by_kind(norms: Counter[TrainingNorm]) -> Counter[Norm]:
-    """Names each norm. Instance norm reaches MIOpen as a batch norm of one image that keeps no running averages."""
+    """Counts norms by kind and shape. MIOpen sees instance norm as a batch norm of one image, with no averages kept."""
     averaged, calls = {norm.shape for norm in norms if norm.averages}, Counter[Norm]()
     for (shape, _), count in norms.items():
         calls[INSTANCE_NORM if shape[0] == 1 and shape not in averaged else BATCH_NORM, shape] += count
@@ -125,7 +125,7 @@ def read_logs(logs: Logs) -> Workload:
 
 
 def read_convolutions(logs: Logs) -> Workload:
-    """Reads logs that must have a convolution, and otherwise says what they have."""
+    """Reads logs as `read_logs` does. If they have no convolution, raises an error that says what they have."""
     found = read_logs(logs)
     if found.calls:
         return found

@@ -1,4 +1,4 @@
-"""The norms for which MIOpen compiles a kernel at each new shape. A sweep has no times for them, and counts shapes."""
+"""The norms for which MIOpen compiles a kernel at each new shape. A sweep counts their shapes, and has no times."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -13,19 +13,19 @@ Norm = tuple[str, tuple[int, ...]]
 
 
 def goes_to_miopen(axes: int, dtype: str, weight_dtype: str | None, *, has_bias: bool) -> bool:
-    """Returns whether PyTorch for ROCm hands MIOpen a batch or instance norm, by its Normalization.cpp."""
+    """Whether PyTorch for ROCm runs a batch or instance norm through MIOpen, by the rule in its Normalization.cpp."""
     return 3 <= axes <= 5 and dtype != "float64" and weight_dtype == "float32" and has_bias
 
 
 def count_shapes(found: Workload, norms: Collection[Norm]) -> None:
-    """Sets `compiles` and `sizes` in the entries that the workload has for these distinct norms."""
+    """Sets `compiles` and `sizes` in the workload's `left_out` entries, from these distinct norms."""
     for left in found.left_out:
         if by_channels := Counter(shape[1] for what, shape in norms if what == left.what):
             left.compiles, left.sizes = by_channels.total(), max(by_channels.values())
 
 
 def leave_out_norms(found: Workload, calls: Counter[Norm]) -> None:
-    """Gives the workload an entry for each kind of norm, with its calls and shapes."""
+    """Adds a `left_out` entry to the workload for each kind of norm, with its numbers of calls and shapes."""
     for (what, _), count in calls.items():
         found.leave_out(what, COMPILES, calls=count)
     count_shapes(found, calls)

@@ -1,4 +1,4 @@
-"""The Workload of an ONNX file. It is run only where shapes depend on values, and example values are given."""
+"""Reads an ONNX file as a Workload. The model is run only if its shapes depend on values, and examples are given."""
 
 import contextlib
 import math
@@ -23,7 +23,7 @@ from pymiopen.errors import ArgumentError, Error, ParseError, WorkerError
 SECONDS = 120  # for reading a model, and again for running it
 _TYPES = {1: "float32", 10: "float16", 16: "bfloat16", 11: "float64"}  # by TensorProto.DataType
 _CONVOLUTIONS, _PRODUCTS = ("Conv", "ConvTranspose"), ("MatMul", "Gemm")
-_SAYS_CONV = re.compile("conv(?!er)", re.IGNORECASE)  # as QLinearConv does, and Convert does not
+_SAYS_CONV = re.compile("conv(?!er)", re.IGNORECASE)  # matches QLinearConv, but not Convert
 _UNKNOWN = "its shapes depend on values, or on an operator that ONNX does not know"
 _FROM_A_RUN = "Some lengths depend on values. They are those of one run by onnxruntime on the example inputs."
 _THROUGH_MIOPEN = (
@@ -34,7 +34,7 @@ _THROUGH_MIOPEN = (
 def read_onnx(path: Path, inputs: object) -> Workload:
     """Reads a model. `inputs` has a length for each dynamic axis, or a shape or an example for each input, by name.
 
-    A worker does it, as a damaged model can crash or hang the native code of both onnx and onnxruntime.
+    A worker reads the file, as a damaged model can crash or hang the native code of both onnx and onnxruntime.
     """
     if not isinstance(inputs, Mapping | None):
         raise ArgumentError('For an ONNX file, inputs is a dict such as {"batch": 8} or {"image": (8, 3, 224, 224)}.')
@@ -59,7 +59,7 @@ def read_onnx(path: Path, inputs: object) -> Workload:
 
 
 def _plain(name: str, value: Any) -> Any:
-    """Returns a length, a shape, or an example as a NumPy array. Only an array on the CPU is an example."""
+    """Converts a value of `inputs` to a length, a shape or a NumPy example. Only an array on the CPU is an example."""
     if hasattr(value, "detach") and value.device.type == "cpu":
         with contextlib.suppress(TypeError, RuntimeError):  # NumPy has no bfloat16, and a fake tensor has no values
             value = value.detach().numpy()
@@ -72,7 +72,7 @@ def _plain(name: str, value: Any) -> Any:
 
 
 def _read(path: Path, given: Mapping[str, Any], *, run: bool = False) -> tuple[Workload, bool]:
-    """Returns the workload, and whether a run on the given examples could tell more of it."""
+    """Returns the workload, and whether running the model on the given examples could find more of its shapes."""
     try:
         model = _with_fixed_inputs(path, given)
         shapes, types = shapes_in(model)
@@ -98,7 +98,7 @@ def _read(path: Path, given: Mapping[str, Any], *, run: bool = False) -> tuple[W
 
 
 def _unknown(nodes: Sequence[Any], operators: Sequence[str], shapes: Shapes) -> list[str]:
-    """Returns the operands and results of these operators whose shapes are not known."""
+    """Returns the names of these operators' inputs and outputs whose shapes are unknown."""
     tensors = (name for node in nodes if _is_among(node, operators) for name in _tensors_of(node))
     return [name for name in dict.fromkeys(tensors) if name not in shapes]
 
@@ -143,7 +143,7 @@ def _with_fixed_inputs(path: Path, inputs: Mapping[str, Any]) -> Any:
         model = onnx.load(path, format="protobuf", load_external_data=False)
     except OSError as error:
         raise ArgumentError(f"Cannot read {path}: {error.strerror}.") from None
-    except Exception as error:  # protobuf's
+    except Exception as error:  # protobuf's own errors
         raise ParseError(f"{path} is not an ONNX model, or is cut short ({error}).") from None
     if not model.graph.node:
         raise ParseError(f"{path} is not an ONNX model: it has no graph.")
@@ -151,8 +151,8 @@ def _with_fixed_inputs(path: Path, inputs: Mapping[str, Any]) -> Any:
     for part in parts_of(model, (onnx.NodeProto, onnx.OperatorSetIdProto, onnx.FunctionProto)):
         if part.domain == "ai.onnx":
             part.domain = ""
-    # The inliner passes over a function that imports another version of an opset. In a valid model the function's
-    # operators are the same in both versions, so it is given the model's.
+    # The inliner skips a function that imports another version of an opset. In a valid model the function's
+    # operators are the same in both versions, so the function is given the model's version.
     versions = {each.domain: each.version for each in model.opset_import}
     for imported in (each for function in model.functions for each in function.opset_import):
         if imported.domain not in versions:
@@ -214,7 +214,7 @@ def _add(node: Any, name: str, shapes: Shapes, dtype: str, found: Workload) -> N
 
 
 def _call(node: Any, x: tuple[int, ...], w: tuple[int, ...], y: tuple[int, ...], dtype: str) -> Call:
-    """MIOpen pads evenly. Runtimes add the rest to x beforehand or, if it is transposed, cut it from y afterwards."""
+    """Converts a convolution node to a Call. MIOpen pads evenly, so runtimes pad x first or, if transposed, crop y."""
     settings, spatial, transposed = _settings(node), len(x) - 2, node.op_type == "ConvTranspose"
     strides, dilations = (settings.get(name, [1] * spatial) for name in ("strides", "dilations"))
     pads, lengths, padding, extra = settings.get("pads", [0] * 2 * spatial), [], [], []

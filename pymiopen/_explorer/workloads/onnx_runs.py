@@ -1,4 +1,4 @@
-"""The shapes of an ONNX graph's tensors in one run by onnxruntime. A damaged model can crash it, so use a worker."""
+"""Finds an ONNX graph's shapes by running it in onnxruntime. A damaged model can crash that, so use a worker."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,7 +13,7 @@ from pymiopen.errors import ArgumentError
 
 
 def shapes_in_a_run(model: Any, path: Path, examples: Mapping[str, Any], wanted: Sequence[str]) -> Shapes:
-    """Runs the model on the CPU as far as the last wanted tensor, and returns their shapes. It changes the model."""
+    """Returns the shapes of the wanted tensors, by running the model on the CPU up to the last. Modifies `model`."""
     onnx, runtime, graph = optional("onnx", "onnx"), optional("onnxruntime", "onnx"), model.graph
     outputs = {name: f"pymiopen/shape/{number}" for number, name in enumerate(wanted)}
     last = max((at for at, node in enumerate(graph.node) if outputs.keys() & set(node.output)), default=-1)
@@ -32,7 +32,7 @@ def shapes_in_a_run(model: Any, path: Path, examples: Mapping[str, Any], wanted:
     try:
         session = runtime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
         shapes = session.run(list(outputs.values()), feed)
-    except Exception as error:  # onnxruntime's errors have no base of their own
+    except Exception as error:  # onnxruntime's errors have no common base class
         raise ArgumentError(f"{' '.join(str(error).split()):.400}") from None
     return {name: tuple(shape.tolist()) for name, shape in zip(outputs, shapes, strict=True)}
 
@@ -50,7 +50,7 @@ def _in_the_models_types(examples: Mapping[str, Any], graph: Any) -> Iterator[tu
 def _embed(tensor: Any, model: Path) -> None:
     """Reads a tensor's external data into it, so that onnxruntime opens no file.
 
-    A hub's cache links both the model and its data into another folder, so the folder of the link's target serves too.
+    A hub's cache links both the model and its data into another folder, so the link target's folder is allowed too.
     """
     entries = {entry.key: entry.value for entry in tensor.external_data}
     location = entries.get("location", "")

@@ -1,6 +1,6 @@
-"""The shape of each tensor of an ONNX graph whose inputs have fixed shapes.
+"""Infers the shape of each tensor of an ONNX graph whose inputs have fixed shapes.
 
-ONNX's own inference stops at most arithmetic on shapes, so small constants are worked out on the way.
+ONNX's own inference stops at most arithmetic on shapes, so small constants are evaluated along the way.
 """
 
 import contextlib
@@ -14,7 +14,7 @@ from pymiopen._core.extras import optional
 
 Shapes = dict[str, tuple[int, ...]]
 
-_LARGEST = 64  # elements of a constant that may decide a shape
+_LARGEST = 64  # the most elements of a constant that is evaluated, as it may decide a shape
 _ARITHMETIC = (
     *("Add", "Sub", "Mul", "Div", "Mod", "Neg", "Floor", "Ceil", "Min", "Max", "Sqrt", "Equal", "Not", "Where"),
     *("Cast", "Concat", "Gather", "Slice", "Squeeze", "Unsqueeze", "Reshape", "Transpose", "Identity", "Expand"),
@@ -23,7 +23,7 @@ _ARITHMETIC = (
 
 
 def parts_of(message: Any, kind: type | tuple[type, ...]) -> Iterator[Any]:
-    """Yields every part of a model that is of this protobuf class, in subgraphs and functions too."""
+    """Yields every protobuf message of this class within `message`, including those in subgraphs and functions."""
     for field in message.DESCRIPTOR.fields:
         if field.message_type is not None:
             value = getattr(message, field.name)
@@ -35,7 +35,7 @@ def parts_of(message: Any, kind: type | tuple[type, ...]) -> Iterator[Any]:
 
 
 def shapes_in(model: Any) -> tuple[Shapes, dict[str, int]]:
-    """Returns the shapes that follow from those of the inputs, and the tensors' types by TensorProto.DataType."""
+    """Returns the tensors' shapes, as far as the input shapes decide them, and their types as TensorProto.DataType."""
     onnx, evaluator = optional("onnx", "onnx"), optional("onnx.reference", "onnx").ReferenceEvaluator
     graph, versions = model.graph, {each.domain: each.version for each in model.opset_import}
     types = {each.name: each.type for each in graph.input}
@@ -58,7 +58,7 @@ def shapes_in(model: Any) -> tuple[Shapes, dict[str, int]]:
             shape = _fixed(types[node.output[0]])
             if node.op_type not in _ARITHMETIC or shape is None or math.prod(shape) > _LARGEST:
                 continue
-            if node.op_type == "Shape":  # for which an array with no memory serves
+            if node.op_type == "Shape":  # only the input's shape matters, so a broadcast scalar stands in
                 arrays = {inputs[0]: np.broadcast_to(np.int8(0), [*_fixed(types[inputs[0]])])}  # type: ignore[misc]
             else:
                 arrays = {name: onnx.numpy_helper.to_array(values[name]) for name in inputs}

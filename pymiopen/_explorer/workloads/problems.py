@@ -1,4 +1,4 @@
-"""The problems that are given outright: as Problems, as text, or as the arrays x and w."""
+"""Reads problems that are given directly: as Problems, as text, or as the arrays x and w."""
 
 from collections.abc import Iterable
 from typing import TypedDict, Unpack
@@ -55,7 +55,7 @@ def as_problems(what: object, w: ArrayOrSpec | None = None, **geometry: Unpack[G
 
 
 def records_among(what: object) -> dict[str, Record]:
-    """The lines of a find-db that came with the problems, by key."""
+    """Returns the find-db records that were given along with the problems, by key."""
     if isinstance(what, Workload):
         return what.records
     given = what if isinstance(what, list | tuple) else [what]

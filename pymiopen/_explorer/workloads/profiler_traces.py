@@ -1,4 +1,4 @@
-"""The convolutions in a trace from PyTorch's profiler, each with the GPU kernels that it launched. It is streamed."""
+"""Streams a trace from PyTorch's profiler, and pairs each convolution with the GPU kernels that it launched."""
 
 import bisect
 import contextlib
@@ -20,20 +20,20 @@ INSTANCE, BATCH, MIOPEN_BATCH = NORMS = "aten::instance_norm", "aten::batch_norm
 _DEEPEST = 100  # levels of JSON, of which PyTorch writes about 7
 _NO_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _STEPS = np.array([(byte in b"[{") - (byte in b"]}") for byte in range(256)], np.int8)
-_HEAD = 1 << 16  # bytes, which have the devices
+_HEAD = 1 << 16  # the bytes at the start of a trace that are searched for its devices
 _LAUNCHES, _ON_THE_GPU = ("cuda_runtime", "cuda_driver"), ("kernel", "gpu_memset", "gpu_memcpy")
 _TRACE = re.compile(rb'\A(?:\xef\xbb\xbf)?\s*\{.*"(?:traceEvents|schemaVersion)"\s*:', re.DOTALL)
 
 
 @dataclass
 class Operation:
-    """One call. Times are in microseconds."""
+    """One call of a PyTorch convolution operator in a trace. Times are in microseconds."""
 
     name: str
     start: float
     end: float
-    arguments: tuple[str, ...] | None  # their shapes, strides, types and values, as JSON; None if not recorded
-    kernels: list[tuple[str, float]] = field(default_factory=list)  # with their times, in the order of their launches
+    arguments: tuple[str, ...] | None  # shapes, strides, types and values, as JSON; None if not recorded
+    kernels: list[tuple[str, float]] = field(default_factory=list)  # names and times, in launch order
 
 
 @dataclass
@@ -41,12 +41,12 @@ class Trace:
     device: dict[str, Any]  # the first GPU's properties; empty for a CPU
     operations: list[Operation]
     gpu_time: float  # of all kernels and copies
-    time_by_kernel: dict[str, float]  # of those that were launched within the trace, but by no convolution
+    time_by_kernel: dict[str, float]  # of kernels launched within the trace, but not by a convolution
     norms: Counter[tuple[str, tuple[str, ...]]]  # the calls, by operator and arguments
 
 
 class _Shallow:
-    """A file of JSON that refuses deep nesting, for which ijson takes memory by the square of the depth."""
+    """Wraps a JSON file and refuses deep nesting, because ijson's memory grows with the square of the depth."""
 
     def __init__(self, file: BinaryIO) -> None:
         self._file, self._depth, self._in_string, self._escape = file, 0, False, b""
@@ -90,7 +90,7 @@ def _first_device(head: bytes) -> dict[str, Any]:
 
 
 def _read_events(file: _Shallow, device: dict[str, Any]) -> Trace:
-    """Events come in any order, and a trace has millions, so launches and kernels are kept as bare numbers."""
+    """Builds the Trace. Its millions of events come in any order, so launches and kernels are kept in typed arrays."""
     operations: defaultdict[object, list[Operation]] = defaultdict(list)  # by thread
     launches: defaultdict[object, tuple[array[float], array[int]]] = defaultdict(lambda: (array("d"), array("q")))
     names, texts = dict[str, int](), dict[tuple[str, ...], tuple[str, ...]]()
@@ -139,7 +139,7 @@ def _read_events(file: _Shallow, device: dict[str, Any]) -> Trace:
 
 
 def _arguments(recorded: dict[str, Any]) -> tuple[str, ...] | None:
-    """As JSON text, which equal calls share."""
+    """Returns a call's shapes, strides, types and values as hashable JSON text; None if they were not recorded."""
     if not (recorded.get("Input Dims") and recorded.get("Concrete Inputs")):
         return None
     parts = ("Input Dims", "Input Strides", "Input type", "Concrete Inputs")

@@ -1,4 +1,4 @@
-"""The Workload of a trace from PyTorch's profiler, on any GPU or the CPU."""
+"""Reads a trace from PyTorch's profiler, made on any GPU or on the CPU, as a Workload."""
 
 import io
 import json
@@ -88,7 +88,7 @@ def nothing_in_the_trace(found: Workload) -> ParseError:
 
 @lru_cache(4096)
 def _read_call(operator: str, arguments: tuple[str, ...], name: str) -> tuple[Call, bool, tuple[str, ...]]:
-    """The call, whether x or w is channels-last, and the directions that it runs."""
+    """Returns an operator's Call, whether its x or w is channels-last, and the directions that it runs."""
     try:
         shapes, strides, types, texts = _decoded(arguments)
         x = 0 if operator == FORWARD else 1
@@ -125,7 +125,7 @@ def _unreadable(name: str, operator: str, error: Exception) -> ParseError:
 
 
 def _norms(trace: Trace, on_amd: bool, name: str) -> Counter[Norm]:
-    """Counts the norms for which MIOpen compiles. A trace from ROCm shows which reached it; for others, a rule says."""
+    """Counts the norms that MIOpen compiles. A ROCm trace shows them; for other traces `goes_to_miopen` decides."""
     calls = defaultdict[str, Counter[tuple[int, ...]]](Counter)
     for (operator, arguments), count in trace.norms.items():
         try:
@@ -137,7 +137,7 @@ def _norms(trace: Trace, on_amd: bool, name: str) -> Counter[Norm]:
         except _UNREADABLE as error:
             raise _unreadable(name, operator, error) from None
     batch_norms, norms = calls[MIOPEN_BATCH if on_amd else BATCH], Counter[Norm]()
-    for shape, count in calls[INSTANCE].items():  # each calls batch norm, with its images side by side as channels
+    for shape, count in calls[INSTANCE].items():  # instance norm calls batch norm with the batch folded into channels
         as_one_image = (1, shape[0] * shape[1], *shape[2:])
         norms[INSTANCE_NORM, shape] = min(count, batch_norms[as_one_image])
         batch_norms[as_one_image] -= norms[INSTANCE_NORM, shape]
@@ -157,7 +157,7 @@ def _is_channels_last(shape: _Numbers, strides: _Numbers) -> bool:
 
 
 def _stays_channels_last(kernels: Kernels, on_amd: bool) -> bool:
-    """On an AMD GPU the kernels show it: a solver that transposes or unfolds has been given channels-first tensors."""
+    """Whether MIOpen gets channels-last tensors. On AMD, a transpose or im2col kernel means channels-first."""
     if on_amd:
         return not any(kernel_names.takes_channels_first(kernel) for kernel, _ in kernels)
     return os.environ.get(SUGGEST_NHWC) != "0"
@@ -169,7 +169,7 @@ def _by_direction(kernels: Kernels, directions: tuple[str, ...]) -> Iterator[tup
 
 
 def _count_by_solver(kernels: Kernels, by_solver: dict[str, float]) -> None:
-    """For a call with no arguments. Its kernels show if it has run both gradients."""
+    """Adds to `by_solver` the time of a call with no recorded arguments. Its kernels' names give its directions."""
     shown = {kernel_names.direction_of(kernel) for kernel, _ in kernels if kernel_names.does_the_arithmetic(kernel)}
     directions = tuple(each for each in ("backward_data", "backward_weights") if each in shown) or ("forward",)
     for direction, own in _by_direction(kernels, directions):
@@ -179,7 +179,7 @@ def _count_by_solver(kernels: Kernels, by_solver: dict[str, float]) -> None:
 
 
 def _note_what_ran(found: Workload, runs: dict[Problem, list[_Run]], on_amd: bool) -> None:
-    """Each solver with the mean time of its calls. A call that ran several of MIOpen's was a search."""
+    """Sets each problem's solvers and mean times. A call with several MIOpen solvers was a search, and is omitted."""
     searched = 0
     for problem, every in runs.items():
         steady = [run for run in every if len(run.solvers) <= 1 or not on_amd]
@@ -203,7 +203,7 @@ def _mean(runs: list[_Run]) -> float:
 
 
 def _target(trace: Trace) -> str | None:
-    """By its name; or, as many are called just "AMD Radeon Graphics", by its version and its number of units."""
+    """Returns the target of the trace's GPU, by name or else by gfx version and CUs: many are "AMD Radeon Graphics"."""
     device = trace.device
     try:
         return find_target(str(device["name"])).product

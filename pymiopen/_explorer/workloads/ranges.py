@@ -1,4 +1,4 @@
-"""One problem at other sizes."""
+"""Resizes a problem along its batch, channels, filters and spatial size."""
 
 import itertools
 import math
@@ -13,7 +13,7 @@ MOST_COMBINATIONS = 10_000
 
 
 def dimensions(problem: Problem) -> dict[str, Any]:
-    """`size` is x's spatial lengths."""
+    """Returns a problem's resizable dimensions by name. "size" is the tuple of x's spatial lengths."""
     x, y = problem.x.shape, problem.y.shape
     return {"batch": x[0], "channels": x[1], "filters": y[1], "size": x[2:]}
 
@@ -27,7 +27,7 @@ def _listed(name: str, given: Iterable[PerAxis] | int) -> list[PerAxis]:
 
 
 def over(problems: Iterable[Problem], wanted: Mapping[str, Iterable[PerAxis] | int | None]) -> list[Problem]:
-    """Each problem with each combination of values for its `dimensions`. None keeps a problem's own."""
+    """Resizes each problem to every combination of the wanted `dimensions`. None leaves a dimension unchanged."""
     values = {name: _listed(name, given) for name, given in wanted.items() if given is not None}
     if math.prod(map(len, values.values())) > MOST_COMBINATIONS:
         raise ArgumentError(f"The values of {', '.join(values)} make more than {MOST_COMBINATIONS:,} combinations.")

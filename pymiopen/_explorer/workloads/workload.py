@@ -1,4 +1,4 @@
-"""Workload: the convolutions of a model with their call counts, and all else that its input tells."""
+"""Workload: a model's convolutions with their call counts, and everything else that its log or trace shows."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -34,7 +34,7 @@ class LeftOut:
         calls: how often it is called.
         names: the modules that call it, if a model was traced.
         missing: whether they are convolutions that could not be read, so that the report has no total.
-        compiles: the number of its shapes for each of which MIOpen compiles a kernel; 0 if kernels serve many shapes.
+        compiles: the number of its distinct shapes, if MIOpen compiles a kernel for each; otherwise 0.
         sizes: for such a norm, the most shapes that it has for one number of channels. A network of fixed size has a
             few, and inputs of changing length give many.
     """
@@ -58,12 +58,12 @@ class Message:
     Args:
         kind: a fixed word, such as "workspace_search"; or "unknown".
         effect: "harmless", "slower" or "fails"; or "unknown".
-        text: the first of its lines.
-        where: the log and line of that one.
+        text: the first log line of this kind.
+        where: the log's name and the number of that line.
         meaning: what has happened; empty if it is unknown.
         remedy: what to do.
-        sources: where that is known from.
-        count: the number of its lines.
+        sources: the references for the meaning and the remedy.
+        count: the number of log lines of this kind.
         layers: the first ten layers that the log shows it for.
         solvers: the first ten solvers that it names.
     """
@@ -81,7 +81,7 @@ class Message:
 
     @property
     def matters(self) -> bool:
-        """Whether it costs speed or fails a call, or is an error that pymiopen does not know."""
+        """Whether the message means lost speed or a failed call, or is an error that pymiopen does not know."""
         return self.effect in ("slower", "fails") or (self.effect == "unknown" and not self.text.startswith("Warning"))
 
 
@@ -92,7 +92,7 @@ class Ran:
     Args:
         name: the solver's name.
         time_ms: its time, if the log has one.
-        basis: where MIOpen had that from, in words.
+        basis: the source of the time, such as "measured" or "recorded".
     """
 
     name: str
@@ -102,13 +102,13 @@ class Ran:
 
 @dataclass(frozen=True)
 class Profile:
-    """What a profiler's trace shows of its GPU.
+    """The GPU of a profiler's trace, and the times measured on it.
 
     Args:
         gpu: the GPU's name; empty for a trace with no GPU.
-        target: pymiopen's name for it, if it is one of AMD's that it knows.
+        target: pymiopen's name for the GPU, if it is a known AMD GPU.
         time_ms: the time of all its kernels and copies.
-        time_by_solver: the milliseconds of the convolutions' kernels, by solver, the most first.
+        time_by_solver: the milliseconds of the convolutions' kernels, by solver, largest first.
     """
 
     gpu: str
@@ -119,25 +119,25 @@ class Profile:
 
 @dataclass(repr=False)
 class Workload:
-    """What a log, a profiler's trace, a model or a list of problems comes to.
+    """The convolutions and other facts read from a log, a profiler's trace, a model or a list of problems.
 
     Args:
         sources: the names of the logs, or of the model's class.
         calls: how often each convolution is called, in the order of their first calls.
-        names: the modules that call each, if a model was traced.
+        names: the modules that call each problem, if a model was traced.
         ran: the solvers that ran, by problem; by None where the log does not show the layer.
         records: the lines of a find-db that the input has, by key.
         messages: each kind of warning or error, the worst first.
-        left_out: the calls that are no convolution of MIOpen's.
+        left_out: the calls that are not MIOpen convolutions.
         bad_lines: the first 100 lines that could not be read.
         bad_count: the number of all such lines.
-        notes: what had to be taken for granted.
+        notes: the assumptions that were made in reading the input.
         arch: the GPU's architecture, if the input names it.
         find_mode: the find mode that a log shows, such as "FAST" or "immediate"; None if it shows none.
-        measured_ms: the mean GPU time of one call of each, in a profiler's trace.
-        profile: what else such a trace shows.
-        other_multiply_adds: those of a model's matrix products and attention, if they are known.
-        converted: those of the calls that a traced model makes through pymiopen's own operators.
+        measured_ms: the mean GPU time of one call of each problem, in a profiler's trace.
+        profile: the GPU and the overall times of such a trace.
+        other_multiply_adds: the multiply-adds of a model's matrix products and attention, if they are known.
+        converted: the part of `calls` that a traced model makes through pymiopen's own operators.
         enabled: whether a model was traced with `mi.torch.enable` in force.
     """
 
@@ -160,7 +160,7 @@ class Workload:
     enabled: bool = False
 
     def add(self, problem: Problem, calls: int, name: str) -> None:
-        """Counts calls of a problem by the module of this name."""
+        """Adds `calls` calls of `problem`, made by the module `name`."""
         self.calls[problem] += calls
         if name not in self.names.setdefault(problem, []):
             self.names[problem].append(name)
@@ -168,9 +168,9 @@ class Workload:
     def leave_out(
         self, what: str, reason: str, name: str | None = None, calls: int = 1, *, missing: bool = False
     ) -> LeftOut:
-        """Counts calls of `what` that get no layer for this reason, by the module of this name. Returns their entry.
+        """Adds to `left_out` the `calls` of operation `what` by module `name`, for this `reason`. Returns the entry.
 
-        With `missing` they are convolutions that could not be read.
+        `missing` marks the calls as convolutions that could not be read.
         """
         entry = next((entry for entry in self.left_out if (entry.what, entry.reason) == (what, reason)), None)
         if entry is None:
@@ -183,5 +183,5 @@ class Workload:
 
 
 def reasons_left_out(workload: Workload) -> str:
-    """The first few, each on a new line, for the error that a workload has no convolution."""
+    """Returns the first ten `left_out` entries, each on a new line, for the error that there is no convolution."""
     return "".join(f"\n  {left}" for left in workload.left_out[:10])

@@ -1,1 +1,1 @@
-"""Finding the convolutions of a PyTorch model without running it. Imported only when a model is given."""
+"""Finds the convolutions of a PyTorch model by tracing it on fake tensors. Imported only when a model is given."""

@@ -1,4 +1,4 @@
-"""Following autocast in a trace, whose tensors are on the CPU though the model is meant for a GPU."""
+"""Applies the GPU's autocast in a trace, whose tensors are on the CPU though the model is meant for a GPU."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +11,7 @@ from pymiopen.errors import ArgumentError
 
 
 def chosen_type(given: DType | bool | None) -> torch.dtype | None:
-    """What the trace starts under: what is asked for, or else what the caller is under."""
+    """Returns the autocast type for a trace: the given one, or else the caller's. None means no autocast."""
     if given is None:
         return _ambient_type()
     if isinstance(given, bool):
@@ -36,7 +36,7 @@ def _ambient_type() -> torch.dtype | None:
 
 
 def gpu_state() -> tuple[bool, torch.dtype]:
-    """Whether the GPU's autocast is enabled, and its type."""
+    """Returns whether the GPU's autocast is enabled, and its type."""
     return torch.is_autocast_enabled("cuda"), torch.get_autocast_dtype("cuda")
 
 

@@ -1,4 +1,4 @@
-"""The norms and recurrent layers that PyTorch for ROCm hands MIOpen. A sweep has no times for them, and lists them."""
+"""Detects the norms and recurrent layers that PyTorch for ROCm runs through MIOpen. A sweep lists them, untimed."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -15,7 +15,7 @@ _RECURRENT = "MIOpen runs it, and compiles some kernels for each new batch size 
 def reaching_miopen(
     function: Callable[..., Any], arguments: Sequence[Any], keywords: Mapping[str, Any]
 ) -> tuple[str, str, tuple[int, ...]] | None:
-    """Returns the operation, its cost and its input's shape, if this call of a torch function reaches MIOpen."""
+    """Returns the operation's name, a note on its cost and its input's shape, if this torch call reaches MIOpen."""
     name = getattr(function, "__name__", "")
     if name not in ("batch_norm", "instance_norm", "lstm", "gru", "rnn_tanh", "rnn_relu"):
         return None

@@ -1,4 +1,4 @@
-"""Noting each convolution that a traced model dispatches, under the name of the module that asked for it."""
+"""Records each convolution that a traced model dispatches, with the name of the module that called it."""
 
 import math
 import threading
@@ -24,7 +24,7 @@ from pymiopen._explorer.workloads.norms import Norm
 
 _FORWARD = ("aten::convolution", "aten::_convolution")
 _FORMATS = {4: torch.channels_last, 5: torch.channels_last_3d}
-_PRODUCTS = {"aten::mm": 0, "aten::bmm": 0, "aten::addmm": 1, "aten::baddbmm": 1}  # where the first matrix is
+_PRODUCTS = {"aten::mm": 0, "aten::bmm": 0, "aten::addmm": 1, "aten::baddbmm": 1}  # the first matrix's index
 _ATTENTION = "aten::_scaled_dot_product_flash_attention_for_cpu"
 
 
@@ -34,20 +34,20 @@ def is_channels_last(tensor: Tensor) -> bool:
 
 @dataclass
 class Recording:
-    """What one run of a model has called. Every count is by the name of the module too."""
+    """The calls of one run of a model. The key of each counter ends with the name of the calling module."""
 
     calls: Counter[tuple[Problem, str]] = field(default_factory=Counter)
     left_out: Counter[tuple[str, str, str]] = field(default_factory=Counter)  # by operation and reason
-    missing: set[tuple[str, str]] = field(default_factory=set)  # those that are MIOpen's convolutions
-    norms: set[Norm] = field(default_factory=set)  # for which MIOpen compiles
-    converted: Counter[tuple[Problem, str]] = field(default_factory=Counter)  # the calls of our own operators
-    ran: set[str] = field(default_factory=set)  # the modules
+    missing: set[tuple[str, str]] = field(default_factory=set)  # the left-out calls that are MIOpen convolutions
+    norms: set[Norm] = field(default_factory=set)  # the norms that MIOpen compiles for each shape
+    converted: Counter[tuple[Problem, str]] = field(default_factory=Counter)  # the calls of pymiopen's operators
+    ran: set[str] = field(default_factory=set)  # the names of the modules that ran
     other_multiply_adds: int = 0  # in matrix products and attention
     needs_variable: bool = False
     tossed_a_coin: bool = False
 
     def __ior__(self, other: "Recording") -> "Recording":
-        """Each call as often as in the run that has it most."""
+        """Merges another run into this one. Each call keeps the larger of its two counts."""
         self.calls |= other.calls
         self.converted |= other.converted
         self.left_out |= other.left_out
@@ -59,10 +59,10 @@ class Recording:
 
 
 class Recorder(TorchDispatchMode):
-    """It lies between autograd and the FakeTensorMode, so it sees what autocast has cast and what gradients are due."""
+    """Records convolutions. It runs below autograd and above FakeTensorMode, so it sees casts and needed gradients."""
 
     def __init__(self, names: dict[nn.Module, str], coin: float) -> None:
-        """`coin` is what torch.rand gives for one number, by which models drop layers."""
+        """`coin` is the value that torch.rand returns for a single number, which models use to drop layers."""
         super().__init__()  # type: ignore[no-untyped-call]
         self.recording, self.keeps_channels_last = Recording(), False
         self.open = [""]  # the modules whose forward is under way, outermost first
@@ -107,7 +107,7 @@ class Recorder(TorchDispatchMode):
         return result
 
     def _name(self, direction: str) -> str:
-        """Autograd numbers its nodes, and has just made the one for a forward call."""
+        """Returns the calling module's name. A backward call finds its forward call by autograd's node number."""
         if direction == "forward":
             self._by_node.setdefault(latest_node_number(), self.open[-1])
             return self.open[-1]
@@ -115,7 +115,7 @@ class Recorder(TorchDispatchMode):
         return self.open[-1] if node is None else self._by_node.get(node, "")
 
     def _of_pytorch(self, tensors: Sequence[Tensor], settings: Sequence[Any], direction: str, result: Tensor) -> Tensor:
-        """Gives the result in the layout that it would have on the GPU, which decides that of later layers.
+        """Records a PyTorch convolution. Returns its result in the layout of a GPU run, which later layers inherit.
 
         A 1-D convolution is never channels-last, as its input is made contiguous first.
         """
@@ -143,7 +143,7 @@ class Recorder(TorchDispatchMode):
 
 
 def _call(x: Tensor, w: Tensor, *settings: Any) -> Call:
-    """pymiopen's own operator has one setting more than PyTorch's: whether it is deterministic."""
+    """Builds a Call from an operator's arguments. pymiopen's operator has one more than PyTorch's: `deterministic`."""
     return Call.of(x, w, *settings[:6], deterministic=any(settings[6:]) or determinism_is_on())
 
 

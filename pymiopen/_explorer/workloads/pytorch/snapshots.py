@@ -1,4 +1,4 @@
-"""Putting back what a traced forward pass has changed, in the model and in the variables of the code that it ran."""
+"""Undoes a traced forward pass's changes to the model, and to the variables of the code that it ran."""
 
 import contextlib
 import sys
@@ -21,7 +21,7 @@ def _is_a_librarys(module_name: object) -> bool:
 
 
 def _is_the_users(value: object) -> bool:
-    """Whether it is an object of the user's or their libraries', and not a tensor, a class, a function or a lock."""
+    """Whether a value is an object of user or third-party code, and not a tensor, a class, a function or a lock."""
     if isinstance(value, Tensor | type | ModuleType | FunctionType):
         return False
     return isinstance(value, nn.Module | SimpleNamespace) or not _is_a_librarys(type(value).__module__)
@@ -63,17 +63,17 @@ def members_of(value: object) -> list[Any]:
 
 
 class Snapshot:
-    """Containers and slots, with what they held."""
+    """The saved contents of containers and slots, which `restore` puts back after a trace."""
 
     def __init__(self) -> None:
-        self._seen: dict[int, object] = {}  # which are kept, so that each id stays its own
+        self._seen: dict[int, object] = {}  # holds each object, so that its id is not reused
         self._watched: dict[int, object] = {}
         self._of_the_model: list[tuple[Any, Any]] = []
         self._shared: list[tuple[Any, Any]] = []
-        self._caches: list[tuple[Any, int]] = []  # each of functools, with its misses
+        self._caches: list[tuple[Any, int]] = []  # each functools cache, with its count of misses
 
     def keep(self, root: object) -> None:
-        """Keeps all that can be reached from a module through attributes, slots and containers."""
+        """Saves everything reachable from `root` through attributes, slots and containers, to be restored in full."""
         due = [root]
         while due:
             value = due.pop()
@@ -88,7 +88,7 @@ class Snapshot:
                 due += [*members, *(slot.get() for slot in slots), *([attributes] if attributes else [])]
 
     def watch(self, value: object, depth: int = 3) -> None:
-        """Keeps a global or a closure's variable, which other code may share, and what its attributes lead to."""
+        """Saves a global or closure variable, which other code may share, and its attributes down to `depth` levels."""
         if not depth or not _is_new(value, self._watched):
             return
         if isinstance(value, _CHANGEABLE):
@@ -103,7 +103,7 @@ class Snapshot:
             self.watch(inner, depth - 1)
 
     def keep_globals(self, frame: FrameType | None, outermost: FrameType) -> None:
-        """Watches the globals of the user's code on the stack. A tensor is made before it can be stored there."""
+        """Watches the globals of user code on the stack. Each torch call does this, before its result can be stored."""
         while frame and frame is not outermost:
             if _is_new(frame.f_globals, self._seen) and not _is_a_librarys(frame.f_globals.get("__name__")):
                 for value in _with_class_attributes(frame.f_globals):
@@ -111,7 +111,7 @@ class Snapshot:
             frame = frame.f_back
 
     def restore(self) -> None:
-        """Of what other code may share, only that which now holds a fake tensor is put back."""
+        """Restores the model in full, and a shared variable only if it has come to hold a fake tensor."""
         for place, contents in self._of_the_model:
             place.set(contents) if isinstance(place, Slot) else _refill(place, contents)
         for place, contents in self._shared:
@@ -141,7 +141,7 @@ def _with_class_attributes(names: dict[str, Any]) -> Iterator[Any]:
 
 
 def _is_running(cache: Any) -> bool:
-    """A cache counts its miss before it calls the function."""
+    """Whether a functools cache's function is on the stack. If so, the cache has already counted that call's miss."""
     code = getattr(getattr(cache, "__wrapped__", None), "__code__", None)
     inner: FrameType | None = sys._getframe()
     while inner and inner.f_code is not code:
@@ -162,7 +162,7 @@ def _contents(container: Any) -> Any:
 def _refill(container: Any, contents: dict[Any, Any] | list[Any]) -> None:
     now = [*container, *container.values()] if isinstance(contents, dict) else list(container)
     before = [*contents, *contents.values()] if isinstance(contents, dict) else contents
-    if list(map(id, now)) != list(map(id, before)):  # one that has not changed may be read-only
+    if list(map(id, now)) != list(map(id, before)):  # an unchanged container may be read-only
         with contextlib.suppress(TypeError):
             container.clear()
             (container.extend if isinstance(container, list | deque) else container.update)(contents)

@@ -1,4 +1,4 @@
-"""Fake tensors in place of a model's own."""
+"""Replaces a model's tensors with fake tensors for the length of a trace."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -16,10 +16,10 @@ ARRAYS = (Tensor, TensorSpec, np.ndarray)
 
 
 class StandIns:
-    """A fake tensor for each real one, made under a FakeTensorMode. All are on the CPU."""
+    """Maps each real tensor to one fake tensor on the CPU. It must be used under a FakeTensorMode."""
 
     def __init__(self) -> None:
-        self._made: dict[int, tuple[object, Tensor]] = {}  # the original is kept, so that its id stays its own
+        self._made: dict[int, tuple[object, Tensor]] = {}  # holds the original, so that its id is not reused
 
     def of(self, given: Tensor | TensorSpec | np.ndarray[Any, Any]) -> Tensor:
         if isinstance(given, FakeTensor):
@@ -52,7 +52,7 @@ def require_initialised(model: nn.Module) -> None:
 
 @contextmanager
 def borrowed(model: nn.Module, stand_ins: StandIns, training: bool) -> Iterator[None]:
-    """The model, in this mode and with fake parameters and buffers."""
+    """Temporarily gives the model fake parameters and buffers, and puts it in training or evaluation mode."""
     with ExitStack() as restore:
         for module in model.modules():
             restore.callback(setattr, module, "training", module.training)

@@ -1,4 +1,4 @@
-"""What can be traced: a module, one of its methods, an ExportedProgram, or any callable."""
+"""Gives one interface to everything traceable: a module, one of its methods, an ExportedProgram or any callable."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -16,7 +16,7 @@ class Subject:
     name: str
     function: Callable[..., Any]
     inputs: object
-    model: nn.Module | None  # None for a function, whose modules are met as it calls them
+    model: nn.Module | None  # None for a function, whose modules are discovered as it calls them
     exported: bool = False
     names: dict[nn.Module, str] = field(default_factory=dict)
 
@@ -44,7 +44,7 @@ class Subject:
         return subject
 
     def call(self, inputs: object, open_modules: list[str]) -> object:
-        """An exported graph has no modules left, so each node's own is put on `open_modules` while it runs."""
+        """Calls the model. An exported graph has no modules, so each node's module is pushed on `open_modules`."""
         if self.exported:
             return _Named(self.model, open_modules).run(*tree_leaves(inputs), enable_io_processing=False)
         if isinstance(inputs, dict):

@@ -1,4 +1,4 @@
-"""Running a model on fake tensors."""
+"""Runs a model on fake tensors, and returns its convolutions as a Workload."""
 
 import os
 import random
@@ -46,7 +46,7 @@ _DROPS_LAYERS = "The model chooses its layers at random. This report has every l
 
 
 class _BeforeEachCall(TorchFunctionMode):
-    """Ahead of autocast and autograd: mirrors autocast, replaces unregistered tensors, and keeps all on the CPU."""
+    """Runs before autocast and autograd. It mirrors autocast, fakes unregistered tensors, and keeps all on the CPU."""
 
     def __init__(self, stand_ins: StandIns, recorder: Recorder, snapshot: Snapshot, outermost: FrameType) -> None:
         super().__init__()
@@ -61,7 +61,7 @@ class _BeforeEachCall(TorchFunctionMode):
         keywords: Mapping[str, Any] | None = None,
     ) -> Any:
         self._snapshot.keep_globals(sys._getframe(), self._outermost)
-        if (state := autocasting.gpu_state()) != self._autocast:  # the CPU's follows each change in the GPU's
+        if (state := autocasting.gpu_state()) != self._autocast:  # copy each change of the GPU's autocast to the CPU's
             self._autocast = state
             torch.set_autocast_enabled("cpu", state[0])
             torch.set_autocast_dtype("cpu", state[1])
@@ -79,7 +79,7 @@ class _BeforeEachCall(TorchFunctionMode):
 
 
 def trace(given: object, inputs: object, training: bool, autocast: DType | bool | None) -> Workload:
-    """A model that draws random numbers, and leaves some convolution out, is run again with others."""
+    """Returns a model's Workload. A model that skips convolutions at random is rerun with other random numbers."""
     subject, dtype = Subject.of(given, inputs), autocasting.chosen_type(autocast)
     recording, runs = _run(subject, training, dtype, 0), 1
     reached = len(recording.calls)
@@ -120,7 +120,7 @@ def _unreached(subject: Subject, recording: Recording) -> list[str]:
 
 
 def _run(subject: Subject, training: bool, dtype: torch.dtype | None, number: int) -> Recording:
-    """One forward pass, and its backward pass if `training`. `number` seeds whatever the model draws."""
+    """Records one forward pass, and its backward pass if `training`. `number` seeds the model's random numbers."""
     stand_ins, snapshot = StandIns(), Snapshot()
     recorder = Recorder(subject.names, _COINS[number % len(_COINS)])
 
@@ -165,7 +165,7 @@ def _run(subject: Subject, training: bool, dtype: torch.dtype | None, number: in
 
 
 def _seeded(stack: ExitStack, seed: int) -> Callable[[], bool]:
-    """Seeds Python's and NumPy's generators until `stack` ends. The function says whether either has been used."""
+    """Seeds Python's and NumPy's generators until `stack` ends. Returns a function that says if either was used."""
 
     def states() -> object:
         _, key, position, *_ = np.random.get_state()
@@ -180,13 +180,13 @@ def _seeded(stack: ExitStack, seed: int) -> Callable[[], bool]:
 
 
 def _keeps_channels_last(given: list[Tensor]) -> bool:
-    """By the variable. The GPU's machine may be another, so where it is unset a channels-last model implies it."""
+    """Whether PYTORCH_MIOPEN_SUGGEST_NHWC is on. If unset here, channels-last tensors imply it on the GPU's machine."""
     setting = os.environ.get(SUGGEST_NHWC)
     return setting == "1" if setting in ("0", "1") else any(map(is_channels_last, given))
 
 
 def _tensors_in(root: object) -> Iterator[Tensor]:
-    """Those in containers, and in the attributes of objects such as a distribution, but not a module's own."""
+    """Yields the tensors in containers and in the attributes of objects such as distributions, but not in modules."""
     due, seen = [root], dict[int, object]()
     while due:
         value = due.pop()
@@ -201,7 +201,7 @@ def _tensors_in(root: object) -> Iterator[Tensor]:
 
 
 def _differentiate(outputs: object) -> None:
-    """The GPU's autocast stays as it is, so that a block in a checkpoint is seen to change it on the rerun."""
+    """Runs the backward pass. The GPU's autocast is left alone, so a checkpointed block is seen to change it again."""
     ends = [tensor for tensor in _tensors_in(outputs) if tensor.requires_grad]
     if not ends:
         raise ArgumentError("training=True, but none of the tensors that it returns requires grad.")
@@ -224,6 +224,6 @@ def _failure(subject: Subject, error: Exception) -> TraceError:
 
 
 def _enable_is_in_force() -> bool:
-    """Whether the program has called mi.torch.enable(). If so, it has imported that module, which takes a while."""
+    """Whether mi.torch.enable() is in force. Its module is slow to import, and is already loaded if so."""
     enabling = sys.modules.get("pymiopen.torch._enable.enabling")
     return bool(enabling and enabling.in_force)
