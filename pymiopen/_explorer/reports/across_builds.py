@@ -9,7 +9,7 @@ from pymiopen._core.descriptors.problem import Problem
 from pymiopen._core.descriptors.sizes import count, milliseconds
 from pymiopen._core.extras import optional
 from pymiopen._explorer.reports.display import Block, Displayed, Paragraph, Table
-from pymiopen._explorer.reports.tables import VIRTUAL_TIMES, size
+from pymiopen._explorer.reports.tables import VIRTUAL_TIMES, size_text
 from pymiopen._ops.solvers.results import Setup
 from pymiopen._ops.solvers.solution import Solution
 from pymiopen._ops.solvers.time import TimeSource
@@ -17,18 +17,18 @@ from pymiopen._ops.solvers.time import TimeSource
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-_FACTS: dict[str, Callable[[Solution], Any]] = {
+_COLUMNS: dict[str, Callable[[Solution], Any]] = {
     "applies": lambda solution: solution.applicable,
     "compiles": lambda solution: solution.compilation and solution.compilation.status,
     "is right": lambda solution: solution.verification and solution.verification.verdict,
     "workspace": lambda solution: solution.workspace_size if solution.applicable else None,
     "time": lambda solution: solution.timing and solution.timing.median_ms,
 }
-_WORDS: dict[str, Callable[[Any], str]] = {
+_FORMATTERS: dict[str, Callable[[Any], str]] = {
     "applies": {True: "yes", False: "no"}.__getitem__,
     "compiles": lambda status: "yes" if status == "compiled" else status,
     "is right": lambda verdict: "yes" if verdict == "right" else verdict,
-    "workspace": size,
+    "workspace": size_text,
     "time": lambda time: f"{milliseconds(time)} ms",
 }
 
@@ -60,14 +60,14 @@ class SolverChange:
     @property
     def differs(self) -> bool:
         """Whether the row is a regression, or the builds differ in anything but the time."""
-        facts = (fact for name, fact in _FACTS.items() if name != "time")
+        facts = (fact for name, fact in _COLUMNS.items() if name != "time")
         return bool(self.regression) or any(fact(self.before) != fact(self.after) for fact in facts)
 
 
 def _cell(name: str, row: SolverChange) -> str:
     """Formats one column of a row: a single value, or "before -> after" if the builds differ."""
-    values = _FACTS[name](row.before), _FACTS[name](row.after)
-    words = dict.fromkeys("-" if value is None else _WORDS[name](value) for value in values)
+    values = _COLUMNS[name](row.before), _COLUMNS[name](row.after)
+    words = dict.fromkeys("-" if value is None else _FORMATTERS[name](value) for value in values)
     if name == "workspace" and len(words) == 1 and values[0] != values[1]:
         return f"{values[0]:,} -> {values[1]:,} B"
     return "" if values == (None, None) else " -> ".join(words)
@@ -105,7 +105,7 @@ class BuildComparison(Displayed):
             {"problem": str(row.problem), "db_key": row.problem.db_key, "solver": row.solver}
             | {
                 f"{name.replace(' ', '_')}_{side}": fact(solution)
-                for name, fact in _FACTS.items()
+                for name, fact in _COLUMNS.items()
                 for side, solution in (("before", row.before), ("after", row.after))
             }
             | {"regression": row.regression}
@@ -121,7 +121,7 @@ class BuildComparison(Displayed):
         rows = self.changes if changes_only else self.rows
         firsts = [at == 0 or row.problem != rows[at - 1].problem for at, row in enumerate(rows)]
         cells = [
-            [str(row.problem) if first else "", row.solver, *(_cell(name, row) for name in _FACTS), row.regression]
+            [str(row.problem) if first else "", row.solver, *(_cell(name, row) for name in _COLUMNS), row.regression]
             for row, first in zip(rows, firsts, strict=True)
         ]
         styles = ["bad" if row.regression else "picked" if row.differs else "" for row in rows]
@@ -131,8 +131,8 @@ class BuildComparison(Displayed):
                 Paragraph(f"{name}\n{setup}", "context")
                 for name, setup in zip(("Before", "After"), self.setups, strict=True)
             ),
-            Table(["problem", "solver", *_FACTS, "regression"], cells, styles),
-            *(Paragraph(line, "finding") for line in _by_solver(self.rows)),
+            Table(["problem", "solver", *_COLUMNS, "regression"], cells, styles),
+            *(Paragraph(line, "finding") for line in _solver_sentences(self.rows)),
             Paragraph(" ".join([f"{self._in_brief()}.", *self.notes, *([VIRTUAL_TIMES] if timed_on_cpu else [])])),
         ]
 
@@ -141,7 +141,7 @@ class BuildComparison(Displayed):
         return f"{count(len(self.problems), 'problem')}, {count(len(self.rows), 'row')}, {changed}, {worse}"
 
 
-def _by_solver(rows: Sequence[SolverChange]) -> Iterator[str]:
+def _solver_sentences(rows: Sequence[SolverChange]) -> Iterator[str]:
     """Yields a sentence for each solver and kind of regression, and then for each solver that began to apply."""
     groups: dict[tuple[str, str], list[Solution]] = {}
     for row in sorted(rows, key=lambda row: not row.regression):

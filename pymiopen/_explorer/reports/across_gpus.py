@@ -11,10 +11,10 @@ from pymiopen._core.formats.sharing import without_home
 from pymiopen._explorer.reports import tables
 from pymiopen._explorer.reports.actions import action_blocks
 from pymiopen._explorer.reports.display import Bars, Block, Displayed, Paragraph, Table, render_html
-from pymiopen._explorer.reports.log_sections import left_out_blocks, more
+from pymiopen._explorer.reports.log_sections import and_more, left_out_blocks
 from pymiopen._explorer.reports.migration import FORMAT_VERSION
-from pymiopen._explorer.reports.report import FORMAT, Report, as_csv, loaded, restored, save
-from pymiopen._explorer.reports.summary import about_its_estimates, by_weight, expected_total, sources_of_time
+from pymiopen._explorer.reports.report import FORMAT, Report, as_csv, load_json, report_from_dict, save
+from pymiopen._explorer.reports.summary import expected_total, report_estimate_notes, slowest_first, sources_of_time
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -74,7 +74,7 @@ class ModelComparison(Displayed, list[Report]):
         Args:
             path: the file.
         """
-        return loaded(Path(path), lambda data: ModelComparison(map(restored, data["reports"])))
+        return load_json(Path(path), lambda data: ModelComparison(map(report_from_dict, data["reports"])))
 
     def blocks(self) -> list[Block]:
         return self._blocks(_SHOWN)
@@ -90,7 +90,7 @@ class ModelComparison(Displayed, list[Report]):
         blocks += [
             Paragraph("Layers: ms for one call", "heading"),
             self._layer_table(shown),
-            *more(len(first.layers), shown),
+            *and_more(len(first.layers), shown),
         ]
         return [*blocks, *left_out_blocks(first.left_out, shown), *(Paragraph(note, "finding") for note in first.notes)]
 
@@ -102,7 +102,7 @@ class ModelComparison(Displayed, list[Report]):
             sources = sources_of_time(report.layers) if total else ""
             rows.append(
                 [
-                    tables.whose(report.setup),
+                    tables.gpu_and_release(report.setup),
                     str(total or "no total"),
                     roughly(search_ms) if (search_ms := report.total().search_ms) else "",
                     sources,
@@ -110,7 +110,7 @@ class ModelComparison(Displayed, list[Report]):
                     str(naive or ""),
                 ]
             )
-            if sentences := about_its_estimates(report.layers):
+            if sentences := report_estimate_notes(report.layers):
                 notes.append(Paragraph(f"{self._label(report)}: {' '.join(sentences)}", "context"))
         bars = [
             (self._label(report), total.time / slowest, f"{roughly(total.time)} ms")
@@ -126,7 +126,7 @@ class ModelComparison(Displayed, list[Report]):
     def _layer_table(self, shown: int | None) -> Table:
         by_problem = [{layer.problem: layer for layer in report.layers} for report in self]
         rows = []
-        for layer in by_weight(self[0].layers)[:shown]:
+        for layer in slowest_first(self[0].layers)[:shown]:
             problem = layer.problem
             row = [
                 layer.name,
@@ -135,7 +135,7 @@ class ModelComparison(Displayed, list[Report]):
             ]
             row += [problem.direction, f"{layer.calls:,}", milliseconds(layer.measured_ms)]
             rows.append(
-                row + [tables.time_of(each[problem].expected) + " naive" * each[problem].naive for each in by_problem]
+                row + [tables.time_text(each[problem].expected) + " naive" * each[problem].naive for each in by_problem]
             )
         gpus = (f">{self._label(report)}" for report in self)
         return Table(

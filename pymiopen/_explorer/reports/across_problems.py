@@ -9,7 +9,7 @@ from pymiopen._core.extras import optional
 from pymiopen._explorer.reports import plots, tables
 from pymiopen._explorer.reports.display import Block, Displayed, Paragraph, Table
 from pymiopen._explorer.reports.solutions import Solutions
-from pymiopen._explorer.reports.tables import summary
+from pymiopen._explorer.reports.tables import problem_row
 from pymiopen._explorer.workloads.ranges import dimensions
 from pymiopen._ops.solvers.solution import Solution
 
@@ -19,11 +19,11 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 
-def _where(solutions: Solutions) -> dict[str, Any]:
+def _target_columns(solutions: Solutions) -> dict[str, Any]:
     return {"target": solutions.target or solutions.setup.arch, "rocm": solutions.setup.rocm}
 
 
-def _shapes(problem: Problem) -> dict[str, Any]:
+def _shape_columns(problem: Problem) -> dict[str, Any]:
     return dimensions(problem) | {"filter_size": problem.w.shape[2:], "groups": problem.groups}
 
 
@@ -33,7 +33,10 @@ class Comparison(Displayed, list[Solutions]):
     def to_pandas(self) -> "DataFrame":
         """Returns a DataFrame with a row for each combination: its shapes, expected solver and pymiopen's pick."""
         return optional("pandas", "notebook").DataFrame(
-            [_where(solutions) | _shapes(solutions.problem) | summary(solutions) for solutions in self]
+            [
+                _target_columns(solutions) | _shape_columns(solutions.problem) | problem_row(solutions)
+                for solutions in self
+            ]
         )
 
     def plot(self, axes: "Axes | None" = None) -> "Figure":
@@ -43,21 +46,21 @@ class Comparison(Displayed, list[Solutions]):
             axes: the matplotlib axes to draw on; by default those of a new figure.
         """
         rows = [
-            _where(solutions)
-            | _shapes(solutions.problem)
-            | {name: summary(solutions)[name] for name in ("direction", "layout", "dtype")}
+            _target_columns(solutions)
+            | _shape_columns(solutions.problem)
+            | {name: problem_row(solutions)[name] for name in ("direction", "layout", "dtype")}
             for solutions in self
         ]
         counts = {name: len({row[name] for row in rows}) for name in rows[0]}
         along = max(dimensions(self[0].problem), key=counts.__getitem__)
         series, ticks = dict[str, dict[float, Solution]](), {}
-        for row, solutions in sorted(zip(rows, self, strict=True), key=lambda pair: _place(pair[0][along])):
+        for row, solutions in sorted(zip(rows, self, strict=True), key=lambda pair: _axis_position(pair[0][along])):
             if (expected := solutions.expected) and expected.time_ms:
                 label = ", ".join(
-                    _words(name, value) for name, value in row.items() if name != along and counts[name] > 1
+                    _axis_label(name, value) for name, value in row.items() if name != along and counts[name] > 1
                 )
-                series.setdefault(label or _words("", row["target"]), {})[_place(row[along])] = expected
-                ticks[_place(row[along])] = _words("", row[along])
+                series.setdefault(label or _axis_label("", row["target"]), {})[_axis_position(row[along])] = expected
+                ticks[_axis_position(row[along])] = _axis_label("", row[along])
         return plots.draw_ranges(series, ticks, along, axes)
 
     def blocks(self) -> list[Block]:
@@ -71,13 +74,13 @@ class Comparison(Displayed, list[Solutions]):
                 "" if one_shape else shape,
                 *(row[name] for name in ("direction", "layout", "dtype")),
                 row["expected"] or "unknown",
-                tables.size(row["expected_workspace_size"]),
+                tables.size_text(row["expected_workspace_size"]),
                 solutions.expected.time_text if solutions.expected and solutions.expected.time_ms else "",
                 solutions.expected.basis if solutions.expected else "",
                 row["solver"] or "none",
                 milliseconds(row["time_ms"]) if row["time_source"] == "virtual" else "",
             ]
-            for solutions, shape, row in zip(self, shapes, map(summary, self), strict=True)
+            for solutions, shape, row in zip(self, shapes, map(problem_row, self), strict=True)
         ]
         columns = [
             "target",
@@ -91,7 +94,7 @@ class Comparison(Displayed, list[Solutions]):
             ">time",
             "source",
         ]
-        notes = [line for solutions in self for line in tables.context(solutions.setup).splitlines()]
+        notes = [line for solutions in self for line in tables.setup_lines(solutions.setup).splitlines()]
         if any(row[-1] for row in rows):
             notes.append(tables.VIRTUAL_TIMES)
         title = [Paragraph(shapes[0], "title")] if one_shape else []
@@ -102,10 +105,10 @@ class Comparison(Displayed, list[Solutions]):
         return f"the Solutions of {count(len(self), 'combination')}"
 
 
-def _place(value: int | tuple[int, ...]) -> float:
+def _axis_position(value: int | tuple[int, ...]) -> float:
     return math.prod(value) if isinstance(value, tuple) else value
 
 
-def _words(name: str, value: object) -> str:
+def _axis_label(name: str, value: object) -> str:
     text = "x".join(map(str, value)) if isinstance(value, tuple) else str(value)
     return text if isinstance(value, str) else f"{name} {text}".strip()

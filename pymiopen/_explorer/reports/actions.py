@@ -14,9 +14,9 @@ from pymiopen._explorer.advice.findings import SEARCH_AGAIN, Finding
 from pymiopen._explorer.listing.outlook import COMPILE_MS
 from pymiopen._explorer.reports.display import Block, Paragraph
 from pymiopen._explorer.reports.first_run import new_size
-from pymiopen._explorer.reports.layer import Layer, total_of, workspace_for
-from pymiopen._explorer.reports.log_sections import more
-from pymiopen._explorer.reports.summary import best_variant, by_weight, in_the_other_mode
+from pymiopen._explorer.reports.layer import Layer, largest_workspace, total_of
+from pymiopen._explorer.reports.log_sections import and_more
+from pymiopen._explorer.reports.summary import best_variant, other_mode_variant, slowest_first
 from pymiopen._explorer.workloads.workload import Workload
 from pymiopen._ops.solvers import find_modes
 from pymiopen._ops.solvers.table import solver_named
@@ -41,7 +41,7 @@ _URGENCY = (
 )
 # Findings that get no action of their own. Layout, type and find mode are judged for the whole model instead.
 _NO_ACTION = ("faster_layout", "faster_dtype", "faster_mode", "fusion", "taken", "tf32", "unpacked")
-_WORTH_A_TYPE = 0.1  # the share of the model's time that a change of type must save
+_LEAST_TYPE_SAVING = 0.1  # the share of the model's time that a change of type must save
 _LONG_FIRST_RUN_MS = 10_000
 _FAR_SLOWER, _NOISE_MS = 1.5, 0.02
 
@@ -71,17 +71,21 @@ class Action:
 
 
 def actions_for(workload: Workload, layers: Sequence[Layer]) -> list[Action]:
-    for_the_model = list(_for_the_model(layers))
-    said = {line for action in for_the_model for line in action.code.splitlines()}
+    model_wide = list(_layout_and_type_actions(layers))
+    model_wide_code = {line for action in model_wide for line in action.code.splitlines()}
     found = [
-        *(action for action in _for_findings(layers) if action.urgency != _SLOW or action.code not in said),
-        *for_the_model,
-        *_for_the_find_mode(layers),
-        *_for_slow_runs(workload, layers),
-        *_for_norms(workload, layers),
+        *(
+            action
+            for action in _finding_actions(layers)
+            if action.urgency != _SLOW or action.code not in model_wide_code
+        ),
+        *model_wide,
+        *_find_mode_actions(layers),
+        *_slow_run_actions(workload, layers),
+        *_norm_actions(workload, layers),
     ]
     if (changing := new_size(layers)) is None:
-        found += _for_a_long_first_run(layers, found)
+        found += _first_run_actions(layers, found)
     found.sort(key=lambda action: -(action.saves_ms or 0))
     if changing:
         saves_ms = changing.search_ms and changing.search_ms * (changing.changing.sizes - 1)
@@ -98,7 +102,7 @@ def action_blocks(actions: Sequence[Action], shown: int | None, heading: str = "
         yield Paragraph(f"{number}. {action.gain}. {action.text}")
         if action.code:
             yield Paragraph(action.code, "code")
-    yield from more(len(actions), shown)
+    yield from and_more(len(actions), shown)
 
 
 def is_from_this_gpu(workload: Workload, layers: Sequence[Layer]) -> bool:
@@ -107,14 +111,14 @@ def is_from_this_gpu(workload: Workload, layers: Sequence[Layer]) -> bool:
     return bool(target) and data_sheet(setup.arch, setup.units, setup.gpu) == find_target(str(target))
 
 
-def _named(layers: Sequence[Layer]) -> str:
+def _group_label(layers: Sequence[Layer]) -> str:
     return layers[0].label + (f", and {count(len(layers) - 1, 'other layer')}" if len(layers) > 1 else "")
 
 
-def _for_findings(layers: Sequence[Layer]) -> Iterator[Action]:
+def _finding_actions(layers: Sequence[Layer]) -> Iterator[Action]:
     """Yields an action for each group of findings that share their code or, if they have no code, their remedy."""
     groups: dict[tuple[str, str], dict[int, tuple[Layer, list[Finding]]]] = {}
-    for number, layer in enumerate(by_weight(layers)):
+    for number, layer in enumerate(slowest_first(layers)):
         for finding in layer.solutions.findings:
             if finding.kind not in _NO_ACTION:
                 key = (finding.code, "" if finding.code else finding.remedy or finding.kind)
@@ -127,12 +131,12 @@ def _for_findings(layers: Sequence[Layer]) -> Iterator[Action]:
         urgent_layer, urgent = min(pairs, key=lambda pair: _URGENCY.get(pair[1].kind, _SLOW))
         if all(finding.kind == "less_workspace" for _, finding in pairs):
             # The type is the whole model's, so it is worth changing only for the model's workspace or time.
-            needs_most = workspace_for([layer for layer, _ in members.values()]) == workspace_for(layers)
-            if not needs_most and sum(savings) < _WORTH_A_TYPE * (total_of(layers).time_ms or math.inf):
+            needs_most = largest_workspace([layer for layer, _ in members.values()]) == largest_workspace(layers)
+            if not needs_most and sum(savings) < _LEAST_TYPE_SAVING * (total_of(layers).time_ms or math.inf):
                 continue
         *earlier, last = next(iter(members.values()))[1]
         text = " ".join(
-            [f"{_named([layer for layer, _ in members.values()])}:", *(each.text for each in earlier), str(last)]
+            [f"{_group_label([layer for layer, _ in members.values()])}:", *(each.text for each in earlier), str(last)]
         )
         before = total_of([layer for layer, _ in members.values()]).time_ms
         if code == ENABLE and before and len(savings) == len(members):
@@ -143,34 +147,34 @@ def _for_findings(layers: Sequence[Layer]) -> Iterator[Action]:
         yield Action(text, code, sum(savings) if savings else None, _URGENCY.get(urgent.kind, _SLOW))
 
 
-def _for_the_model(layers: Sequence[Layer]) -> Iterator[Action]:
+def _layout_and_type_actions(layers: Sequence[Layer]) -> Iterator[Action]:
     if (best := best_variant(layers)) is None:
         return
     steps, code = [], []
-    if any((layer.problem.layout in CHANNELS_LAST) != best.last for layer in layers):
-        layouts = [LAYOUTS[rank][best.last] for rank in sorted({layer.problem.x.ndim for layer in layers})]
+    if any((layer.problem.layout in CHANNELS_LAST) != best.channels_last for layer in layers):
+        layouts = [LAYOUTS[rank][best.channels_last] for rank in sorted({layer.problem.x.ndim for layer in layers})]
         steps.append(remedies.layout_text(layouts[-1]))
         code += [line for layout in layouts for line in remedies.layout_code(layout).splitlines()]
     if any(layer.problem.x.dtype != best.dtype for layer in layers):
         steps.append(remedies.dtype_text(best.dtype))
         code.append(remedies.dtype_code(best.dtype))
     text = (
-        f"The best is {best.name}, {best.speed:.1f} times as fast: {best.after} against "
+        f"The best is {best.name}, {best.speedup:.1f} times as fast: {best.after} against "
         f"{best.before}, over the same {count(best.layers, 'layer')}. In PyTorch: {'; and '.join(steps)}."
     )
     yield Action(text, "\n".join(dict.fromkeys(code)), best.before.time - best.after.time)
 
 
-def _for_the_find_mode(layers: Sequence[Layer]) -> Iterator[Action]:
-    mode, other = layers[0].solutions.setup.find_mode, in_the_other_mode(layers)
+def _find_mode_actions(layers: Sequence[Layer]) -> Iterator[Action]:
+    mode, other = layers[0].solutions.setup.find_mode, other_mode_variant(layers)
     if not other.is_advisable(layers):
         return
     worst = max(layers, key=lambda layer: _saving_in_the_other_mode(layer) or 0)
     own, better = worst.expected, worst.solutions.other_mode.expected
     assert own and better
     text = (
-        f"With {other.name} it is {other.speed:.1f} times as fast: {other.after} against {other.before}, over the same "
-        f"{count(other.layers, 'layer')}. {worst.label} gains most, with {better.name} in place of {own.name}."
+        f"With {other.name} it is {other.speedup:.1f} times as fast: {other.after} against {other.before}, over the "
+        f"same {count(other.layers, 'layer')}. {worst.label} gains most, with {better.name} in place of {own.name}."
     )
     if search_ms := sum(layer.solutions.other_mode.search_ms or 0 for layer in layers):
         text += f" Its searches add about {roughly(search_ms)} ms to the first run of each size."
@@ -182,7 +186,7 @@ def _saving_in_the_other_mode(layer: Layer) -> float | None:
     return layer.time_ms - layer.calls * other.time_ms if layer.time_ms and other and other.time_ms else None
 
 
-def _for_a_long_first_run(layers: Sequence[Layer], others: Sequence[Action]) -> Iterator[Action]:
+def _first_run_actions(layers: Sequence[Layer], others: Sequence[Action]) -> Iterator[Action]:
     """Advises `mi.torch.enable` if searches make the first run long. `saves_ms` is None: later runs gain nothing."""
     search_ms = total_of(layers).search_ms or 0
     if search_ms < _LONG_FIRST_RUN_MS or any(layer.solutions.through_pymiopen for layer in layers):
@@ -191,13 +195,13 @@ def _for_a_long_first_run(layers: Sequence[Layer], others: Sequence[Action]) -> 
         f"MIOpen's searches add about {roughly(search_ms)} ms to the first run, and to that of each new size. "
         "mi.torch.enable() times no hopeless naive kernel, and measures each layer at one size only."
     )
-    if (fast := in_the_other_mode(layers)).layers == len(layers):
-        text += f" {fast.name} makes no search, and then runs at {fast.speed:.1f} times the speed."
+    if (fast := other_mode_variant(layers)).layers == len(layers):
+        text += f" {fast.name} makes no search, and then runs at {fast.speedup:.1f} times the speed."
     if all(action.code != ENABLE for action in others):
         yield Action(text, ENABLE, None)
 
 
-def _for_norms(workload: Workload, layers: Sequence[Layer]) -> Iterator[Action]:
+def _norm_actions(workload: Workload, layers: Sequence[Layer]) -> Iterator[Action]:
     """Yields an action for each norm that MIOpen compiles per shape; for batch norm, only if sizes are seen to vary."""
     if workload.enabled:
         return
@@ -213,7 +217,7 @@ def _for_norms(workload: Workload, layers: Sequence[Layer]) -> Iterator[Action]:
             yield Action(text, ENABLE, (left.compiles - 1) * COMPILE_MS if changes else None)
 
 
-def _for_slow_runs(workload: Workload, layers: Sequence[Layer]) -> Iterator[Action]:
+def _slow_run_actions(workload: Workload, layers: Sequence[Layer]) -> Iterator[Action]:
     """Yields actions for layers that ran far slower than expected, in a trace from the GPU that the report is about."""
     if not is_from_this_gpu(workload, layers):
         return
@@ -226,7 +230,9 @@ def _for_slow_runs(workload: Workload, layers: Sequence[Layer]) -> Iterator[Acti
     for same, found in slow.items():
         worst, *others = (layer for _, layer in sorted(found, key=lambda pair: -pair[0]))
         assert worst.expected
-        text = f"{_named([worst, *others])}: it took {milliseconds(worst.measured_ms)} ms with {worst.ran[0].name}"
+        text = (
+            f"{_group_label([worst, *others])}: it took {milliseconds(worst.measured_ms)} ms with {worst.ran[0].name}"
+        )
         if same:
             text += (
                 f", which should take {worst.expected.time_text}. Its kernel parameters were not tuned, or other work "

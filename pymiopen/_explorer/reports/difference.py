@@ -9,7 +9,7 @@ from pymiopen._explorer.reports.display import Block, Displayed, Paragraph, Tabl
 from pymiopen._explorer.reports.layer import Layer
 from pymiopen._explorer.reports.regressions import is_slower, regression
 from pymiopen._explorer.reports.report import Report
-from pymiopen._explorer.reports.tables import context, size
+from pymiopen._explorer.reports.tables import setup_lines, size_text
 from pymiopen._ops.solvers.results import Setup
 from pymiopen.errors import ArgumentError
 
@@ -65,7 +65,7 @@ class Difference(Displayed):
         ]
         return [
             *(
-                Paragraph(f"{name}\n{context(setup)}", "context")
+                Paragraph(f"{name}\n{setup_lines(setup)}", "context")
                 for name, setup in zip(("Before", "After"), self.setups, strict=True)
             ),
             Table(
@@ -87,7 +87,7 @@ def _state(layer: Layer | None) -> str:
     if layer is None:
         return "not in this report"
     expected = layer.expected
-    facts = [expected.name, size(expected.workspace_size), expected.time_text] if expected else ["unknown"]
+    facts = [expected.name, size_text(expected.workspace_size), expected.time_text] if expected else ["unknown"]
     if layer.pick is None:
         facts.append("no solver here")
     if layer.failure:

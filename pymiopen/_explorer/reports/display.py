@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     import jinja2
 
 _LONGEST_WORD = 20  # characters; a longer word may be broken across lines
-_ROOMY = 130  # characters; in a narrower terminal each column gets its least width
+_WIDE_TERMINAL = 130  # characters; in a narrower terminal each column gets its least width
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -60,19 +60,19 @@ class Table:
             if not fits():
                 shown.pop(self.columns.index(name), None)
         table = rich.table.Table(box=rich.box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-        tight = bool(self.minor) and fits() and options.max_width < _ROOMY
+        tight = bool(self.minor) and fits() and options.max_width < _WIDE_TERMINAL
         for index, width in shown.items():
             name = self.columns[index]
             number = name.startswith(">")
             table.add_column(
-                _plain(name.lstrip(">")),
+                _literal_text(name.lstrip(">")),
                 justify="right" if number else "left",
                 overflow="fold",
                 no_wrap=number,
                 width=width if tight else None,
             )
         for style, row in self.styled_rows(list(shown)):
-            table.add_row(*map(_plain, row), style=_RICH_STYLES.get(style))
+            table.add_row(*map(_literal_text, row), style=_RICH_STYLES.get(style))
         yield table
 
 
@@ -101,7 +101,7 @@ _RICH_STYLES = {
 }
 
 
-def _plain(text: str, style: str = "") -> Text:
+def _literal_text(text: str, style: str = "") -> Text:
     return Text(_CONTROL.sub("\ufffd", text), _RICH_STYLES.get(style, ""))
 
 
@@ -112,7 +112,7 @@ def as_rich(blocks: Sequence[Block]) -> Group:
             if parts and block.style in ("title", "heading"):
                 parts.append(Text())
             marked = {"finding": f"* {block.text}", "code": textwrap.indent(block.text, "    ")}
-            parts.append(_plain(marked.get(block.style, block.text), block.style))
+            parts.append(_literal_text(marked.get(block.style, block.text), block.style))
         elif isinstance(block, Bars):
             chart = rich.table.Table.grid(padding=(0, 1))
             for is_number in (True, False, True, False):
@@ -120,7 +120,8 @@ def as_rich(blocks: Sequence[Block]) -> Group:
             for label, share, amount in block.bars:
                 chart.add_row(
                     *map(
-                        _plain, (f"{share:.0%}", "\u2588" * round(share / block.longest * _LONGEST_BAR), amount, label)
+                        _literal_text,
+                        (f"{share:.0%}", "\u2588" * round(share / block.longest * _LONGEST_BAR), amount, label),
                     )
                 )
             parts.append(chart)

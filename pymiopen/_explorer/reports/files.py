@@ -11,7 +11,7 @@ from pymiopen._core.files import replace_file
 from pymiopen.errors import ArgumentError
 
 # The first bytes of each kind of output. A plot is a PNG, SVG, PDF or PostScript file that names Matplotlib.
-_MARKS = {
+_SIGNATURES = {
     "JSON report": re.compile(rb'\A\s*\{\s*"format":\s*"pymiopen sweep"'),
     "CSV report": re.compile(rb"\A(?:\xef\xbb\xbf)?problem,calls,"),
     "HTML report": re.compile(rb"\A<!doctype html>.{0,300}<title>pymiopen sweep", re.DOTALL),
@@ -41,7 +41,7 @@ def require_replaceable(path: Path, kind: str) -> None:
         if path.is_file():
             with path.open("rb") as file:
                 start = file.read(_MOST_READ)
-            if start and not _MARKS[kind].search(start):
+            if start and not _SIGNATURES[kind].search(start):
                 raise ArgumentError(
                     f"{path} exists and is not a {kind}, so it is left alone. Name another, or delete it."
                 )

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from pymiopen._core.descriptors.sizes import count, format_bytes, roughly
 from pymiopen._explorer.advice.changing_sizes import ChangingSizes, changing_sizes
 from pymiopen._explorer.reports.display import Block, Paragraph
-from pymiopen._explorer.reports.layer import Layer, total_of, workspace_for
+from pymiopen._explorer.reports.layer import Layer, largest_workspace, total_of
 from pymiopen._ops.solvers.table import solver_named
 
 
@@ -77,6 +77,6 @@ def search_blocks(layers: Sequence[Layer]) -> Iterator[Block]:
         )
     if layers[0].solutions.setup.find_mode == "benchmark":
         text += " Tuning the kernels' parameters comes on top, and can take minutes for a layer."
-    if size := workspace_for(searched):
+    if size := largest_workspace(searched):
         text += f" The largest search takes {format_bytes(size)} of workspace."
     yield Paragraph(text)

@@ -136,5 +136,5 @@ def total_of(layers: Sequence[Layer], time: Callable[[Layer], float | None] | No
     return Total(sum(timed) if whole else None, len(times) - len(timed), search_ms)
 
 
-def workspace_for(layers: Sequence[Layer]) -> int:
+def largest_workspace(layers: Sequence[Layer]) -> int:
     return max((layer.solutions.workspace_size for layer in layers), default=0)

@@ -6,7 +6,7 @@ from typing import Any
 
 from pymiopen._core.descriptors.problem import Problem
 from pymiopen._explorer.reports.display import Block, Displayed, Paragraph, Table
-from pymiopen._explorer.reports.tables import command
+from pymiopen._explorer.reports.tables import driver_command
 from pymiopen._ops.solvers.results import Setup
 
 _VERBS = {"applies": "applies", "compiles": "compiles", "right": "is right"}
@@ -110,7 +110,7 @@ class Limit(Displayed):
                 Paragraph(f"Next is {self.next}: {self.failure}"),
                 *([] if self.crossings else [Paragraph("Nothing passes a power of two there.")]),
                 Table(["quantity", ">last", ">next", "passes"], rows),
-                Paragraph(f"last: {command(self.last)}\nnext: {command(self.next)}"),
+                Paragraph(f"last: {driver_command(self.last)}\nnext: {driver_command(self.next)}"),
             ]
         return [*blocks, Paragraph(self.searched), Paragraph(str(self.setup), "context")]
 

@@ -18,8 +18,8 @@ def _first_few(names: list[str]) -> str:
 def message_blocks(messages: Sequence[Message], shown: int | None = None) -> Iterator[Block]:
     if messages:
         lines, kinds = count(sum(message.count for message in messages), "line"), count(len(messages), "kind")
-        mattering = sum(message.matters for message in messages)
-        yield Paragraph(f"MIOpen's warnings and errors: {lines} of {kinds}; {mattering} to act on", "heading")
+        to_act_on = sum(message.matters for message in messages)
+        yield Paragraph(f"MIOpen's warnings and errors: {lines} of {kinds}; {to_act_on} to act on", "heading")
     for message in messages[:shown]:
         parts = {
             "Meaning": message.meaning,
@@ -31,7 +31,7 @@ def message_blocks(messages: Sequence[Message], shown: int | None = None) -> Ite
         yield Paragraph("\n".join(f"{name}: {text}" for name, text in parts.items() if text))
         sources = f" Sources: {' '.join(message.sources)}" if message.sources else ""
         yield Paragraph(f"First at {message.where}.{sources}", "context")
-    yield from more(len(messages), shown)
+    yield from and_more(len(messages), shown)
 
 
 def profile_blocks(profile: Profile | None) -> Iterator[Block]:
@@ -43,7 +43,7 @@ def profile_blocks(profile: Profile | None) -> Iterator[Block]:
         )
 
 
-def _expectation(expected: Solution | None) -> list[str]:
+def _expected_cells(expected: Solution | None) -> list[str]:
     if expected is None:
         return ["unknown", "", ""]
     return [expected.name, expected.time_text, expected.basis if expected.time_ms else ""]
@@ -55,12 +55,12 @@ def ran_blocks(
     if not rows:
         return
     cells = [
-        [layer, ran.name, milliseconds(ran.time_ms), ran.basis, *(_expectation(expected) if compared else [""] * 3)]
+        [layer, ran.name, milliseconds(ran.time_ms), ran.basis, *(_expected_cells(expected) if compared else [""] * 3)]
         for layer, ran, expected in sorted(rows, key=lambda row: -(row[1].time_ms or 0))[:shown]
     ]
     yield Paragraph("What really ran", "heading")
     yield Table(["layer", "ran", ">ms", "that time is", "expected", "expected time", "source"], cells)
-    yield from more(len(rows), shown)
+    yield from and_more(len(rows), shown)
 
 
 def left_out_blocks(left_out: Sequence[LeftOut], shown: int | None = None) -> Iterator[Block]:
@@ -68,7 +68,7 @@ def left_out_blocks(left_out: Sequence[LeftOut], shown: int | None = None) -> It
         yield Paragraph(f"In no total: {count(sum(left.calls for left in left_out), 'other call')}", "heading")
         rows = [[left.what, f"{left.calls:,}", ", ".join(left.names), left.reason] for left in left_out[:shown]]
         yield Table(["operation", ">calls", "modules", "why"], rows)
-        yield from more(len(left_out), shown)
+        yield from and_more(len(left_out), shown)
 
 
 def bad_line_blocks(bad_lines: Sequence[BadLine], total: int, shown: int | None) -> Iterator[Block]:
@@ -79,7 +79,7 @@ def bad_line_blocks(bad_lines: Sequence[BadLine], total: int, shown: int | None)
         yield Table(["line", "cause", "text"], rows)
 
 
-def more(total: int, shown: int | None) -> Iterator[Block]:
+def and_more(total: int, shown: int | None) -> Iterator[Block]:
     """Yields the line "And N more" if only `shown` of `total` items were listed."""
     if shown and total > shown:
         yield Paragraph(f"And {total - shown} more; the saved reports have them all.", "context")

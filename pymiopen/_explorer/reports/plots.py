@@ -89,11 +89,11 @@ def draw(points: Sequence[Point], title: str, time_label: str, axes: "Axes | Non
     axes.minorticks_off()
     axes.grid(alpha=0.25)
     figure.legend(loc="outside lower center", ncols=3, fontsize=8, frameon=False)
-    _label(axes, points)
+    _label_points(axes, points)
     return figure
 
 
-def _label(axes: "Axes", points: Sequence[Point]) -> None:
+def _label_points(axes: "Axes", points: Sequence[Point]) -> None:
     """Labels each point on the side facing the plot's middle, at the nearest height free of points and labels."""
     figure = cast("Figure", axes.figure)
     figure.draw_without_rendering()  # settles the layout, so that sizes on the page are known

@@ -18,7 +18,7 @@ from pymiopen._explorer.reports import sections, tables
 from pymiopen._explorer.reports.actions import Action, actions_for
 from pymiopen._explorer.reports.display import Block, Displayed
 from pymiopen._explorer.reports.files import write_output
-from pymiopen._explorer.reports.layer import Layer, Total, total_of, workspace_for
+from pymiopen._explorer.reports.layer import Layer, Total, largest_workspace, total_of
 from pymiopen._explorer.reports.migration import FORMAT_VERSION, upgraded
 from pymiopen._explorer.reports.solutions import Solutions
 from pymiopen._explorer.reports.stored import Data
@@ -77,7 +77,7 @@ class Report(Displayed, Workload):
     @property
     def workspace_size(self) -> int:
         """The largest workspace that PyTorch allocates, for a search or for a solver. It serves every layer."""
-        return workspace_for(self.layers)
+        return largest_workspace(self.layers)
 
     @property
     def actions(self) -> list[Action]:
@@ -97,8 +97,8 @@ class Report(Displayed, Workload):
         """Returns a flat dict for each layer: the rows of `to_csv` and `to_pandas`."""
         rows = []
         for layer in self.layers:
-            other, results = tables.summary(layer.other), tables.flat(layer.pick) if layer.pick else {}
-            row = {"problem": str(layer.problem), "calls": layer.calls, **tables.summary(layer.solutions)}
+            other, results = tables.problem_row(layer.other), tables.solution_row(layer.pick) if layer.pick else {}
+            row = {"problem": str(layer.problem), "calls": layer.calls, **tables.problem_row(layer.solutions)}
             row |= {name: results.get(name) for name in ("spread_ms", "compiled", "verdict", "error")}
             row |= {
                 f"other_{name}": other[name]
@@ -116,7 +116,7 @@ class Report(Displayed, Workload):
                 row
                 | {
                     "findings": " ".join(finding.kind for finding in layer.solutions.findings),
-                    "command": tables.command(layer.problem),
+                    "command": tables.driver_command(layer.problem),
                     "names": " ".join(layer.names),
                     "ran": " ".join(ran.name for ran in layer.ran),
                     "ran_ms": max((ran.time_ms for ran in layer.ran if ran.time_ms is not None), default=None),
@@ -155,7 +155,7 @@ class Report(Displayed, Workload):
                 "workspace_size": self.workspace_size,
             },
             **{name: getattr(self, name) for name in _SAVED},
-            "layers": list(map(_stored, self.layers)),
+            "layers": list(map(_layer_to_dict, self.layers)),
         }
         return without_home(json.dumps(msgspec.to_builtins(data), indent=1)) + "\n"
 
@@ -178,7 +178,7 @@ class Report(Displayed, Workload):
         Raises:
             ParseError: if the file is no such report, or is from a later release.
         """
-        return loaded(Path(path), restored)
+        return load_json(Path(path), report_from_dict)
 
     def plot(self, axes: "Axes | None" = None) -> "Figure":
         """Returns a matplotlib figure of the model's time against its workspace limit.
@@ -195,7 +195,7 @@ class Report(Displayed, Workload):
         return f"{count(len(self.layers), 'layer')} of {', '.join(self.sources):.100} on {self.setup.gpu}"
 
 
-def _inert(text: str) -> str:
+def _escape_formula(text: str) -> str:
     """Puts an apostrophe before text that a spreadsheet would otherwise evaluate as a formula."""
     return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
 
@@ -210,7 +210,7 @@ def as_csv(rows: list[dict[str, object]]) -> str:
     text = io.StringIO()
     writer = csv.DictWriter(text, rows[0], lineterminator="\n")
     writer.writeheader()
-    writer.writerows(row | {name: _inert(str(row[name])) for name in ("names", "ran")} for row in rows)
+    writer.writerows(row | {name: _escape_formula(str(row[name])) for name in ("names", "ran")} for row in rows)
     return without_home(text.getvalue())
 
 
@@ -226,7 +226,7 @@ def write(report: Savable, ending: str, path: Path) -> None:
     write_output(path, KINDS[ending], render().encode())
 
 
-def _stored(layer: Layer) -> Data:
+def _layer_to_dict(layer: Layer) -> Data:
     return {
         "calls": layer.calls,
         "names": layer.names,
@@ -238,7 +238,7 @@ def _stored(layer: Layer) -> Data:
     }
 
 
-def loaded(path: Path, restore: Callable[[Data], Loaded]) -> Loaded:
+def load_json(path: Path, restore: Callable[[Data], Loaded]) -> Loaded:
     try:
         data = json.loads(path.read_bytes())
         if data["format"] != FORMAT:
@@ -264,7 +264,7 @@ def loaded(path: Path, restore: Callable[[Data], Loaded]) -> Loaded:
     )
 
 
-def restored(data: Data) -> Report:
+def report_from_dict(data: Data) -> Report:
     if "reports" in data:
         raise ValueError("it has several GPUs' reports, which ModelComparison.load reads")
     data = upgraded(data)

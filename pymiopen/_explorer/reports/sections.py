@@ -8,8 +8,8 @@ from pymiopen._core.descriptors.sizes import count, exact_bytes, format_bytes, m
 from pymiopen._explorer.reports import log_sections, plots, tables
 from pymiopen._explorer.reports.actions import action_blocks, actions_for, is_from_this_gpu
 from pymiopen._explorer.reports.display import Bars, Block, Paragraph, Table, render_html
-from pymiopen._explorer.reports.layer import Layer, total_of, workspace_for
-from pymiopen._explorer.reports.summary import by_weight, variants_table, verdict
+from pymiopen._explorer.reports.layer import Layer, largest_workspace, total_of
+from pymiopen._explorer.reports.summary import headline_blocks, slowest_first, variants_table
 from pymiopen._explorer.workloads.workload import Workload
 from pymiopen._ops.solvers.time import TimeSource
 from pymiopen._virtual.targets import Target, data_sheet
@@ -23,7 +23,7 @@ _MOST_BARS = 8
 _DIRECTIONS = {"forward": "forward", "backward_data": "data", "backward_weights": "weights"}
 
 
-def _speed(layer: Layer, time_ms: float | None, gpu: Target | None) -> list[str]:
+def _speed_cells(layer: Layer, time_ms: float | None, gpu: Target | None) -> list[str]:
     """Returns two cells: the layer's TFLOP/s, and its speed as a share of the data sheet's roofline."""
     if not time_ms:
         return ["", ""]
@@ -52,14 +52,14 @@ def _layer_table(layers: Sequence[Layer], total: float | None, *, on_this_gpu: b
                 f"{problem.x.dtype.name} {problem.layout or 'mixed'}",
                 _DIRECTIONS[problem.direction],
                 f"{layer.calls:,}",
-                tables.short(expected.name) if expected else "unknown",
-                tables.time_of(expected),
+                tables.short_name(expected.name) if expected else "unknown",
+                tables.time_text(expected),
                 expected.basis.partition(" from ")[0] if expected and expected.time_ms and len(sources) > 1 else "",
-                tables.short(ran),
+                tables.short_name(ran),
                 milliseconds(layer.measured_ms and float(f"{layer.measured_ms:.3g}")),
                 f"{layer.time_ms / total:.1%}" if layer.time_ms and total else "",
-                *_speed(layer, time_ms, gpu),
-                tables.size(expected.workspace_size if expected else None),
+                *_speed_cells(layer, time_ms, gpu),
+                tables.size_text(expected.workspace_size if expected else None),
                 "" if total else f"{layer.calls * problem.multiply_adds / 1e9:,.3f}",
                 pick.name if pick else "",
                 milliseconds(pick.time_ms) if pick and pick.time_source is TimeSource.VIRTUAL else "",
@@ -84,7 +84,7 @@ def _layer_table(layers: Sequence[Layer], total: float | None, *, on_this_gpu: b
     return Table(columns, rows, ["bad" if layer.failure else "" for layer in layers], filters=True, minor=minor)
 
 
-def _chart(layers: Sequence[Layer], *, measured: bool) -> Iterator[Block]:
+def _chart_blocks(layers: Sequence[Layer], *, measured: bool) -> Iterator[Block]:
     """Yields a bar chart of the layers by measured time, or else by expected time, or else by multiply-adds."""
     if measured:
         heading, amounts = "Where the trace's time went", [layer.calls * (layer.measured_ms or 0) for layer in layers]
@@ -101,14 +101,14 @@ def _chart(layers: Sequence[Layer], *, measured: bool) -> Iterator[Block]:
         yield Bars([(label, amount / sum(amounts), f"{roughly(amount)} {unit}") for label, amount in ranked if amount])
 
 
-def _layers(layers: Sequence[Layer], shown: int | None, *, on_this_gpu: bool) -> Iterator[Block]:
+def _layer_blocks(layers: Sequence[Layer], shown: int | None, *, on_this_gpu: bool) -> Iterator[Block]:
     yield Paragraph("Layers", "heading")
     solvers = Counter(layer.expected.name if layer.expected else "unknown" for layer in layers)
     yield Paragraph(
         "Solvers: " + ", ".join(f"{name} ({number})" for name, number in solvers.most_common()) + ".", "context"
     )
-    yield _layer_table(by_weight(layers)[:shown], total_of(layers).time_ms, on_this_gpu=on_this_gpu)
-    yield from log_sections.more(len(layers), shown)
+    yield _layer_table(slowest_first(layers)[:shown], total_of(layers).time_ms, on_this_gpu=on_this_gpu)
+    yield from log_sections.and_more(len(layers), shown)
     note = (
         'Times are for one call. "data" and "weights" are gradients. The limit is the data sheet\'s, in arithmetic or '
         f"memory, and speeds go by the {'measured' if on_this_gpu else 'expected'} times."
@@ -118,7 +118,7 @@ def _layers(layers: Sequence[Layer], shown: int | None, *, on_this_gpu: bool) ->
     yield Paragraph(note, "context")
 
 
-def _checks(layers: Sequence[Layer]) -> Iterator[Block]:
+def _check_blocks(layers: Sequence[Layer]) -> Iterator[Block]:
     picks = [layer.pick for layer in layers if layer.pick]
     results = Counter(
         result
@@ -132,7 +132,7 @@ def _checks(layers: Sequence[Layer]) -> Iterator[Block]:
         yield from (Paragraph(f"{layer.label}: {layer.failure}", "finding") for layer in layers if layer.failure)
 
 
-def _limits(layers: Sequence[Layer]) -> list[int]:
+def _workspace_limits(layers: Sequence[Layer]) -> list[int]:
     """Returns workspace limits at which some layer's solver changes, halving or more from the largest down to 0."""
     sizes = {solution.workspace_size or 0 for layer in layers for solution in layer.solutions.by_time}
     limits = [max((layer.expected.workspace_size or 0 for layer in layers if layer.expected), default=0)]
@@ -149,15 +149,15 @@ def _time_within(layer: Layer, limit: int) -> float | None:
     return expected.time_ms * layer.calls if expected and expected.time_ms else None
 
 
-def _workspace(layers: Sequence[Layer]) -> Iterator[Block]:
-    if not workspace_for(layers):
+def _workspace_blocks(layers: Sequence[Layer]) -> Iterator[Block]:
+    if not largest_workspace(layers):
         return
     yield Paragraph("Workspace", "heading")
-    steady = _limits(layers)[0]
-    after = f" After the searches, {format_bytes(steady)} is enough." if steady < workspace_for(layers) else ""
-    yield Paragraph(f"One workspace of {exact_bytes(workspace_for(layers))} serves the whole model.{after}")
+    steady = _workspace_limits(layers)[0]
+    after = f" After the searches, {format_bytes(steady)} is enough." if steady < largest_workspace(layers) else ""
+    yield Paragraph(f"One workspace of {exact_bytes(largest_workspace(layers))} serves the whole model.{after}")
     rows = []
-    for limit in _limits(layers)[1:]:
+    for limit in _workspace_limits(layers)[1:]:
         changed = [layer for layer in layers if layer.solutions.expected_within(limit) != layer.expected]
         known = [new - layer.time_ms for layer in changed if layer.time_ms and (new := _time_within(layer, limit))]
         cost = f"+{roughly(max(sum(known), 0))}" if known else "unknown"
@@ -165,14 +165,14 @@ def _workspace(layers: Sequence[Layer]) -> Iterator[Block]:
     yield Table([">smaller limit", ">layers that change", ">ms over all calls", ">of those, with no time"], rows)
 
 
-def _layout(layers: Sequence[Layer]) -> Iterator[Block]:
+def _variant_blocks(layers: Sequence[Layer]) -> Iterator[Block]:
     table = variants_table(layers)
     if table.rows:
         yield from (Paragraph("Other layouts, types and find modes", "heading"), table)
 
 
-def _tuning(layers: Sequence[Layer], shown: int | None) -> Iterator[Block]:
-    tunings = [(layer, layer.tuning) for layer in by_weight(layers) if layer.tuning]
+def _tuning_blocks(layers: Sequence[Layer], shown: int | None) -> Iterator[Block]:
+    tunings = [(layer, layer.tuning) for layer in slowest_first(layers) if layer.tuning]
     if tunings:
         statuses = Counter(tuning.status for _, tuning in tunings).most_common()
         yield Paragraph("Tuning: " + ", ".join(f"{number} {status}" for status, number in statuses), "heading")
@@ -184,7 +184,7 @@ def _tuning(layers: Sequence[Layer], shown: int | None) -> Iterator[Block]:
         yield Table(
             ["layer", "fastest", ">virtual ms" if layers[0].solutions.setup.virtual else ">ms", "why"], rows[:shown]
         )
-        yield from log_sections.more(len(rows), shown)
+        yield from log_sections.and_more(len(rows), shown)
 
 
 def blocks(workload: Workload, layers: Sequence[Layer], shown: int | None = _SHOWN) -> list[Block]:
@@ -194,29 +194,29 @@ def blocks(workload: Workload, layers: Sequence[Layer], shown: int | None = _SHO
     logged = [(layer.label, ran, layer.expected) for layer in layers for ran in layer.ran if not layer.measured_ms]
     return [
         Paragraph(title, "title"),
-        *verdict(workload, layers),
+        *headline_blocks(workload, layers),
         *action_blocks(actions_for(workload, layers), shown),
-        *_chart(layers, measured=measured and on_this_gpu),
-        *_layers(layers, shown, on_this_gpu=measured and on_this_gpu),
+        *_chart_blocks(layers, measured=measured and on_this_gpu),
+        *_layer_blocks(layers, shown, on_this_gpu=measured and on_this_gpu),
         *log_sections.profile_blocks(workload.profile),
         *log_sections.message_blocks(workload.messages, shown),
-        *_checks(layers),
-        *_tuning(layers, shown),
+        *_check_blocks(layers),
+        *_tuning_blocks(layers, shown),
         *log_sections.ran_blocks(logged, shown),
-        *_layout(layers),
-        *_workspace(layers),
+        *_variant_blocks(layers),
+        *_workspace_blocks(layers),
         *log_sections.left_out_blocks(workload.left_out, shown),
         *log_sections.bad_line_blocks(workload.bad_lines, workload.bad_count, shown),
         *(Paragraph(note, "finding") for note in workload.notes),
         Paragraph(
-            tables.context(layers[0].solutions.setup, here=any(layer.was_run_here for layer in layers)), "context"
+            tables.setup_lines(layers[0].solutions.setup, here=any(layer.was_run_here for layer in layers)), "context"
         ),
     ]
 
 
 def plot(layers: Sequence[Layer], axes: "Axes | None" = None) -> "Figure":
     """Plots total time against workspace limit. Only layers with a time at every limit count, so totals compare."""
-    limits = _limits(layers)
+    limits = _workspace_limits(layers)
     times = [[_time_within(layer, limit) for limit in limits] for layer in layers]
     timed = [[time or 0 for time in row] for row in times if None not in row]
     totals = [sum(column) for column in zip(*timed, strict=True)]
@@ -224,11 +224,13 @@ def plot(layers: Sequence[Layer], axes: "Axes | None" = None) -> "Figure":
         plots.Point(f"{milliseconds(total)} ms", limit, total) for limit, total in zip(limits, totals, strict=False)
     ]
     title = f"Time by workspace limit, for the {len(timed)} of {count(len(times), 'layer')} with a time at every limit"
-    return plots.draw(points, f"{title}\n{tables.whose(layers[0].solutions.setup)}", "ms over all calls", axes)
+    return plots.draw(
+        points, f"{title}\n{tables.gpu_and_release(layers[0].solutions.setup)}", "ms over all calls", axes
+    )
 
 
 def page(workload: Workload, layers: Sequence[Layer]) -> str:
-    details = [(layer.label, _details(layer)) for layer in by_weight(layers)]
+    details = [(layer.label, _details(layer)) for layer in slowest_first(layers)]
     return render_html(
         "page.html",
         sources=workload.sources,
@@ -241,5 +243,5 @@ def page(workload: Workload, layers: Sequence[Layer]) -> str:
 def _details(layer: Layer) -> list[Block]:
     solutions = layer.solutions
     if layer.was_run_here or not solutions.setup.virtual:
-        return tables.solutions(solutions, solutions.findings)[1:]
-    return tables.theirs_alone(solutions, solutions.findings)
+        return tables.solution_blocks(solutions, solutions.findings)[1:]
+    return tables.expected_blocks(solutions, solutions.findings)

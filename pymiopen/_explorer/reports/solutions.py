@@ -46,7 +46,7 @@ class Outcomes(Displayed, list[Outcome]):
         self.problem, self.setup = solutions.problem, solutions.setup
 
     def blocks(self) -> list[Block]:
-        return tables.outcomes(self.problem, self.setup, self)
+        return tables.outcome_blocks(self.problem, self.setup, self)
 
     def _in_brief(self) -> str:
         words = Counter[str](result.status for result in self if isinstance(result, Compilation))
@@ -159,13 +159,13 @@ class Solutions(Displayed, Listing):
             axes: the matplotlib axes to draw on; by default those of a new figure.
         """
         if timed := [solution for solution in self if solution.time_source is TimeSource.VIRTUAL]:
-            label, where = "ms on the CPU (no guide to a GPU)", tables.brief(self.setup)
+            label, where = "ms on the CPU (no guide to a GPU)", tables.device_and_build(self.setup)
         else:
             measured = [solution for solution in self if solution.time_source is TimeSource.MEASURED]
             latest = {solution.solver: solution for solution in (*self.by_time, *self.outlook.passed_over, *measured)}
             timed = [solution for solution in latest.values() if solution.time_ms is not None]
             label = f"ms ({', '.join(sorted({solution.basis for solution in timed}))})" if timed else "ms"
-            where = tables.whose(self.setup)
+            where = tables.gpu_and_release(self.setup)
         points = [
             plots.Point(
                 solution.name,
@@ -219,7 +219,7 @@ class Solutions(Displayed, Listing):
         return type(self).from_dict, (self.to_dict(),)
 
     def blocks(self) -> list[Block]:
-        return tables.solutions(self, self.findings)
+        return tables.solution_blocks(self, self.findings)
 
     def _in_brief(self) -> str:
         return f"{count(len(self), 'solver')} on {self.setup.gpu} for {self.problem}"

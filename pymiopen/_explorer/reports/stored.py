@@ -24,7 +24,7 @@ _EXPECTED = (*_TIME, "time_range", "yours", "carried_from", "corrected_by", "rea
 _NOT_SAVED = "not applicable, switched off or absent from this build: the saved report does not say which"
 
 
-def _listed(solution: Solution) -> Data:
+def _listed_to_dict(solution: Solution) -> Data:
     return {name: getattr(solution, name) for name in (*_LISTED, *_RESULTS)}
 
 
@@ -46,8 +46,10 @@ def to_dict(listing: Listing, findings: Sequence[Finding], alternatives: Alterna
         "expected": expected_to_dict(listing.expected),
         "miopen_pick": listing.miopen_pick and listing.miopen_pick.name,
         "pick": listing.pick and listing.pick.name,
-        "solutions": [_listed(solution) for solution in listing.ranked],
-        "rejected": [_listed(solution) for solution in listing.inapplicable if not brief or noteworthy(solution)],
+        "solutions": [_listed_to_dict(solution) for solution in listing.ranked],
+        "rejected": [
+            _listed_to_dict(solution) for solution in listing.inapplicable if not brief or noteworthy(solution)
+        ],
         "findings": findings,
         "outlook": {
             "prospects": [expected_to_dict(solution) for solution in listing.by_time],
@@ -73,8 +75,10 @@ def restore(listing: Listing, data: Data) -> None:
     listing.problem, listing.setup = Problem.from_dict(data["problem"]), msgspec.convert(data["setup"], Setup)
     listing.target = msgspec.convert(data["target"], str | None)
     listing.workspace_limit = msgspec.convert(data["workspace_limit"], int | None)
-    listing.applicable = listing.ranked = [_solution(listing, saved) for saved in data["solutions"]]
-    listing.inapplicable = _with_the_rest(listing, [_solution(listing, saved) for saved in data["rejected"]])
+    listing.applicable = listing.ranked = [_solution_from_dict(listing, saved) for saved in data["solutions"]]
+    listing.inapplicable = _with_unsaved_solvers(
+        listing, [_solution_from_dict(listing, saved) for saved in data["rejected"]]
+    )
     outlook, other = data["outlook"], data["other_mode"]
     listing.outlook = Outlook(
         [expected_from_dict(listing, saved) for saved in outlook["prospects"]],
@@ -90,7 +94,7 @@ def restore(listing: Listing, data: Data) -> None:
     )
 
 
-def _solution(listing: Listing, saved: Data) -> Solution:
+def _solution_from_dict(listing: Listing, saved: Data) -> Solution:
     setup = listing.setup
     ours: Data = {"problem": listing.problem, "target": listing.target, "library": setup.library, "results": saved}
     ours["virtual"] = setup.virtual
@@ -102,7 +106,7 @@ def _solution(listing: Listing, saved: Data) -> Solution:
     return msgspec.convert(saved | ours, Solution)
 
 
-def _with_the_rest(listing: Listing, rejected: list[Solution]) -> list[Solution]:
+def _with_unsaved_solvers(listing: Listing, rejected: list[Solution]) -> list[Solution]:
     """Returns `rejected` and an entry for each solver that a brief listing left out, sorted by id."""
     saved = {solution.id for solution in (*listing.ranked, *rejected)}
     for solver in solver_table().values():
@@ -118,4 +122,4 @@ def expected_from_dict(listing: Listing, saved: Data) -> Solution:
     listed = listing.listed(solver) if solver.id else listing.unlisted(solver, None, "")
     nearest = [(near["db_key"], near["name"], near["time_ms"]) for near in saved["nearest"]]
     rest = {name: getattr(listed, name) for name in _LISTED}
-    return _solution(listing, rest | saved | {"nearest": nearest})
+    return _solution_from_dict(listing, rest | saved | {"nearest": nearest})

@@ -20,7 +20,7 @@ from pymiopen._ops.solvers.solution import Solution
 _LEAST_COVERED = 0.8  # the share of the model's time that a comparison must cover
 
 
-class Sum(NamedTuple):
+class BoundedTotal(NamedTuple):
     """A total in milliseconds over all calls. Its bounds assume that every estimate errs in the same direction."""
 
     time: float
@@ -28,7 +28,7 @@ class Sum(NamedTuple):
     high: float
 
     @classmethod
-    def of(cls, parts: list[tuple[Solution, int]]) -> "Sum":
+    def of(cls, parts: list[tuple[Solution, int]]) -> "BoundedTotal":
         rows = [[calls * time for time in (solution.time_ms or 0, *solution.bounds)] for solution, calls in parts]
         return cls(*(sum(row[column] for row in rows) for column in range(3)))
 
@@ -43,9 +43,9 @@ class Variant(NamedTuple):
 
     name: str
     layers: int
-    before: Sum
-    after: Sum
-    last: bool = False  # for a change of layout and type, whether it is to channels-last
+    before: BoundedTotal
+    after: BoundedTotal
+    channels_last: bool = False  # with `dtype`, the result of a change of layout and type
     dtype: str = ""
 
     @classmethod
@@ -53,12 +53,14 @@ class Variant(NamedTuple):
         pairs = [
             ((before, layer.calls), (after, layer.calls))
             for layer in layers
-            if (before := _timed(layer.expected)) and (after := _timed(changed(layer)))
+            if (before := _if_timed(layer.expected)) and (after := _if_timed(changed(layer)))
         ]
-        return cls(name, len(pairs), Sum.of([pair[0] for pair in pairs]), Sum.of([pair[1] for pair in pairs]))
+        return cls(
+            name, len(pairs), BoundedTotal.of([pair[0] for pair in pairs]), BoundedTotal.of([pair[1] for pair in pairs])
+        )
 
     @property
-    def speed(self) -> float:
+    def speedup(self) -> float:
         return self.before.time / self.after.time
 
     def is_advisable(self, layers: Sequence[Layer]) -> bool:
@@ -68,11 +70,11 @@ class Variant(NamedTuple):
         return covers and is_faster(self.after.time, self.before.time, estimated=estimated)
 
 
-def _timed(expected: Solution | None) -> Solution | None:
+def _if_timed(expected: Solution | None) -> Solution | None:
     return expected if expected and expected.time_ms else None
 
 
-def _as(layer: Layer, last: bool, dtype: str) -> Solution | None:
+def _expected_in(layer: Layer, last: bool, dtype: str) -> Solution | None:
     wanted = (LAYOUTS[layer.problem.x.ndim][last], dtype)
     if wanted == (layer.problem.layout, layer.problem.x.dtype.name):
         return layer.expected
@@ -84,12 +86,12 @@ def variants(layers: Sequence[Layer]) -> Iterator[Variant]:
     own = {(layer.problem.layout in CHANNELS_LAST, layer.problem.x.dtype.name) for layer in layers}
     for last, dtype in itertools.product((False, True), FLOATS):
         name = f"{'channels-last' if last else 'channels-first'} {dtype}"
-        variant = Variant.of(name, layers, partial(_as, last=last, dtype=dtype))
+        variant = Variant.of(name, layers, partial(_expected_in, last=last, dtype=dtype))
         if variant.layers and own != {(last, dtype)}:
-            yield variant._replace(last=last, dtype=dtype)
+            yield variant._replace(channels_last=last, dtype=dtype)
 
 
-def in_the_other_mode(layers: Sequence[Layer]) -> Variant:
+def other_mode_variant(layers: Sequence[Layer]) -> Variant:
     """Returns the model in FAST mode; or, if the report is for FAST or immediate mode, in the default one."""
     mode = find_modes.other_than(layers[0].solutions.setup.find_mode)
     name = "the default find mode" if mode == find_modes.DEFAULT else find_modes.in_words(mode)
@@ -98,8 +100,8 @@ def in_the_other_mode(layers: Sequence[Layer]) -> Variant:
 
 def variants_table(layers: Sequence[Layer]) -> Table:
     rows = [
-        [variant.name, str(variant.layers), str(variant.before), str(variant.after), f"{variant.speed:.1f}x"]
-        for variant in (*variants(layers), in_the_other_mode(layers))
+        [variant.name, str(variant.layers), str(variant.before), str(variant.after), f"{variant.speedup:.1f}x"]
+        for variant in (*variants(layers), other_mode_variant(layers))
         if variant.layers
     ]
     return Table(["all in", ">layers compared", ">as they are", ">changed", ">speed"], rows)
@@ -112,21 +114,21 @@ def best_variant(layers: Sequence[Layer]) -> Variant | None:
     PyTorch has no channels-last for a 1-D model.
     """
     is_1d = all(math.prod(layer.problem.x.shape[2:-1]) == 1 and layer.problem.x.shape[-1] > 1 for layer in layers)
-    possible = (variant for variant in variants(layers) if not (is_1d and variant.last))
+    possible = (variant for variant in variants(layers) if not (is_1d and variant.channels_last))
     advisable = [variant for variant in possible if variant.is_advisable(layers)]
     lasts = {layer.problem.layout in CHANNELS_LAST for layer in layers}
     dtypes = {layer.problem.x.dtype.name for layer in layers}
     trains = any(layer.problem.direction != "forward" for layer in layers)
 
-    def worth(variant: Variant) -> float:
+    def score(variant: Variant) -> float:
         needs_scaling = trains and variant.dtype == "float16" and "float16" not in dtypes
-        changes = (lasts != {variant.last}) + (dtypes != {variant.dtype}) + 2 * needs_scaling
-        return variant.speed / CLEARLY_FASTER**changes
+        changes = (lasts != {variant.channels_last}) + (dtypes != {variant.dtype}) + 2 * needs_scaling
+        return variant.speedup / CLEARLY_FASTER**changes
 
-    return max(advisable, key=worth, default=None)
+    return max(advisable, key=score, default=None)
 
 
-def by_weight(layers: Sequence[Layer]) -> list[Layer]:
+def slowest_first(layers: Sequence[Layer]) -> list[Layer]:
     """Sorts layers by expected time, slowest first; or by multiply-adds, if the model has no total time."""
     timed = total_of(layers).time_ms is not None
     return sorted(
@@ -150,9 +152,9 @@ def _why_no_total(workload: Workload, layers: Sequence[Layer]) -> str:
     return f"{len(lacking)} of {count(len(layers), 'layer')} have no time, as {why.rstrip('.')}"
 
 
-def expected_total(workload: Workload, layers: Sequence[Layer]) -> Sum | None:
-    timed = [(expected, layer.calls) for layer in layers if (expected := _timed(layer.expected))]
-    return None if total_of(layers).time_ms is None or missing_calls(workload) else Sum.of(timed)
+def expected_total(workload: Workload, layers: Sequence[Layer]) -> BoundedTotal | None:
+    timed = [(expected, layer.calls) for layer in layers if (expected := _if_timed(layer.expected))]
+    return None if total_of(layers).time_ms is None or missing_calls(workload) else BoundedTotal.of(timed)
 
 
 def sources_of_time(layers: Sequence[Layer]) -> str:
@@ -164,29 +166,29 @@ def sources_of_time(layers: Sequence[Layer]) -> str:
     return ", ".join(f"{time / sum(times.values()):.0%} {basis}" for basis, time in times.items())
 
 
-def about_its_estimates(layers: Sequence[Layer]) -> list[str]:
+def report_estimate_notes(layers: Sequence[Layer]) -> list[str]:
     """Returns sentences on the source of a report's estimates. All have one source, so the first estimate is used."""
     estimate = next((layer.expected for layer in layers if layer.expected and layer.expected.time_range), None)
-    return tables.about_estimates(estimate, layers[0].solutions.setup) if estimate else []
+    return tables.estimate_notes(estimate, layers[0].solutions.setup) if estimate else []
 
 
-def verdict(workload: Workload, layers: Sequence[Layer]) -> Iterator[Block]:
+def headline_blocks(workload: Workload, layers: Sequence[Layer]) -> Iterator[Block]:
     setup, total = layers[0].solutions.setup, expected_total(workload, layers)
     yield from first_run.new_size_blocks(layers)
-    yield from _measured(workload.profile)
+    yield from _trace_headline(workload.profile)
     if total is None:
-        text = f"There is no total for {tables.whose(setup)}: {_why_no_total(workload, layers)}."
+        text = f"There is no total for {tables.gpu_and_release(setup)}: {_why_no_total(workload, layers)}."
         ranked = " Layers are ranked by their arithmetic." if total_of(layers).time_ms is None else ""
         yield Paragraph(text + ranked, "verdict")
     else:
-        yield Paragraph(f"On {tables.whose(setup)}, expect these convolutions to take {total}.", "verdict")
+        yield Paragraph(f"On {tables.gpu_and_release(setup)}, expect these convolutions to take {total}.", "verdict")
         after = ", after MIOpen's search" if any(layer.solutions.searched for layer in layers) else ""
         sentences = [f"That is over all calls{after}: {sources_of_time(layers)}."]
         if untimed := total_of(layers).untimed:
             sentences.append(f"{untimed} of {count(len(layers), 'layer')} cannot run, and are left out.")
         if workload.left_out or workload.bad_count:
             sentences.append("What else was left out is listed at the end.")
-        sentences += about_its_estimates(layers)
+        sentences += report_estimate_notes(layers)
         yield Paragraph(" ".join(sentences))
         yield from first_run.search_blocks(layers)
     if workload.other_multiply_adds is not None and not missing_calls(workload):
@@ -198,7 +200,7 @@ def verdict(workload: Workload, layers: Sequence[Layer]) -> Iterator[Block]:
         yield Paragraph(f"They are {share:.0%} of the model's multiply-adds.{rest}")
 
 
-def _measured(profile: Profile | None) -> Iterator[Block]:
+def _trace_headline(profile: Profile | None) -> Iterator[Block]:
     if profile and profile.time_ms:
         own = sum(profile.time_by_solver.values())
         yield Paragraph(

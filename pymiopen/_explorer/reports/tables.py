@@ -46,20 +46,20 @@ _MODELLED = ("gfx11", "gfx12")
 VIRTUAL_TIMES = 'Times marked "virtual" are CPU times, and no guide to a GPU.'
 
 
-def brief(setup: Setup) -> str:
+def device_and_build(setup: Setup) -> str:
     return (
         f"{setup.device.partition(' (')[0]}; {setup.package or f'MIOpen {setup.version}'}, "
         f"{'with' if setup.has_ck else 'without'} CK"
     )
 
 
-def whose(setup: Setup) -> str:
+def gpu_and_release(setup: Setup) -> str:
     """Names the GPU, library and find mode that `expected` is about, as in "MI300X with ROCm 7.2"."""
     mode = "" if setup.find_mode == find_modes.DEFAULT else f" and {find_modes.in_words(setup.find_mode)}"
     return (f"{setup.gpu} with ROCm {setup.rocm}" if setup.virtual else f"{setup.device} with your MIOpen") + mode
 
 
-def context(setup: Setup, *, here: bool = True) -> str:
+def setup_lines(setup: Setup, *, here: bool = True) -> str:
     """Describes the GPU, database and library behind the results. `here=False` omits the virtual device's library."""
     if not setup.virtual:
         return str(setup)
@@ -69,11 +69,11 @@ def context(setup: Setup, *, here: bool = True) -> str:
     return f"{gpu}\n{library}" if here else gpu
 
 
-def size(nbytes: int | None) -> str:
+def size_text(nbytes: int | None) -> str:
     return "" if nbytes is None else format_bytes(nbytes)
 
 
-def command(problem: Problem) -> str:
+def driver_command(problem: Problem) -> str:
     try:
         return problem.driver_command
     except ParseError as error:
@@ -93,7 +93,7 @@ def noteworthy(solution: Solution) -> bool:
     )
 
 
-def flat(solution: Solution) -> dict[str, object]:
+def solution_row(solution: Solution) -> dict[str, object]:
     return {name: getattr(solution, name) for name in _PLAIN} | {
         "spread_ms": solution.timing and solution.timing.spread_ms,
         "compiled": solution.compilation and solution.compilation.status,
@@ -102,7 +102,7 @@ def flat(solution: Solution) -> dict[str, object]:
     }
 
 
-def summary(listing: Listing) -> dict[str, Any]:
+def problem_row(listing: Listing) -> dict[str, Any]:
     """Returns one flat row for a problem: its expected solver, the picks, the best record and the setup."""
     problem, pick, best = listing.problem, listing.pick, listing.best_recorded
     expected = listing.expected
@@ -126,7 +126,7 @@ def summary(listing: Listing) -> dict[str, Any]:
         "best_recorded_ms": best and best.recorded_ms,
         "db_key": problem.db_key,
         "arch": listing.setup.arch,
-        "build": brief(listing.setup),
+        "build": device_and_build(listing.setup),
         "database": listing.setup.database,
     }
 
@@ -136,7 +136,7 @@ def _same_solver(first: Solution | None, second: Solution) -> bool:
     return first is not None and first.solver == second.solver
 
 
-def _as_on_their_rocm(solution: Solution, listing: Listing) -> Solution | None:
+def _on_users_rocm(solution: Solution, listing: Listing) -> Solution | None:
     timed = (*listing.by_time, *listing.outlook.passed_over)
     return next((other for other in timed if _same_solver(other, solution)), None)
 
@@ -145,23 +145,23 @@ def frame_rows(listing: Listing, *, rejected: bool) -> list[dict[str, object]]:
     """Returns a DataFrame's flat row for each solver, in the order of the printed table."""
     expected, rows = listing.expected, []
     for solution in dict.fromkeys([*in_table_order(listing), *(listing.rejected if rejected else ())]):
-        row = flat(solution) | {"expected": _same_solver(expected, solution)}
-        if solution.workspace_size is None and (theirs := _as_on_their_rocm(solution, listing)):
-            row["workspace_size"] = theirs.workspace_size
+        row = solution_row(solution) | {"expected": _same_solver(expected, solution)}
+        if solution.workspace_size is None and (on_rocm := _on_users_rocm(solution, listing)):
+            row["workspace_size"] = on_rocm.workspace_size
         rows.append(row)
     return rows
 
 
 def in_table_order(listing: Listing) -> list[Solution]:
     """Returns the expected solution, then the others in the order of the user's ROCm, and then the rest."""
-    theirs = [solution for solution in (listing.expected, *listing.by_time, *listing.outlook.passed_over) if solution]
-    first = [listing[solution] if solution.id else solution for solution in theirs]
+    on_rocm = [solution for solution in (listing.expected, *listing.by_time, *listing.outlook.passed_over) if solution]
+    first = [listing[solution] if solution.id else solution for solution in on_rocm]
     return list(dict.fromkeys([*first, *listing, *filter(noteworthy, listing.rejected)]))
 
 
 def _only_debian_lacks(solution: Solution, listing: Listing) -> bool:
     """Whether a solver is unavailable only in the virtual device's build of MIOpen, and not on the user's ROCm."""
-    newly_applies = not solution.applicable and _as_on_their_rocm(solution, listing) is not None
+    newly_applies = not solution.applicable and _on_users_rocm(solution, listing) is not None
     return listing.setup.virtual and (not solution.in_build or newly_applies)
 
 
@@ -188,15 +188,15 @@ def _note(solution: Solution, listing: Listing) -> str:
 
 def _row(solution: Solution, listing: Listing) -> list[str]:
     timing, compilation, verification = solution.timing, solution.compilation, solution.verification
-    theirs = _as_on_their_rocm(solution, listing)
+    on_rocm = _on_users_rocm(solution, listing)
     time, source = solution.time_ms, solution.time_source.value
-    if theirs and theirs.time_ms is not None and solution.time_source in (TimeSource.NONE, TimeSource.DATABASE):
-        time, source = theirs.time_ms, theirs.basis
+    if on_rocm and on_rocm.time_ms is not None and solution.time_source in (TimeSource.NONE, TimeSource.DATABASE):
+        time, source = on_rocm.time_ms, on_rocm.basis
     return [
-        (theirs or solution).name,
+        (on_rocm or solution).name,
         str(solution.id or ""),
         solution.algorithm,
-        size((theirs or solution).workspace_size),
+        size_text((on_rocm or solution).workspace_size),
         roughly(time) if time and source.startswith("estimated") else milliseconds(time),
         milliseconds(timing.spread_ms) if timing and timing.runs > 1 else "",
         "" if time is None else source,
@@ -213,10 +213,10 @@ def _style(solution: Solution, listing: Listing) -> str:
         return "bad"
     if _same_solver(listing.expected, solution):
         return "picked"
-    return "" if solution.usable or _as_on_their_rocm(solution, listing) else "muted"
+    return "" if solution.usable or _on_users_rocm(solution, listing) else "muted"
 
 
-def about_estimates(estimate: Solution, setup: Setup) -> list[str]:
+def estimate_notes(estimate: Solution, setup: Setup) -> list[str]:
     """Returns sentences on the source of estimates, unless they rest on the GPU's own records alone."""
     notes = []
     is_modelled = setup.arch.startswith(_MODELLED) and not (estimate.carried_from or setup.database)
@@ -240,22 +240,22 @@ def _products_of(arch: str) -> tuple[str, ...]:
 
 
 def _headline(listing: Listing) -> list[Block]:
-    expected, why, where = listing.expected, listing.why_no_time, whose(listing.setup)
+    expected, why, where = listing.expected, listing.why_no_time, gpu_and_release(listing.setup)
     if expected is None:
         why = why or "none that is known fits the workspace limit"
         return [Paragraph(f"On {where}, no solver can be named: {why}.", "verdict")]
-    workspace = f"workspace {size(expected.workspace_size)}"
+    workspace = f"workspace {size_text(expected.workspace_size)}"
     text = f"On {where}, expect {expected.name}: {expected.time_text}, {expected.basis}; {workspace}."
     if expected.time_ms is None:
         unless = ", unless the search finds a faster one" if len(listing.searched) > 1 else ""
         text = f"On {where}, expect {expected.name}{unless}; {workspace}. There is no time: {why}."
     blocks: list[Block] = [Paragraph(text, "verdict")]
     if listing.searched:
-        blocks.append(Paragraph(_about_the_search(listing)))
+        blocks.append(Paragraph(_search_text(listing)))
     if expected.time_range:
         after = "That is the time after MIOpen's search, and the" if listing.searched else "The"
         notes = [f"{after} range holds 80% of real times."]
-        notes += about_estimates(expected, listing.setup)
+        notes += estimate_notes(expected, listing.setup)
         if expected.nearest:
             notes.append(f"The nearest records{f' of the {expected.carried_from}' if expected.carried_from else ''}:")
         nearest = "".join(f"\n{key}: {name}, {milliseconds(time)} ms" for key, name, time in expected.nearest)
@@ -263,19 +263,20 @@ def _headline(listing: Listing) -> list[Block]:
     return blocks
 
 
-def _about_the_search(listing: Listing) -> str:
+def _search_text(listing: Listing) -> str:
     assert listing.first_call
     runs = ", ".join(f"{trial.name} ({count(trial.runs, 'run')})" for trial in listing.first_call.trials)
     price = f", in about {roughly(listing.search_ms)} ms" if listing.search_ms else ""
     who = "Each process's first call" if listing.first_call.repeats else "The first call"
-    return f"{who} searches{price}, and PyTorch allocates {size(listing.workspace_size)} of workspace for that: {runs}."
+    workspace = size_text(listing.workspace_size)
+    return f"{who} searches{price}, and PyTorch allocates {workspace} of workspace for that: {runs}."
 
 
 def _clip(text: str, length: int = 240) -> str:
     return text if len(text) <= length else text[: length - 1] + "\u2026"
 
 
-def solutions(listing: Listing, findings: Sequence[Finding]) -> list[Block]:
+def solution_blocks(listing: Listing, findings: Sequence[Finding]) -> list[Block]:
     shown = in_table_order(listing)
     columns = [
         "solver",
@@ -305,38 +306,38 @@ def solutions(listing: Listing, findings: Sequence[Finding]) -> list[Block]:
         notes.append(
             "Rejected here: " + ", ".join(f"{number} {reason}" for reason, number in reasons.most_common()) + "."
         )
-    lines = [" ".join(notes), command(listing.problem), f"Key: {listing.problem.db_key}"]
-    lines.append(context(listing.setup))
+    lines = [" ".join(notes), driver_command(listing.problem), f"Key: {listing.problem.db_key}"]
+    lines.append(setup_lines(listing.setup))
     return [*blocks, Paragraph("\n".join(filter(None, lines)), "context")]
 
 
-def short(solver: str) -> str:
+def short_name(solver: str) -> str:
     """Abbreviates a solver's name to a word or two, for a table with many columns."""
     return next((word for part, word in _SHORT_NAMES.items() if part in solver), solver.removeprefix("Conv"))
 
 
-def time_of(solution: Solution | None) -> str:
+def time_text(solution: Solution | None) -> str:
     if solution is None or solution.time_ms is None:
         return ""
     return roughly(solution.time_ms) if solution.time_range else milliseconds(solution.time_ms)
 
 
-def theirs_alone(listing: Listing, findings: Sequence[Finding]) -> list[Block]:
+def expected_blocks(listing: Listing, findings: Sequence[Finding]) -> list[Block]:
     """Lays out a problem's solvers on the user's ROCm, without any result from the virtual device."""
     notes = [(each, "") for each in listing.by_time] + [(each, each.reason) for each in listing.outlook.passed_over]
     rows = [
-        [each.name, size(each.workspace_size), time_of(each), each.basis, each.known_wrong or note]
+        [each.name, size_text(each.workspace_size), time_text(each), each.basis, each.known_wrong or note]
         for each, note in notes
     ]
     return [
         *_headline(listing),
         Table(["solver", ">workspace", ">ms", "source", "note"], rows),
         *(Paragraph(str(finding), "finding") for finding in findings),
-        Paragraph(command(listing.problem), "code"),
+        Paragraph(driver_command(listing.problem), "code"),
     ]
 
 
-def outcomes(problem: Problem, setup: Setup, results: Sequence[object]) -> list[Block]:
+def outcome_blocks(problem: Problem, setup: Setup, results: Sequence[object]) -> list[Block]:
     rows, styles = [], []
     for result in results:
         if isinstance(result, Compilation):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-_WORDS = {"forward": "Fwd", "backward_data": "Bwd", "backward_weights": "Wrw"}
+_DIRECTION_SUFFIXES = {"forward": "Fwd", "backward_data": "Bwd", "backward_weights": "Wrw"}
 # The solver of each compute kernel, by a pattern of its name. {} is Fwd, Bwd or Wrw, and {rank} is "3D" or empty.
 _SOLVERS = {
     r"naive_conv": "ConvDirectNaiveConv{}",
@@ -30,9 +30,9 @@ _GEMM = {
     "backward_data": ("GemmBwdRest", "GemmBwd1x1_stride2", "GemmBwd1x1_stride1"),
     "backward_weights": ("GemmWrwUniversal", "GemmWrwUniversal", "GemmWrw1x1_stride1"),
 }
-_UNFOLDING = re.compile(r"Im[23]d2Col|Col2Im")
-_TRANSPOSING = re.compile(r"batched_transpose|transpose_[NC]{2}HW2|(?i:nchwtonhwc|nhwctonchw)")
-_TIDYING = re.compile(
+_IM2COL = re.compile(r"Im[23]d2Col|Col2Im")
+_TRANSPOSE = re.compile(r"batched_transpose|transpose_[NC]{2}HW2|(?i:nchwtonhwc|nhwctonchw)")
+_FILL_OR_COPY = re.compile(
     r"SubTensorOp|Memset|Memcpy|fillBuffer|(?i:convertTensor|AddPadding|scalePacked|workspace_kernel)"
 )
 _DIRECTIONS = {
@@ -43,14 +43,14 @@ _DIRECTIONS = {
 
 
 @lru_cache(4096)
-def is_pytorchs(kernel: str) -> bool:
+def is_pytorch_helper(kernel: str) -> bool:
     """Whether a kernel is one that PyTorch launches around a convolution, to add the bias or copy a tensor."""
     return "at::native" in kernel and not re.search("conv_depthwise|vol2col|im2col|col2im|col2vol", kernel)
 
 
 @lru_cache(4096)
-def does_the_arithmetic(kernel: str) -> bool:
-    return not any(pattern.search(kernel) for pattern in (_UNFOLDING, _TRANSPOSING, _TIDYING))
+def is_compute_kernel(kernel: str) -> bool:
+    return not any(pattern.search(kernel) for pattern in (_IM2COL, _TRANSPOSE, _FILL_OR_COPY))
 
 
 @lru_cache(4096)
@@ -59,51 +59,53 @@ def direction_of(kernel: str) -> str | None:
 
 
 @lru_cache(4096)
-def _template(kernel: str) -> str | None:
+def _solver_template(kernel: str) -> str | None:
     return next((solver for pattern, solver in _SOLVERS.items() if re.search(pattern, kernel[:300])), None)
 
 
-def is_a_solvers(kernel: str) -> bool:
+def is_solver_kernel(kernel: str) -> bool:
     """Whether a kernel's name alone shows an MIOpen convolution. GEMM's names do not, as other layers use them."""
-    return _template(kernel) is not None
+    return _solver_template(kernel) is not None
 
 
 def takes_channels_first(kernel: str) -> bool:
-    return bool(_UNFOLDING.search(kernel) or _TRANSPOSING.search(kernel))
+    return bool(_IM2COL.search(kernel) or _TRANSPOSE.search(kernel))
 
 
-def solvers_of(kernels: Sequence[str], direction: str, *, flat: bool = True, grouped: bool = False) -> list[str]:
+def solvers_of(kernels: Sequence[str], direction: str, *, is_2d: bool = True, grouped: bool = False) -> list[str]:
     """Returns the solvers that launched one call's kernels; a search has several. An unknown kernel gives its name."""
     found = []
-    for kernel in filter(does_the_arithmetic, dict.fromkeys(kernels)):
-        if template := _template(kernel):
-            found.append(template.format(_WORDS[direction], rank="" if flat else "3D", g1="" if grouped else "g1"))
+    for kernel in filter(is_compute_kernel, dict.fromkeys(kernels)):
+        if template := _solver_template(kernel):
+            found.append(
+                template.format(_DIRECTION_SUFFIXES[direction], rank="" if is_2d else "3D", g1="" if grouped else "g1")
+            )
         elif kernel.startswith("Cijk_"):
-            unfolds, transposes = (any(word in other for other in kernels) for word in ("Col", "CNHW"))
-            found.append(_GEMM[direction][0 if unfolds else 1 if transposes else 2])
+            im2col, transposes = (any(word in other for other in kernels) for word in ("Col", "CNHW"))
+            found.append(_GEMM[direction][0 if im2col else 1 if transposes else 2])
         else:
             found.append(re.split(r"[<(]", kernel.removeprefix("void "))[0][:80])
     return list(dict.fromkeys(found))
 
 
-def end_of_first_gradient(kernels: Sequence[str]) -> int:
+def end_of_data_gradient(kernels: Sequence[str]) -> int:
     """Returns the index at which a backward call's kernels pass from the data gradient to the weight gradient."""
-    working = [at for at, kernel in enumerate(kernels) if does_the_arithmetic(kernel)]
-    if not working:
+    compute = [at for at, kernel in enumerate(kernels) if is_compute_kernel(kernel)]
+    if not compute:
         return len(kernels)
-    first = kernels[working[0]]
+    first = kernels[compute[0]]
 
-    def is_of_the_first(kernel: str) -> bool:
+    def is_data_gradient(kernel: str) -> bool:
         return direction_of(kernel) == "backward_data" or (
             kernel == first and direction_of(kernel) != "backward_weights"
         )
 
-    count = next((number for number, at in enumerate(working) if not is_of_the_first(kernels[at])), len(working))
-    if count in (0, len(working)):  # both gradients use the same kernel
-        count = (len(working) + 1) // 2
-    end = working[count - 1] + 1
+    count = next((number for number, at in enumerate(compute) if not is_data_gradient(kernels[at])), len(compute))
+    if count in (0, len(compute)):  # both gradients use the same kernel
+        count = (len(compute) + 1) // 2
+    end = compute[count - 1] + 1
     # After the compute kernels come col2im, a cast and, if the inputs were transposed, the result's transpose.
     while end < len(kernels) and re.search("Col2Im|CastTensor", kernels[end]):
         end += 1
-    transposed = any(_TRANSPOSING.search(kernel) for kernel in kernels[: working[0]])
-    return end + bool(transposed and end < len(kernels) and _TRANSPOSING.search(kernels[end]))
+    transposed = any(_TRANSPOSE.search(kernel) for kernel in kernels[: compute[0]])
+    return end + bool(transposed and end < len(kernels) and _TRANSPOSE.search(kernels[end]))

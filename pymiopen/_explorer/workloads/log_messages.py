@@ -14,7 +14,7 @@ from pymiopen._explorer.workloads.workload import Message, Ran
 
 MOST_KINDS, MOST_NAMED = 200, 10
 _WORST_FIRST = ("fails", "slower", "unknown", "harmless")
-_COMPLAINTS = ("Fatal", "Error", "Warning")
+_WARNING_LEVELS = ("Fatal", "Error", "Warning")
 _VARYING = re.compile(r"[^\s/\\]*[/\\]\S+|0x[0-9a-f]+|\d+")
 _SOLVER = re.compile(r"Solver <(\S{1,100})>,")
 _TIME = r"(\d{1,20}\.?\d*(?:e[-+]?\d{1,2})?)"
@@ -33,15 +33,15 @@ _DIRECTIONS = {
 
 
 @dataclass
-class _Writer:
+class _ProcessState:
     """The state of one process that writes to the log: its current search and its latest call."""
 
     searched: tuple[Problem, ...] = ()  # the problems being searched; cleared when the search ends
     run: tuple[Problem, ...] = ()
     primitive: str = ""
-    solver_due: bool = False  # whether the latest run's solver has yet to be named
+    awaits_solver: bool = False  # whether the latest run's solver has yet to be named
     timed: bool = False  # whether this search has run solvers
-    by_driver: tuple[Problem | None, str] | None = None
+    driver_choice: tuple[Problem | None, str] | None = None
 
 
 class MessageReader:
@@ -50,15 +50,17 @@ class MessageReader:
     def __init__(self) -> None:
         self._messages: dict[str, Message] = {}
         self._ran: dict[Problem | None, dict[str, Ran]] = {}  # None where the log does not show the layer
-        self._spans: dict[str, tuple[int, int]] = {}  # each kind's first and last position among the complaints
-        self._complaints = 0
+        self._spans: dict[
+            str, tuple[int, int]
+        ] = {}  # each kind's first and last position among the warnings and errors
+        self._warning_count = 0
         self.arch: str | None = None
         self.start("")
 
     def start(self, source: str) -> None:
         self._source, self._find_mode = source, ""
         self._settings, self._apis = set[str](), set[str]()
-        self._writers: Bounded[str, _Writer] = Bounded(4096)
+        self._processes: Bounded[str, _ProcessState] = Bounded(4096)
 
     def find_modes(self) -> set[str]:
         """Returns the find modes in the current log. Immediate mode logs MIOPEN_FIND_MODE too, but ignores it."""
@@ -83,36 +85,41 @@ class MessageReader:
             found.setdefault(layer, {}).update(solvers)
         return {problem: list(solvers.values()) for problem, solvers in found.items()}
 
-    def _writer(self, name: str) -> _Writer:
-        return self._writers.get(name) or self._writers.remember(name, _Writer())
+    def _process(self, name: str) -> _ProcessState:
+        return self._processes.get(name) or self._processes.remember(name, _ProcessState())
 
     def read_entry(self, entry: Entry[Problem]) -> None:
-        writer = self._writer(entry.writer)
+        process = self._process(entry.writer)
         if entry.api:
             self._apis.add(entry.api)
         if entry.calls:
-            writer.searched, writer.run, writer.primitive, writer.solver_due = (), entry.items, entry.primitive, True
+            process.searched, process.run, process.primitive, process.awaits_solver = (
+                (),
+                entry.items,
+                entry.primitive,
+                True,
+            )
             return
         # A key that MIOpen mentions must not displace the command that it came from, which has more detail.
-        known = [problem.db_key for problem in writer.searched]
+        known = [problem.db_key for problem in process.searched]
         if entry.standing is not Standing.MENTIONED or any(problem.db_key not in known for problem in entry.items):
-            writer.searched = entry.items
+            process.searched = entry.items
 
     def read_remark(self, remark: Remark) -> None:
         text = remark.text
         if remark.level and "find" not in self._apis and _FINDS.search(text):
             self._apis.add("find")
-        if remark.level in _COMPLAINTS or _cue().search(text):
-            self._complaint(remark)
+        if remark.level in _WARNING_LEVELS or _cue_pattern().search(text):
+            self._read_warning(remark)
         if remark.level is None and " Conv. " in text:
-            self._driver_result(self._writer(""), text)
+            self._read_driver_result(self._process(""), text)
         elif remark.level == "Info":
-            self._information(self._writer(remark.writer), text)
+            self._read_info(self._process(remark.writer), text)
 
-    def _complaint(self, remark: Remark) -> None:
+    def _read_warning(self, remark: Remark) -> None:
         text = remark.text[:2000]
         known = _recognise(text, self._find_mode)
-        if known is None and remark.level not in _COMPLAINTS:
+        if known is None and remark.level not in _WARNING_LEVELS:
             return
         kind = known.kind if known else _VARYING.sub("#", text[:500])
         if not known and kind not in self._messages and len(self._messages) >= MOST_KINDS:
@@ -124,44 +131,50 @@ class MessageReader:
             else:
                 message = Message("unknown", "unknown", *first)
             self._messages[kind] = message
-        message, writer = self._messages[kind], self._writer(remark.writer)
+        message, process = self._messages[kind], self._process(remark.writer)
         message.count += 1
-        self._complaints += 1
-        self._spans[kind] = self._spans.get(kind, (self._complaints,))[0], self._complaints
-        _note(message.solvers, _SOLVER.findall(text))
+        self._warning_count += 1
+        self._spans[kind] = self._spans.get(kind, (self._warning_count,))[0], self._warning_count
+        _add_names(message.solvers, _SOLVER.findall(text))
         if (known is None or known.of_layer) and len(message.layers) < MOST_NAMED:
-            _note(message.layers, [_label(problem) for problem in writer.searched or writer.run] or [writer.primitive])
+            _add_names(
+                message.layers, [_label(problem) for problem in process.searched or process.run] or [process.primitive]
+            )
 
-    def _information(self, writer: _Writer, text: str) -> None:
+    def _read_info(self, process: _ProcessState, text: str) -> None:
         if "[EvaluateInvokers]" in text:
-            writer.timed = True
+            process.timed = True
         elif match := _CHOSEN.search(text):
-            basis = "measured" if writer.timed else "recorded"
-            if not writer.timed and self._find_mode == "FAST":
+            basis = "measured" if process.timed else "recorded"
+            if not process.timed and self._find_mode == "FAST":
                 basis = "recorded or invented"
-            self._keep(_going(match[1], writer.searched, plain=True), Ran(match[2], float(match[3]), basis))
-            writer.searched, writer.timed = (), False
+            self._record_solver(
+                _in_direction(match[1], process.searched, plain=True), Ran(match[2], float(match[3]), basis)
+            )
+            process.searched, process.timed = (), False
         elif match := _IMMEDIATE.search(text):
             self._apis.add("immediate")
-            self._keep(_going(match[1], writer.run if writer.solver_due else (), plain=True), Ran(match[2]))
-            writer.solver_due = len(writer.run) > 1  # a pasted command stands for all its directions
+            self._record_solver(
+                _in_direction(match[1], process.run if process.awaits_solver else (), plain=True), Ran(match[2])
+            )
+            process.awaits_solver = len(process.run) > 1  # a pasted command stands for all its directions
         elif match := _SETTING.search(text):
             self._find_mode, self.arch = match[1] or self._find_mode, match[2] or self.arch
             if match[1] and len(self._settings) < MOST_NAMED:
                 self._settings.add(match[1])
 
-    def _driver_result(self, writer: _Writer, text: str) -> None:
+    def _read_driver_result(self, process: _ProcessState, text: str) -> None:
         if match := _DRIVER_SOLVER.search(text):
-            writer.by_driver = _going(match[1], writer.run, plain=False), match[2]
-            if writer.by_driver[0]:
-                self._keep(writer.by_driver[0], Ran(match[2]))
-        elif (match := _DRIVER_TIME.search(text)) and writer.by_driver:
-            problem, name = writer.by_driver
+            process.driver_choice = _in_direction(match[1], process.run, plain=False), match[2]
+            if process.driver_choice[0]:
+                self._record_solver(process.driver_choice[0], Ran(match[2]))
+        elif (match := _DRIVER_TIME.search(text)) and process.driver_choice:
+            problem, name = process.driver_choice
             if problem:
-                self._keep(problem, Ran(name, float(match[1]), "measured by MIOpenDriver"))
-            writer.by_driver = None
+                self._record_solver(problem, Ran(name, float(match[1]), "measured by MIOpenDriver"))
+            process.driver_choice = None
 
-    def _keep(self, problem: Problem | None, ran: Ran) -> None:
+    def _record_solver(self, problem: Problem | None, ran: Ran) -> None:
         solvers = self._ran.setdefault(problem, {})
         if (ran.name in solvers and ran.time_ms is not None) or (ran.name not in solvers and len(solvers) < MOST_KINDS):
             solvers[ran.name] = ran
@@ -172,15 +185,15 @@ _label = lru_cache(maxsize=1024)(Problem.__str__)
 
 
 @cache
-def _cue() -> re.Pattern[str]:
+def _cue_pattern() -> re.Pattern[str]:
     return re.compile("|".join(map(re.escape, cues())))
 
 
-def _note(names: list[str], new: list[str]) -> None:
+def _add_names(names: list[str], new: list[str]) -> None:
     names += [name for name in new if name and name not in names][: MOST_NAMED - len(names)]
 
 
-def _going(word: str, problems: tuple[Problem, ...], *, plain: bool) -> Problem | None:
+def _in_direction(word: str, problems: tuple[Problem, ...], *, plain: bool) -> Problem | None:
     """Returns the problem in the direction that `word` names. MIOpen logs a transposed layer's `plain` direction."""
     return next(
         (problem for problem in problems if word in _DIRECTIONS[(problem.plain if plain else problem).direction]), None

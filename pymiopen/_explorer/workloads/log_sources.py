@@ -15,7 +15,7 @@ from pymiopen.errors import ArgumentError
 
 Logs: TypeAlias = "str | os.PathLike[str] | TextIO | BinaryIO | Problem | Iterable[Logs]"
 
-_NO_PATHS = ("miopenStatus", "naive_conv_", "Im2d2Col", "Im3d2Col", "Col2Im")
+_MESSAGE_PREFIXES = ("miopenStatus", "naive_conv_", "Im2d2Col", "Im3d2Col", "Col2Im")
 _LIKE_A_PATH = re.compile(r"[^\n:=\[]*\.[A-Za-z]\w{0,4}|[~.]*/[^\n:=\[]*|[\w./+@-]*")
 
 
@@ -25,7 +25,7 @@ def is_text(given: str) -> bool:
         return False
     if "\n" in given or " -" in given or KEY.match(given) or PERF_KEY.match(given):
         return True
-    return not _LIKE_A_PATH.fullmatch(given) or given.startswith(_NO_PATHS)
+    return not _LIKE_A_PATH.fullmatch(given) or given.startswith(_MESSAGE_PREFIXES)
 
 
 def sources(logs: Logs) -> Iterator[tuple[str, AbstractContextManager[TextIO] | Problem]]:

@@ -22,7 +22,7 @@ _FIND_MODES = ("DYNAMIC_HYBRID", "HYBRID", "FAST", "NORMAL", "immediate")
 
 
 @dataclass
-class _Count:
+class _EntryCounts:
     """The calls, bad lines and notes of one log's entries that have the same Standing."""
 
     calls: Counter[Problem] = field(default_factory=Counter)
@@ -32,7 +32,7 @@ class _Count:
     bad_count: int = 0
     notes: set[str] = field(default_factory=set)
 
-    def take(self, source: str, entry: Entry[Problem]) -> None:
+    def add(self, source: str, entry: Entry[Problem]) -> None:
         for problem in entry.items:
             self.calls[problem] += entry.calls
         if entry.note and entry.items:
@@ -48,13 +48,13 @@ class _Count:
                 self.bad_lines.append(BadLine(source, entry.line, entry.text[:200], entry.error))
 
 
-def _read(source: str, file: TextIO, found: Workload, reader: MessageReader, norms: Counter[TrainingNorm]) -> bool:
+def _read_log(source: str, file: TextIO, found: Workload, reader: MessageReader, norms: Counter[TrainingNorm]) -> bool:
     """Adds one log to `found` and `norms`, and returns whether it has any call."""
-    counts = {standing: _Count() for standing in Standing}
+    counts = {standing: _EntryCounts() for standing in Standing}
     reader.start(source)
     for event in scan(file, problems_from):
         if isinstance(event, Entry):
-            counts[event.standing].take(source, event)
+            counts[event.standing].add(source, event)
             reader.read_entry(event)
             if event.record:
                 found.records[event.text] = event.record
@@ -75,7 +75,7 @@ def _read(source: str, file: TextIO, found: Workload, reader: MessageReader, nor
     return bool(others.primitives or others.norms) or any(count.calls for count in counts.values())
 
 
-def _by_kind(norms: Counter[TrainingNorm]) -> Counter[Norm]:
+def _norms_by_kind(norms: Counter[TrainingNorm]) -> Counter[Norm]:
     """Counts norms by kind and shape. MIOpen sees instance norm as a batch norm of one image, with no averages kept."""
     averaged, calls = {norm.shape for norm in norms if norm.averages}, Counter[Norm]()
     for (shape, _), count in norms.items():
@@ -95,7 +95,7 @@ def _set_find_mode(found: Workload, shown: set[str]) -> None:
 
 def read_logs(logs: Logs) -> Workload:
     """Reads logs, or one profiler's trace. A problem that was only searched for counts as one call."""
-    found, reader, idle = Workload(), MessageReader(), []
+    found, reader, without_calls = Workload(), MessageReader(), []
     norms, modes = Counter[TrainingNorm](), set[str]()
     for name, source in sources(logs):
         if isinstance(source, Problem):
@@ -112,13 +112,13 @@ def read_logs(logs: Logs) -> Workload:
                 if isinstance(logs, list | tuple) and len(logs) > 1:
                     raise ArgumentError(f"{name:.200} is a profiler's trace, so sweep it alone.")
                 return read_profile(buffer, name)
-            if not _read(name, file, found, reader, norms):
-                idle.append(name)
+            if not _read_log(name, file, found, reader, norms):
+                without_calls.append(name)
             modes |= reader.find_modes()
-    leave_out_norms(found, _by_kind(norms))
+    leave_out_norms(found, _norms_by_kind(norms))
     _set_find_mode(found, modes)
-    if idle and found.calls:
-        found.notes.append(f"There is no call in {', '.join(idle)}.")
+    if without_calls and found.calls:
+        found.notes.append(f"There is no call in {', '.join(without_calls)}.")
     found.calls = Counter({problem: max(calls, 1) for problem, calls in found.calls.items()})
     found.messages, found.ran, found.arch = reader.messages(), reader.ran(found.calls), reader.arch
     return found

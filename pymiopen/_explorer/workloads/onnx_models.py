@@ -22,8 +22,8 @@ from pymiopen.errors import ArgumentError, Error, ParseError, WorkerError
 
 SECONDS = 120  # for reading a model, and again for running it
 _TYPES = {1: "float32", 10: "float16", 16: "bfloat16", 11: "float64"}  # by TensorProto.DataType
-_CONVOLUTIONS, _PRODUCTS = ("Conv", "ConvTranspose"), ("MatMul", "Gemm")
-_SAYS_CONV = re.compile("conv(?!er)", re.IGNORECASE)  # matches QLinearConv, but not Convert
+_CONVOLUTIONS, _MATMULS = ("Conv", "ConvTranspose"), ("MatMul", "Gemm")
+_CONV_IN_NAME = re.compile("conv(?!er)", re.IGNORECASE)  # matches QLinearConv, but not Convert
 _UNKNOWN = "its shapes depend on values, or on an operator that ONNX does not know"
 _FROM_A_RUN = "Some lengths depend on values. They are those of one run by onnxruntime on the example inputs."
 _THROUGH_MIOPEN = (
@@ -38,7 +38,7 @@ def read_onnx(path: Path, inputs: object) -> Workload:
     """
     if not isinstance(inputs, Mapping | None):
         raise ArgumentError('For an ONNX file, inputs is a dict such as {"batch": 8} or {"image": (8, 3, 224, 224)}.')
-    given = {str(name): _plain(name, value) for name, value in (inputs or {}).items()}
+    given = {str(name): _input_value(name, value) for name, value in (inputs or {}).items()}
     with Worker(WorkerConfig(variables={"ORT_DISABLE_TELEMETRY": "1"})) as worker:
         try:
             found, should_run = worker.call(SECONDS, _read, path.absolute(), given)
@@ -58,7 +58,7 @@ def read_onnx(path: Path, inputs: object) -> Workload:
     return found
 
 
-def _plain(name: str, value: Any) -> Any:
+def _input_value(name: str, value: Any) -> Any:
     """Converts a value of `inputs` to a length, a shape or a NumPy example. Only an array on the CPU is an example."""
     if hasattr(value, "detach") and value.device.type == "cpu":
         with contextlib.suppress(TypeError, RuntimeError):  # NumPy has no bfloat16, and a fake tensor has no values
@@ -80,7 +80,7 @@ def _read(path: Path, given: Mapping[str, Any], *, run: bool = False) -> tuple[W
         examples = {name: value for name, value in given.items() if isinstance(value, np.ndarray)}
         lacking = [each.name for each in _inputs_of(model.graph) if each.name not in examples]
         if run:
-            shapes |= shapes_in_a_run(model, path, examples, _unknown(nodes, _CONVOLUTIONS + _PRODUCTS, shapes))
+            shapes |= shapes_in_a_run(model, path, examples, _unshaped_tensors(nodes, _CONVOLUTIONS + _MATMULS, shapes))
             notes.append(_FROM_A_RUN)
         why = _UNKNOWN
         if lacking:
@@ -90,14 +90,14 @@ def _read(path: Path, given: Mapping[str, Any], *, run: bool = False) -> tuple[W
             )
         found = _workload(nodes, shapes, types, why)
         found.notes = notes
-        return found, bool(examples and not lacking and _unknown(nodes, _CONVOLUTIONS, shapes))
+        return found, bool(examples and not lacking and _unshaped_tensors(nodes, _CONVOLUTIONS, shapes))
     except Error:
         raise
     except Exception as error:  # protobuf checks none of ONNX's rules, so any field may be absent or of a wrong type
         raise ParseError(f"{path} is not a valid ONNX model ({error!r:.200}).") from None
 
 
-def _unknown(nodes: Sequence[Any], operators: Sequence[str], shapes: Shapes) -> list[str]:
+def _unshaped_tensors(nodes: Sequence[Any], operators: Sequence[str], shapes: Shapes) -> list[str]:
     """Returns the names of these operators' inputs and outputs whose shapes are unknown."""
     tensors = (name for node in nodes if _is_among(node, operators) for name in _tensors_of(node))
     return [name for name in dict.fromkeys(tensors) if name not in shapes]
@@ -123,16 +123,16 @@ def _workload(nodes: Sequence[Any], shapes: Shapes, types: Mapping[str, int], wh
         if _is_among(node, _CONVOLUTIONS):
             kind = next((types[tensor] for tensor in _tensors_of(node) if tensor in types), None)
             if kind and all(tensor in shapes for tensor in _tensors_of(node)):
-                _add(node, name, shapes, _TYPES.get(kind, f"ONNX's type {kind}"), found)
+                _add_convolution(node, name, shapes, _TYPES.get(kind, f"ONNX's type {kind}"), found)
             else:
                 miss(node, why_unknown, name)
-        elif _SAYS_CONV.search(str(node.op_type)):
+        elif _CONV_IN_NAME.search(str(node.op_type)):
             miss(node, "pymiopen reads only ONNX's own Conv and ConvTranspose", name)
-        elif _is_among(node, _PRODUCTS) and found.other_multiply_adds is not None:
+        elif _is_among(node, _MATMULS) and found.other_multiply_adds is not None:
             products = _multiply_adds(node, shapes)
             found.other_multiply_adds = None if products is None else found.other_multiply_adds + products
         for inner in parts_of(node, type(node)):
-            if _SAYS_CONV.search(str(inner.op_type)):
+            if _CONV_IN_NAME.search(str(inner.op_type)):
                 miss(inner, f"it is within {node.op_type}, which runs it as often as values decide", name)
     return found
 
@@ -185,26 +185,26 @@ def _fix_axes(graph: Any, given: Mapping[str, Any], path: Path) -> None:
             if axis.dim_param and lengths.setdefault(axis.dim_param, length) != length:
                 raise ArgumentError(f"{axis.dim_param} cannot be both {lengths[axis.dim_param]} and {length!r:.30}.")
             axis.dim_value = whole(f"The shape of {name}", length, 1, 2**62)
-    loose = []
+    unfixed = []
     for name, axes in inputs.items():
         for axis in (axis for axis in axes if axis.dim_value <= 0):
             if axis.dim_param and axis.dim_param in lengths:
                 axis.dim_value = whole(axis.dim_param, lengths[axis.dim_param], 1, 2**62)
             else:
-                loose.append(axis.dim_param or name)
-    if loose:
-        example = f"{loose[0]}=1x3x224x224" if loose[0] in inputs else f"{loose[0]}=1"
+                unfixed.append(axis.dim_param or name)
+    if unfixed:
+        example = f"{unfixed[0]}=1x3x224x224" if unfixed[0] in inputs else f"{unfixed[0]}=1"
         raise ArgumentError(
-            f"{path} has dynamic axes: {', '.join(dict.fromkeys(loose))}. Give each a length, or its input a shape, "
+            f"{path} has dynamic axes: {', '.join(dict.fromkeys(unfixed))}. Give each a length, or its input a shape, "
             f"with inputs= or as in --input {example}."
         )
 
 
-def _settings(node: Any) -> dict[str, Any]:
+def _attributes(node: Any) -> dict[str, Any]:
     return {each.name: optional("onnx", "onnx").helper.get_attribute_value(each) for each in node.attribute}
 
 
-def _add(node: Any, name: str, shapes: Shapes, dtype: str, found: Workload) -> None:
+def _add_convolution(node: Any, name: str, shapes: Shapes, dtype: str, found: Workload) -> None:
     x, w, y = (shapes[tensor] for tensor in _tensors_of(node))
     call = _call(node, x, w, y, dtype)
     try:
@@ -215,7 +215,7 @@ def _add(node: Any, name: str, shapes: Shapes, dtype: str, found: Workload) -> N
 
 def _call(node: Any, x: tuple[int, ...], w: tuple[int, ...], y: tuple[int, ...], dtype: str) -> Call:
     """Converts a convolution node to a Call. MIOpen pads evenly, so runtimes pad x first or, if transposed, crop y."""
-    settings, spatial, transposed = _settings(node), len(x) - 2, node.op_type == "ConvTranspose"
+    settings, spatial, transposed = _attributes(node), len(x) - 2, node.op_type == "ConvTranspose"
     strides, dilations = (settings.get(name, [1] * spatial) for name in ("strides", "dilations"))
     pads, lengths, padding, extra = settings.get("pads", [0] * 2 * spatial), [], [], []
     for axis, (stride, dilation) in enumerate(zip(strides, dilations, strict=False)):
@@ -238,4 +238,4 @@ def _call(node: Any, x: tuple[int, ...], w: tuple[int, ...], y: tuple[int, ...],
 def _multiply_adds(node: Any, shapes: Shapes) -> int | None:
     if node.input[0] not in shapes or node.output[0] not in shapes:
         return None
-    return math.prod(shapes[node.output[0]]) * shapes[node.input[0]][0 if _settings(node).get("transA") else -1]
+    return math.prod(shapes[node.output[0]]) * shapes[node.input[0]][0 if _attributes(node).get("transA") else -1]

@@ -17,16 +17,16 @@ from pymiopen.errors import ParseError
 
 FORWARD, BACKWARD = "aten::_convolution", "aten::convolution_backward"
 INSTANCE, BATCH, MIOPEN_BATCH = NORMS = "aten::instance_norm", "aten::batch_norm", "aten::miopen_batch_norm"
-_DEEPEST = 100  # levels of JSON, of which PyTorch writes about 7
+_MAX_DEPTH = 100  # levels of JSON, of which PyTorch writes about 7
 _NO_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
-_STEPS = np.array([(byte in b"[{") - (byte in b"]}") for byte in range(256)], np.int8)
+_DEPTH_CHANGES = np.array([(byte in b"[{") - (byte in b"]}") for byte in range(256)], np.int8)
 _HEAD = 1 << 16  # the bytes at the start of a trace that are searched for its devices
 _LAUNCHES, _ON_THE_GPU = ("cuda_runtime", "cuda_driver"), ("kernel", "gpu_memset", "gpu_memcpy")
 _TRACE = re.compile(rb'\A(?:\xef\xbb\xbf)?\s*\{.*"(?:traceEvents|schemaVersion)"\s*:', re.DOTALL)
 
 
 @dataclass
-class Operation:
+class OperatorCall:
     """One call of a PyTorch convolution operator in a trace. Times are in microseconds."""
 
     name: str
@@ -37,15 +37,15 @@ class Operation:
 
 
 @dataclass
-class Trace:
+class ProfilerTrace:
     device: dict[str, Any]  # the first GPU's properties; empty for a CPU
-    operations: list[Operation]
+    operations: list[OperatorCall]
     gpu_time: float  # of all kernels and copies
     time_by_kernel: dict[str, float]  # of kernels launched within the trace, but not by a convolution
     norms: Counter[tuple[str, tuple[str, ...]]]  # the calls, by operator and arguments
 
 
-class _Shallow:
+class _DepthLimitedJson:
     """Wraps a JSON file and refuses deep nesting, because ijson's memory grows with the square of the depth."""
 
     def __init__(self, file: BinaryIO) -> None:
@@ -60,9 +60,9 @@ class _Shallow:
         marks = np.frombuffer(plain.translate(None, _NO_STRUCTURE), np.uint8)
         if marks.size:
             in_string = np.logical_xor.accumulate(marks == ord('"')) ^ self._in_string
-            depths = self._depth + np.cumsum(_STEPS.take(marks) * ~in_string)
-            if depths.max() > _DEEPEST:
-                raise ijson.JSONError(f"it is nested over {_DEEPEST} levels deep")
+            depths = self._depth + np.cumsum(_DEPTH_CHANGES.take(marks) * ~in_string)
+            if depths.max() > _MAX_DEPTH:
+                raise ijson.JSONError(f"it is nested over {_MAX_DEPTH} levels deep")
             self._depth, self._in_string = int(depths[-1]), bool(in_string[-1])
         return data
 
@@ -71,10 +71,10 @@ def is_trace(head: bytes) -> bool:
     return bool(_TRACE.match(head))
 
 
-def read_trace(file: io.BufferedReader, name: str) -> Trace:
+def read_trace(file: io.BufferedReader, name: str) -> ProfilerTrace:
     file.read(3 * file.peek(3).startswith(b"\xef\xbb\xbf"))
     try:
-        return _read_events(_Shallow(file), _first_device(file.peek(_HEAD)))
+        return _read_events(_DepthLimitedJson(file), _first_device(file.peek(_HEAD)))
     except ijson.JSONError as error:
         cause = str(error).partition("\n")[0]
         raise ParseError(f"{name:.200} is cut short or damaged ({cause:.100}). Export the trace again.") from None
@@ -84,14 +84,14 @@ def read_trace(file: io.BufferedReader, name: str) -> Trace:
 
 def _first_device(head: bytes) -> dict[str, Any]:
     with contextlib.suppress(ijson.JSONError):
-        for device in ijson.items(_Shallow(io.BytesIO(head)), "deviceProperties.item", buf_size=256):
+        for device in ijson.items(_DepthLimitedJson(io.BytesIO(head)), "deviceProperties.item", buf_size=256):
             return dict(device) if isinstance(device, dict) else {}
     return {}
 
 
-def _read_events(file: _Shallow, device: dict[str, Any]) -> Trace:
-    """Builds the Trace. Its millions of events come in any order, so launches and kernels are kept in typed arrays."""
-    operations: defaultdict[object, list[Operation]] = defaultdict(list)  # by thread
+def _read_events(file: _DepthLimitedJson, device: dict[str, Any]) -> ProfilerTrace:
+    """Parses the events. Millions come in any order, so launches and kernels are kept in compact typed arrays."""
+    operations: defaultdict[object, list[OperatorCall]] = defaultdict(list)  # by thread
     launches: defaultdict[object, tuple[array[float], array[int]]] = defaultdict(lambda: (array("d"), array("q")))
     names, texts = dict[str, int](), dict[tuple[str, ...], tuple[str, ...]]()
     correlations, kernels, times = array("q"), array("l"), array("d")
@@ -102,7 +102,7 @@ def _read_events(file: _Shallow, device: dict[str, Any]) -> Trace:
             if event["name"] in (FORWARD, BACKWARD):
                 arguments = _arguments(event["args"])
                 arguments = arguments and texts.setdefault(arguments, arguments)
-                operation = Operation(event["name"], event["ts"], event["ts"] + event["dur"], arguments)
+                operation = OperatorCall(event["name"], event["ts"], event["ts"] + event["dur"], arguments)
                 operations[event["pid"], event["tid"]].append(operation)
             elif event["name"] in NORMS and (arguments := _arguments(event["args"])):
                 norms[event["name"], arguments] += 1
@@ -135,7 +135,7 @@ def _read_events(file: _Shallow, device: dict[str, Any]) -> Trace:
     for correlation, kernel, time in sorted(owned):
         owners[correlation].kernels.append((by_number[kernel], time))
     every = sorted((call for calls in operations.values() for call in calls), key=lambda call: call.start)
-    return Trace(device, every, sum(times), others, norms)
+    return ProfilerTrace(device, every, sum(times), others, norms)
 
 
 def _arguments(recorded: dict[str, Any]) -> tuple[str, ...] | None:

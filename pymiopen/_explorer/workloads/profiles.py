@@ -14,7 +14,14 @@ from pymiopen._core.descriptors.lowering import NEEDS_VARIABLE, SUGGEST_NHWC, Ca
 from pymiopen._core.descriptors.problem import Problem
 from pymiopen._explorer.workloads import kernel_names
 from pymiopen._explorer.workloads.norms import BATCH_NORM, INSTANCE_NORM, Norm, goes_to_miopen, leave_out_norms
-from pymiopen._explorer.workloads.profiler_traces import BATCH, FORWARD, INSTANCE, MIOPEN_BATCH, Trace, read_trace
+from pymiopen._explorer.workloads.profiler_traces import (
+    BATCH,
+    FORWARD,
+    INSTANCE,
+    MIOPEN_BATCH,
+    ProfilerTrace,
+    read_trace,
+)
 from pymiopen._explorer.workloads.workload import Profile, Ran, Workload, reasons_left_out
 from pymiopen._virtual.targets import TARGETS, find_target
 from pymiopen.errors import ArgumentError, Error, ParseError
@@ -32,7 +39,7 @@ Kernels = list[tuple[str, float]]
 _Numbers = tuple[Annotated[int, msgspec.Meta(ge=0, lt=2**63 - 1)], ...]
 
 
-class _Run(NamedTuple):
+class _TimedCall(NamedTuple):
     solvers: tuple[str, ...]
     time_ms: float  # of one call
     calls: int
@@ -42,10 +49,10 @@ def read_profile(file: io.BufferedReader, name: str) -> Workload:
     trace = read_trace(file, name)
     found, gpu = Workload([name]), str(trace.device.get("name", "")) if trace.gpu_time else ""
     on_amd = "AMD" in gpu or "Radeon" in gpu
-    runs: defaultdict[Problem, list[_Run]] = defaultdict(list)
+    runs: defaultdict[Problem, list[_TimedCall]] = defaultdict(list)
     by_solver = defaultdict[str, float](float)
     for operation in trace.operations:
-        kernels = [kernel for kernel in operation.kernels if not kernel_names.is_pytorchs(kernel[0])]
+        kernels = [kernel for kernel in operation.kernels if not kernel_names.is_pytorch_helper(kernel[0])]
         if operation.arguments is None:
             _count_by_solver(kernels, by_solver)
             found.leave_out(operation.name, f"its shapes were not recorded. {_NO_SHAPES}", missing=True)
@@ -58,7 +65,7 @@ def read_profile(file: io.BufferedReader, name: str) -> Workload:
             lowered = _lowered(call, direction, last)
             plain = direction if isinstance(lowered, str) else next(iter(lowered)).plain.direction
             names, time_ms = [kernel for kernel, _ in own], sum(time for _, time in own) / 1000
-            solvers = tuple(kernel_names.solvers_of(names, plain, flat=len(call.x) < 5, grouped=call.groups > 1))
+            solvers = tuple(kernel_names.solvers_of(names, plain, is_2d=len(call.x) < 5, grouped=call.groups > 1))
             if own:
                 by_solver[_label(solvers)] += time_ms
             if isinstance(lowered, str):
@@ -66,14 +73,16 @@ def read_profile(file: io.BufferedReader, name: str) -> Workload:
                 continue
             found.calls.update(lowered)
             for problem, calls in lowered.items() if own else ():
-                runs[problem].append(_Run(solvers, time_ms * problem.x.shape[0] / call.x[0], calls))
-    _note_what_ran(found, runs, on_amd)
+                runs[problem].append(_TimedCall(solvers, time_ms * problem.x.shape[0] / call.x[0], calls))
+    _record_solvers(found, runs, on_amd)
     leave_out_norms(found, _norms(trace, on_amd, name))
     ranked = dict(sorted(by_solver.items(), key=lambda entry: -entry[1]))
     found.profile = Profile(gpu, _target(trace) if on_amd else None, trace.gpu_time / 1000, ranked)
-    if any(map(kernel_names.is_a_solvers, trace.time_by_kernel)):
-        loose = sum(time for kernel, time in trace.time_by_kernel.items() if kernel_names.is_a_solvers(kernel))
-        why = f"they take {loose / 1000:.3g} ms, and were launched by a graph, or by an unknown operator"
+    if any(map(kernel_names.is_solver_kernel, trace.time_by_kernel)):
+        unattributed = sum(
+            time for kernel, time in trace.time_by_kernel.items() if kernel_names.is_solver_kernel(kernel)
+        )
+        why = f"they take {unattributed / 1000:.3g} ms, and were launched by a graph, or by an unknown operator"
         found.leave_out("kernels of convolutions", why, calls=0, missing=True)
     return found
 
@@ -124,7 +133,7 @@ def _unreadable(name: str, operator: str, error: Exception) -> ParseError:
     return ParseError(f"{name:.200} has a call of {operator} that cannot be read ({error!r:.100}).")
 
 
-def _norms(trace: Trace, on_amd: bool, name: str) -> Counter[Norm]:
+def _norms(trace: ProfilerTrace, on_amd: bool, name: str) -> Counter[Norm]:
     """Counts the norms that MIOpen compiles. A ROCm trace shows them; for other traces `goes_to_miopen` decides."""
     calls = defaultdict[str, Counter[tuple[int, ...]]](Counter)
     for (operator, arguments), count in trace.norms.items():
@@ -164,13 +173,13 @@ def _stays_channels_last(kernels: Kernels, on_amd: bool) -> bool:
 
 
 def _by_direction(kernels: Kernels, directions: tuple[str, ...]) -> Iterator[tuple[str, Kernels]]:
-    end = kernel_names.end_of_first_gradient([kernel for kernel, _ in kernels]) if len(directions) > 1 else len(kernels)
+    end = kernel_names.end_of_data_gradient([kernel for kernel, _ in kernels]) if len(directions) > 1 else len(kernels)
     return zip(directions, (kernels[:end], kernels[end:]), strict=False)
 
 
 def _count_by_solver(kernels: Kernels, by_solver: dict[str, float]) -> None:
     """Adds to `by_solver` the time of a call with no recorded arguments. Its kernels' names give its directions."""
-    shown = {kernel_names.direction_of(kernel) for kernel, _ in kernels if kernel_names.does_the_arithmetic(kernel)}
+    shown = {kernel_names.direction_of(kernel) for kernel, _ in kernels if kernel_names.is_compute_kernel(kernel)}
     directions = tuple(each for each in ("backward_data", "backward_weights") if each in shown) or ("forward",)
     for direction, own in _by_direction(kernels, directions):
         if own:
@@ -178,7 +187,7 @@ def _count_by_solver(kernels: Kernels, by_solver: dict[str, float]) -> None:
             by_solver[_label(solvers)] += sum(time for _, time in own) / 1000
 
 
-def _note_what_ran(found: Workload, runs: dict[Problem, list[_Run]], on_amd: bool) -> None:
+def _record_solvers(found: Workload, runs: dict[Problem, list[_TimedCall]], on_amd: bool) -> None:
     """Sets each problem's solvers and mean times. A call with several MIOpen solvers was a search, and is omitted."""
     searched = 0
     for problem, every in runs.items():
@@ -198,11 +207,11 @@ def _label(solvers: Sequence[str]) -> str:
     return " and ".join(solvers) or "unknown" if len(solvers) < 3 else "a search"
 
 
-def _mean(runs: list[_Run]) -> float:
+def _mean(runs: list[_TimedCall]) -> float:
     return sum(time * calls for _, time, calls in runs) / sum(calls for _, _, calls in runs)
 
 
-def _target(trace: Trace) -> str | None:
+def _target(trace: ProfilerTrace) -> str | None:
     """Returns the target of the trace's GPU, by name or else by gfx version and CUs: many are "AMD Radeon Graphics"."""
     device = trace.device
     try:

@@ -18,7 +18,7 @@ def dimensions(problem: Problem) -> dict[str, Any]:
     return {"batch": x[0], "channels": x[1], "filters": y[1], "size": x[2:]}
 
 
-def _listed(name: str, given: Iterable[PerAxis] | int) -> list[PerAxis]:
+def _values_of(name: str, given: Iterable[PerAxis] | int) -> list[PerAxis]:
     if not isinstance(given, Iterable) or isinstance(given, str):
         return [given]
     if not (values := list(itertools.islice(given, MOST_COMBINATIONS + 1))):
@@ -28,7 +28,7 @@ def _listed(name: str, given: Iterable[PerAxis] | int) -> list[PerAxis]:
 
 def over(problems: Iterable[Problem], wanted: Mapping[str, Iterable[PerAxis] | int | None]) -> list[Problem]:
     """Resizes each problem to every combination of the wanted `dimensions`. None leaves a dimension unchanged."""
-    values = {name: _listed(name, given) for name, given in wanted.items() if given is not None}
+    values = {name: _values_of(name, given) for name, given in wanted.items() if given is not None}
     if math.prod(map(len, values.values())) > MOST_COMBINATIONS:
         raise ArgumentError(f"The values of {', '.join(values)} make more than {MOST_COMBINATIONS:,} combinations.")
     changes = [dict(zip(values, combination, strict=True)) for combination in itertools.product(*values.values())]

@@ -114,7 +114,7 @@ def test_a_search_is_no_layers_time_and_a_nameless_radeon_is_known_by_its_size(o
     ],
 )
 def test_the_two_gradients_of_one_call_are_told_apart(data, weights):
-    assert kernel_names.end_of_first_gradient(data + weights) == len(data)
+    assert kernel_names.end_of_data_gradient(data + weights) == len(data)
 
 
 def test_with_no_shapes_it_says_how_to_record_them_and_gives_the_time_by_solver(tmp_path):

@@ -10,10 +10,10 @@ from pymiopen._core.torch_private import gpu_autocast_available
 from pymiopen.errors import ArgumentError
 
 
-def chosen_type(given: DType | bool | None) -> torch.dtype | None:
+def initial_dtype(given: DType | bool | None) -> torch.dtype | None:
     """Returns the autocast type for a trace: the given one, or else the caller's. None means no autocast."""
     if given is None:
-        return _ambient_type()
+        return _callers_dtype()
     if isinstance(given, bool):
         return torch.float16 if given else None
     name = as_dtype(given).name
@@ -22,7 +22,7 @@ def chosen_type(given: DType | bool | None) -> torch.dtype | None:
     return torch.float16 if name == "float16" else torch.bfloat16
 
 
-def _ambient_type() -> torch.dtype | None:
+def _callers_dtype() -> torch.dtype | None:
     for device in ("cuda", "cpu"):
         if torch.is_autocast_enabled(device):
             return torch.get_autocast_dtype(device)

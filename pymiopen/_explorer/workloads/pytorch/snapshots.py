@@ -11,24 +11,24 @@ from torch import Tensor, nn
 
 from pymiopen._core.torch_private import FakeTensor
 
-_CHANGEABLE = (dict, list, set, deque)
+_MUTABLE = (dict, list, set, deque)
 _EMPTY = object()
 _LIBRARIES = ("torch", "pymiopen", *sys.stdlib_module_names)
 
 
-def _is_a_librarys(module_name: object) -> bool:
+def _is_library_module(module_name: object) -> bool:
     return str(module_name).partition(".")[0] in _LIBRARIES
 
 
-def _is_the_users(value: object) -> bool:
+def _is_user_object(value: object) -> bool:
     """Whether a value is an object of user or third-party code, and not a tensor, a class, a function or a lock."""
     if isinstance(value, Tensor | type | ModuleType | FunctionType):
         return False
-    return isinstance(value, nn.Module | SimpleNamespace) or not _is_a_librarys(type(value).__module__)
+    return isinstance(value, nn.Module | SimpleNamespace) or not _is_library_module(type(value).__module__)
 
 
 def attributes_of(value: object) -> dict[str, Any]:
-    return getattr(value, "__dict__", {}) if _is_the_users(value) else {}
+    return getattr(value, "__dict__", {}) if _is_user_object(value) else {}
 
 
 class Slot(NamedTuple):
@@ -49,9 +49,9 @@ class Slot(NamedTuple):
 
 
 def slots_of(value: object) -> list[Slot]:
-    if isinstance(value, FunctionType) and not _is_a_librarys(value.__module__):
+    if isinstance(value, FunctionType) and not _is_library_module(value.__module__):
         return [Slot(cell, vars(CellType)["cell_contents"]) for cell in value.__closure__ or ()]
-    kinds = [kind for kind in type(value).__mro__ if "__slots__" in vars(kind)] if _is_the_users(value) else []
+    kinds = [kind for kind in type(value).__mro__ if "__slots__" in vars(kind)] if _is_user_object(value) else []
     members = (member for kind in kinds for member in vars(kind).values())
     return [Slot(value, member) for member in members if isinstance(member, MemberDescriptorType)]
 
@@ -59,7 +59,7 @@ def slots_of(value: object) -> list[Slot]:
 def members_of(value: object) -> list[Any]:
     if isinstance(value, dict):
         return list(value.values())
-    return list(value) if isinstance(value, (*_CHANGEABLE, tuple)) else []
+    return list(value) if isinstance(value, (*_MUTABLE, tuple)) else []
 
 
 class Snapshot:
@@ -68,53 +68,53 @@ class Snapshot:
     def __init__(self) -> None:
         self._seen: dict[int, object] = {}  # holds each object, so that its id is not reused
         self._watched: dict[int, object] = {}
-        self._of_the_model: list[tuple[Any, Any]] = []
-        self._shared: list[tuple[Any, Any]] = []
+        self._model_state: list[tuple[Any, Any]] = []
+        self._shared_state: list[tuple[Any, Any]] = []
         self._caches: list[tuple[Any, int]] = []  # each functools cache, with its count of misses
 
-    def keep(self, root: object) -> None:
+    def save(self, root: object) -> None:
         """Saves everything reachable from `root` through attributes, slots and containers, to be restored in full."""
-        due = [root]
-        while due:
-            value = due.pop()
+        pending = [root]
+        while pending:
+            value = pending.pop()
             if isinstance(value, FunctionType):
                 self.watch(value)
                 continue
             members, attributes, slots = members_of(value), attributes_of(value), slots_of(value)
-            if (isinstance(value, _CHANGEABLE) or members or attributes or slots) and _is_new(value, self._seen):
-                if isinstance(value, _CHANGEABLE):
-                    self._of_the_model.append((value, _contents(value)))
-                self._of_the_model += [(slot, slot.get()) for slot in slots]
-                due += [*members, *(slot.get() for slot in slots), *([attributes] if attributes else [])]
+            if (isinstance(value, _MUTABLE) or members or attributes or slots) and _is_new(value, self._seen):
+                if isinstance(value, _MUTABLE):
+                    self._model_state.append((value, _contents(value)))
+                self._model_state += [(slot, slot.get()) for slot in slots]
+                pending += [*members, *(slot.get() for slot in slots), *([attributes] if attributes else [])]
 
     def watch(self, value: object, depth: int = 3) -> None:
         """Saves a global or closure variable, which other code may share, and its attributes down to `depth` levels."""
         if not depth or not _is_new(value, self._watched):
             return
-        if isinstance(value, _CHANGEABLE):
-            self._shared.append((value, _contents(value)))
+        if isinstance(value, _MUTABLE):
+            self._shared_state.append((value, _contents(value)))
         elif hasattr(type(value), "cache_info"):
             self._caches.append((value, value.cache_info().misses - _is_running(value)))  # type: ignore[attr-defined]
         slots, attributes = slots_of(value), attributes_of(value)
-        self._shared += [(slot, slot.get()) for slot in slots]
-        if _is_the_users(value) and hasattr(value, "__dict__"):
-            self._shared.append((attributes, dict(attributes)))
+        self._shared_state += [(slot, slot.get()) for slot in slots]
+        if _is_user_object(value) and hasattr(value, "__dict__"):
+            self._shared_state.append((attributes, dict(attributes)))
         for inner in (*attributes.values(), *(slot.get() for slot in slots)):
             self.watch(inner, depth - 1)
 
-    def keep_globals(self, frame: FrameType | None, outermost: FrameType) -> None:
+    def watch_globals(self, frame: FrameType | None, outermost: FrameType) -> None:
         """Watches the globals of user code on the stack. Each torch call does this, before its result can be stored."""
         while frame and frame is not outermost:
-            if _is_new(frame.f_globals, self._seen) and not _is_a_librarys(frame.f_globals.get("__name__")):
+            if _is_new(frame.f_globals, self._seen) and not _is_library_module(frame.f_globals.get("__name__")):
                 for value in _with_class_attributes(frame.f_globals):
                     self.watch(value)
             frame = frame.f_back
 
     def restore(self) -> None:
         """Restores the model in full, and a shared variable only if it has come to hold a fake tensor."""
-        for place, contents in self._of_the_model:
+        for place, contents in self._model_state:
             place.set(contents) if isinstance(place, Slot) else _refill(place, contents)
-        for place, contents in self._shared:
+        for place, contents in self._shared_state:
             if isinstance(place, Slot):
                 if _has_fake(place.get(), contents):
                     place.set(contents)
@@ -149,8 +149,8 @@ def _is_running(cache: Any) -> bool:
     return inner is not None
 
 
-def _has_fake(value: object, unless_it_is: object = None) -> bool:
-    if value is unless_it_is:
+def _has_fake(value: object, original: object = None) -> bool:
+    if value is original:
         return False
     return isinstance(value, FakeTensor) or any(isinstance(member, FakeTensor) for member in members_of(value))
 

@@ -27,17 +27,22 @@ from pymiopen._core.torch_private import (
 )
 from pymiopen._explorer.workloads.norms import COMPILES, count_shapes
 from pymiopen._explorer.workloads.pytorch import autocasting
+from pymiopen._explorer.workloads.pytorch.fake_tensors import (
+    ARRAYS,
+    FakeTensors,
+    require_initialised,
+    with_fake_weights,
+)
 from pymiopen._explorer.workloads.pytorch.other_layers import reaching_miopen
 from pymiopen._explorer.workloads.pytorch.recording import Recorder, Recording, is_channels_last
 from pymiopen._explorer.workloads.pytorch.snapshots import Snapshot, attributes_of, members_of, slots_of
-from pymiopen._explorer.workloads.pytorch.stand_ins import ARRAYS, StandIns, borrowed, require_initialised
-from pymiopen._explorer.workloads.pytorch.subjects import Subject
+from pymiopen._explorer.workloads.pytorch.traceables import Traceable
 from pymiopen._explorer.workloads.workload import Workload, reasons_left_out
 from pymiopen.errors import ArgumentError, TraceError
 
 _CPU = torch.device("cpu")
 _NEEDS_VALUES = (DataDependentOutputException, DynamicOutputShapeException)
-_COINS, _MOST_RUNS = (0.5, 0.0, 0.999999), 12
+_RAND_VALUES, _MOST_RUNS = (0.5, 0.0, 0.999999), 12
 _NO_SEARCH = (
     "torch.backends.miopen.immediate is on, so MIOpen will not search. A layer that has no record gets MIOpen's "
     "guess of a solver, and may take longer than its estimate. Switch it off for one run, whose records then stay."
@@ -45,12 +50,12 @@ _NO_SEARCH = (
 _DROPS_LAYERS = "The model chooses its layers at random. This report has every layer that ran in any of {} runs."
 
 
-class _BeforeEachCall(TorchFunctionMode):
+class _GpuEmulationMode(TorchFunctionMode):
     """Runs before autocast and autograd. It mirrors autocast, fakes unregistered tensors, and keeps all on the CPU."""
 
-    def __init__(self, stand_ins: StandIns, recorder: Recorder, snapshot: Snapshot, outermost: FrameType) -> None:
+    def __init__(self, fakes: FakeTensors, recorder: Recorder, snapshot: Snapshot, outermost: FrameType) -> None:
         super().__init__()
-        self._stand_ins, self._recorder, self._snapshot, self._outermost = stand_ins, recorder, snapshot, outermost
+        self._fakes, self._recorder, self._snapshot, self._outermost = fakes, recorder, snapshot, outermost
         self._autocast = autocasting.gpu_state()
 
     def __torch_function__(
@@ -60,15 +65,15 @@ class _BeforeEachCall(TorchFunctionMode):
         arguments: Sequence[Any] = (),
         keywords: Mapping[str, Any] | None = None,
     ) -> Any:
-        self._snapshot.keep_globals(sys._getframe(), self._outermost)
+        self._snapshot.watch_globals(sys._getframe(), self._outermost)
         if (state := autocasting.gpu_state()) != self._autocast:  # copy each change of the GPU's autocast to the CPU's
             self._autocast = state
             torch.set_autocast_enabled("cpu", state[0])
             torch.set_autocast_dtype("cpu", state[1])
-        arguments, named = tree_map_only(Tensor, self._stand_ins.of, (arguments, keywords or {}))
+        arguments, named = tree_map_only(Tensor, self._fakes.of, (arguments, keywords or {}))
         if other := reaching_miopen(function, arguments, named):
             what, cost, shape = other
-            self._recorder.recording.left_out[what, cost, self._recorder.open[-1]] += 1
+            self._recorder.recording.left_out[what, cost, self._recorder.module_stack[-1]] += 1
             if cost == COMPILES:
                 self._recorder.recording.norms.add((what, shape))
         if function is Tensor.cuda:
@@ -80,16 +85,16 @@ class _BeforeEachCall(TorchFunctionMode):
 
 def trace(given: object, inputs: object, training: bool, autocast: DType | bool | None) -> Workload:
     """Returns a model's Workload. A model that skips convolutions at random is rerun with other random numbers."""
-    subject, dtype = Subject.of(given, inputs), autocasting.chosen_type(autocast)
-    recording, runs = _run(subject, training, dtype, 0), 1
+    traceable, dtype = Traceable.of(given, inputs), autocasting.initial_dtype(autocast)
+    recording, runs = _run(traceable, training, dtype, 0), 1
     reached = len(recording.calls)
-    while recording.tossed_a_coin and _unreached(subject, recording) and runs < _MOST_RUNS:
-        recording |= _run(subject, training, dtype, runs)
+    while recording.used_randomness and _uncalled_convolutions(traceable, recording) and runs < _MOST_RUNS:
+        recording |= _run(traceable, training, dtype, runs)
         runs += 1
-        if runs == len(_COINS) + 1 and len(recording.calls) == reached:
+        if runs == len(_RAND_VALUES) + 1 and len(recording.calls) == reached:
             break
 
-    found = Workload([subject.name], other_multiply_adds=recording.other_multiply_adds, enabled=_enable_is_in_force())
+    found = Workload([traceable.name], other_multiply_adds=recording.other_multiply_adds, enabled=_enable_is_in_force())
     for (problem, name), calls in recording.calls.items():
         found.add(problem, calls, name)
     for (problem, _), calls in recording.converted.items():
@@ -99,68 +104,68 @@ def trace(given: object, inputs: object, training: bool, autocast: DType | bool 
     count_shapes(found, recording.norms)
     if not found.calls:
         reasons = reasons_left_out(found)
-        raise ArgumentError(f"{subject.name} has no convolution that reaches MIOpen for these inputs.{reasons}")
-    for name in _unreached(subject, recording) if recording.tossed_a_coin else ():
+        raise ArgumentError(f"{traceable.name} has no convolution that reaches MIOpen for these inputs.{reasons}")
+    for name in _uncalled_convolutions(traceable, recording) if recording.used_randomness else ():
         found.leave_out("convolution", f"it ran in none of {runs} runs with different random numbers", name, calls=0)
-    order = {name: number for number, name in enumerate(subject.names.values())}
+    order = {name: number for number, name in enumerate(traceable.names.values())}
     for names in (*found.names.values(), *(left.names for left in found.left_out)):
         names.sort(key=lambda name: order.get(name, 0))
     if len(recording.calls) > reached:
         found.notes.append(_DROPS_LAYERS.format(runs))
-    if recording.needs_variable and os.environ.get(SUGGEST_NHWC) != "1":
+    if recording.needs_suggest_nhwc and os.environ.get(SUGGEST_NHWC) != "1":
         found.notes.append(NEEDS_VARIABLE)
     if getattr(getattr(torch.backends, "miopen", None), "immediate", False):
         found.notes.append(_NO_SEARCH)
     return found
 
 
-def _unreached(subject: Subject, recording: Recording) -> list[str]:
+def _uncalled_convolutions(traceable: Traceable, recording: Recording) -> list[str]:
     called = recording.ran | {name for _, _, name in recording.left_out}
-    return [name for module, name in subject.names.items() if isinstance(module, ConvBase) and name not in called]
+    return [name for module, name in traceable.names.items() if isinstance(module, ConvBase) and name not in called]
 
 
-def _run(subject: Subject, training: bool, dtype: torch.dtype | None, number: int) -> Recording:
+def _run(traceable: Traceable, training: bool, dtype: torch.dtype | None, number: int) -> Recording:
     """Records one forward pass, and its backward pass if `training`. `number` seeds the model's random numbers."""
-    stand_ins, snapshot = StandIns(), Snapshot()
-    recorder = Recorder(subject.names, _COINS[number % len(_COINS)])
+    fakes, snapshot = FakeTensors(), Snapshot()
+    recorder = Recorder(traceable.names, _RAND_VALUES[number % len(_RAND_VALUES)])
 
     def enter(module: nn.Module, *_: object) -> None:
-        if subject.model is None and len(recorder.open) == 1:  # a function has called a module
+        if traceable.model is None and len(recorder.module_stack) == 1:  # a function has called a module
             require_initialised(module)
-            snapshot.keep(module)
+            snapshot.save(module)
             for name, inner in module.named_modules(prefix=type(module).__name__):
-                subject.names.setdefault(inner, name)
+                traceable.names.setdefault(inner, name)
             recorder.keeps_channels_last |= _keeps_channels_last(list(module.parameters()))
         recorder.enter(module)
 
     with ExitStack() as stack:
         stack.callback(snapshot.restore)
-        drew = _seeded(stack, number)
+        used_generators = _seeded(stack, number)
         stack.enter_context(torch.inference_mode(False))
         stack.enter_context(torch.set_grad_enabled(training))
         stack.enter_context(_CPU)
         stack.enter_context(FakeTensorMode(allow_non_fake_inputs=True))
-        if subject.model is not None:
-            require_initialised(subject.model)
-            snapshot.keep(subject.model)
-            stack.enter_context(borrowed(subject.model, stand_ins, training))
-        snapshot.keep(subject.inputs)
-        snapshot.watch(subject.function)
-        inputs = dict(subject.inputs) if isinstance(subject.inputs, Mapping) else subject.inputs
-        inputs = tree_map_only(ARRAYS, stand_ins.of, inputs)
-        weights = subject.model.parameters() if subject.model is not None else ()
+        if traceable.model is not None:
+            require_initialised(traceable.model)
+            snapshot.save(traceable.model)
+            stack.enter_context(with_fake_weights(traceable.model, fakes, training))
+        snapshot.save(traceable.inputs)
+        snapshot.watch(traceable.function)
+        inputs = dict(traceable.inputs) if isinstance(traceable.inputs, Mapping) else traceable.inputs
+        inputs = tree_map_only(ARRAYS, fakes.of, inputs)
+        weights = traceable.model.parameters() if traceable.model is not None else ()
         recorder.keeps_channels_last = _keeps_channels_last([*weights, *_tensors_in(inputs)])
         stack.enter_context(recorder)
         stack.enter_context(register_module_forward_pre_hook(enter))
         stack.enter_context(register_module_forward_hook(recorder.leave, always_call=True))
         try:
-            with autocasting.as_if_on_gpu(dtype), _BeforeEachCall(stand_ins, recorder, snapshot, sys._getframe()):
-                outputs = subject.call(inputs, recorder.open)
+            with autocasting.as_if_on_gpu(dtype), _GpuEmulationMode(fakes, recorder, snapshot, sys._getframe()):
+                outputs = traceable.call(inputs, recorder.module_stack)
                 if training:
-                    _differentiate(outputs)
+                    _backward(outputs)
         except Exception as error:
-            raise _failure(subject, error) from error
-        recorder.recording.tossed_a_coin |= drew()
+            raise _trace_error(traceable, error) from error
+        recorder.recording.used_randomness |= used_generators()
     return recorder.recording
 
 
@@ -187,9 +192,9 @@ def _keeps_channels_last(given: list[Tensor]) -> bool:
 
 def _tensors_in(root: object) -> Iterator[Tensor]:
     """Yields the tensors in containers and in the attributes of objects such as distributions, but not in modules."""
-    due, seen = [root], dict[int, object]()
-    while due:
-        value = due.pop()
+    pending, seen = [root], dict[int, object]()
+    while pending:
+        value = pending.pop()
         if id(value) in seen or isinstance(value, nn.Module):
             continue
         seen[id(value)] = value
@@ -197,10 +202,10 @@ def _tensors_in(root: object) -> Iterator[Tensor]:
             yield value
         attributes = vars(value) if isinstance(value, torch.distributions.Distribution) else attributes_of(value)
         slots = [] if isinstance(value, FunctionType) else [slot.get() for slot in slots_of(value)]
-        due += [*members_of(value), *attributes.values(), *slots]
+        pending += [*members_of(value), *attributes.values(), *slots]
 
 
-def _differentiate(outputs: object) -> None:
+def _backward(outputs: object) -> None:
     """Runs the backward pass. The GPU's autocast is left alone, so a checkpointed block is seen to change it again."""
     ends = [tensor for tensor in _tensors_in(outputs) if tensor.requires_grad]
     if not ends:
@@ -210,8 +215,8 @@ def _differentiate(outputs: object) -> None:
         run_backward(ends, gradients)
 
 
-def _failure(subject: Subject, error: Exception) -> TraceError:
-    names = {id(module): f"{name} ({type(module).__name__})" for module, name in subject.names.items() if name}
+def _trace_error(traceable: Traceable, error: Exception) -> TraceError:
+    names = {id(module): f"{name} ({type(module).__name__})" for module, name in traceable.names.items() if name}
     callers = [id(frame.f_locals.get("self")) for frame, _ in traceback.walk_tb(error.__traceback__)]
     place = next((f", in {names[caller]}" for caller in reversed(callers) if caller in names), "")
     cause = f"{type(error).__name__}: {error}"
@@ -220,7 +225,7 @@ def _failure(subject: Subject, error: Exception) -> TraceError:
             f"it needs a tensor's values ({error}), and a trace has only shapes. Sweep a part of the model that does "
             "not, a trace from PyTorch's profiler, or a log from MIOPEN_ENABLE_LOGGING_CMD=1."
         )
-    return TraceError(f"{subject.name} cannot be traced{place}: {cause}")
+    return TraceError(f"{traceable.name} cannot be traced{place}: {cause}")
 
 
 def _enable_is_in_force() -> bool:

@@ -12,7 +12,7 @@ from pymiopen.errors import ArgumentError
 
 
 @dataclass
-class Subject:
+class Traceable:
     name: str
     function: Callable[..., Any]
     inputs: object
@@ -21,7 +21,7 @@ class Subject:
     names: dict[nn.Module, str] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, given: Any, inputs: object) -> "Subject":
+    def of(cls, given: Any, inputs: object) -> "Traceable":
         if isinstance(given, torch.export.ExportedProgram):
             module, (arguments, keywords) = given.module(), given.example_inputs or ((), {})
             if inputs is None and (arguments or keywords):
@@ -30,23 +30,25 @@ class Subject:
                 inputs = tuple(
                     inputs[name] for name in dict.fromkeys([*_parameters(given), *keywords]) if name in inputs
                 )
-            subject = cls("ExportedProgram", module, inputs, module, exported=True)
+            traceable = cls("ExportedProgram", module, inputs, module, exported=True)
         elif isinstance(given, nn.Module):
-            subject = cls(type(given).__name__, given, inputs, given)
+            traceable = cls(type(given).__name__, given, inputs, given)
         elif isinstance(owner := getattr(given, "__self__", None), nn.Module):
-            subject = cls(f"{type(owner).__name__}.{given.__name__}", given, inputs, owner)
+            traceable = cls(f"{type(owner).__name__}.{given.__name__}", given, inputs, owner)
         else:
-            subject = cls(getattr(given, "__qualname__", type(given).__name__), given, inputs, None)
-        if subject.inputs is None:
+            traceable = cls(getattr(given, "__qualname__", type(given).__name__), given, inputs, None)
+        if traceable.inputs is None:
             raise ArgumentError("A model needs inputs=, as in mi.sweep(model, inputs=(torch.empty(8, 3, 224, 224),)).")
-        if subject.model is not None:
-            subject.names = {module: name for name, module in subject.model.named_modules()}
-        return subject
+        if traceable.model is not None:
+            traceable.names = {module: name for name, module in traceable.model.named_modules()}
+        return traceable
 
-    def call(self, inputs: object, open_modules: list[str]) -> object:
-        """Calls the model. An exported graph has no modules, so each node's module is pushed on `open_modules`."""
+    def call(self, inputs: object, module_stack: list[str]) -> object:
+        """Calls the model. An exported graph has no modules, so each node's module is pushed on `module_stack`."""
         if self.exported:
-            return _Named(self.model, open_modules).run(*tree_leaves(inputs), enable_io_processing=False)
+            return _ModuleTrackingInterpreter(self.model, module_stack).run(
+                *tree_leaves(inputs), enable_io_processing=False
+            )
         if isinstance(inputs, dict):
             return self.function(**inputs)
         return self.function(*inputs) if isinstance(inputs, tuple | list) else self.function(inputs)
@@ -56,15 +58,15 @@ def _parameters(program: torch.export.ExportedProgram) -> list[str]:
     return [name for name in program.graph_signature.user_inputs if isinstance(name, str)]
 
 
-class _Named(torch.fx.Interpreter):
-    def __init__(self, module: Any, open_modules: list[str]) -> None:
+class _ModuleTrackingInterpreter(torch.fx.Interpreter):
+    def __init__(self, module: Any, module_stack: list[str]) -> None:
         super().__init__(module)
-        self.extra_traceback, self._open = False, open_modules
+        self.extra_traceback, self._module_stack = False, module_stack
 
     def run_node(self, node: torch.fx.Node) -> Any:
         paths = [path for path, _ in node.meta.get("nn_module_stack", {}).values()]
-        self._open.append(paths[-1] if paths else "")
+        self._module_stack.append(paths[-1] if paths else "")
         try:
             return super().run_node(node)
         finally:
-            self._open.pop()
+            self._module_stack.pop()

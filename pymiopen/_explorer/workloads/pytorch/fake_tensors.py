@@ -15,7 +15,7 @@ from pymiopen.errors import ArgumentError
 ARRAYS = (Tensor, TensorSpec, np.ndarray)
 
 
-class StandIns:
+class FakeTensors:
     """Maps each real tensor to one fake tensor on the CPU. It must be used under a FakeTensorMode."""
 
     def __init__(self) -> None:
@@ -51,7 +51,7 @@ def require_initialised(model: nn.Module) -> None:
 
 
 @contextmanager
-def borrowed(model: nn.Module, stand_ins: StandIns, training: bool) -> Iterator[None]:
+def with_fake_weights(model: nn.Module, fakes: FakeTensors, training: bool) -> Iterator[None]:
     """Temporarily gives the model fake parameters and buffers, and puts it in training or evaluation mode."""
     with ExitStack() as restore:
         for module in model.modules():
@@ -61,7 +61,7 @@ def borrowed(model: nn.Module, stand_ins: StandIns, training: bool) -> Iterator[
                 for name, tensor in list(held.items()):
                     if tensor is not None:
                         restore.callback(held.__setitem__, name, tensor)
-                        held[name] = stand_ins.of(tensor)
+                        held[name] = fakes.of(tensor)
         with suppress(NotImplementedError):  # an exported model keeps the mode that it was exported in
             model.train(training)
         yield
