@@ -3,26 +3,22 @@
 import json
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from pymiopen._core.descriptors.sizes import count, format_bytes, milliseconds, roughly
-from pymiopen._core.extras import optional
 from pymiopen._core.formats.sharing import without_home
 from pymiopen._explorer.reports import tables
 from pymiopen._explorer.reports.actions import action_blocks
-from pymiopen._explorer.reports.display import Bars, Block, Displayed, Paragraph, Table, render_html
+from pymiopen._explorer.reports.display import Bars, Block, Paragraph, Table, render_html
 from pymiopen._explorer.reports.log_sections import and_more, left_out_blocks
 from pymiopen._explorer.reports.migration import FORMAT_VERSION
-from pymiopen._explorer.reports.report import FORMAT, Report, as_csv, load_json, report_from_dict, save
+from pymiopen._explorer.reports.report import FORMAT, Report, Savable, load_json, report_from_dict
+from pymiopen._explorer.reports.sections import layer_cells
 from pymiopen._explorer.reports.summary import expected_total, report_estimate_notes, slowest_first, sources_of_time
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 _SHOWN, _ACTIONS_SHOWN = 10, 3
 
 
-class ModelComparison(Displayed, list[Report]):
+class ModelComparison(Savable, list[Report]):
     """A model's Report for each GPU, as `mi.compare` returns them. They print and are saved as one report."""
 
     def _label(self, report: Report) -> str:
@@ -33,14 +29,6 @@ class ModelComparison(Displayed, list[Report]):
     def rows(self) -> list[dict[str, object]]:
         """Returns a flat dict for each layer on each GPU: the rows of `to_csv` and `to_pandas`."""
         return [row | {"target": self._label(report)} for report in self for row in report.rows()]
-
-    def to_pandas(self) -> "DataFrame":
-        """Returns a DataFrame with a row for each layer on each GPU."""
-        return optional("pandas", "notebook").DataFrame(self.rows())
-
-    def to_csv(self) -> str:
-        """Returns CSV text with a row for each layer on each GPU."""
-        return as_csv(self.rows())
 
     def to_json(self) -> str:
         """Returns every GPU's whole report as JSON text, which `ModelComparison.load` reads from a file."""
@@ -58,14 +46,6 @@ class ModelComparison(Displayed, list[Report]):
             details=details,
         )
         return without_home(page)
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes all the reports to one file, as `Report.save` does.
-
-        Args:
-            path: the file, whose ending chooses the format: .json, .csv or .html.
-        """
-        save(self, path)
 
     @staticmethod
     def load(path: str | os.PathLike[str]) -> "ModelComparison":
@@ -96,44 +76,29 @@ class ModelComparison(Displayed, list[Report]):
 
     def _totals(self) -> list[Block]:
         totals, rows, notes = [expected_total(report, report.layers) for report in self], [], []
-        slowest = max((total.time for total in totals if total), default=1)
+        slowest, bars = max((total.time for total in totals if total), default=1), []
         for report, total in zip(self, totals, strict=True):
-            naive = sum(layer.naive for layer in report.layers)
-            sources = sources_of_time(report.layers) if total else ""
-            rows.append(
-                [
-                    tables.gpu_and_release(report.setup),
-                    str(total or "no total"),
-                    roughly(search_ms) if (search_ms := report.total().search_ms) else "",
-                    sources,
-                    format_bytes(report.workspace_size),
-                    str(naive or ""),
-                ]
-            )
+            row = {
+                "GPU": tables.gpu_and_release(report.setup),
+                ">all convolutions": str(total or "no total"),
+                ">searches, ms": roughly(search_ms) if (search_ms := report.total().search_ms) else "",
+                "source": sources_of_time(report.layers) if total else "",
+                ">workspace": format_bytes(report.workspace_size),
+                ">naive layers": str(sum(layer.naive for layer in report.layers) or ""),
+            }
+            rows.append(row)
+            if total:
+                bars.append((self._label(report), total.time / slowest, f"{roughly(total.time)} ms"))
             if sentences := report_estimate_notes(report.layers):
                 notes.append(Paragraph(f"{self._label(report)}: {' '.join(sentences)}", "context"))
-        bars = [
-            (self._label(report), total.time / slowest, f"{roughly(total.time)} ms")
-            for report, total in zip(self, totals, strict=True)
-            if total
-        ]
-        return [
-            Bars(bars),
-            Table(["GPU", ">all convolutions", ">searches, ms", "source", ">workspace", ">naive layers"], rows),
-            *notes,
-        ]
+        return [Bars(bars), Table.from_dicts(rows), *notes]
 
     def _layer_table(self, shown: int | None) -> Table:
         by_problem = [{layer.problem: layer for layer in report.layers} for report in self]
         rows = []
         for layer in slowest_first(self[0].layers)[:shown]:
             problem = layer.problem
-            row = [
-                layer.name,
-                problem.in_words(direction=False, format=False),
-                f"{problem.x.dtype.name} {problem.layout or 'mixed'}",
-            ]
-            row += [problem.direction, f"{layer.calls:,}", milliseconds(layer.measured_ms)]
+            row = [*layer_cells(layer).values(), problem.direction, f"{layer.calls:,}", milliseconds(layer.measured_ms)]
             rows.append(
                 row + [tables.time_text(each[problem].expected) + " naive" * each[problem].naive for each in by_problem]
             )

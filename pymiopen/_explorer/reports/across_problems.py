@@ -3,7 +3,6 @@
 import math
 from typing import TYPE_CHECKING, Any
 
-from pymiopen._core.descriptors.problem import Problem
 from pymiopen._core.descriptors.sizes import count, milliseconds
 from pymiopen._core.extras import optional
 from pymiopen._explorer.reports import plots, tables
@@ -19,12 +18,19 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 
-def _target_columns(solutions: Solutions) -> dict[str, Any]:
-    return {"target": solutions.target or solutions.setup.arch, "rocm": solutions.setup.rocm}
-
-
-def _shape_columns(problem: Problem) -> dict[str, Any]:
-    return dimensions(problem) | {"filter_size": problem.w.shape[2:], "groups": problem.groups}
+def _combination(solutions: Solutions) -> dict[str, Any]:
+    """Returns the columns that tell one combination from another."""
+    problem = solutions.problem
+    return {
+        "target": solutions.target or solutions.setup.arch,
+        "rocm": solutions.setup.rocm,
+        **dimensions(problem),
+        "filter_size": problem.w.shape[2:],
+        "groups": problem.groups,
+        "direction": problem.direction,
+        "layout": problem.layout or "mixed",
+        "dtype": problem.x.dtype.name,
+    }
 
 
 class Comparison(Displayed, list[Solutions]):
@@ -32,12 +38,7 @@ class Comparison(Displayed, list[Solutions]):
 
     def to_pandas(self) -> "DataFrame":
         """Returns a DataFrame with a row for each combination: its shapes, expected solver and pymiopen's pick."""
-        return optional("pandas", "notebook").DataFrame(
-            [
-                _target_columns(solutions) | _shape_columns(solutions.problem) | problem_row(solutions)
-                for solutions in self
-            ]
-        )
+        return optional("pandas", "notebook").DataFrame([_combination(each) | problem_row(each) for each in self])
 
     def plot(self, axes: "Axes | None" = None) -> "Figure":
         """Returns a matplotlib figure of the expected time against the dimension that has the most values.
@@ -45,12 +46,7 @@ class Comparison(Displayed, list[Solutions]):
         Args:
             axes: the matplotlib axes to draw on; by default those of a new figure.
         """
-        rows = [
-            _target_columns(solutions)
-            | _shape_columns(solutions.problem)
-            | {name: problem_row(solutions)[name] for name in ("direction", "layout", "dtype")}
-            for solutions in self
-        ]
+        rows = list(map(_combination, self))
         counts = {name: len({row[name] for row in rows}) for name in rows[0]}
         along = max(dimensions(self[0].problem), key=counts.__getitem__)
         series, ticks = dict[str, dict[float, Solution]](), {}
@@ -68,38 +64,25 @@ class Comparison(Displayed, list[Solutions]):
         one_shape = len(set(shapes)) == 1
         one_release = len({solutions.setup.rocm for solutions in self}) == 1
         rows = [
-            [
-                solutions.target or solutions.setup.arch,
-                "" if one_release else solutions.setup.rocm,
-                "" if one_shape else shape,
-                *(row[name] for name in ("direction", "layout", "dtype")),
-                row["expected"] or "unknown",
-                tables.size_text(row["expected_workspace_size"]),
-                solutions.expected.time_text if solutions.expected and solutions.expected.time_ms else "",
-                solutions.expected.basis if solutions.expected else "",
-                row["solver"] or "none",
-                milliseconds(row["time_ms"]) if row["time_source"] == "virtual" else "",
-            ]
+            {
+                "target": solutions.target or solutions.setup.arch,
+                "ROCm": "" if one_release else solutions.setup.rocm,
+                "problem": "" if one_shape else shape,
+                **{name: row[name] for name in ("direction", "layout", "dtype")},
+                "expected": row["expected"] or "unknown",
+                ">workspace": tables.size_text(row["expected_workspace_size"]),
+                ">time": solutions.expected.time_text if solutions.expected and solutions.expected.time_ms else "",
+                "source": solutions.expected.basis if solutions.expected else "",
+                "pick here": row["solver"] or "none",
+                ">virtual ms": milliseconds(row["time_ms"]) if row["time_source"] == "virtual" else "",
+            }
             for solutions, shape, row in zip(self, shapes, map(problem_row, self), strict=True)
         ]
-        columns = [
-            "target",
-            "ROCm",
-            "problem",
-            "direction",
-            "layout",
-            "dtype",
-            "expected",
-            ">workspace",
-            ">time",
-            "source",
-        ]
         notes = [line for solutions in self for line in tables.setup_lines(solutions.setup).splitlines()]
-        if any(row[-1] for row in rows):
+        if any(row[">virtual ms"] for row in rows):
             notes.append(tables.VIRTUAL_TIMES)
         title = [Paragraph(shapes[0], "title")] if one_shape else []
-        table = Table([*columns, "pick here", ">virtual ms"], rows)
-        return [*title, table, Paragraph("\n".join(dict.fromkeys(notes)), "context")]
+        return [*title, Table.from_dicts(rows), Paragraph("\n".join(dict.fromkeys(notes)), "context")]
 
     def _in_brief(self) -> str:
         return f"the Solutions of {count(len(self), 'combination')}"

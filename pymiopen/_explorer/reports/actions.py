@@ -25,19 +25,8 @@ from pymiopen._virtual.targets import data_sheet, find_target
 _WRONG, _FAILS, _SLOW = range(3)
 _URGENCY = (
     dict.fromkeys(("known_wrong", "failed_check", "launch_limit"), _WRONG)
-    | dict.fromkeys(
-        (
-            "query_failed",
-            "impossible",
-            "mixed_layout",
-            "int8_backward",
-            "no_solver",
-            "tensor_memory",
-            "workspace_memory",
-        ),
-        _FAILS,
-    )
-    | {"long_kernel": _FAILS}
+    | dict.fromkeys(("query_failed", "impossible", "mixed_layout", "int8_backward", "no_solver"), _FAILS)
+    | dict.fromkeys(("tensor_memory", "workspace_memory", "long_kernel"), _FAILS)
 )
 # Findings that get no action of their own. Layout, type and find mode are judged for the whole model instead.
 _NO_ACTION = ("faster_layout", "faster_dtype", "faster_mode", "fusion", "taken", "tf32", "unpacked")
@@ -124,6 +113,7 @@ def _finding_actions(layers: Sequence[Layer]) -> Iterator[Action]:
                 key = (finding.code, "" if finding.code else finding.remedy or finding.kind)
                 groups.setdefault(key, {}).setdefault(number, (layer, []))[1].append(finding)
     for (code, _), members in groups.items():
+        affected = [layer for layer, _ in members.values()]
         savings = [
             layer.calls * found[0].saves_ms for layer, found in members.values() if found[0].saves_ms is not None
         ]
@@ -131,14 +121,12 @@ def _finding_actions(layers: Sequence[Layer]) -> Iterator[Action]:
         urgent_layer, urgent = min(pairs, key=lambda pair: _URGENCY.get(pair[1].kind, _SLOW))
         if all(finding.kind == "less_workspace" for _, finding in pairs):
             # The type is the whole model's, so it is worth changing only for the model's workspace or time.
-            needs_most = largest_workspace([layer for layer, _ in members.values()]) == largest_workspace(layers)
+            needs_most = largest_workspace(affected) == largest_workspace(layers)
             if not needs_most and sum(savings) < _LEAST_TYPE_SAVING * (total_of(layers).time_ms or math.inf):
                 continue
         *earlier, last = next(iter(members.values()))[1]
-        text = " ".join(
-            [f"{_group_label([layer for layer, _ in members.values()])}:", *(each.text for each in earlier), str(last)]
-        )
-        before = total_of([layer for layer, _ in members.values()]).time_ms
+        text = " ".join([f"{_group_label(affected)}:", *(each.text for each in earlier), str(last)])
+        before = total_of(affected).time_ms
         if code == ENABLE and before and len(savings) == len(members):
             after = roughly(before - sum(savings))
             text += f" Over all calls, expect {roughly(before)} ms before and {after} ms or less after."

@@ -3,10 +3,10 @@
 import io
 import re
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import rich.box
 import rich.table
@@ -36,6 +36,11 @@ class Table:
     styles: Sequence[str] = ()  # for each row: "picked", "muted", "bad" or plain
     filters: bool = False  # whether the HTML form has a search box that filters the rows
     minor: Sequence[str] = ()  # the columns that a narrow terminal leaves out, in that order
+
+    @classmethod
+    def from_dicts(cls, rows: Sequence[Mapping[str, str]], **options: Any) -> "Table":
+        """Builds a table from rows that map the same headings, in the same order, to their cells."""
+        return cls(list(rows[0]) if rows else [], [list(row.values()) for row in rows], **options)
 
     def shown(self) -> list[int]:
         return [index for index in range(len(self.columns)) if any(row[index] for row in self.rows)]
@@ -118,12 +123,8 @@ def as_rich(blocks: Sequence[Block]) -> Group:
             for is_number in (True, False, True, False):
                 chart.add_column(justify="right" if is_number else "left", overflow="fold")
             for label, share, amount in block.bars:
-                chart.add_row(
-                    *map(
-                        _literal_text,
-                        (f"{share:.0%}", "\u2588" * round(share / block.longest * _LONGEST_BAR), amount, label),
-                    )
-                )
+                bar = "\u2588" * round(share / block.longest * _LONGEST_BAR)
+                chart.add_row(*map(_literal_text, (f"{share:.0%}", bar, amount, label)))
             parts.append(chart)
         elif block.rows:
             parts.append(block)

@@ -50,11 +50,6 @@ def _in_fast_mode(layer: Layer) -> float | None:
     return expected.time_ms if expected else None
 
 
-def new_size_blocks(layers: Sequence[Layer]) -> Iterator[Block]:
-    if found := new_size(layers):
-        yield Paragraph(found.cost, "verdict")
-
-
 def naive_search_ms(layers: Sequence[Layer]) -> float:
     """Returns the milliseconds that MIOpen's searches spend on running the naive solver."""
     first_calls = filter(None, (layer.solutions.first_call for layer in layers))

@@ -38,19 +38,27 @@ def _figure_type() -> "type[Figure]":
         """A figure that displays in a notebook without pyplot and its global state."""
 
         def _repr_png_(self) -> bytes:
-            return _saved(self, "png")
+            data = io.BytesIO()
+            self.savefig(data, format="png")
+            return data.getvalue()
 
     return Figure
 
 
-def _saved(figure: "Figure", kind: str) -> bytes:
-    data = io.BytesIO()
-    figure.savefig(data, format=kind)
-    return data.getvalue()
+def _new_axes() -> "Axes":
+    return _figure_type()(figsize=(8.5, 4.4), layout="constrained").add_subplot()
+
+
+def _style_time_axis(axes: "Axes", steps: tuple[int, ...]) -> None:
+    """Puts plain ticks and grid lines on a logarithmic y axis, at these multiples of each power of ten."""
+    axes.yaxis.set_major_locator(optional("matplotlib.ticker", "notebook").LogLocator(subs=steps))
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.minorticks_off()
+    axes.grid(alpha=0.25)
 
 
 def draw(points: Sequence[Point], title: str, time_label: str, axes: "Axes | None" = None) -> "Figure":
-    axes = axes or _figure_type()(figsize=(8.5, 4.4), layout="constrained").add_subplot()
+    axes = axes or _new_axes()
     figure = cast("Figure", axes.figure)
     axes.set_title(title, fontsize=9, wrap=True)
     axes.set(xlabel="workspace", ylabel=time_label)
@@ -83,11 +91,7 @@ def draw(points: Sequence[Point], title: str, time_label: str, axes: "Axes | Non
     axes.set_xticks(ticks, [format_bytes(tick).replace(".0 ", " ") for tick in ticks])
     times = [max(point.time, 1e-6) for point in points]
     axes.set(xlim=(-(2**low) / 5, 2**high), yscale="log", ylim=(min(times) / 2, max(times) * 2))
-    steps = (1, 2, 5) if max(times) / min(times) < 100 else (1,)
-    axes.yaxis.set_major_locator(optional("matplotlib.ticker", "notebook").LogLocator(subs=steps))
-    axes.yaxis.set_major_formatter("{x:g}")
-    axes.minorticks_off()
-    axes.grid(alpha=0.25)
+    _style_time_axis(axes, (1, 2, 5) if max(times) / min(times) < 100 else (1,))
     figure.legend(loc="outside lower center", ncols=3, fontsize=8, frameon=False)
     _label_points(axes, points)
     return figure
@@ -126,7 +130,7 @@ def draw_ranges(
     series: Mapping[str, Mapping[float, Solution]], ticks: dict[float, str], name: str, axes: "Axes | None" = None
 ) -> "Figure":
     """Plots time against one dimension, with a line for each series. A vertical bar is the range of an estimate."""
-    axes = axes or _figure_type()(figsize=(8.5, 4.4), layout="constrained").add_subplot()
+    axes = axes or _new_axes()
     axes.set(xlabel=name, ylabel="expected ms (bars: 80% range of an estimate)")
     for label, solutions in series.items():
         (line,) = axes.plot(
@@ -136,12 +140,9 @@ def draw_ranges(
         axes.vlines(list(solutions), lows, highs, color=line.get_color(), alpha=0.5)
     if series:
         axes.set(xscale="log", yscale="log")
-        axes.yaxis.set_major_locator(optional("matplotlib.ticker", "notebook").LogLocator(subs=(1, 2, 5)))
-        axes.yaxis.set_major_formatter("{x:g}")
         shown = sorted(ticks)[:: len(ticks) // 12 + 1]
         axes.set_xticks(shown, [ticks[tick] for tick in shown])
-        axes.minorticks_off()
-        axes.grid(alpha=0.25)
+        _style_time_axis(axes, (1, 2, 5))
         axes.legend(fontsize=8, frameon=False)
     else:
         axes.text(0.5, 0.5, "There are no times.", ha="center", transform=axes.transAxes)

@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import msgspec
 
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 Loaded = TypeVar("Loaded")
 FORMAT = "pymiopen sweep"
 KINDS = {"json": "JSON report", "csv": "CSV report", "html": "HTML report"}
+_OTHER_LAYOUT_COLUMNS = ("layout", "expected", "expected_ms", "solver", "time_ms", "time_source", "best_recorded_ms")
 # The workload's attributes that are saved, with their types.
 _SAVED: dict[str, Any] = {
     "sources": list[str],
@@ -48,8 +49,40 @@ _SAVED: dict[str, Any] = {
 }
 
 
+class Savable(Displayed):
+    """A mixin that gives a report its DataFrame, its CSV text and `save`."""
+
+    rows: Callable[[], list[dict[str, object]]]
+    to_json: Callable[[], str]
+    to_html: Callable[[], str]
+
+    def to_pandas(self) -> "DataFrame":
+        """Returns `rows` as a DataFrame, with a row for each layer on each GPU."""
+        return optional("pandas", "notebook").DataFrame(self.rows())
+
+    def to_csv(self) -> str:
+        """Returns `rows` as CSV text, with a row for each layer on each GPU."""
+        text, rows = io.StringIO(), self.rows()
+        writer = csv.DictWriter(text, rows[0], lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(row | {name: _escape_formula(str(row[name])) for name in ("names", "ran")} for row in rows)
+        return without_home(text.getvalue())
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the report to a file, atomically.
+
+        Args:
+            path: the file, whose ending chooses the format: .json, .csv or .html. An existing file is replaced only
+                if it is such a report.
+        """
+        ending = Path(path).suffix.lower().lstrip(".")
+        if ending not in KINDS:
+            raise ArgumentError(f"{path} must end in .json, .csv or .html.")
+        write(self, ending, Path(path))
+
+
 @dataclass(repr=False, kw_only=True)
-class Report(Displayed, Workload):
+class Report(Savable, Workload):
     """A workload with the solutions of each of its problems, as `mi.sweep` returns it. It prints as tables.
 
     Attributes:
@@ -100,42 +133,21 @@ class Report(Displayed, Workload):
             other, results = tables.problem_row(layer.other), tables.solution_row(layer.pick) if layer.pick else {}
             row = {"problem": str(layer.problem), "calls": layer.calls, **tables.problem_row(layer.solutions)}
             row |= {name: results.get(name) for name in ("spread_ms", "compiled", "verdict", "error")}
+            row |= {f"other_{name}": other[name] for name in _OTHER_LAYOUT_COLUMNS}
             row |= {
-                f"other_{name}": other[name]
-                for name in (
-                    "layout",
-                    "expected",
-                    "expected_ms",
-                    "solver",
-                    "time_ms",
-                    "time_source",
-                    "best_recorded_ms",
-                )
+                "findings": " ".join(finding.kind for finding in layer.solutions.findings),
+                "command": tables.driver_command(layer.problem),
+                "names": " ".join(layer.names),
+                "ran": " ".join(ran.name for ran in layer.ran),
+                "ran_ms": max((ran.time_ms for ran in layer.ran if ran.time_ms is not None), default=None),
+                "tuned": layer.tuning and layer.tuning.solver,
+                "tuned_ms": layer.tuning and layer.tuning.time_ms,
+                "measured_ms": layer.measured_ms,
+                "search_ms": layer.solutions.search_ms,
+                "allocated_workspace_size": layer.solutions.workspace_size,
             }
-            rows.append(
-                row
-                | {
-                    "findings": " ".join(finding.kind for finding in layer.solutions.findings),
-                    "command": tables.driver_command(layer.problem),
-                    "names": " ".join(layer.names),
-                    "ran": " ".join(ran.name for ran in layer.ran),
-                    "ran_ms": max((ran.time_ms for ran in layer.ran if ran.time_ms is not None), default=None),
-                    "tuned": layer.tuning and layer.tuning.solver,
-                    "tuned_ms": layer.tuning and layer.tuning.time_ms,
-                    "measured_ms": layer.measured_ms,
-                    "search_ms": layer.solutions.search_ms,
-                    "allocated_workspace_size": layer.solutions.workspace_size,
-                }
-            )
+            rows.append(row)
         return rows
-
-    def to_pandas(self) -> "DataFrame":
-        """Returns a DataFrame with a row for each layer."""
-        return optional("pandas", "notebook").DataFrame(self.rows())
-
-    def to_csv(self) -> str:
-        """Returns CSV text with a row for each layer."""
-        return as_csv(self.rows())
 
     def to_html(self) -> str:
         """Returns the report as a self-contained HTML page."""
@@ -158,15 +170,6 @@ class Report(Displayed, Workload):
             "layers": list(map(_layer_to_dict, self.layers)),
         }
         return without_home(json.dumps(msgspec.to_builtins(data), indent=1)) + "\n"
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the report to a file, atomically.
-
-        Args:
-            path: the file, whose ending chooses the format: .json, .csv or .html. An existing file is replaced only
-                if it is such a report.
-        """
-        save(self, path)
 
     @staticmethod
     def load(path: str | os.PathLike[str]) -> "Report":
@@ -198,27 +201,6 @@ class Report(Displayed, Workload):
 def _escape_formula(text: str) -> str:
     """Puts an apostrophe before text that a spreadsheet would otherwise evaluate as a formula."""
     return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
-
-
-class Savable(Protocol):
-    def to_json(self) -> str: ...
-    def to_csv(self) -> str: ...
-    def to_html(self) -> str: ...
-
-
-def as_csv(rows: list[dict[str, object]]) -> str:
-    text = io.StringIO()
-    writer = csv.DictWriter(text, rows[0], lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(row | {name: _escape_formula(str(row[name])) for name in ("names", "ran")} for row in rows)
-    return without_home(text.getvalue())
-
-
-def save(report: Savable, path: str | os.PathLike[str]) -> None:
-    ending = Path(path).suffix.lower().lstrip(".")
-    if ending not in KINDS:
-        raise ArgumentError(f"{path} must end in .json, .csv or .html.")
-    write(report, ending, Path(path))
 
 
 def write(report: Savable, ending: str, path: Path) -> None:

@@ -9,7 +9,7 @@ from pymiopen._explorer.reports import log_sections, plots, tables
 from pymiopen._explorer.reports.actions import action_blocks, actions_for, is_from_this_gpu
 from pymiopen._explorer.reports.display import Bars, Block, Paragraph, Table, render_html
 from pymiopen._explorer.reports.layer import Layer, largest_workspace, total_of
-from pymiopen._explorer.reports.summary import headline_blocks, slowest_first, variants_table
+from pymiopen._explorer.reports.summary import headline_blocks, slowest_first, variant_blocks
 from pymiopen._explorer.workloads.workload import Workload
 from pymiopen._ops.solvers.time import TimeSource
 from pymiopen._virtual.targets import Target, data_sheet
@@ -36,52 +36,45 @@ def _speed_cells(layer: Layer, time_ms: float | None, gpu: Target | None) -> lis
     return [rate, f"{max(computing, moving) / time_ms:.0%}"]
 
 
+def layer_cells(layer: Layer) -> dict[str, str]:
+    """Returns the cells that begin a layer's row in a table, by heading."""
+    problem = layer.problem
+    shape = problem.in_words(direction=False, format=False)
+    return {"name": layer.name, "shape": shape, "type": f"{problem.x.dtype.name} {problem.layout or 'mixed'}"}
+
+
 def _layer_table(layers: Sequence[Layer], total: float | None, *, on_this_gpu: bool) -> Table:
     """Returns the table of layers. Speeds use a trace's times if it is from this GPU, and else the expected times."""
     setup, rows = layers[0].solutions.setup, []
     gpu = data_sheet(setup.arch, setup.units, setup.gpu)
-    sources = {layer.expected.basis for layer in layers if layer.expected}
+    mixed = len({layer.expected.basis for layer in layers if layer.expected}) > 1
     for layer in layers:
         problem, expected, pick = layer.problem, layer.expected, layer.pick if layer.was_run_here else None
         time_ms = layer.measured_ms if on_this_gpu else expected.time_ms if expected else None
         ran = " and ".join(ran.name for ran in layer.ran if layer.measured_ms and on_this_gpu)
-        rows.append(
-            [
-                layer.name,
-                problem.in_words(direction=False, format=False),
-                f"{problem.x.dtype.name} {problem.layout or 'mixed'}",
-                _DIRECTIONS[problem.direction],
-                f"{layer.calls:,}",
-                tables.short_name(expected.name) if expected else "unknown",
-                tables.time_text(expected),
-                expected.basis.partition(" from ")[0] if expected and expected.time_ms and len(sources) > 1 else "",
-                tables.short_name(ran),
-                milliseconds(layer.measured_ms and float(f"{layer.measured_ms:.3g}")),
-                f"{layer.time_ms / total:.1%}" if layer.time_ms and total else "",
-                *_speed_cells(layer, time_ms, gpu),
-                tables.size_text(expected.workspace_size if expected else None),
-                "" if total else f"{layer.calls * problem.multiply_adds / 1e9:,.3f}",
-                pick.name if pick else "",
-                milliseconds(pick.time_ms) if pick and pick.time_source is TimeSource.VIRTUAL else "",
-                pick.verification.verdict if pick and pick.verification else "",
-            ]
-        )
-    columns = [
-        "name",
-        "shape",
-        "type",
-        "direction",
-        ">calls",
-        "expected",
-        ">ms",
-        "source",
-        "ran",
-        ">measured ms",
-        ">share",
-    ]
-    columns += [">TFLOP/s", ">of limit", ">workspace", ">10^9 multiply-adds", "pick here", ">virtual ms", "verdict"]
+        tflops, of_roofline = _speed_cells(layer, time_ms, gpu)
+        row = layer_cells(layer) | {
+            "direction": _DIRECTIONS[problem.direction],
+            ">calls": f"{layer.calls:,}",
+            "expected": tables.short_name(expected.name) if expected else "unknown",
+            ">ms": tables.time_text(expected),
+            "source": expected.basis.partition(" from ")[0] if expected and expected.time_ms and mixed else "",
+            "ran": tables.short_name(ran),
+            ">measured ms": milliseconds(layer.measured_ms and float(f"{layer.measured_ms:.3g}")),
+            ">share": f"{layer.time_ms / total:.1%}" if layer.time_ms and total else "",
+            ">TFLOP/s": tflops,
+            ">of limit": of_roofline,
+            ">workspace": tables.size_text(expected.workspace_size if expected else None),
+            ">10^9 multiply-adds": "" if total else f"{layer.calls * problem.multiply_adds / 1e9:,.3f}",
+            "pick here": pick.name if pick else "",
+            ">virtual ms": milliseconds(pick.time_ms) if pick and pick.time_source is TimeSource.VIRTUAL else "",
+            "verdict": pick.verification.verdict if pick and pick.verification else "",
+        }
+        rows.append(row)
     minor = (">workspace", ">of limit", "source", ">TFLOP/s", ">share", "type", "ran", "pick here")
-    return Table(columns, rows, ["bad" if layer.failure else "" for layer in layers], filters=True, minor=minor)
+    return Table.from_dicts(
+        rows, styles=["bad" if layer.failure else "" for layer in layers], filters=True, minor=minor
+    )
 
 
 def _chart_blocks(layers: Sequence[Layer], *, measured: bool) -> Iterator[Block]:
@@ -150,25 +143,19 @@ def _time_within(layer: Layer, limit: int) -> float | None:
 
 
 def _workspace_blocks(layers: Sequence[Layer]) -> Iterator[Block]:
-    if not largest_workspace(layers):
+    if not (largest := largest_workspace(layers)):
         return
     yield Paragraph("Workspace", "heading")
-    steady = _workspace_limits(layers)[0]
-    after = f" After the searches, {format_bytes(steady)} is enough." if steady < largest_workspace(layers) else ""
-    yield Paragraph(f"One workspace of {exact_bytes(largest_workspace(layers))} serves the whole model.{after}")
+    steady, *smaller = _workspace_limits(layers)
+    after = f" After the searches, {format_bytes(steady)} is enough." if steady < largest else ""
+    yield Paragraph(f"One workspace of {exact_bytes(largest)} serves the whole model.{after}")
     rows = []
-    for limit in _workspace_limits(layers)[1:]:
+    for limit in smaller:
         changed = [layer for layer in layers if layer.solutions.expected_within(limit) != layer.expected]
         known = [new - layer.time_ms for layer in changed if layer.time_ms and (new := _time_within(layer, limit))]
         cost = f"+{roughly(max(sum(known), 0))}" if known else "unknown"
         rows.append([format_bytes(limit), str(len(changed)), cost, str(len(changed) - len(known) or "")])
     yield Table([">smaller limit", ">layers that change", ">ms over all calls", ">of those, with no time"], rows)
-
-
-def _variant_blocks(layers: Sequence[Layer]) -> Iterator[Block]:
-    table = variants_table(layers)
-    if table.rows:
-        yield from (Paragraph("Other layouts, types and find modes", "heading"), table)
 
 
 def _tuning_blocks(layers: Sequence[Layer], shown: int | None) -> Iterator[Block]:
@@ -203,7 +190,7 @@ def blocks(workload: Workload, layers: Sequence[Layer], shown: int | None = _SHO
         *_check_blocks(layers),
         *_tuning_blocks(layers, shown),
         *log_sections.ran_blocks(logged, shown),
-        *_variant_blocks(layers),
+        *variant_blocks(layers),
         *_workspace_blocks(layers),
         *log_sections.left_out_blocks(workload.left_out, shown),
         *log_sections.bad_line_blocks(workload.bad_lines, workload.bad_count, shown),

@@ -98,13 +98,15 @@ def other_mode_variant(layers: Sequence[Layer]) -> Variant:
     return Variant.of(name, layers, lambda layer: layer.solutions.other_mode.expected)
 
 
-def variants_table(layers: Sequence[Layer]) -> Table:
+def variant_blocks(layers: Sequence[Layer]) -> Iterator[Block]:
     rows = [
         [variant.name, str(variant.layers), str(variant.before), str(variant.after), f"{variant.speedup:.1f}x"]
         for variant in (*variants(layers), other_mode_variant(layers))
         if variant.layers
     ]
-    return Table(["all in", ">layers compared", ">as they are", ">changed", ">speed"], rows)
+    if rows:
+        yield Paragraph("Other layouts, types and find modes", "heading")
+        yield Table(["all in", ">layers compared", ">as they are", ">changed", ">speed"], rows)
 
 
 def best_variant(layers: Sequence[Layer]) -> Variant | None:
@@ -174,7 +176,8 @@ def report_estimate_notes(layers: Sequence[Layer]) -> list[str]:
 
 def headline_blocks(workload: Workload, layers: Sequence[Layer]) -> Iterator[Block]:
     setup, total = layers[0].solutions.setup, expected_total(workload, layers)
-    yield from first_run.new_size_blocks(layers)
+    if new_size := first_run.new_size(layers):
+        yield Paragraph(new_size.cost, "verdict")
     yield from _trace_headline(workload.profile)
     if total is None:
         text = f"There is no total for {tables.gpu_and_release(setup)}: {_why_no_total(workload, layers)}."

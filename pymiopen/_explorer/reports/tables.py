@@ -42,6 +42,7 @@ _SHORT_NAMES = {
     "ImplicitGemm": "implicit GEMM",
     "Gemm": "GEMM",
 }
+_LONGEST_NOTE = 240
 _MODELLED = ("gfx11", "gfx12")
 VIRTUAL_TIMES = 'Times marked "virtual" are CPU times, and no guide to a GPU.'
 
@@ -82,15 +83,8 @@ def driver_command(problem: Problem) -> str:
 
 def noteworthy(solution: Solution) -> bool:
     """Whether a rejected solver gets a row: it applies, or it has a time or the result of a run."""
-    return any(
-        (
-            solution.applicable,
-            solution.time_ms is not None,
-            solution.compilation,
-            solution.verification,
-            solution.timing,
-        )
-    )
+    was_run = solution.compilation or solution.verification or solution.timing
+    return bool(solution.applicable or solution.time_ms is not None or was_run)
 
 
 def solution_row(solution: Solution) -> dict[str, object]:
@@ -186,26 +180,26 @@ def _note(solution: Solution, listing: Listing) -> str:
     )
 
 
-def _row(solution: Solution, listing: Listing) -> list[str]:
+def _cells(solution: Solution, listing: Listing) -> dict[str, str]:
     timing, compilation, verification = solution.timing, solution.compilation, solution.verification
     on_rocm = _on_users_rocm(solution, listing)
     time, source = solution.time_ms, solution.time_source.value
     if on_rocm and on_rocm.time_ms is not None and solution.time_source in (TimeSource.NONE, TimeSource.DATABASE):
         time, source = on_rocm.time_ms, on_rocm.basis
-    return [
-        (on_rocm or solution).name,
-        str(solution.id or ""),
-        solution.algorithm,
-        size_text((on_rocm or solution).workspace_size),
-        roughly(time) if time and source.startswith("estimated") else milliseconds(time),
-        milliseconds(timing.spread_ms) if timing and timing.runs > 1 else "",
-        "" if time is None else source,
-        milliseconds(solution.recorded_ms) if timing and timing.runs else "",
-        _runs_here(solution, listing),
-        f"{compilation.status} ({compilation.seconds:.1f} s)" if compilation else "",
-        verification.verdict if verification else "",
-        _note(solution, listing),
-    ]
+    return {
+        "solver": (on_rocm or solution).name,
+        ">id": str(solution.id or ""),
+        "algorithm": solution.algorithm,
+        ">workspace": size_text((on_rocm or solution).workspace_size),
+        ">ms": roughly(time) if time and source.startswith("estimated") else milliseconds(time),
+        ">spread": milliseconds(timing.spread_ms) if timing and timing.runs > 1 else "",
+        "source": "" if time is None else source,
+        ">AMD's ms": milliseconds(solution.recorded_ms) if timing and timing.runs else "",
+        "runs here": _runs_here(solution, listing),
+        "compile": f"{compilation.status} ({compilation.seconds:.1f} s)" if compilation else "",
+        "verdict": verification.verdict if verification else "",
+        "note": _note(solution, listing),
+    }
 
 
 def _style(solution: Solution, listing: Listing) -> str:
@@ -272,30 +266,16 @@ def _search_text(listing: Listing) -> str:
     return f"{who} searches{price}, and PyTorch allocates {workspace} of workspace for that: {runs}."
 
 
-def _clip(text: str, length: int = 240) -> str:
-    return text if len(text) <= length else text[: length - 1] + "\u2026"
+def _clip(text: str) -> str:
+    return text if len(text) <= _LONGEST_NOTE else text[: _LONGEST_NOTE - 1] + "\u2026"
 
 
 def solution_blocks(listing: Listing, findings: Sequence[Finding]) -> list[Block]:
     shown = in_table_order(listing)
-    columns = [
-        "solver",
-        ">id",
-        "algorithm",
-        ">workspace",
-        ">ms",
-        ">spread",
-        "source",
-        ">AMD's ms",
-        "runs here",
-        "compile",
-        "verdict",
-        "note",
-    ]
     styles = [_style(solution, listing) for solution in shown]
     reasons = Counter(solution.reason.partition(":")[0] for solution in listing.rejected)
     blocks: list[Block] = [Paragraph(str(listing.problem), "title"), *_headline(listing)]
-    blocks.append(Table(columns, [_row(solution, listing) for solution in shown], styles))
+    blocks.append(Table.from_dicts([_cells(solution, listing) for solution in shown], styles=styles))
     blocks += [Paragraph(str(finding), "finding") for finding in findings]
     notes = []
     if not listing.ranked:

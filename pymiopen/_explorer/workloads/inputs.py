@@ -32,12 +32,12 @@ def read_workload(what: Source, inputs: object, training: bool, autocast: DType 
         from pymiopen._explorer.workloads.pytorch.trace import trace
 
         return trace(what, inputs, flag("training", training), autocast)
-    path = _only_path(what)
-    if training or autocast is not None or (inputs is not None and not (path and path.suffix.lower() == ".onnx")):
+    path = _onnx_path(what)
+    if training or autocast is not None or (inputs is not None and path is None):
         raise ArgumentError(
             "training and autocast are for a torch.nn.Module or a function; inputs also for an ONNX file."
         )
-    if path and path.suffix.lower() == ".onnx":
+    if path:
         from pymiopen._explorer.workloads.onnx_models import read_onnx
 
         return read_onnx(path, inputs)
@@ -61,17 +61,18 @@ def _is_path(given: object) -> TypeGuard[str | os.PathLike[str]]:
     return isinstance(given, os.PathLike) or (isinstance(given, str) and not is_text(given))
 
 
-def _only_path(given: object) -> Path | None:
-    """Returns the input's path if the input is one file. Refuses a file that cannot be opened without running code."""
+def _onnx_path(given: object) -> Path | None:
+    """Returns the path if the input is an ONNX file. Refuses any file that cannot be opened without running code."""
     every = given if isinstance(given, list | tuple) else [given]
-    paths = [Path(each) for each in every if _is_path(each)]
-    for path in paths:
+    for path in map(Path, filter(_is_path, every)):
         for endings, python in _RUNS_CODE.items():
             if path.suffix.lower() in endings:
                 raise ArgumentError(
                     f"Opening {path} could run code from it, so pymiopen does not. If you trust it, use Python: "
                     f"{python.format(path=str(path))}."
                 )
-        if path.suffix.lower() == ".onnx" and len(every) > 1:
-            raise ArgumentError(f"{path} is a whole model, so sweep it alone.")
-    return paths[0] if paths and len(every) == 1 else None
+        if path.suffix.lower() == ".onnx":
+            if len(every) > 1:
+                raise ArgumentError(f"{path} is a whole model, so sweep it alone.")
+            return path
+    return None

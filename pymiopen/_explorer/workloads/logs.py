@@ -104,11 +104,8 @@ def read_logs(logs: Logs) -> Workload:
             continue
         found.sources.append(name)
         with source as file:
-            if (
-                (buffer := getattr(file, "buffer", None))
-                and isinstance(buffer, io.BufferedReader)
-                and is_trace(buffer.peek())
-            ):
+            buffer = getattr(file, "buffer", None)
+            if isinstance(buffer, io.BufferedReader) and is_trace(buffer.peek()):
                 if isinstance(logs, list | tuple) and len(logs) > 1:
                     raise ArgumentError(f"{name:.200} is a profiler's trace, so sweep it alone.")
                 return read_profile(buffer, name)
