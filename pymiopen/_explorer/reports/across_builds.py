@@ -20,14 +20,15 @@ if TYPE_CHECKING:
 _COLUMNS: dict[str, Callable[[Solution], Any]] = {
     "applies": lambda solution: solution.applicable,
     "compiles": lambda solution: solution.compilation and solution.compilation.status,
-    "is right": lambda solution: solution.verification and solution.verification.verdict,
+    "is_right": lambda solution: solution.verification and solution.verification.verdict,
     "workspace": lambda solution: solution.workspace_size if solution.applicable else None,
     "time": lambda solution: solution.timing and solution.timing.median_ms,
 }
+_HEADINGS = {"is_right": "correct"}
 _FORMATTERS: dict[str, Callable[[Any], str]] = {
     "applies": {True: "yes", False: "no"}.__getitem__,
     "compiles": lambda status: "yes" if status == "compiled" else status,
-    "is right": lambda verdict: "yes" if verdict == "right" else verdict,
+    "is_right": lambda verdict: "yes" if verdict == "right" else verdict,
     "workspace": size_text,
     "time": lambda time: f"{milliseconds(time)} ms",
 }
@@ -104,7 +105,7 @@ class BuildComparison(Displayed):
         return [
             {"problem": str(row.problem), "db_key": row.problem.db_key, "solver": row.solver}
             | {
-                f"{name.replace(' ', '_')}_{side}": fact(solution)
+                f"{name}_{side}": fact(solution)
                 for name, fact in _COLUMNS.items()
                 for side, solution in (("before", row.before), ("after", row.after))
             }
@@ -131,7 +132,9 @@ class BuildComparison(Displayed):
                 Paragraph(f"{name}\n{setup}", "context")
                 for name, setup in zip(("Before", "After"), self.setups, strict=True)
             ),
-            Table(["problem", "solver", *_COLUMNS, "regression"], cells, styles),
+            Table(
+                ["problem", "solver", *(_HEADINGS.get(name, name) for name in _COLUMNS), "regression"], cells, styles
+            ),
             *(Paragraph(line, "finding") for line in _solver_sentences(self.rows)),
             Paragraph(" ".join([f"{self._in_brief()}.", *self.notes, *([VIRTUAL_TIMES] if timed_on_cpu else [])])),
         ]

@@ -68,7 +68,7 @@ class ModelComparison(Savable, list[Report]):
             if actions := report.actions:
                 blocks += action_blocks(actions, _ACTIONS_SHOWN, f"What to do on the {self._label(report)}")
         blocks += [
-            Paragraph("Layers: ms for one call", "heading"),
+            Paragraph("Layers: expected ms per call on each GPU", "heading"),
             self._layer_table(shown),
             *and_more(len(first.layers), shown),
         ]
@@ -80,9 +80,9 @@ class ModelComparison(Savable, list[Report]):
         for report, total in zip(self, totals, strict=True):
             row = {
                 "GPU": tables.gpu_and_release(report.setup),
-                ">all convolutions": str(total or "no total"),
-                ">searches, ms": roughly(search_ms) if (search_ms := report.total().search_ms) else "",
-                "source": sources_of_time(report.layers) if total else "",
+                ">total time": str(total or "no total"),
+                ">search ms": roughly(search_ms) if (search_ms := report.total().search_ms) else "",
+                "time source": sources_of_time(report.layers) if total else "",
                 ">workspace": format_bytes(report.workspace_size),
                 ">naive layers": str(sum(layer.naive for layer in report.layers) or ""),
             }
@@ -104,7 +104,7 @@ class ModelComparison(Savable, list[Report]):
             )
         gpus = (f">{self._label(report)}" for report in self)
         return Table(
-            ["name", "shape", "type", "direction", ">calls", ">measured", *gpus],
+            ["name", "shape", "type", "direction", ">calls", ">measured ms", *gpus],
             rows,
             filters=True,
             minor=("type", ">calls"),

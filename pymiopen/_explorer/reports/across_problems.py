@@ -69,11 +69,11 @@ class Comparison(Displayed, list[Solutions]):
                 "ROCm": "" if one_release else solutions.setup.rocm,
                 "problem": "" if one_shape else shape,
                 **{name: row[name] for name in ("direction", "layout", "dtype")},
-                "expected": row["expected"] or "unknown",
+                "expected solver": row["expected"] or "unknown",
                 ">workspace": tables.size_text(row["expected_workspace_size"]),
                 ">time": solutions.expected.time_text if solutions.expected and solutions.expected.time_ms else "",
-                "source": solutions.expected.basis if solutions.expected else "",
-                "pick here": row["solver"] or "none",
+                "time source": solutions.expected.basis if solutions.expected else "",
+                "pymiopen's pick": row["solver"] or "none",
                 ">virtual ms": milliseconds(row["time_ms"]) if row["time_source"] == "virtual" else "",
             }
             for solutions, shape, row in zip(self, shapes, map(problem_row, self), strict=True)

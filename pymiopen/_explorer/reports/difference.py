@@ -69,7 +69,7 @@ class Difference(Displayed):
                 for name, setup in zip(("Before", "After"), self.setups, strict=True)
             ),
             Table(
-                ["layer", "before", "after", "gained", "regression"],
+                ["layer", "before", "after", "solvers gained", "regression"],
                 rows,
                 ["bad" if change.regression else "" for change in self.changes],
             ),

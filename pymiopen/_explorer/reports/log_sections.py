@@ -36,7 +36,7 @@ def message_blocks(messages: Sequence[Message], shown: int | None = None) -> Ite
 
 def profile_blocks(profile: Profile | None) -> Iterator[Block]:
     if profile and profile.time_by_solver:
-        yield Paragraph(f"The convolutions' time on the {profile.gpu or 'GPU'}, by solver", "heading")
+        yield Paragraph(f"Convolution time on the {profile.gpu or 'GPU'}, by solver", "heading")
         total = sum(profile.time_by_solver.values()) or 1
         yield Bars(
             [(solver, time / total, f"{milliseconds(time)} ms") for solver, time in profile.time_by_solver.items()]
@@ -59,15 +59,18 @@ def ran_blocks(
         for layer, ran, expected in sorted(rows, key=lambda row: -(row[1].time_ms or 0))[:shown]
     ]
     yield Paragraph("What really ran", "heading")
-    yield Table(["layer", "ran", ">ms", "that time is", "expected", "expected time", "source"], cells)
+    columns = ["layer", "solver", ">ms", "time source", "expected solver", "expected time", "expected time source"]
+    yield Table(columns, cells)
     yield from and_more(len(rows), shown)
 
 
 def left_out_blocks(left_out: Sequence[LeftOut], shown: int | None = None) -> Iterator[Block]:
     if left_out:
-        yield Paragraph(f"In no total: {count(sum(left.calls for left in left_out), 'other call')}", "heading")
+        yield Paragraph(
+            f"Not counted in the totals: {count(sum(left.calls for left in left_out), 'other call')}", "heading"
+        )
         rows = [[left.what, f"{left.calls:,}", ", ".join(left.names), left.reason] for left in left_out[:shown]]
-        yield Table(["operation", ">calls", "modules", "why"], rows)
+        yield Table(["operation", ">calls", "modules", "reason"], rows)
         yield from and_more(len(left_out), shown)
 
 
@@ -76,7 +79,7 @@ def bad_line_blocks(bad_lines: Sequence[BadLine], total: int, shown: int | None)
         rows = [[f"{bad.source}:{bad.line}", bad.error, bad.text] for bad in bad_lines[:shown]]
         first = f", of which the first {len(rows)}" if len(rows) < total else ""
         yield Paragraph(f"Left out: {count(total, 'bad line')}{first}", "heading")
-        yield Table(["line", "cause", "text"], rows)
+        yield Table(["line", "error", "text"], rows)
 
 
 def and_more(total: int, shown: int | None) -> Iterator[Block]:

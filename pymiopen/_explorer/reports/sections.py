@@ -58,20 +58,20 @@ def _layer_table(layers: Sequence[Layer], total: float | None, *, on_this_gpu: b
             ">calls": f"{layer.calls:,}",
             "expected": tables.short_name(expected.name) if expected else "unknown",
             ">ms": tables.time_text(expected),
-            "source": expected.basis.partition(" from ")[0] if expected and expected.time_ms and mixed else "",
-            "ran": tables.short_name(ran),
+            "time source": expected.basis.partition(" from ")[0] if expected and expected.time_ms and mixed else "",
+            "solver used": tables.short_name(ran),
             ">measured ms": milliseconds(layer.measured_ms and float(f"{layer.measured_ms:.3g}")),
             ">share": f"{layer.time_ms / total:.1%}" if layer.time_ms and total else "",
             ">TFLOP/s": tflops,
             ">of limit": of_roofline,
             ">workspace": tables.size_text(expected.workspace_size if expected else None),
             ">10^9 multiply-adds": "" if total else f"{layer.calls * problem.multiply_adds / 1e9:,.3f}",
-            "pick here": pick.name if pick else "",
+            "pymiopen's pick": pick.name if pick else "",
             ">virtual ms": milliseconds(pick.time_ms) if pick and pick.time_source is TimeSource.VIRTUAL else "",
             "verdict": pick.verification.verdict if pick and pick.verification else "",
         }
         rows.append(row)
-    minor = (">workspace", ">of limit", "source", ">TFLOP/s", ">share", "type", "ran", "pick here")
+    minor = (">workspace", ">of limit", "time source", ">TFLOP/s", ">share", "type", "solver used", "pymiopen's pick")
     return Table.from_dicts(
         rows, styles=["bad" if layer.failure else "" for layer in layers], filters=True, minor=minor
     )
@@ -155,7 +155,7 @@ def _workspace_blocks(layers: Sequence[Layer]) -> Iterator[Block]:
         known = [new - layer.time_ms for layer in changed if layer.time_ms and (new := _time_within(layer, limit))]
         cost = f"+{roughly(max(sum(known), 0))}" if known else "unknown"
         rows.append([format_bytes(limit), str(len(changed)), cost, str(len(changed) - len(known) or "")])
-    yield Table([">smaller limit", ">layers that change", ">ms over all calls", ">of those, with no time"], rows)
+    yield Table([">smaller limit", ">layers affected", ">total extra ms", ">layers with no time"], rows)
 
 
 def _tuning_blocks(layers: Sequence[Layer], shown: int | None) -> Iterator[Block]:
@@ -169,7 +169,8 @@ def _tuning_blocks(layers: Sequence[Layer], shown: int | None) -> Iterator[Block
             for layer, tuning in tunings
         ]
         yield Table(
-            ["layer", "fastest", ">virtual ms" if layers[0].solutions.setup.virtual else ">ms", "why"], rows[:shown]
+            ["layer", "fastest solver", ">virtual ms" if layers[0].solutions.setup.virtual else ">ms", "message"],
+            rows[:shown],
         )
         yield from log_sections.and_more(len(rows), shown)
 

@@ -106,7 +106,7 @@ def variant_blocks(layers: Sequence[Layer]) -> Iterator[Block]:
     ]
     if rows:
         yield Paragraph("Other layouts, types and find modes", "heading")
-        yield Table(["all in", ">layers compared", ">as they are", ">changed", ">speed"], rows)
+        yield Table(["change to", ">layers compared", ">time before", ">time after", ">speedup"], rows)
 
 
 def best_variant(layers: Sequence[Layer]) -> Variant | None:

@@ -192,11 +192,11 @@ def _cells(solution: Solution, listing: Listing) -> dict[str, str]:
         "algorithm": solution.algorithm,
         ">workspace": size_text((on_rocm or solution).workspace_size),
         ">ms": roughly(time) if time and source.startswith("estimated") else milliseconds(time),
-        ">spread": milliseconds(timing.spread_ms) if timing and timing.runs > 1 else "",
+        ">spread ms": milliseconds(timing.spread_ms) if timing and timing.runs > 1 else "",
         "source": "" if time is None else source,
-        ">AMD's ms": milliseconds(solution.recorded_ms) if timing and timing.runs else "",
+        ">recorded ms": milliseconds(solution.recorded_ms) if timing and timing.runs else "",
         "runs here": _runs_here(solution, listing),
-        "compile": f"{compilation.status} ({compilation.seconds:.1f} s)" if compilation else "",
+        "compilation": f"{compilation.status} ({compilation.seconds:.1f} s)" if compilation else "",
         "verdict": verification.verdict if verification else "",
         "note": _note(solution, listing),
     }
@@ -330,7 +330,7 @@ def outcome_blocks(problem: Problem, setup: Setup, results: Sequence[object]) ->
             error = "" if result.error is None else f"{result.error:.1e}"
             rows.append([result.solver, "", "", "", result.verdict, error, _clip(result.message)])
             styles.append("bad" if result.failed else "" if result.ok else "muted")
-    table = Table(["solver", "applicable", "outcome", ">seconds", "verdict", ">error", "message"], rows, styles)
+    table = Table(["solver", "applicable", "compilation", ">seconds", "verdict", ">error", "message"], rows, styles)
     return [
         Paragraph(str(problem), "title"),
         Paragraph(str(setup), "context"),
