@@ -58,7 +58,7 @@ class Solutions(Displayed, Listing):
     """Every solver of one problem, as `mi.explore` returns them. It prints as a table.
 
     Iteration, `len` and `in` cover the applicable solvers within the limit, best first. Indexing takes the name or id
-    of any solver. Attributes that are slow to compute are computed on first use.
+    of any solver. Slow attributes are computed on first use, by the `query` to MIOpen that the object was made with.
 
     Attributes:
         problem: the problem explored.
