@@ -1,4 +1,6 @@
-"""Python bindings for AMD's MIOpen, which give the right result or raise. Import it as `mi`.
+"""AMD's MIOpen from Python: for scripts, for exploring solvers, and for integration tests. Import it as `mi`.
+
+Every call gives the right result, or raises an error.
 
 Run a layer, on the arrays of NumPy, CuPy or PyTorch. Functions convert layouts and choose a kernel for you:
 
@@ -18,10 +20,9 @@ Ask which solver will run and how fast, on your GPU or on one that you do not ow
     >>> mi.explore(plan.problem, target="MI300X")["GemmFwdRest"].applicable
     True
 
-`sweep` does that for a whole model or its log, `compare` for several GPUs and sizes, and `diagnose` explains MIOpen's
-warnings. `mi.torch.enable()` takes over a PyTorch program's slow layers. `compare_builds` and `find_limit` are for
-people who change MIOpen. `mi.reference` and `mi.testing` check results, and `mi.raw` is the C API with no guards. Every
-error derives from `mi.Error`.
+`sweep` does that for a whole model or its log. `compare` sets GPUs, releases, sizes or two builds side by side, and
+`diagnose` explains MIOpen's warnings. `mi.reference` and `mi.testing` check results. `mi.torch.enable()` speeds up a
+PyTorch program, and `mi.raw` is the C API with no guards. Every error derives from `mi.Error`.
 
 With no AMD GPU, start Python as `pymiopen virtual run -- python`. Importing this package loads no ROCm library.
 """
