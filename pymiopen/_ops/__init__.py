@@ -1,1 +1,1 @@
-"""The operations: for each, a frozen value, a plan class and functions."""
+"""The operations. Each has a frozen description, a plan class and functions."""

@@ -24,7 +24,7 @@ from pymiopen._ops.primitive import Fault, Primitive, planned_spec
 
 
 def activation_faults(activation: Nonlinearity, *, backward: bool) -> list[Fault]:
-    """Those of activation_functions.h, which MIOpen's fused kernels share."""
+    """Lists the bugs in MIOpen's activation_functions.h, which its standalone and fused kernels share."""
     name = activation.name
     return [
         Fault(activation.mode is None, f"MIOpen has no {name}"),
@@ -68,11 +68,12 @@ class Activate(Primitive):
         ]
 
     def draws(self) -> list[RandomInputs]:
-        """The tails are judged by relative error. But like PyTorch, MIOpen takes some slopes from the rounded y."""
+        """Adds tiny and huge inputs, judged by relative error unless the slope comes from the rounded y."""
         return [RandomInputs(), RandomInputs(tails=True, typical=int(self._slope_from_result))]
 
     @property
     def _slope_from_result(self) -> bool:
+        """Whether MIOpen, like PyTorch, computes the derivative from y and not from x."""
         return self.backward and self.activation.name in ("sigmoid", "tanh")
 
     def miopen_launch(self, handle: Owned, device: int) -> Launch:
@@ -130,7 +131,7 @@ class Activation(UnaryPlan):
 
     @array_method
     def backward(self, dy: Array, x: Array, *, out: Array | None = None, stream: StreamLike | None = None) -> Result:
-        """The gradient of x.
+        """Returns the gradient of x.
 
         Args:
             dy: the gradient of the result.
@@ -196,7 +197,7 @@ def activation_backward(
     stream: StreamLike | None = None,
     **parameters: float,
 ) -> Result:
-    """The gradient of x through `activation`.
+    """Returns the gradient of x through `activation`.
 
     Args:
         dy: the gradient of the activation's result.

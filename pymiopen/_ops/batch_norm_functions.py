@@ -51,7 +51,7 @@ def batch_norm(
     out: Array | None = None,
     stream: StreamLike | None = None,
 ) -> Result:
-    """Batch norm for inference: `activation((x - mean) / sqrt(variance + epsilon) * scale + shift)`.
+    """Runs batch norm for inference: `activation((x - mean) / sqrt(variance + epsilon) * scale + shift)`.
 
     Args:
         x: an array (N, C, ...) with any strides.
@@ -95,7 +95,7 @@ def batch_norm_backward(
     out: Out = None,
     stream: StreamLike | None = None,
 ) -> TrainingGradients:
-    """The gradients of `batch_norm`, whose statistics are constants, as when a frozen layer is fine-tuned.
+    """Returns the gradients of `batch_norm`, whose statistics are constants, as when a frozen layer is fine-tuned.
 
     Args:
         dy: the gradient of the result, before any activation.
@@ -170,7 +170,7 @@ def batch_norm_training_backward(
     out: Out = None,
     stream: StreamLike | None = None,
 ) -> TrainingGradients:
-    """The gradients of `batch_norm_training`.
+    """Returns the gradients of `batch_norm_training`.
 
     Args:
         dy: the gradient of y.

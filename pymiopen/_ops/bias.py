@@ -37,7 +37,7 @@ class SumChannels(Primitive):
 
     @property
     def _as_channels_first(self) -> TensorSpec:
-        """MIOpen is wrong for channels-last, which is the same as a longer batch of single pixels."""
+        """The spec of dy as NCHW. MIOpen is wrong for channels-last, so that becomes a batch of single pixels."""
         count, run = self.dy.shape[1], self.dy.strides[1]
         return TensorSpec((self.dy.size // (count * run), count, 1, run), self.dy.dtype)
 
@@ -85,7 +85,7 @@ class BiasGradient(Planned):
 
     @array_method
     def __call__(self, dy: Array, *, out: Array | None = None, stream: StreamLike | None = None) -> Result:
-        """The sum of each channel.
+        """Returns the sum of each channel of dy.
 
         Args:
             dy: as planned.
@@ -100,7 +100,7 @@ class BiasGradient(Planned):
 def bias_backward(
     dy: Array, *, handle: Handle | None = None, out: Array | None = None, stream: StreamLike | None = None
 ) -> Result:
-    """The gradient of a bias: the sum of each channel, (C,), added up in float32 or wider and given in dy's type.
+    """Returns the gradient of a bias: each channel's sum, (C,), in dy's type but added up in float32 or wider.
 
     Args:
         dy: the gradient of the result that the bias was added to, (N, C, ...), with any strides.

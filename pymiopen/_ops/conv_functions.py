@@ -1,4 +1,4 @@
-"""The convolution functions, which take any layout, and fuse their bias and activation where MIOpen rightly can."""
+"""The convolution functions. They take any layout, and fuse bias and activation where MIOpen does so correctly."""
 
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ from pymiopen._ops.solvers.table import SolverLike, find_solver
 
 
 class ConvGeometry(NamedTuple):
-    """The keywords of a Problem, as a key of the cache of plans."""
+    """A Problem's keywords as a hashable tuple, for the plan cache's key."""
 
     stride: PerAxis
     padding: Padding
@@ -44,7 +44,7 @@ def conv_operation(
     geometry: ConvGeometry,
     how: tuple[ActivationLike | None, SolverLike | None, bool],
 ) -> ConvOperation | Fusion:
-    """Returns a plain convolution; or, with a bias or an activation, one that may be fused with those."""
+    """Returns a ConvOperation, or a Fusion if there is a bias or an activation."""
     activation, named, fuse = how
     problem, fuse = conv_problem(x, w, geometry), flag("fuse", fuse)
     solver = None if named is None else find_solver(named)

@@ -1,4 +1,4 @@
-"""mi.explain."""
+"""mi.explain: says how one of the functions would run, without running it."""
 
 import inspect
 from collections.abc import Callable
@@ -21,7 +21,7 @@ def explain(x: ArrayOrSpec | Callable[..., object], *arguments: object, **keywor
     Args:
         x: one of pymiopen's functions, or a convolution's x.
         arguments: the function's other arguments.
-        keywords: and its keywords, but for `out`.
+        keywords: the function's keywords, except `out`.
 
     Returns:
         An Explanation: text, whose attributes have the same facts.

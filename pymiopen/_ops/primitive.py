@@ -33,7 +33,7 @@ class Fault(NamedTuple):
 
 class Primitive(Operation):
     miopen_runs_as = "MIOpen's kernel"
-    why_slower: ClassVar[str | None] = None  # if functions should take our kernel even where MIOpen's is right
+    why_slower: ClassVar[str | None] = None  # if set, why functions take pymiopen's kernel though MIOpen's is right
 
     @abstractmethod
     def faults(self) -> list[Fault]: ...
@@ -43,11 +43,11 @@ class Primitive(Operation):
 
     @abstractmethod
     def own_calls(self, units: int) -> list[KernelCall]:
-        """The launches of our own kernel on a GPU with this many compute units. No operand is empty."""
+        """Returns the launches of pymiopen's kernel for a GPU with `units` compute units. No operand is empty."""
 
     @property
     def aliases(self) -> Mapping[str, str]:
-        """The operand for each pointer of our kernels that has another name."""
+        """Maps a pointer's name in pymiopen's kernels to its operand's name, where the two differ."""
         return {}
 
     def pointers(self, device: int) -> Pointers:
@@ -60,17 +60,17 @@ class Primitive(Operation):
         return bind(*self.own_calls(compute_units(device)), pointers=self.pointers(device))
 
     def _fill_with_zeros(self, arrays: Sequence[DeviceArray], stream: Stream, _: Workspace) -> None:
-        """What is not empty itself is a sum of nothing."""
+        """Zeroes the results. With an empty input, any result that has elements is a sum of no terms."""
         for result in arrays[len(self.inputs) :]:
             memset(result, 0, stream)
 
     @property
     def workspace_size(self) -> int:
-        """What MIOpen's kernel needs."""
+        """The bytes of workspace that MIOpen's kernel needs."""
         return 0
 
     def draws(self) -> list[RandomInputs]:
-        """The data on which MIOpen's kernel is checked."""
+        """Returns the sets of random inputs on which MIOpen's kernel is checked."""
         return [RandomInputs()]
 
     def prepare(self, handle: Handle, policy: Policy) -> FixedLauncher:
@@ -109,7 +109,10 @@ class Primitive(Operation):
         return policy.workspace_limit is not None and self.workspace_size > policy.workspace_limit
 
     def _fault_shown_by_check(self, launch: Launch, own: Launch, handle: Handle, policy: Policy) -> Fault | None:
-        """Which of its kernels MIOpen takes depends on its release and its tuning, and it compiles on first launch."""
+        """Runs MIOpen's kernel against pymiopen's, and returns any fault that shows.
+
+        Only a run can tell: MIOpen's choice of kernel depends on its release and tuning, and it compiles on launch.
+        """
         try:
             bench = CheckBuffers(self.operands, handle._context(), handle.stream, policy.workspace_limit)
             if not all(bench.agree(launch, own, draw) for draw in self.draws()):
@@ -135,7 +138,7 @@ def _nothing(*_: object) -> None:
 
 
 def planned_spec(name: str, spec: TensorSpec, function: str) -> TensorSpec:
-    """A plan takes only packed arrays."""
+    """Returns the spec that a plan is made for. Raises LayoutError unless the array is packed."""
     if not spec.packed:
         raise operand_errors.not_packed(name, spec, spec.nearest_layout, function)
     return spec.like()

@@ -35,7 +35,7 @@ class SoftmaxOperation(Primitive):
 
     @classmethod
     def of(cls, *specs: TensorSpec, axis: int, log: bool) -> "SoftmaxOperation":
-        """From x, or from dy and y."""
+        """Returns the forward operation for the spec of x, or the backward one for the specs of dy and y."""
         x = specs[-1]
         require_float("x" if len(specs) == 1 else "y", x, "softmax")
         if not x.ndim:
@@ -50,7 +50,7 @@ class SoftmaxOperation(Primitive):
 
     @property
     def _rows(self) -> tuple[int, int, int]:
-        """Any packed tensor is (outer, length, run) in memory."""
+        """The shape of x in memory, as (outer, length, inner) around the softmax axis."""
         length, run = self.x.shape[self.axis], self.x.strides[self.axis]
         return self.x.size // (length * run), length, run
 
@@ -111,7 +111,7 @@ class Softmax(UnaryPlan):
 
     @array_method
     def backward(self, dy: Array, y: Array, *, out: Array | None = None, stream: StreamLike | None = None) -> Result:
-        """The gradient of x.
+        """Returns the gradient of x.
 
         Args:
             dy: the gradient of y.
@@ -134,7 +134,7 @@ def softmax(
     out: Array | None = None,
     stream: StreamLike | None = None,
 ) -> Result:
-    """Works out `exp(x) / sum(exp(x))` along an axis, as in PyTorch.
+    """Computes `exp(x) / sum(exp(x))` along an axis, as in PyTorch.
 
     Args:
         x: an array of any rank and strides.
@@ -170,7 +170,7 @@ def softmax_backward(
     out: Array | None = None,
     stream: StreamLike | None = None,
 ) -> Result:
-    """The gradient of x through `softmax`.
+    """Returns the gradient of x through `softmax`.
 
     Args:
         dy: the gradient of y.

@@ -26,7 +26,7 @@ _NEW = ("new_running_mean", "new_running_variance")
 
 
 class TrainingResult(NamedTuple):
-    """What batch norm gives in training. The saved statistics are the batch's own, for the gradients."""
+    """The results of batch norm in training. The saved statistics are the batch's own, for the backward pass."""
 
     y: Result
     saved_mean: Result
@@ -68,7 +68,7 @@ class _Norm(Primitive):
 
     @property
     def _as_image(self) -> TensorSpec:
-        """MIOpen is always given four axes."""
+        """The spec of x reshaped to four axes, which is how MIOpen is always given it."""
         spatial = self.x.shape[2:] or (1,)
         shape = (*self.x.shape[:2], math.prod(spatial[:-1]), spatial[-1])
         return TensorSpec(shape, self.x.dtype, "NCHW" if self.x.fits(None) else "NHWC")
@@ -108,10 +108,10 @@ class Inference(_Norm):
 
 @dataclass(frozen=True)
 class Training(_Norm):
-    """With no momentum there are no running statistics. They are updated `in_place`, or else given as results."""
+    """Batch norm in training. The running statistics are updated `in_place`, or else returned as new results."""
 
     epsilon: float
-    momentum: float | None
+    momentum: float | None  # None: no running statistics
     in_place: bool = True
 
     function = "batch_norm_training"
@@ -143,7 +143,7 @@ class Training(_Norm):
     def own_calls(
         self, units: int, activation: Nonlinearity = IDENTITY, *, after_miopen: bool = False
     ) -> list[KernelCall]:
-        """Our kernel's launches: for everything, or for what MIOpen's has left wrong or undone."""
+        """Returns pymiopen's kernel launches. With `after_miopen`, they only repair and finish MIOpen's results."""
         momentum = self.momentum or 0
         return norms.batch_norm_training(self.x, units, self.epsilon, momentum, activation, after_miopen=after_miopen)
 
@@ -157,7 +157,7 @@ class Training(_Norm):
 
 @dataclass(frozen=True)
 class Gradients(_Norm):
-    """Of training; or, given the `frozen_epsilon` of inference, of that."""
+    """Batch norm's backward pass: of inference if its epsilon is given as `frozen_epsilon`, else of training."""
 
     frozen_epsilon: float | None = None
 

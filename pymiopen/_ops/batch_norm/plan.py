@@ -1,4 +1,4 @@
-"""BatchNorm: the plan."""
+"""BatchNorm: a plan for batch norm in inference and in training, and for the gradients of both."""
 
 from pymiopen._core.descriptors.sizes import between
 from pymiopen._gpu.device.exchange import describe, first_device
@@ -11,7 +11,7 @@ from pymiopen._ops.batch_norm.operations import Gradients, Inference, Training, 
 from pymiopen._ops.primitive import Primitive, planned_spec
 from pymiopen.errors import ArgumentError
 
-_new = tuple.__new__  # a third of the time of calling a named tuple
+_new = tuple.__new__  # builds a named tuple in a third of the time that its constructor takes
 
 
 class BatchNorm(Planned):
@@ -62,7 +62,7 @@ class BatchNorm(Planned):
         out: Array | None = None,
         stream: StreamLike | None = None,
     ) -> Result:
-        """Inference: `(x - mean) / sqrt(variance + epsilon) * scale + shift`.
+        """Runs batch norm for inference: `(x - mean) / sqrt(variance + epsilon) * scale + shift`.
 
         Args:
             x: as planned.
@@ -89,7 +89,7 @@ class BatchNorm(Planned):
         out: Out = None,
         stream: StreamLike | None = None,
     ) -> TrainingGradients:
-        """The gradients of `forward`, whose statistics are constants. MIOpen has none, so it needs `fallback`.
+        """Returns the gradients of `forward`, with constant statistics. MIOpen has none, so this needs `fallback`.
 
         Args:
             dy: the gradient of the result.
@@ -115,7 +115,7 @@ class BatchNorm(Planned):
         out: Out = None,
         stream: StreamLike | None = None,
     ) -> TrainingResult:
-        """Batch norm by the batch's own statistics.
+        """Normalises each channel by the batch's own statistics.
 
         Args:
             x: as planned.
@@ -146,7 +146,7 @@ class BatchNorm(Planned):
         out: Out = None,
         stream: StreamLike | None = None,
     ) -> TrainingGradients:
-        """The gradients of `training`.
+        """Returns the gradients of `training`.
 
         Args:
             dy: the gradient of y.

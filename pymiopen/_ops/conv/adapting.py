@@ -1,4 +1,4 @@
-"""Launches built around a solver's own: for uneven padding, for elements to redo, and for a convolution in pieces."""
+"""Wrappers around a solver's launch: for uneven padding, rocBLAS's workspace, and a convolution in pieces."""
 
 from collections.abc import Mapping, Sequence
 
@@ -18,7 +18,7 @@ from pymiopen._gpu.runtime.operation import Launch
 
 
 def padded_unevenly(problem: Problem, solve: Launch) -> Launch:
-    """MIOpen pads evenly, so it is given x with the rest of the padding already there."""
+    """Wraps a launch to run on a copy of x that holds the extra padding, as MIOpen pads only symmetrically."""
     if not any(problem.end_padding):
         return solve
     at = plain_roles(problem).index("x")
@@ -38,14 +38,14 @@ def padded_unevenly(problem: Problem, solve: Launch) -> Launch:
 
 
 def redo_pointers(problem: Problem, device: int) -> Pointers:
-    """The operands of the kernels that redo a gradient after its solver."""
+    """Returns the operand positions for the kernels that recompute a gradient's overflowed elements."""
     dy = plain_roles(problem).index("y")
     a = dy if problem.plain.direction == "backward_weights" else 1 - dy
     return Pointers(device, {"a": a, "b": 1 - a, "result": 2})
 
 
 def one_stream_at_a_time(context: Context, solve: Launch) -> Launch:
-    """A C handle has one rocBLAS handle, whose workspace must not be used by two streams at once."""
+    """Wraps a launch to wait for the previous stream, as a MIOpen handle's streams share one rocBLAS workspace."""
 
     def launch(arrays: Sequence[DeviceArray], stream: Stream, workspace: Workspace) -> None:
         if is_capturing(stream.ptr):  # whoever replays the graph orders it
@@ -61,7 +61,7 @@ def one_stream_at_a_time(context: Context, solve: Launch) -> Launch:
 
 
 class InPieces:
-    """A launch for `problem`, given one for the problem of each piece."""
+    """A launch that runs a problem piece by piece. `solve` has the launch for each distinct piece's problem."""
 
     def __init__(self, problem: Problem, split: Split, solve: Mapping[Problem, Launch]) -> None:
         self._split, self._roles, self._piece_roles = split, plain_roles(problem), plain_roles(split.whole)
@@ -107,7 +107,7 @@ class InPieces:
     def _shared(
         self, role: str, whole: DeviceArray, part: DeviceArray, piece: Piece, rows: range | None
     ) -> tuple[DeviceArray, DeviceArray]:
-        """Views of the rows that the whole and the part both have, within `rows`."""
+        """Returns views, in the whole tensor and in the piece's copy, of the rows that both have within `rows`."""
         axis, offset = self._split.axis, piece.x_row if role == "x" else piece.y_row
         start, stop = max(offset, 0), min(offset + part.shape[axis], whole.shape[axis])
         if rows is not None:

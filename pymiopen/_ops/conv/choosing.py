@@ -17,9 +17,9 @@ def choose(
     timings: Mapping[int, float] = {},
     failed: Mapping[str, str] = {},
 ) -> Solution:
-    """The best solution that compiles, or else exactly the one pinned.
+    """Returns the best solution that compiles within the workspace limit; or, if one is pinned, only that one.
 
-    `timings` are from a search just made. `failed` has those that were chosen before, and why they could not run.
+    `timings` has the milliseconds from a search at this size. `failed` says why each earlier choice could not run.
     """
     fastest = sorted(timings, key=timings.__getitem__)
     passed_over, too_large = dict(failed), []
@@ -27,7 +27,7 @@ def choose(
         if solver.name in passed_over:
             continue
         listed = ranking.solution(solver)
-        solution = replace(listed, in_build=True)  # as only compiling it shows for sure
+        solution = replace(listed, in_build=True)  # only compiling shows for sure whether the build lacks it
         if objection := solution.objection(limit):
             if solution.over(limit):
                 too_large.append(solution.workspace_size or 0)
@@ -63,7 +63,7 @@ def _only(pinned: Solver, ranking: Ranking) -> Iterable[Solver]:
 
 
 def alternatives(ranking: Ranking, below: int, passed_over: Collection[str]) -> str:
-    """A sentence on the solvers that need less workspace than `below`."""
+    """Returns a sentence that lists the usable solvers that need less than `below` bytes of workspace."""
     smaller = [
         f"{solution.name} ({format_bytes(solution.workspace_size or 0)})"
         for solution in ranking.solutions()

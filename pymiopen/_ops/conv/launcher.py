@@ -1,4 +1,4 @@
-"""SolverLauncher: the launcher of a convolution, which moves on from a solver that cannot run or is wrong."""
+"""SolverLauncher: launches a convolution, and falls back to the next solver if one cannot run or is wrong."""
 
 import contextlib
 import sys
@@ -42,17 +42,17 @@ from pymiopen.errors import (
     WorkspaceError,
 )
 
-# A solver is tried before any call, on scratch memory, up to this many multiply-adds or elements.
+# Up to this many multiply-adds, elements or workspace bytes, choice() tries the solver on scratch memory.
 _TRIAL_LIMIT = 1 << 28
 _warned: LRUCache[Hashable, None] = LRUCache(4096)
 
 
 class _FailedCheckError(Exception):
-    """Its text is why the solver must not run."""
+    """A solver has failed its correctness check. The message says how."""
 
 
 class SolverLauncher:
-    """Only a launch shows that a solver can run and is right, so the choice may move on until one has passed."""
+    """Chooses and launches a solver. The choice may change until one solver has launched and passed its check."""
 
     def __init__(self, ranking: Ranking, pinned: Solver | None, handle: Handle, limit: int | None) -> None:
         self._ranking, self._pinned, self._handle, self._limit = ranking, pinned, handle, limit
@@ -95,7 +95,7 @@ class SolverLauncher:
         with lock:
             self.warmed_up = None
             self._measured, self._failed, self._workarounds, self._launches = measured, failed, workarounds, False
-            self._choice, self._solve = choice, solve  # which takes the plain problem's arrays
+            self._choice, self._solve = choice, solve  # `solve` takes the arrays of `problem.plain`
 
     def _grounds(self, choice: Solution) -> str:
         if self._pinned:
@@ -146,7 +146,7 @@ class SolverLauncher:
         self._until_one_can(check_and_launch)
 
     def _until_one_can(self, attempt: Callable[[], None]) -> None:
-        """Moves on from each solver with which `attempt` fails."""
+        """Calls `attempt` until it succeeds, and falls back to the next solver after each failure."""
         while True:
             try:
                 with explained():
@@ -164,14 +164,14 @@ class SolverLauncher:
                 return
 
     def _check(self, out: DeviceArray | None, stream: Stream, workspace: Workspace) -> None:
-        """Checks the choice, unless it has a verdict or the checks are off."""
+        """Raises if the chosen solver is wrong. Runs the check only if checks are on and no verdict is stored."""
         choice, verdict = self._choice, self._ranking.verdict(self._choice.id)
         if verdict is None and checks_are_on():
             if choice.workspace_size:
                 workspace._take(choice.workspace_size, stream)  # before the check's tensors can take its room
             runs = runs_for(self._problem.plain, choice.solver)
             if len(runs) == MOST_RUNS and self._ranking.was_right_where_measured(choice.id):
-                runs.pop()  # the one on ones, which shows the type of the kernel's sums and nothing of this size
+                runs.pop()  # the all-ones run tests the accumulator's type, which does not depend on the size
             with timed(DEBUG, "Checking %s, which has no verdict for %s", choice.name, self._problem) as step:
                 fault = SolverCheck(self._problem, runs, self._solve, stream, workspace).find_fault(out)
                 step.outcome = f"wrong: {fault}" if fault else "right"
@@ -183,7 +183,7 @@ class SolverLauncher:
         self._take(self._measured, self._failed | {self._choice.name: why})
 
     def _without_memory(self, error: WorkspaceOutOfMemoryError) -> None:
-        """Moves on, unless that would take another solver than the one named, or change deterministic bits."""
+        """Falls back to the next solver for lack of workspace. Raises if the solver is pinned or deterministic."""
         size = self._choice.workspace_size or 0
         needs = f"needs {exact_bytes(size)} of workspace. {error}"
         if not self._pinned and not self._problem.deterministic:
@@ -195,7 +195,7 @@ class SolverLauncher:
         ) from None
 
     def choice(self) -> Solution:
-        """The choice, once seen to launch and to be right; a large problem leaves that to its first run."""
+        """Returns the chosen Solution after a trial launch and check. A large problem's trial is its first call."""
         problem, stream = self._problem, self._handle.stream
         largest = max(problem.multiply_adds, problem.largest_tensor, self._choice.workspace_size or 0)
         if not self._launches and largest <= _TRIAL_LIMIT:

@@ -34,7 +34,7 @@ class ConvOperation(Operation):
 
     def prepare(self, handle: Handle, policy: Policy) -> ConvLauncher | FixedLauncher:
         if not self.problem.x.size:
-            info = LaunchInfo("nothing, as the batch is empty", by_miopen=False)  # and the weights have no gradient
+            info = LaunchInfo("nothing, as the batch is empty", by_miopen=False)  # so dw is set to zero
             return FixedLauncher(handle._context(), lambda arrays, stream, _: memset(arrays[2], 0, stream), info)
         context, limit = handle._context(self.problem.deterministic), policy.workspace_limit
         ranking = Ranking(context, self.problem)

@@ -139,7 +139,7 @@ class Convolution(Planned):
     def backward_data(
         self, dy: Array, w: Array, *, out: Array | None = None, stream: StreamLike | None = None
     ) -> Result:
-        """The gradient of x.
+        """Returns the gradient of x.
 
         Args:
             dy: the gradient of the forward result.
@@ -154,7 +154,7 @@ class Convolution(Planned):
     def backward_weights(
         self, dy: Array, x: Array, *, out: Array | None = None, stream: StreamLike | None = None
     ) -> Result:
-        """The gradient of w.
+        """Returns the gradient of w.
 
         Args:
             dy: the gradient of the forward result.
@@ -208,6 +208,6 @@ def _all_are(values: tuple[object, ...], number: int) -> bool:
 def _runnable(problem: Problem) -> Problem:
     if problem.impossible:
         raise ShapeError(f"The padding leaves no output for {problem}.")
-    if problem.y.dtype == "int8":  # as MIOpenDriver has it; solvers differ in how they narrow a sum
+    if problem.y.dtype == "int8":  # MIOpenDriver's int8 y becomes int32, as solvers differ in how they narrow a sum
         return problem.replace(dtype="float32").replace(dtype="int8")
     return problem

@@ -17,7 +17,7 @@ from pymiopen._ops.solvers.solution import Solution
 
 
 class SplitLauncher:
-    """A SolverLauncher for each shape of piece. What it says of its solver is that of the first piece's."""
+    """Launches a convolution in pieces, with a SolverLauncher for each shape. It reports the first piece's solver."""
 
     def __init__(self, whole: Ranking, split: Split, handle: Handle, limit: int | None) -> None:
         problem, self._split = whole.problem, split
@@ -27,7 +27,7 @@ class SplitLauncher:
         }
         launches = {part: convolver.launch for part, convolver in self._parts.items()}
         in_pieces: Launch = adapting.InPieces(problem, split, launches)
-        if problem.direction == "backward_weights":  # where a piece's part may overflow, though the sum does not
+        if problem.direction == "backward_weights":  # one piece's dw may overflow though the total does not
             calls = redo(problem.plain, compute_units(handle.device))
             in_pieces = in_turn(in_pieces, bind(*calls, pointers=adapting.redo_pointers(problem, handle.device)))
         self.launch: Launch = adapting.padded_unevenly(problem, in_pieces)

@@ -1,4 +1,4 @@
-"""Fusing a recipe where that is shown to be right, and otherwise saying why not."""
+"""Compiles a recipe as a MIOpen fusion plan and checks it, or says why it cannot be fused."""
 
 import math
 from collections.abc import Iterator
@@ -25,11 +25,11 @@ from pymiopen._ops.solvers.measuring import may_measure
 from pymiopen._ops.solvers.table import PARTS
 from pymiopen.errors import MIOpenError, NoSolverError, OutOfMemoryError, WorkspaceError
 
-_NO_SOLVER, _FAILED = 8, 7
+_NO_SOLVER, _FAILED = 8, 7  # miopenStatusUnsupportedOp, miopenStatusUnknownError
 
 
 class NotFusedError(Exception):
-    """Its text is the reason. `finite_only` and `workspace_size` say what would have admitted the plan."""
+    """Says why a recipe is not fused. `finite_only` and `workspace_size` say which setting would let it fuse."""
 
     def __init__(self, reason: str, *, finite_only: bool = False, workspace_size: int = 0) -> None:
         super().__init__(reason)
@@ -49,7 +49,7 @@ class Attempt:
         return self.policy.fastest
 
     def fuse(self) -> Fused:
-        """Gives the fused launcher once it has passed its check, or raises NotFusedError with the reason."""
+        """Returns the fused launcher once it has passed its check, or raises NotFusedError with the reason."""
         if self._must_pay and self.recipe.problem is None:
             raise NotFusedError(COMPILES_FOR_EACH_SHAPE)
         arch = self.handle.arch
@@ -77,7 +77,7 @@ class Attempt:
         raise refusals[0]
 
     def _require_first_size(self, problem: Problem) -> None:
-        """Compiling, checking and timing a plan takes dozens of runs, so a function tries one size of a layer."""
+        """Raises for all but a layer's first size, as compiling, checking and timing a plan takes dozens of runs."""
         tries = LayerResults(bool, self.handle.device, layer_of(problem), str(self.recipe), self.policy.assume_finite)
         if (tried := tries.nearest(*size_of(problem))) is None:
             tries.keep(*size_of(problem), True)
@@ -85,7 +85,7 @@ class Attempt:
             raise NotFusedError("this is a new size of the layer, for which a fusion plan would have to be compiled")
 
     def _only_for_finite_values(self, reason: str) -> NotFusedError:
-        """A plan advises assume_finite once it has seen a kernel fuse with it. A function compiles nothing to see."""
+        """Returns the error for a kernel that loses NaN. Only a plan compiles to see if assume_finite would help."""
         if self._must_pay:
             return NotFusedError(f"{reason}, so it is tried only with assume_finite=True")
         Attempt(self.recipe, self.handle, replace(self.policy, assume_finite=True)).fuse()
@@ -95,10 +95,10 @@ class Attempt:
         return verdict is FusionAccuracy.EXACT or (verdict is FusionAccuracy.FINITE_ONLY and self.policy.assume_finite)
 
     def _encodings(self) -> Iterator[Recipe]:
-        """The recipe, then others that mean the same and that some solver may take or get exactly right."""
+        """Yields the recipe, and then equivalent ones that another fused solver may accept or compute exactly."""
         recipe = self.recipe
         if recipe.problem is None:
-            yield recipe.converted("channels_first")  # it fits that, but may have the other layout's strides
+            yield recipe.converted("channels_first")  # x fits that layout, but may have the other's strides
         elif len(recipe.steps) == 1:  # the 1x1 assembly solver crashes on a plan with no second op
             yield recipe.with_activation(IDENTITY)
         else:
@@ -107,7 +107,8 @@ class Attempt:
         if recipe.activation == Nonlinearity("relu") and not recipe.trains and not self._must_pay:
             elu = recipe.with_activation(Nonlinearity("elu", (0.0,)))
             yield elu if recipe.problem else elu.converted("channels_first")
-        if recipe.problem and not recipe.activation and self.policy.assume_finite:  # CK needs one, and loses NaN in it
+        # CK's fused kernels need an activation, and their clamp loses NaN.
+        if recipe.problem and not recipe.activation and self.policy.assume_finite:
             yield recipe.with_activation(Nonlinearity("clamp", (-math.inf, math.inf)))
 
     def _checked(self, fused: Fused) -> FusionAccuracy:

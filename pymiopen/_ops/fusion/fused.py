@@ -15,7 +15,7 @@ from pymiopen._ops.fusion.unfused import kernel_pointers
 
 
 class Fused:
-    """Compiles on creation, or raises MIOpenError. That MIOpen compiles a plan does not show that it is right."""
+    """Launches a recipe as a MIOpen fusion plan, unchecked. Compiles on creation, or raises MIOpenError."""
 
     def __init__(self, context: Context, recipe: Recipe) -> None:
         self.context, self.recipe = context, recipe
@@ -29,7 +29,7 @@ class Fused:
         self.launch = self.launch_with(recipe.activation)
 
     def launch_with(self, activation: Nonlinearity | None) -> Launch:
-        """The same compiled kernel, with other parameters for its activation."""
+        """Returns a launch of the same compiled kernel, with other parameters for its activation."""
         recipe, device = self.recipe, self.context.device
         result = self._at["grad_input" if recipe.has(TrainingBackwardStep) else "y"]
         calls, size = self.native.calls(At(0), result, activation), self.native.workspace_size

@@ -52,7 +52,7 @@ def faults_of(recipe: Recipe, arch: str) -> list[Fault]:
 
 
 def poor_prospects(recipe: Recipe, arch: str) -> list[Fault]:
-    """Why a function does not even try to fuse a convolution, as a plan that is asked to would."""
+    """Lists the reasons why mi.conv() skips a fusion that a FusionPlan would still try."""
     x = recipe.x
     faults = [
         Fault(x.dtype == "float16" and _ck_loses_nan(recipe, arch), _LOSES_NAN, only_if_not_finite=True),
@@ -69,8 +69,8 @@ def _only_ck_takes(x: TensorSpec) -> bool:
 
 
 def _ck_loses_nan(recipe: Recipe, arch: str) -> bool:
-    """CK's operations compute `a > floor ? ... : floor`. A plan with no activation reaches CK with an open clamp."""
-    name = recipe.activation.name if recipe.activation else "clamp"
+    """Whether CK would turn NaN into a number: its ReLU and clamps compute `a > floor ? ... : floor`."""
+    name = recipe.activation.name if recipe.activation else "clamp"  # with none, CK is given an unbounded clamp
     return "ck" not in missing_parts(arch) and name in ("relu", "clipped_relu", "clamp")
 
 
@@ -92,5 +92,5 @@ def _training_faults(recipe: Recipe, arch: str) -> list[Fault]:
 
 
 def _layout_is_misread(x: TensorSpec) -> bool:
-    """A plan names x's layout by sorting its axes by stride and length. If C and W tie, it may get one like NHCW."""
+    """Whether C and W tie when MIOpen sorts x's axes by stride and length, which can give a layout like NHCW."""
     return x.layout in CHANNELS_LAST and x.shape[1] == x.shape[-1] == 1

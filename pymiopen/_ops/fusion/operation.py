@@ -1,4 +1,4 @@
-"""Fusion: a recipe as an operation, which runs fused where it rightly can."""
+"""Fusion: a recipe as an operation, which runs fused if MIOpen computes it correctly, and otherwise unfused."""
 
 from dataclasses import dataclass
 

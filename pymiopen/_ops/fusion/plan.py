@@ -59,7 +59,7 @@ class FusionPlan(Planned):
         transposed: bool = False,
         output_padding: PerAxis = 0,
     ) -> Self:
-        """A convolution, which must be the first op. The call takes `w`.
+        """Adds a convolution, which must be the first op. The call takes `w`.
 
         Args:
             w: an array or a TensorSpec like the filters: (K, C / groups, ...).
@@ -89,7 +89,7 @@ class FusionPlan(Planned):
         """Adds a value per channel. The call takes `bias`: (K,) or (1, K, 1, 1), in x's type.
 
         Args:
-            bias: one like it, which is only checked.
+            bias: an array or a TensorSpec like the bias. Only its shape and type are checked.
         """
         if bias is not None:
             with_bias = Fusion(self._recipe.then(steps.BiasStep()))
@@ -105,7 +105,7 @@ class FusionPlan(Planned):
         return self._then(steps.AddStep(real("scale", scale)))
 
     def batch_norm(self, epsilon: float = 1e-5) -> Self:
-        """Batch norm for inference. The call takes float32 `scale`, `shift`, `mean` and `variance`, per channel.
+        """Adds batch norm for inference. The call takes per-channel float32 `scale`, `shift`, `mean`, `variance`.
 
         Args:
             epsilon: added to the variance.
@@ -113,7 +113,7 @@ class FusionPlan(Planned):
         return self._then(steps.BatchNormStep(between("epsilon", epsilon, 0)))
 
     def batch_norm_training(self, *, epsilon: float = 1e-5, momentum: float | None = None) -> Self:
-        """Batch norm by the batch's own statistics. The call takes `scale` and `shift`, and gives a TrainingResult.
+        """Adds batch norm for training. The call takes `scale` and `shift`, and gives a TrainingResult.
 
         Args:
             epsilon: added to the variance.
@@ -124,18 +124,18 @@ class FusionPlan(Planned):
         return self._then(steps.TrainingStep(between("epsilon", epsilon, 0), momentum))
 
     def batch_norm_backward(self) -> Self:
-        """The gradients of `batch_norm_training` with the activation added next. The call gives TrainingGradients.
+        """Adds the gradients of `batch_norm_training` and of any activation next. The call gives TrainingGradients.
 
         It takes `dy, x, scale, shift, saved_mean, saved_inverse_deviation` and, with an activation, `y`.
         """
         return self._then(steps.TrainingBackwardStep())
 
     def activation(self, name: str, /, **parameters: float) -> Self:
-        """An activation, which must be the last op.
+        """Adds an activation, which must be the last op.
 
         Args:
             name: such as "relu".
-            parameters: its own, such as `slope=0.1`.
+            parameters: the activation's own, such as `slope=0.1`.
         """
         return self._then(steps.ActivationStep(Nonlinearity.named(name, **parameters)))
 
@@ -191,7 +191,7 @@ class FusionPlan(Planned):
         return self._plan("forward")
 
     def __call__(self, *operands: Array, out: Out = None, stream: StreamLike | None = None) -> Any:
-        """The result: an array, or for a training plan its TrainingResult or TrainingGradients.
+        """Runs the plan. Returns an array, or for a training plan its TrainingResult or TrainingGradients.
 
         Args:
             operands: x, and then what each op takes, as `operands` lists them.
@@ -212,7 +212,7 @@ class FusionPlan(Planned):
 
     @property
     def operands(self) -> dict[str, TensorSpec]:
-        """What a call takes, by name and in order."""
+        """The spec of each array that a call takes, by name and in order."""
         return {operand.name: operand.spec for operand in self._operation("forward").inputs}
 
     @property
@@ -222,7 +222,7 @@ class FusionPlan(Planned):
 
     @property
     def workspace_size(self) -> int:
-        """The bytes that a call needs."""
+        """The bytes of workspace that a call needs."""
         return self._compiled().launcher.info().workspace_size
 
     @property
@@ -238,7 +238,7 @@ class FusionPlan(Planned):
         return launcher.native.plan.handle if isinstance(launcher, Fused) else None
 
     def solution(self) -> Solution | None:
-        """The solver of an unfused plan's convolution. MIOpen does not name a fused plan's."""
+        """Returns the solver of an unfused plan's convolution, or else None. MIOpen does not name a fused plan's."""
         launcher = self._compiled().launcher
         return (
             launcher.core.choice()
@@ -247,7 +247,7 @@ class FusionPlan(Planned):
         )
 
     def explain(self, direction: str = "forward") -> Explanation:
-        """The ops, shapes, layouts and workspace, and how the plan runs.
+        """Describes the ops, shapes, layouts and workspace, and how the plan runs.
 
         Args:
             direction: "forward", the only one that a fusion plan has.

@@ -1,4 +1,4 @@
-"""Recipe: the ops of a fusion plan, as a value. It checks their order and knows their operands."""
+"""Recipe: a fusion plan's ops as an immutable value, which checks their order and lists their operands."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -50,7 +50,7 @@ class Recipe:
 
     @property
     def training(self) -> Training | None:
-        """The same batch norm with no activation, which has the same operands."""
+        """The recipe's training batch norm as a standalone operation with the same operands; None if it has none."""
         step = next((step for step in self.steps if isinstance(step, TrainingStep)), None)
         return Training(self.x, step.epsilon, step.momentum, in_place=False) if step else None
 
@@ -79,7 +79,7 @@ class Recipe:
 
     @property
     def epilogue(self) -> Epilogue:
-        """Its element-wise steps."""
+        """The recipe's element-wise steps, as one pass of pymiopen's kernel."""
         epilogue = Epilogue(self.y)
         for step in self.steps:
             epilogue = step.amend(epilogue)

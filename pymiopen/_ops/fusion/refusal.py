@@ -1,4 +1,4 @@
-"""The error for a plan that does not fuse, with the near variants that do."""
+"""Builds the error for a plan that does not fuse. The error names the similar plans that do."""
 
 from pymiopen._core.descriptors import operand_errors
 from pymiopen._core.descriptors.operand_errors import layout_words

@@ -1,8 +1,8 @@
 """The check of a fused plan against the unfused path, at its real size and on the device.
 
-MIOpen compiles plans that it then computes wrongly, and does not say which solver it took. Each draw is run again with
-the activation's input negated, so that no element hides behind a ReLU. And a check counts only once each operand has
-been seen to change every channel of the result.
+MIOpen compiles plans that it then computes wrongly, and does not say which solver it took. Each set of random inputs
+is run again with the activation's input negated, so that no element hides behind a ReLU. A check counts only once each
+operand has been seen to change every channel of the result.
 """
 
 import math
@@ -31,12 +31,12 @@ class FusionAccuracy(Enum):
 
 _MOST_DRAWS = 3
 _NEGATED_IN_MIRROR = ("x", "bias", "mean", "saved_mean", "shift")
-# Parameters with which an activation hides nothing.
+# Parameters with which each activation saturates as little as possible, and so hides no error.
 _OPEN = {"clipped_relu": (1e4,), "clamp": (-1e4, 1e4), "tanh": (1.0, 1.0)}
 
 
 class SelfCheck:
-    """`fused` may have been made from another recipe that means the same."""
+    """Compares a fused launcher with an unfused one. `fused` may be compiled from an equivalent of `recipe`."""
 
     def __init__(self, recipe: Recipe, fused: Fused, unfused: Unfused, stream: Stream, limit: int | None) -> None:
         self._recipe, self._fused, self._unfused, self._device = recipe, fused, unfused, stream.device
@@ -59,14 +59,14 @@ class SelfCheck:
                 break
         else:
             return FusionAccuracy.BLIND
-        if activation and opened != activation:  # once more as it was asked for, with values that reach its bounds
+        if activation and opened != activation:  # again with the real parameters, and inputs that reach the bounds
             self._use(activation)
             gain = min(max(abs(value) for value in (1, *activation.values) if math.isfinite(value)), 1000)
             if not self._agree(
                 RandomInputs(factors={"scale" if "scale" in recipe.positions else "x": gain}, typical=gain)
             ):
                 return FusionAccuracy.WRONG
-        if recipe.trains:  # whose channels are redone if anything in them is not finite
+        if recipe.trains:  # pymiopen's kernel recomputes any channel that holds a NaN or an infinity
             return FusionAccuracy.EXACT
         carrier = next(name for name in ("shift", "bias", "x") if name in recipe.positions)
         turns = range(3 if carrier == "x" or recipe.y.shape[1] < 3 else 1)
@@ -74,7 +74,7 @@ class SelfCheck:
         return FusionAccuracy.EXACT if exact else FusionAccuracy.FINITE_ONLY
 
     def milliseconds(self) -> tuple[float, float]:
-        """Fused, and unfused."""
+        """Returns the times of the fused and of the unfused launch."""
         self._bench.fill(RandomInputs())
         return self._bench.milliseconds(self._fused.launch), self._bench.milliseconds(self._unfused.launch)
 
@@ -83,7 +83,7 @@ class SelfCheck:
         self._run_fused = fused.launch if activation == recipe.activation else fused.launch_with(activation)
         self._run_unfused = self._unfused.launch_with(activation)
         self._make_y = None
-        if "y" in self._bench.inputs:  # a gradient's, which must be what the forward plan would have given
+        if "y" in self._bench.inputs:  # a backward plan takes y, which must match the forward plan's result
             at = recipe.positions
             self._make_y = epilogue_launch(recipe.with_activation(activation), self._device, at["x"], at["y"])
 
@@ -91,7 +91,7 @@ class SelfCheck:
         return self._bench.agree(self._run_fused, self._run_unfused, draw, self._make_y)
 
     def _unchanged_by(self, name: str, draw: RandomInputs) -> HostArray:
-        """The channels that do not follow a change in this operand. The fused result for `draw` must be at hand."""
+        """Flags the channels that scaling an operand leaves unchanged. Needs the fused result for `draw`."""
         factor = draw.factors.get(name, 1) * (4 if name in POSITIVE else -2)
         self._bench.fill(draw._replace(factors={**draw.factors, name: factor}), self._make_y)
         self._bench.run(self._run_fused, into=1)
@@ -105,6 +105,6 @@ def _mirrored_draws() -> Iterator[RandomInputs]:
 
 
 def _deciding(recipe: Recipe) -> list[str]:
-    """The operands on which the result must depend. MIOpen's kernel is never given the running statistics."""
+    """Names the operands on which the result must depend. MIOpen's kernel is never given the running statistics."""
     spared = ("shift", "y") if recipe.has(TrainingBackwardStep) else ("running_mean", "running_variance")
     return [operand.name for operand in recipe.operands if operand.access is Access.READ and operand.name not in spared]

@@ -1,4 +1,4 @@
-"""The ops of a fusion plan. Each knows its operands, how MIOpen is told of it, and how the fallback runs it."""
+"""The ops of a fusion plan. Each lists its operands, and adds itself to MIOpen's plan or to the unfused epilogue."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -19,8 +19,8 @@ SPARE = ("spare_mean", "spare_variance")  # where MIOpen may write running stati
 
 @dataclass(frozen=True)
 class Step:
-    method: ClassVar[str]  # of FusionPlan
-    leads: ClassVar[bool] = False  # whether it must be the first
+    method: ClassVar[str]  # the name of the FusionPlan method that adds it
+    leads: ClassVar[bool] = False
 
     @property
     def name(self) -> str:

@@ -1,4 +1,4 @@
-"""Running a recipe without MIOpen's fusion: its convolution or training batch norm, and one pass of our own kernel.
+"""Runs a recipe without MIOpen's fusion: its convolution or training batch norm, and one element-wise kernel.
 
 MIOpen's own bias and activation calls are wrong for channels-last, and lack bfloat16.
 """
@@ -23,14 +23,14 @@ from pymiopen._ops.solvers.table import Solver
 
 
 def kernel_pointers(recipe: Recipe, device: int, **more: int) -> Pointers:
-    """The recipe's operands, also under the names that our kernels have for them."""
+    """Returns the positions of the recipe's operands, under their own names and those in pymiopen's kernels."""
     at = recipe.positions
     renamed = {"saved_mean": "mean", "variance": "spread", "saved_inverse_deviation": "spread"}
     return Pointers(device, at | {new: at[old] for old, new in renamed.items() if old in at} | more)
 
 
 def epilogue_launch(recipe: Recipe, device: int, source: int, target: int, *, backward: bool = False) -> Launch:
-    """The recipe's element-wise steps, between the arrays at two positions."""
+    """Returns a launch of the recipe's element-wise steps, which reads position `source` and writes `target`."""
     calls = recipe.epilogue.calls(compute_units(device), backward=backward)
     return bind(*calls, pointers=kernel_pointers(recipe, device, source=source, target=target))
 

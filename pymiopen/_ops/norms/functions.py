@@ -21,7 +21,7 @@ _MAKERS: dict[str, Callable[..., Norm]] = {
 
 
 def norm_operation(*specs: TensorSpec, kind: str, names: tuple[str, ...], settings: tuple[object, ...]) -> Norm:
-    """`names` are those of the arrays. With dy among them, it is the gradient."""
+    """Returns the group, instance or layer norm for the arrays called `names`; its gradient if dy is among them."""
     given = dict(zip(names, specs, strict=True))
     parameters = {name: given[name] for name in ("scale", "shift") if name in given}
     return replace(_MAKERS[kind](given["x"], parameters, *settings), backward="dy" in given)
@@ -94,7 +94,7 @@ def group_norm_backward(
     out: Out = None,
     stream: StreamLike | None = None,
 ) -> TrainingGradients:
-    """The gradients of `group_norm`, through its activation. Those of scale and shift have their type, or else x's.
+    """Returns the gradients of `group_norm` and its activation. Scale's and shift's have their type, or else x's.
 
     Args:
         dy: the gradient of the result.
@@ -151,7 +151,7 @@ def instance_norm_backward(
     out: Out = None,
     stream: StreamLike | None = None,
 ) -> TrainingGradients:
-    """The gradients of `instance_norm`, through its activation. Those of scale and shift have their type, or else x's.
+    """Returns the gradients of `instance_norm` and its activation. Scale's and shift's have their type, or x's.
 
     Args:
         dy: the gradient of the result.
@@ -218,7 +218,7 @@ def layer_norm_backward(
     out: Out = None,
     stream: StreamLike | None = None,
 ) -> TrainingGradients:
-    """The gradients of `layer_norm`. Those of scale and shift have their type, or else x's.
+    """Returns the gradients of `layer_norm`. Scale's and shift's have their type, or else x's.
 
     Args:
         dy: the gradient of the result.

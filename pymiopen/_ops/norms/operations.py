@@ -23,14 +23,14 @@ from pymiopen.errors import DTypeError, ShapeError
 
 @dataclass(frozen=True, kw_only=True)
 class Norm(Primitive):
-    """With `keeps_statistics`, those are a result of the forward pass, and spare the gradient a pass over x."""
+    """The base of group norm and layer norm, forward or backward."""
 
     x: TensorSpec
-    parameters: tuple[str, ...]  # those of scale and shift that it takes
+    parameters: tuple[str, ...]  # "scale", "shift", both or neither
     parameter_type: str
     epsilon: float
     backward: bool = False
-    keeps_statistics: bool = False
+    keeps_statistics: bool = False  # forward then returns the statistics, which spares backward a pass over x
 
     miopen_runs_as = "MIOpen's kernel, then pymiopen's wherever the variance has cancelled"
     why_slower = "MIOpen's kernel would need pymiopen's after it, wherever the variance cancels"
@@ -38,7 +38,7 @@ class Norm(Primitive):
     @property
     @abstractmethod
     def sets(self) -> int:
-        """How many means there are."""
+        """The number of groups or rows that are normalised separately, each with its own mean and variance."""
 
     @abstractmethod
     def parameter(self, name: str, access: Access) -> Operand: ...
@@ -90,7 +90,7 @@ def _parameter_type(x: TensorSpec, parameters: Mapping[str, TensorSpec]) -> str:
     for name, spec in parameters.items():
         if spec.dtype not in (x.dtype, "float32"):
             raise DTypeError(f"{name} is {spec.dtype}, but must be float32 or, like x, {x.dtype}.")
-        return spec.dtype.name  # the other is held to the same
+        return spec.dtype.name  # the operand check requires the same type of the other parameter
     return x.dtype.name
 
 

@@ -1,4 +1,4 @@
-"""GroupNorm and LayerNorm: the plans."""
+"""GroupNorm and LayerNorm: plans for those norms and their gradients."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,7 +18,7 @@ from pymiopen.errors import ArgumentError
 
 
 def _parameters(x: TensorSpec, affine: bool) -> dict[str, TensorSpec]:
-    """Only their type matters here."""
+    """Returns stand-in specs for scale and shift, of which only the dtype is used."""
     return dict.fromkeys(("scale", "shift"), x) if flag("affine", affine) else {}
 
 
@@ -43,7 +43,7 @@ class _NormPlan(Planned):
         out: Array | None = None,
         stream: StreamLike | None = None,
     ) -> Result:
-        """The normalised x.
+        """Normalises x.
 
         Args:
             x: as planned.
@@ -67,7 +67,7 @@ class _NormPlan(Planned):
         out: Out = None,
         stream: StreamLike | None = None,
     ) -> TrainingGradients:
-        """The gradients of x, scale and shift. They are pymiopen's kernels, so the plan needs `fallback`.
+        """Returns the gradients of x, scale and shift. Only pymiopen's kernels give them, so this needs `fallback`.
 
         Args:
             dy: the gradient of the result.

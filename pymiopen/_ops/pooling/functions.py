@@ -83,7 +83,7 @@ def max_pool_backward(
     out: Array | None = None,
     stream: StreamLike | None = None,
 ) -> Result:
-    """The gradient of x through `max_pool`. As in PyTorch, the first of equal maxima takes it.
+    """Returns the gradient of x through `max_pool`. As in PyTorch, it goes to the first of equal maxima.
 
     Args:
         dy: the gradient of the pooled result.
@@ -164,7 +164,7 @@ def avg_pool_backward(
     out: Array | None = None,
     stream: StreamLike | None = None,
 ) -> Result:
-    """The gradient of x through `avg_pool`, in dy's layout.
+    """Returns the gradient of x through `avg_pool`, in dy's layout.
 
     Args:
         dy: the gradient of the pooled result.
@@ -189,7 +189,7 @@ def avg_pool_backward(
 def global_max_pool(
     x: Array, *, handle: Handle | None = None, out: Array | None = None, stream: StreamLike | None = None
 ) -> Result:
-    """The largest element of each image and channel, as (N, C, 1, ...). It is `max_pool(x, None)`.
+    """Returns the largest element of each image and channel, as (N, C, 1, ...). It is `max_pool(x, None)`.
 
     Args:
         x: an array (N, C, ...) with one to three spatial axes, and any strides.
@@ -204,7 +204,7 @@ def global_max_pool(
 def global_avg_pool(
     x: Array, *, handle: Handle | None = None, out: Array | None = None, stream: StreamLike | None = None
 ) -> Result:
-    """The mean of each image and channel, as (N, C, 1, ...). It is `avg_pool(x, None)`.
+    """Returns the mean of each image and channel, as (N, C, 1, ...). It is `avg_pool(x, None)`.
 
     Args:
         x: an array (N, C, ...) with one to three spatial axes, and any strides.

@@ -32,7 +32,7 @@ class _Pool(Primitive):
         ]
 
     def _native(self, handle: Owned, mode: str) -> NativePooling:
-        """MIOpen is given a 1-D pooling as a 2-D one of height 1."""
+        """Returns MIOpen's descriptors for this pooling. A 1-D pooling becomes a 2-D one of height 1."""
         windows = self.windows
         one, zero = ((1,), (0,)) if windows.x.ndim == 3 else ((), ())
         x, y = (TensorSpec(spec.shape[:2] + one + spec.shape[2:], spec.dtype) for spec in (windows.x, windows.y))

@@ -15,7 +15,7 @@ from pymiopen._ops.primitive import planned_spec
 class MaxPool(UnaryPlan):
     """A plan for max pooling and its gradient. It runs MIOpen's kernel, or says why not.
 
-    That kernel loses NaN, so the plan needs `assume_finite` or `fallback`.
+    MIOpen's kernel loses NaN, so the plan needs `assume_finite` or `fallback`.
 
     Args:
         x: an array (N, C, ...) with one to three spatial axes, or a TensorSpec, like those that it will be given.
@@ -51,7 +51,7 @@ class MaxPool(UnaryPlan):
 
     @array_method
     def backward(self, dy: Array, x: Array, *, out: Array | None = None, stream: StreamLike | None = None) -> Result:
-        """The gradient of x.
+        """Returns the gradient of x.
 
         Args:
             dy: the gradient of the pooled result.
@@ -101,7 +101,7 @@ class AvgPool(UnaryPlan):
 
     @array_method
     def backward(self, dy: Array, *, out: Array | None = None, stream: StreamLike | None = None) -> Result:
-        """The gradient of x.
+        """Returns the gradient of x.
 
         Args:
             dy: the gradient of the pooled result.

@@ -32,7 +32,7 @@ from pymiopen._ops.solvers.known_faults import transform_error
 from pymiopen._ops.solvers.table import Solver
 from pymiopen.errors import OutOfMemoryError
 
-# Sums of this many terms stay eight deviations within the whole numbers that the type holds exactly.
+# A random sum of this many terms stays, to eight standard deviations, among the integers that the type holds exactly.
 _EXACT_TERMS = {"bfloat16": 1 << 10, "float16": 1 << 16}
 MOST_RUNS = 3
 _ALIGNMENT = 256
@@ -46,16 +46,16 @@ _REPORT = np.dtype(  # as in solver_check.hip
 
 
 class Pattern(NamedTuple):
-    """The values of one input, as in solver_check.hip."""
+    """The values of one input, as in solver_check.hip: one in `period` is 1 or -1; with seed 0, all are `size`."""
 
     seed: int
     period: int = 1
-    ends: bool = False
+    ends: bool = False  # whether the first and the last pixel are never thinned out
     size: float = 1.0
 
 
 class Run(NamedTuple):
-    """One run of the solver: a pattern for each input, by its role, and how far a result may be from its sum."""
+    """One run of the check: a Pattern for each input by role ("x", "w" or "y"), and the result's tolerances."""
 
     patterns: dict[str, Pattern]
     absolute: float
@@ -63,7 +63,7 @@ class Run(NamedTuple):
 
 
 class Samples(NamedTuple):
-    """How many outputs are summed, and by how many threads each, as in solver_check.hip."""
+    """The number of outputs that are recomputed, and the outer * inner threads for each, as in solver_check.hip."""
 
     direction: int
     size: int
@@ -72,15 +72,15 @@ class Samples(NamedTuple):
 
 
 def runs_for(plain: Problem, solver: Solver | None) -> list[Run]:
-    """The data that a solver is run on: at most MOST_RUNS sets, of which any on ones is the last.
+    """Returns the runs that check a solver: at most MOST_RUNS, with the all-ones run last if there is one.
 
-    None stands for a kernel that is not MIOpen's, which must be as exact as GEMM.
+    A `solver` of None stands for a kernel that is not MIOpen's, which must be as exact as GEMM.
     """
     algorithm = solver.algorithm if solver else "GEMM"
     first, second = DIRECTIONS[plain.direction].reads
     terms = _most_terms(plain)
     period = -(-terms // _EXACT_TERMS.get(plain.x.dtype.name, terms))
-    transforms = algorithm not in ("GEMM", "Direct", "ImplicitGEMM")  # whose larger tiles have inexact constants
+    transforms = algorithm not in ("GEMM", "Direct", "ImplicitGEMM")  # Winograd's and FFT's can be inexact
     share = max(1 / 32, transform_error(solver, plain.x.dtype.name)) if solver and transforms else 0
     absolute = 0.25 + share * math.sqrt(terms / period)
     runs = []
@@ -90,13 +90,13 @@ def runs_for(plain: Problem, solver: Solver | None) -> list[Run]:
         runs.append(Run(patterns, absolute))
     if plain.x.dtype.name in _EXACT_TERMS and terms > _SHORTEST_THAT_STALLS and not transforms:
         ones = Pattern(0, size=2.0 ** -max(math.ceil(math.log2(terms) / 2) - 7, 0))  # so that float16 holds the sum
-        relative = 1 / 4 if algorithm == "ImplicitGEMM" else 1 / 32  # the former may add its parts atomically
+        relative = 1 / 4 if algorithm == "ImplicitGEMM" else 1 / 32  # implicit GEMM may add partial sums atomically
         runs.append(Run({first: ones, second: ones}, 0, relative))
     return runs
 
 
 def _loops(plain: Problem) -> tuple[int, int]:
-    """The lengths of the two loops of one output's sum, with the terms in the padding."""
+    """Returns the lengths of the outer and inner loop of one output's sum, counting the terms in the padding."""
     if plain.direction == "backward_weights":
         return plain.y.shape[0] * math.prod(plain.y.shape[2:-1]), plain.y.shape[-1]
     inner = plain.w.shape[1] if plain.direction == "forward" else plain.w.shape[0] // plain.groups
@@ -108,7 +108,7 @@ def _most_terms(plain: Problem) -> int:
 
 
 def _sizes(plain: Problem) -> dict[str, object]:
-    """The arguments for the struct of this name in geometry.hip."""
+    """Returns the fields of the struct Sizes in geometry.hip."""
     counts = {"groups": plain.groups, "channels": plain.w.shape[1], "filters": plain.w.shape[0] // plain.groups}
     return {**counts, "images": plain.x.shape[0], "last": plain.layout in CHANNELS_LAST, **axes_of(plain)}
 
@@ -124,7 +124,7 @@ def _samples(plain: Problem) -> Samples:
 
 
 class SolverCheck:
-    """`solve` takes the arrays of `problem.plain`, in the order of the problem's own call."""
+    """Checks one solver. `solve` launches it on the arrays of `problem.plain`, in the order of `problem`'s call."""
 
     def __init__(self, problem: Problem, runs: list[Run], solve: Launch, stream: Stream, workspace: Workspace) -> None:
         self._plain, self._roles = problem.plain, plain_roles(problem)
@@ -132,7 +132,7 @@ class SolverCheck:
         self._runs, self._samples = runs, _samples(self._plain)
 
     def find_fault(self, out: DeviceArray | None) -> str | None:
-        """What the solver got wrong; None if it is right. The stream must be active, and this waits for it once.
+        """Returns what the solver got wrong, or None. The stream must be active, and is synchronised once.
 
         Where memory is short, the results go to the caller's `out`, and then the inputs to the host's memory.
         """
@@ -174,7 +174,7 @@ class SolverCheck:
         return download(reports, stream).view(_REPORT).ravel()
 
     def _allocated(self, specs: list[TensorSpec]) -> list[DeviceArray]:
-        """Arrays that share one allocation, as each takes longer than a small layer's run."""
+        """Returns arrays that share one allocation, as an allocation takes longer than a small layer's run."""
         starts = [0, *itertools.accumulate(-(-spec.nbytes // _ALIGNMENT) * _ALIGNMENT for spec in specs)]
         step = 1 << max(starts[-1].bit_length() - 4, 0)  # rounded up by an eighth at most, to serve the next size too
         block = self._workspace._temporary(-(-starts[-1] // step) * step, self._stream)

@@ -1,4 +1,4 @@
-"""A shrunk fault in Markdown, to paste into an issue of MIOpen's."""
+"""Writes a Markdown bug report for MIOpen's maintainers, from the smallest problem on which a solver fails."""
 
 from pymiopen import __version__
 from pymiopen._core.descriptors.problem import Problem

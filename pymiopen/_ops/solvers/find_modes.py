@@ -1,4 +1,4 @@
-"""The ways in which PyTorch can have MIOpen choose a solver."""
+"""MIOpen's find modes, and the PyTorch flags that also decide how MIOpen chooses a solver."""
 
 from pymiopen.errors import ArgumentError, suggestion
 
@@ -26,7 +26,7 @@ def find_mode_named(name: str) -> str | None:
 
 
 def as_find_mode(given: object) -> str:
-    """Returns the mode for a user's argument."""
+    """Returns the mode that a user's `find_mode` argument names, or raises ArgumentError."""
     if mode := find_mode_named(str(given)):
         return mode
     hint = suggestion(str(given), _OTHER_NAMES)
@@ -39,7 +39,7 @@ def in_words(mode: str) -> str:
 
 
 def code_to_leave(mode: str) -> str:
-    """Returns the line that changes from a mode to the one that `other_than` gives."""
+    """Returns the line of shell or Python that switches from `mode` to `other_than(mode)`."""
     if mode not in NEVER_SEARCH:
         return f"export {in_words(FAST)}" + f"  # and leave {in_words(mode)} off" * mode.islower()
     return "unset MIOPEN_FIND_MODE" if mode.isupper() else f"{_OTHER_NAMES[mode]} = False"

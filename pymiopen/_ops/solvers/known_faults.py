@@ -1,4 +1,4 @@
-"""Where convolution solvers give wrong results with status 0. pymiopen works around those, or avoids them.
+"""The cases in which a convolution solver is wrong but reports success. pymiopen avoids or works around each.
 
 Plans also check each solver on the GPU. This list is for the explorer, which runs nothing, and for what that check
 cannot show: crashes, races, overflow and NaN.
@@ -18,8 +18,8 @@ from pymiopen.reference.tolerance import CEILING, PRECISION
 
 _PULL = "https://github.com/ROCm/rocm-libraries/pull"
 _SEEN = "seen in ROCm 7.2.4 on the virtual device"
-_MAGNIFICATION = {1: 2.5, 4: 2.5, 5: 8, 6: 20, 7: 20, 8: 20, 9: 90}  # along one axis, by the transform's length
-_SHARED_BYTES = 1 << 16  # that MIOpen counts on for a work-group
+_MAGNIFICATION = {1: 2.5, 4: 2.5, 5: 8, 6: 20, 7: 20, 8: 20, 9: 90}  # Winograd's error growth per axis, by tile size
+_SHARED_BYTES = 1 << 16  # the shared memory (LDS) that MIOpen assumes for a work-group
 
 _ASSEMBLY_NHWC = tuple(f"ConvAsmImplicitGemmGTCDynamic{direction}XdlopsNHWC" for direction in ("Fwd", "Bwd", "Wrw"))
 _CK_GROUPED = tuple(
@@ -40,12 +40,12 @@ class Workaround(Enum):
 @dataclass(frozen=True)
 class SolverFault:
     solvers: tuple[str, ...]
-    applies: Callable[[Problem], bool]  # to the plain problem
+    applies: Callable[[Problem], bool]  # is given `problem.plain`
     what: str
     source: str
-    arch: str = ""  # a prefix
+    arch: str = ""  # a prefix of the affected architectures
     workaround: Workaround | None = None
-    by_size: bool = False  # whether smaller pieces of the problem are free of it
+    by_size: bool = False  # whether splitting the problem into smaller pieces avoids the fault
     mended_in: Release | None = None
 
 
@@ -65,16 +65,16 @@ def _odd_taps(problem: Problem) -> bool:
 
 
 def _overruns_im2cols_tile(problem: Problem) -> bool:
-    """Follows Im2d2ColGPU, in MIOpen's utilocl.cpp, for an output of at most 8x8 with channels in fours.
+    """Whether Im2d2ColGPU, in MIOpen's utilocl.cpp, overruns its shared-memory tile or leaves outputs out.
 
-    It then gives a work-group four channels. That is right only if all four images fit the shared memory that it has
-    sized for a tile, and if that one tile covers the output.
+    For an output of at most 8x8 with channels in fours, it gives each work-group four channels. That is right only if
+    all four planes fit the shared memory that it has sized for a tile, and if that one tile covers the output.
     """
     x, output = problem.x.shape, problem.y.shape[2:]
     if len(output) != 2 or max(output) > 8 or max(problem.stride) > 1 or x[1] % 4:
         return False
     high, wide = (gap * (taps - 1) + 1 for gap, taps in zip(problem.dilation, problem.w.shape[2:], strict=True))
-    if 4 * high * wide > _SHARED_BYTES // 4:  # then it takes a kernel with no shared memory
+    if 4 * high * wide > _SHARED_BYTES // 4:  # MIOpen then takes a kernel with no shared memory
         return False
     for rows, columns in ((8, 32), (4, 32), (2, 32), (1, 32), (1, 16), (1, 8), (1, 4), (1, 2), (1, 1)):
         side_by_side = ((columns - 1) // 4 * 4 + wide) * (rows - 1 + high)
@@ -89,7 +89,7 @@ def _cuts_rows_up(problem: Problem) -> bool:
     (rows, width), (high, wide) = problem.x.shape[2:], problem.w.shape[2:]
     while rows >= 2 * high:
         rows = -(-rows // 2)
-    # It reads in threes or in fours, as suited the first problem that the process asked about.
+    # The solver reads three or four values at a time, whichever suited the first problem that the process asked about.
     row = max(-(-width // unit) * unit for unit in (3, 4)) + 2 * problem.padding[1] + wide - 1
     return rows * row * problem.x.dtype.itemsize > _SHARED_BYTES // 2
 
@@ -108,7 +108,7 @@ def _gemms_faults_with_a_batch(solver: str, dtype: str, mended_in: Release | Non
 
 
 def transform_error(solver: Solver, dtype: str) -> float:
-    """How far rounding may move a multi-pass Winograd solver's result, as a share of its typical size; else 0.
+    """Returns a multi-pass Winograd solver's rounding error, relative to its typical result; 0 for other solvers.
 
     Those solvers store their transforms in the tensors' type, and larger tiles magnify that rounding more.
     """
@@ -254,7 +254,7 @@ FAULTS = (
 
 
 def faults_of(solver: Solver, problem: Problem, arch: str, release: Release | None = None) -> list[SolverFault]:
-    """The solver's faults on this problem, less those mended by `release`. With no release, every fault counts."""
+    """Returns the solver's known faults on a problem, less those fixed by `release`. With None, none is fixed."""
     return [
         fault
         for fault in FAULTS
@@ -270,12 +270,12 @@ def workarounds_of(solver: Solver, problem: Problem, arch: str, release: Release
 
 
 def is_too_large(problem: Problem, solver: Solver, arch: str) -> bool:
-    """Whether the solver has a fault here that smaller pieces are free of."""
+    """Whether the solver has a fault on this problem that splitting it into smaller pieces avoids."""
     return any(fault.by_size for fault in faults_of(solver, problem, arch))
 
 
 def known_wrong(solver: Solver, problem: Problem, arch: str, release: Release | None = None) -> str | None:
-    """Why this solver's result cannot be trusted, with the source; None if every known fault has a workaround."""
+    """Says why the solver's result cannot be trusted, with the source; None if every fault has a workaround."""
     for fault in faults_of(solver, problem, arch, release):
         if fault.workaround is None:
             return f"known to be wrong with {fault.what} ({fault.source})"

@@ -1,4 +1,4 @@
-"""What has been measured for a layer: a convolution less its batch and spatial sizes.
+"""Stores measurements by layer. A layer is a convolution without its batch and spatial sizes.
 
 Audio and images come in ever new sizes, and a search takes hundreds of runs. So a result holds for all sizes near the
 one at which it was measured.
@@ -19,7 +19,7 @@ from pymiopen._ops.solvers import store
 Result = TypeVar("Result")
 
 REACH = 8  # a result holds for sizes with up to this many times the multiply-adds, or as many times fewer
-_LEAST_WORK = 1 << 22  # multiply-adds. Anything smaller takes as long, which is the time of its launches
+_LEAST_WORK = 1 << 22  # multiply-adds. Smaller problems count as this size, as launch overhead sets their time
 
 
 class Measured(NamedTuple, Generic[Result]):
@@ -31,15 +31,15 @@ class Measured(NamedTuple, Generic[Result]):
 
 @cache
 def _switches() -> list[tuple[str, str]]:
-    """The variables by which MIOpen, which reads them once, may have been left with fewer solvers."""
+    """Returns the MIOPEN_DEBUG_* variables, which can switch solvers off. MIOpen too reads them only once."""
     return sorted(entry for entry in os.environ.items() if entry[0].startswith("MIOPEN_DEBUG_"))
 
 
 class LayerResults(Generic[Result]):
-    """The stored results of one `kind` for a layer. `facts` are the layer, and all else that they depend on.
+    """A layer's stored results of one `kind`, by size. `facts` are the layer and all else that they depend on.
 
-    A size is x's shape and its work in multiply-adds. Results belong with the user's find-db, so a new folder for that
-    starts afresh.
+    A size is x's shape and its work in multiply-adds. The results are keyed by the folder of the user's find-db, so a
+    new folder starts with none.
     """
 
     def __init__(self, kind: type[Result], device: int, *facts: object) -> None:
@@ -47,7 +47,7 @@ class LayerResults(Generic[Result]):
         self._topic = store.digest(kind.__name__, store.identity(device), _switches(), user_db_folder(), facts)
 
     def nearest(self, shape: tuple[int, ...], work: int) -> Measured[Result] | None:
-        """The result for this size, or else for the nearest one within reach. The store is read only if need be."""
+        """Returns the result for this size, or else for the nearest within REACH. Reads the store only on a miss."""
         if found := self._nearest_known(shape, work):
             return found
         self._known = list(self._stored())

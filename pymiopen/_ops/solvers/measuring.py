@@ -1,4 +1,4 @@
-"""When a plan has its solvers timed: at a layer's first use if no record has the fastest, or when asked to tune."""
+"""Times a plan's solvers in a worker: at a layer's first use if no find-db ranks them, and for tune()."""
 
 from pymiopen._core.log import INFO, timed
 from pymiopen._gpu.native.build import find_mode, missing_parts
@@ -10,7 +10,7 @@ from pymiopen._ops.solvers.table import Solver, find_solver
 from pymiopen.errors import Error, WorkerError
 
 SECONDS = 120.0
-FEWEST_CONTENDERS = 2  # with fewer there is nothing to choose
+FEWEST_CONTENDERS = 2  # with fewer usable solvers, a search has nothing to decide
 
 
 def may_measure() -> bool:
@@ -18,7 +18,7 @@ def may_measure() -> bool:
 
 
 def measure_if_unknown(ranking: Ranking) -> Search:
-    """Searches if neither a record nor a measurement of the layer gives an order. If that fails, MIOpen's stands."""
+    """Searches unless a record or a stored measurement ranks the solvers. On failure, MIOpen's order is kept."""
     if ranking.is_new_size:
         return Search()
     if ranking.measured:
@@ -35,7 +35,7 @@ def measure_if_unknown(ranking: Ranking) -> Search:
         return Search(failure=str(error))
     except WorkerError as error:  # it hung or crashed, and would again
         found = Search(failure=f"{error} tune() tries again.")
-    except Error as error:  # such as too little memory, which another process may have
+    except Error as error:  # such as too little memory, which may not recur in another process
         found, lasting = Search(failure=str(error)), False
     ranking.keep_order(_order(contenders, found), lasting=lasting)
     return found
@@ -48,7 +48,7 @@ def record(ranking: Ranking) -> None:
 
 
 def tune(ranking: Ranking, seconds: float) -> Search:
-    """Times every solver that may run; the naive one only if it is alone."""
+    """Times every usable solver, and stores their order. The naive solver is timed only if no other applies."""
     solvers = list(ranking.solvers())
     if ranking.no_worker:
         raise WorkerUnavailableError(ranking.no_worker)
@@ -71,7 +71,10 @@ def _order(contenders: list[Solver], found: Search) -> SolverOrder:
 
 
 def _first_search(ranking: Ranking, contenders: list[Solver]) -> Search:
-    """MIOpen's usual search cannot leave a solver out, so it is made only if every dynamic one is safe to run."""
+    """Runs MIOpen's default search, which cannot leave a solver out, only if every dynamic solver is safe.
+
+    Otherwise it searches just the contenders: the dynamic ones, if there are any.
+    """
     dynamic = [solver for solver in contenders if solver.dynamic]
     unsafe = any(solution.known_wrong and solution.solver.dynamic for solution in ranking.solutions())
     if unsafe or not dynamic:
@@ -80,11 +83,11 @@ def _first_search(ranking: Ranking, contenders: list[Solver]) -> Search:
 
 
 def _search(ranking: Ranking, contenders: list[Solver], seconds: float, *, usual: bool, tuning: bool = False) -> Search:
-    """The user's find-db keeps the times, but not a deterministic problem's, which has the ordinary one's key."""
-    from pymiopen._ops.solvers.runner import SolverRunner  # only now, as most plans search nothing
+    """Times the contenders in a worker, and stores a verdict for each that crashes."""
+    from pymiopen._ops.solvers.runner import SolverRunner  # imported late, as most plans search nothing
 
     config = searching = local_config(ranking.device)
-    if not ranking.problem.deterministic:
+    if not ranking.problem.deterministic:  # a deterministic problem's record would have the ordinary one's key
         searching = config.writing_the_users_db()
     if "assembly" in missing_parts(ranking.arch):  # one missing source file would fail the whole search
         searching = searching.with_variables(MIOPEN_DEBUG_GCN_ASM_KERNELS="0")

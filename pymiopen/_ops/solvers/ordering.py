@@ -1,4 +1,4 @@
-"""The one order in which solvers are tried, for plans and for the explorer alike."""
+"""The order in which plans try solvers, and in which the explorer lists them."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -12,14 +12,14 @@ from pymiopen._ops.solvers.table import find_solver
 def in_order(
     offered: Sequence[int], applicable: Callable[[], Iterable[int]], order_is_reliable: Callable[[], bool]
 ) -> Iterator[int]:
-    """The ids of the solvers that apply, best first.
+    """Yields the ids of the solvers that apply, best first.
 
-    1. Those that MIOpen offers, in its order.
+    1. The solvers that MIOpen offers, in its order.
     2. The others: GEMM, which needs no tuning, and then by id.
     3. The naive one.
 
-    If MIOpen's order is well founded, the naive one stays first if it is first there, and otherwise takes those that
-    MIOpen has as slower to the end with it. The two functions are costly, and are called only if they matter.
+    If MIOpen's order is reliable and starts with the naive solver, it is kept. If it is reliable and has the naive
+    solver later, the solvers behind that go last with it. The two callbacks are costly, and are called only if needed.
     """
     at = next((at for at, solver in enumerate(offered) if find_solver(solver).naive), len(offered))
     faster, naive, slower = offered[:at], offered[at : at + 1], offered[at + 1 :]
@@ -39,10 +39,10 @@ def in_order(
 
 
 def is_order_reliable(problem: Problem, offers: Sequence[Offer], records: Iterable[Record]) -> bool:
-    """Whether MIOpen's order rests on a record. With none, it silently invents times.
+    """Whether MIOpen's order comes from a find-db record. With no record, MIOpen silently invents times.
 
-    Its guess of the naive solver for a depthwise layer counts too: that is the fastest in 97% of AMD's forward records
-    for gfx942, and in 89% for the data's gradient.
+    A guess of the naive solver for a depthwise layer also counts as reliable: that solver is the fastest in 97% of
+    AMD's forward records for gfx942, and in 89% for the data's gradient.
     """
     if not offers:
         return False

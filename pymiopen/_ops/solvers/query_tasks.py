@@ -1,4 +1,4 @@
-"""The questions to MIOpen that compile nothing. They run in a worker, as they write to the user find-db.
+"""Queries to MIOpen that compile nothing. They run in a worker, as they write to the user find-db.
 
 MIOpen has no call that lists every solver that applies. But GetSolution filters a find-db record by applicability, so a
 record that names every solver gets the exact list.
@@ -32,12 +32,12 @@ WorkspaceSizes = dict[int, int | None]
 
 
 class Installation(NamedTuple):
-    """A worker's MIOpen and GPU, with what a Setup does not show."""
+    """A worker's MIOpen and GPU: the public Setup, its database paths, and how its search behaves."""
 
     setup: Setup
     system_db: Path | None  # the folder
     user_find_db: Path | None
-    registered: frozenset[int]  # the solvers of the table that this version has
+    registered: frozenset[int]  # the ids in table.csv that this version has
     naive_search: NaiveSearch
     starves_dilated_gemm: bool  # whether its workspace query leaves GEMM out for a dilated layer
 
@@ -61,12 +61,13 @@ def installation(package: str, virtual: bool) -> Installation:
 
 @cache
 def _search_rules() -> tuple[NaiveSearch, bool]:
-    """Asks the library how it searches. In the layer that is asked about, only GEMM needs much workspace."""
+    """Probes the library for an Installation's `naive_search` and `starves_dilated_gemm`."""
     naive_search = NaiveSearch.TIMED
     if build.is_switched_on("MIOPEN_NAIVE_TIMEOUT"):
         naive_search = NaiveSearch.ABANDONED
     elif build.is_switched_on("MIOPEN_NAIVE_DISABLE_IF_ALT"):
         naive_search = NaiveSearch.SKIPPED
+    # Only GEMM needs much workspace for this layer.
     dilated = Problem(TensorSpec((1, 3, 33, 35)), TensorSpec((5, 3, 7, 7)), padding=6, dilation=2)
     offered = NativeConvolution(miopen.handle(), dilated).search_workspace_size()
     return naive_search, offered < dilated.im2col_size * dilated.x.dtype.itemsize
@@ -84,7 +85,7 @@ def _users_own_find_db() -> Path | None:
 
 @cache
 def _every_solver(direction: str) -> str:
-    """A record's entries. MIOpen skips names that it does not know, and algorithms that the user has switched off."""
+    """Returns find-db entries that name every solver. MIOpen skips unknown names and switched-off algorithms."""
     prefix = f"miopenConvolution{DIRECTIONS[direction].algorithm}Algo"
     solvers = [solver for solver in solver_table().values() if solver.is_for(direction)]
     algorithms = {name: prefix + solver.algorithm for solver in solvers for name in solver.names}
@@ -92,7 +93,7 @@ def _every_solver(direction: str) -> str:
 
 
 def applicable(problems: Sequence[Problem]) -> list[tuple[WorkspaceSizes | None, dict[int, Verdict]]]:
-    """For each problem: what applies, or None if MIOpen would not say; and the solvers that have failed on this GPU."""
+    """Returns each problem's WorkspaceSizes (None if MIOpen would not say) and its failed solvers' verdicts."""
     records = {problem.plain.db_key + _every_solver(problem.plain.direction) for problem in problems}
     miopen.write_find_db("".join(records).encode())
     device, user_db = miopen.device(), miopen.users_own_db()
@@ -108,7 +109,7 @@ def _workspace_sizes(problem: Problem) -> WorkspaceSizes | None:
 
 
 def offered(problems: Sequence[Problem]) -> list[list[Offer]]:
-    """For each problem, what GetSolution offers the user. With no record, this takes several milliseconds.
+    """Returns what GetSolution offers the user for each problem. With no record, each takes several milliseconds.
 
     A deterministic problem is asked without the user's records, which change with every measurement.
     """

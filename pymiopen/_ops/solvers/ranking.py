@@ -33,28 +33,28 @@ from pymiopen.errors import Error, WorkerError
 
 @dataclass(frozen=True)
 class SolverOrder:
-    """What measuring a layer has shown."""
+    """The stored result of timing a layer's solvers at one size."""
 
-    dynamic: list[int]  # the solvers that can run its other sizes with no compile, best first
+    dynamic: list[int]  # the solvers that can run the layer's other sizes with no compile, best first
     timings: dict[int, float]
     failure: str = ""  # why there are no timings
 
 
 class Ranking:
-    """It asks a worker for the solvers that MIOpen does not offer only when those that it offers have run out."""
+    """A problem's solvers, best first. A worker is asked for more solvers only once MIOpen's offers have run out."""
 
     def __init__(self, context: Context, problem: Problem, runs_the_whole: Solver | None = None) -> None:
-        """If the problem is a piece of a larger one, `runs_the_whole` is a solver that applies to that."""
+        """`runs_the_whole` is a solver that applies to the larger problem of which this one is a piece, if any."""
         self._runs_the_whole = runs_the_whole
         self.problem, self.device, self.arch = problem, context.device, device_info(context.device).arch
         self.release = proved_by(load().version)
         self.context, self._verdicts = context, Verdicts(problem, self.device, user_db_folder())
         self.native = NativeConvolution(context.native, problem)
-        self.no_worker = ""  # why MIOpen's offers are all that is known
+        self.no_worker = ""  # why no worker could be asked, so that only MIOpen's offers are known
 
     @cached_property
     def offers(self) -> list[Offer]:
-        """What MIOpen's GetSolution gives. With no record, that takes several milliseconds."""
+        """The solutions that MIOpen's GetSolution lists. With no record, the call takes several milliseconds."""
         if self.problem.deterministic:
             try:
                 worker = shared_worker(local_config(self.device))
@@ -73,12 +73,12 @@ class Ranking:
 
     @cached_property
     def order_is_reliable(self) -> bool:
-        """Whether MIOpen's order rests on a record."""
+        """Whether MIOpen's order comes from a find-db record, or from a guess that is known to be good."""
         return is_order_reliable(self.problem, self.offers, self._records)
 
     @property
     def is_recorded(self) -> bool:
-        """Whether MIOpen's own search would end at once, with a record."""
+        """Whether a find-db has a record that MIOpen uses, so that its own search would return at once."""
         return bool(self._records) and self.order_is_reliable
 
     @cached_property
@@ -90,14 +90,14 @@ class Ranking:
 
     @cached_property
     def measured(self) -> Measured[SolverOrder] | None:
-        """The layer's measurement at this size or a near one; None if there is none, or if a record is better."""
+        """The layer's measurement at this size or a near one, if any. A recorded or deterministic problem has none."""
         if self.problem.deterministic or self.is_recorded:
             return None
         return self._layer.nearest(*size_of(self.problem))
 
     @property
     def is_new_size(self) -> bool:
-        """Whether the order is that of another size of the layer. Nothing is then searched or compiled."""
+        """Whether the solvers are ranked by another size's measurement. Nothing is then searched or compiled."""
         return self.measured is not None and self.measured.shape != self.problem.plain.x.shape
 
     @cached_property
@@ -111,7 +111,7 @@ class Ranking:
         return list(sizes or ())
 
     def solvers(self, fastest: Iterable[int] = ()) -> Iterator[Solver]:
-        """The solvers that apply, best first. `fastest` are those that a search has timed at this size, in order."""
+        """Yields the solvers that apply, best first. `fastest` has the ids timed at this size, fastest first."""
         seen = set()
         for solver in self._in_order(list(fastest)):
             if solver not in seen:
@@ -127,15 +127,16 @@ class Ranking:
         yield from in_order(offered, lambda: self._applicable, lambda: self.order_is_reliable)
 
     def applies(self, solver: Solver) -> bool:
-        """Whether any solver applies. A worker is asked only if this process cannot tell."""
+        """Whether the solver applies to the problem. A worker is asked only if this process cannot tell."""
         seen = solver.dynamic and self._is_seen_to_apply(solver, at_another_size=solver == self._runs_the_whole)
         return seen or solver in self.solvers()
 
     def _is_seen_to_apply(self, solver: Solver, *, at_another_size: bool = False) -> bool:
-        """The workspace query refuses a solver that does not apply, but only one that may need workspace at all.
+        """Whether this process can show, with no worker, that the solver applies.
 
-        For the others, MIOpen's offers must tell, which can take milliseconds. GEMM's solvers that need none are for
-        1x1 filters, and so apply if they are known to `at_another_size`.
+        MIOpen's workspace query tests applicability only for solvers that may need workspace. For other solvers this
+        looks in MIOpen's offers, which can take milliseconds. A GEMM solver that needs no workspace is for 1x1 filters,
+        so it applies if it is known to apply `at_another_size`.
         """
         if solver.switch or not solver.is_for(self.problem.plain.direction) or not _is_registered(solver.id):
             return False
@@ -153,7 +154,7 @@ class Ranking:
         return map(self.solution, self.solvers())
 
     def solution(self, solver: Solver) -> Solution:
-        """The Solution of a solver that applies. MIOpen is asked nothing about one that is known to be wrong."""
+        """Returns an applicable solver's Solution. MIOpen is asked nothing about a solver known to be wrong."""
         verdict = self.verdict(solver.id)
         wrong = known_wrong(solver, self.problem, self.arch, self.release) or (verdict.objection if verdict else None)
         with Current(self.device):
@@ -162,7 +163,7 @@ class Ranking:
         return Solution._of(solver, self.problem, missing, applicable=True, workspace_size=size, known_wrong=wrong)
 
     def compile(self, solver: Solver) -> str | None:
-        """Compiles a solver in this process, or says why it must not be. A failure of MIOpen's is raised."""
+        """Compiles a solver in this process, or returns why that is unsafe. Raises MIOpenError if MIOpen fails."""
         if objection := self._try_compiling_in_a_worker(solver):
             return objection
         tuning = self._tuning(solver.id)
@@ -173,9 +174,9 @@ class Ranking:
         return None
 
     def _try_compiling_in_a_worker(self, solver: Solver) -> str | None:
-        """MIOpen's own search never compiles a solver that is not dynamic, so those see few shapes, and some crash.
+        """Compiles a non-dynamic solver in a worker, which fills MIOpen's kernel cache. Returns any objection.
 
-        The worker leaves the kernels in MIOpen's cache, where this process finds them.
+        MIOpen's own search never compiles such solvers, so they have met few shapes, and some crash.
         """
         if solver.dynamic or (self.measured and solver.id in self.measured.result.dynamic) or self.verdict(solver.id):
             return None
@@ -198,7 +199,7 @@ class Ranking:
         return self.context.compiled_with.get((self.problem.plain.db_key, solver)) or self._verdicts.tuning(solver)
 
     def verdict(self, solver: int) -> Verdict | None:
-        """What is known of the solver on this GPU; None if it has not been checked."""
+        """Returns the stored verdict on the solver for this problem and GPU; None if it has not been checked."""
         return self._verdicts.get(solver, self._tuning(solver))
 
     def was_right_where_measured(self, solver: int) -> bool:
@@ -222,7 +223,7 @@ _refusals: dict[int, bool] = {}
 
 
 def _query_refuses_it_elsewhere(context: Context, solver: Solver) -> bool:
-    """Whether the workspace query tests that a solver applies, as its answer for a wrong direction shows."""
+    """Whether MIOpen's workspace query tests that this solver applies. Probes it with a direction that it lacks."""
     if solver.id not in _refusals:
         wrong = [direction for direction in DIRECTIONS if not solver.is_for(direction)]
         probes = [Problem(TensorSpec((1, 2, 4, 4)), TensorSpec((2, 2, 3, 3)), direction=each) for each in wrong[:1]]

@@ -13,7 +13,7 @@ _PULL = "https://github.com/ROCm/rocm-libraries/pull"
 
 
 def as_release(given: object) -> Release:
-    """The release for text such as "7.2", "7.2.4" or "ROCm 7.14"."""
+    """Parses text such as "7.2", "7.2.4" or "ROCm 7.14" into a Release."""
     match = (
         re.fullmatch(r"(?i)\s*(?:rocm[\s-]*)?(\d{1,3})(?:\.(\d{1,3})(?:\.\d+)*)?\s*", given)
         if isinstance(given, str)
@@ -33,7 +33,7 @@ def as_release(given: object) -> Release:
 
 @cache
 def proved_by(version: str) -> Release | None:
-    """The release that a MIOpen of this version is at least from. 3.5.1 runs from ROCm 7.1 to 7.13, and proves none."""
+    """Returns a lower bound on the ROCm release of a MIOpen version; None for 3.5.1, which spans 7.1 to 7.13."""
     return (7, 13) if tuple(map(int, version.split("."))) >= (3, 5, 2) else None
 
 

@@ -1,4 +1,4 @@
-"""What asking MIOpen and running its solvers gives, as plain values that reports store."""
+"""The results of querying MIOpen and running its solvers, as plain values that reports store."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -52,7 +52,7 @@ class Setup:
 
     @property
     def lacks(self) -> str:
-        """What matters to the choice of solver; AMD's own builds have all of it."""
+        """The missing parts that affect the choice of solver, in words. AMD's own builds lack none."""
         return " or ".join(PARTS[part] for part in self.missing if part != "mlir")
 
     @property
@@ -62,7 +62,7 @@ class Setup:
 
     @property
     def records(self) -> str:
-        """The database, in words."""
+        """The find-db that answers, in words."""
         if not self.database:
             return f"none for {self.arch} with {self.units} compute units"
         return f"AMD's records in {self.database}" + (f" ({self.database_origin})" if self.database_origin else "")
@@ -165,10 +165,10 @@ class Search:
     """What MIOpen's search of a problem's solvers has found."""
 
     timings: dict[int, float] = field(default_factory=dict)  # milliseconds by solver
-    lines: dict[str, str] = field(default_factory=dict)  # what it recorded in a scratch database, by the file's name
+    lines: dict[str, str] = field(default_factory=dict)  # the lines written to a scratch database, by file name
     crashes: dict[int, str] = field(default_factory=dict)  # how each solver that was left out had crashed
     failure: str = ""  # why there are no timings
-    dynamic_only: bool = False  # whether MIOpen took only its dynamic solvers, which shows those that are
+    dynamic_only: bool = False  # whether MIOpen searched only dynamic solvers, so that each one timed is dynamic
 
 
 @dataclass(frozen=True)
@@ -178,8 +178,8 @@ class Tuning:
     Args:
         status: "tuned", "skipped", "failed", "crashed" or "timed out".
         message: why it was not tuned, or empty.
-        solver: the fastest.
-        time_ms: its time.
+        solver: the fastest solver's name.
+        time_ms: that solver's time.
         lines: what MIOpen recorded, by the name of the database file.
     """
 

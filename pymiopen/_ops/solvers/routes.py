@@ -10,7 +10,7 @@ from pymiopen._core.descriptors.sizes import INT_MAX
 from pymiopen._ops.solvers.known_faults import is_too_large
 from pymiopen._ops.solvers.solution import Solution
 
-MOST_BYTES = INT_MAX  # in a tensor, or in GEMM's im2col buffer: up to here, no solver minds the size
+MOST_BYTES = INT_MAX  # no solver has a size fault while the tensors and GEMM's im2col buffer are within this
 WORTH_COPYING = 1 << 24  # multiply-adds. Below that, the naive solver is done before the copies could be launched
 
 
@@ -21,7 +21,7 @@ class Ranked(Protocol):
     arch: str
 
     def solutions(self) -> Iterable[Solution]:
-        """Those that apply, best first."""
+        """Yields the solutions that apply, best first."""
 
 
 Rank = Callable[[Problem], Ranked]
@@ -29,7 +29,7 @@ Rank = Callable[[Problem], Ranked]
 
 @dataclass(frozen=True)
 class Route:
-    """`problem` is in the layout that it runs in. `solution` is its own, or that of its first piece."""
+    """How a problem reaches a fast solver: in which layout, split how, and the first (or only) piece's solution."""
 
     problem: Problem
     split: Split | None
@@ -37,7 +37,7 @@ class Route:
 
 
 def fast_solution(ranked: Ranked, limit: int | None) -> Solution | None:
-    """The solution that a plan would take; None if that is naive, or if a better one fails only for the size."""
+    """Returns the solution that a plan would take; None if it is naive, or a better one fails only by size."""
     for solution in ranked.solutions():
         if solution.objection(limit) is None:
             return None if solution.naive else solution
@@ -47,7 +47,7 @@ def fast_solution(ranked: Ranked, limit: int | None) -> Solution | None:
 
 
 def helpful_split(whole: Ranked, rank: Rank, limit: int | None) -> Split | None:
-    """The fewest pieces that have a fast solver, if only its size keeps the whole from one."""
+    """Returns the split with the fewest pieces that all have a fast solver, if the whole is too large for one."""
     plain = whole.problem.plain
     if unfolded_bytes(plain) <= MOST_BYTES or fast_solution(whole, limit):
         return None
@@ -56,7 +56,7 @@ def helpful_split(whole: Ranked, rank: Rank, limit: int | None) -> Split | None:
 
 
 def fast_route(problem: Problem, rank: Rank, limit: int | None) -> Route | None:
-    """How a plan would run the problem, if that is by a fast solver."""
+    """Returns how a plan would run the problem; None if that is not by a fast solver."""
     whole = rank(problem)
     split = helpful_split(whole, rank, limit)
     solution = fast_solution(rank(split.problems[0]) if split else whole, limit)
@@ -64,12 +64,12 @@ def fast_route(problem: Problem, rank: Rank, limit: int | None) -> Route | None:
 
 
 def fair_workspace(problem: Problem) -> int:
-    """More than this is huge. It leaves room for the solvers that transpose every tensor."""
+    """Returns the largest reasonable workspace, in bytes. It has room for solvers that transpose every tensor."""
     return max(MOST_BYTES, 2 * sum(problem.tensor(role).nbytes for role in "xwy"))
 
 
 def route_in_either_layout(problem: Problem, rank: Rank) -> Route | None:
-    """Returns the route by which mi.torch.enable() enters MIOpen in its race, if there is a fast one."""
+    """Returns a fast route in the problem's layout or else the other: the one that mi.torch.enable() times."""
     limit = fair_workspace(problem)
     route = fast_route(problem, rank, limit)
     if route is None and is_worth_copying(problem):
@@ -78,6 +78,6 @@ def route_in_either_layout(problem: Problem, rank: Rank) -> Route | None:
 
 
 def is_worth_copying(problem: Problem) -> bool:
-    """The naive solver is as a rule the fastest for a depthwise layer."""
+    """Whether changing the layout may pay. For a depthwise layer, the naive solver is usually the fastest."""
     depthwise = problem.groups > 1 and problem.plain.w.shape[1] == 1
     return problem.multiply_adds >= WORTH_COPYING and not depthwise

@@ -36,7 +36,7 @@ _BENCHMARK_MS = 2000
 
 
 def prepare(worker: Worker, timeout: float, task: Callable[[], None]) -> None:
-    """Has a worker call `start` or `make_data`. They run no solver, so no crash or fault in them is put down to one."""
+    """Has a worker call `start` or `make_data`. A crash raises WorkerUnavailableError, and blames no solver."""
     try:
         worker.call(timeout, task)
     except Error as error:
@@ -47,7 +47,7 @@ def prepare(worker: Worker, timeout: float, task: Callable[[], None]) -> None:
 
 
 def start() -> None:
-    """Loads everything, so that later time limits and timings do not include it."""
+    """Loads MIOpen and creates its handle, so that later time limits and timings do not include that."""
     miopen.handle()
 
 
@@ -85,7 +85,7 @@ def _reference(plain: Problem) -> DeviceArray:
 
 
 def make_data(problem: Problem, with_reference: bool) -> None:
-    """Runs pymiopen's own kernels before any solver's, for the inputs and for the right result."""
+    """Generates the inputs, and the reference result if wanted, before any solver's kernel runs."""
     _reference(problem.plain) if with_reference else _inputs(problem.plain)
     null_stream(miopen.device()).synchronize()
 
@@ -93,7 +93,7 @@ def make_data(problem: Problem, with_reference: bool) -> None:
 def _first_run(
     problem: Problem, solver: Solver, inputs: Sequence[DeviceArray] = ()
 ) -> tuple[DeviceArray, Callable[[], None], float]:
-    """Runs a solver with its output and workspace poisoned. Gives the output, a way to run it again, and the time."""
+    """Runs a solver with NaN in its output and workspace. Returns the output, a rerun function and the time."""
     convolution = _convolution(problem, solver)
     size, stream = convolution.workspace_size(solver.id), null_stream(miopen.device())
     convolution.compile(solver.id)
@@ -106,18 +106,18 @@ def _first_run(
         with explained():
             return out, run, elapsed_ms(stream, run)
     finally:
-        stream.synchronize()  # which shows a fault, also where the launch has reported it as another error
+        stream.synchronize()  # raises a GPU fault, even one that the launch reported as another error
 
 
 def run_solver(problem: Problem, solver: Solver, inputs: Sequence[HostArray]) -> HostArray:
-    """The result on these inputs, which like it are those of `problem.plain`."""
+    """Returns the solver's result for host inputs. The inputs and the result have the shapes of `problem.plain`."""
     miopen.handle()
     uploaded = [to_device(array, layout=problem.plain.layout) for array in inputs]
     return _first_run(problem, solver, uploaded)[0].numpy()
 
 
 def verify_solver(problem: Problem, solver: Solver) -> tuple[float, str]:
-    """The relative error, and the mismatch in words if there is one."""
+    """Compares a solver with the reference. Returns the relative error, and the mismatch in words or ""."""
     out, _, _ = _first_run(problem, solver)
     try:
         deviation = measure_deviation(out, _reference(problem.plain), problem.plain, solver.algorithm)
@@ -132,7 +132,7 @@ def verify_solver(problem: Problem, solver: Solver) -> tuple[float, str]:
 
 
 def check_solver(problem: Problem, solver: Solver) -> str | None:
-    """What the check before a plan's first result says of the solver, with no workaround."""
+    """Runs a plan's first-use check on the bare solver, with no workaround. Returns the fault, or None."""
     convolution, stream = _convolution(problem, solver), null_stream(miopen.device())
     size = convolution.workspace_size(solver.id)
     convolution.compile(solver.id)
@@ -142,7 +142,7 @@ def check_solver(problem: Problem, solver: Solver) -> str | None:
 
 
 def time_solver(problem: Problem, solver: Solver, repeats: int) -> Timing:
-    """The first run warms up, unless no repeats are wanted. Slow solvers get fewer."""
+    """Times up to `repeats` runs after a warm-up, or fewer of a slow solver. With 0, times the warm-up itself."""
     _, run, first = _first_run(problem, solver)
     if solver.naive and first > _BENCHMARK_MS:  # loading its kernel is then a small part of that time
         repeats = 0
@@ -172,7 +172,7 @@ def find(problem: Problem, solvers: Sequence[Solver], *, thorough: bool) -> Sear
         with _largest_that_fits({convolution.known_workspace_size(solver.id) or 0 for solver in solvers}) as workspace:
             timings = dict(convolution.find(workspace.ptr, workspace.nbytes, thorough=thorough))
     finally:
-        empty_cache()  # as a shared worker stays
+        empty_cache()  # a shared worker lives on, and would keep the memory
     if user_db_folder() != miopen.users_own_db():
         for ending, key in ((FIND_DB, plain.db_key), (PERF_DB, plain.perf_key)):
             for path in user_db_folder().glob(f"*{ending}"):

@@ -1,4 +1,4 @@
-"""Compiling, verifying, timing and searching solvers in a worker. Whatever happens to the worker becomes the result."""
+"""Compiles, verifies, times and searches solvers in a worker process, whose crash or hang becomes the result."""
 
 import contextlib
 import math
@@ -32,7 +32,7 @@ _WITHOUT_NAIVE = {f"MIOPEN_DEBUG_CONV_DIRECT_NAIVE_CONV_{direction}": "0" for di
 class SolverRunner(Closing):
     """Runs one problem's solvers in a private worker. `timeout` is the seconds that each may take.
 
-    With `shares_gpu`, runs that are not timed do not wait for their turn. The caller then times nothing meanwhile.
+    With `shares_gpu`, untimed runs do not take the GPU's lock, so the caller must time nothing meanwhile.
     """
 
     def __init__(self, config: WorkerConfig, problem: Problem, timeout: float, *, shares_gpu: bool = False) -> None:
@@ -43,7 +43,7 @@ class SolverRunner(Closing):
         self._started = time.monotonic()
 
     def move_to(self, problem: Problem, timeout: float) -> None:
-        """Goes on with another problem in the same worker, as a search over sizes does."""
+        """Switches to another problem and keeps the worker, as a search over sizes does."""
         self.problem, self.timeout, self.killed = problem, timeout, False
 
     def close(self) -> None:
@@ -90,7 +90,7 @@ class SolverRunner(Closing):
 
     @contextlib.contextmanager
     def _turn(self) -> Iterator[None]:
-        """Tasks and processes take turns at running kernels on a GPU, so that none disturbs another's timing."""
+        """Holds the GPU's lock file, so that no other task or process of pymiopen's disturbs a timing."""
         name = f"timing-{platform.node()}-{self.config.bus or 'virtual'}.lock"
         lock = FileLock(platformdirs.user_cache_path("pymiopen") / name)
         try:
@@ -119,7 +119,7 @@ class SolverRunner(Closing):
         return Compilation(solver.name, status, time.monotonic() - self._started, message, applicable)
 
     def run(self, solver: Solver, inputs: Sequence[HostArray]) -> HostArray:
-        """Unlike the others, it raises whatever happens."""
+        """Returns the solver's result for these inputs. Unlike `verify` and `time`, it raises every failure."""
         try:
             with self._untimed_turn():
                 return self._launch(run_tasks.run_solver, solver, inputs)
@@ -139,7 +139,7 @@ class SolverRunner(Closing):
         except SetupError:
             raise
         except Error as error:
-            hung = isinstance(error, WorkerTimeoutError) and not self.config.virtual  # which may only be slow
+            hung = isinstance(error, WorkerTimeoutError) and not self.config.virtual  # the virtual device is just slow
             if is_crash(error) or hung or isinstance(error, WorkerKilledError):
                 return Verification(solver.name, "crashed", None, here + str(error))
             return Verification(solver.name, "cannot run here", None, _brief(error))
@@ -153,7 +153,7 @@ class SolverRunner(Closing):
         return Verification(solver.name, "wrong", size, here + mismatch)
 
     def check(self, solver: Solver) -> str | None:
-        """Why the first-use check would refuse the solver; None if it would not."""
+        """Says why a plan's first-use check would refuse the solver; None if the solver passes."""
         try:
             with self._untimed_turn():
                 return self._launch(run_tasks.check_solver, solver)
@@ -177,17 +177,17 @@ class SolverRunner(Closing):
             return Timing(solver.name, None, None, 0, _brief(error))
 
     def search(self, config: WorkerConfig, solvers: Sequence[Solver], timeout: float, *, usual: bool = False) -> Search:
-        """Has MIOpen time these solvers, with the variables of `config`. Its own errors and the worker's are raised.
+        """Has MIOpen time these solvers, with the variables of `config`. Raises MIOpen's errors and the worker's.
 
-        The `usual` search is PyTorch's less the naive solver: it takes every dynamic solver, with room for the
-        workspace of `solvers`. If a search crashes, each solver is run alone, and those that do not crash are searched.
+        The `usual` search is PyTorch's without the naive solver: it takes every dynamic solver, with enough workspace
+        for `solvers`. If a search crashes, each solver is run alone, and those that do not crash are searched again.
         """
         try:
             if usual:
                 return self._usual_search(config, solvers, timeout)
             return self._search_among(config, solvers, timeout)
         except Error as error:
-            if not (is_crash(error) or isinstance(error, MIOpenError)):  # MIOpen reports some faults of the GPU so
+            if not (is_crash(error) or isinstance(error, MIOpenError)):  # some GPU faults come as MIOpenError
                 raise
             crashes = {solver.id: crash for solver in solvers if (crash := self._crash_of(solver))}
             if not crashes and not usual:
@@ -197,7 +197,7 @@ class SolverRunner(Closing):
         return replace(found, crashes=crashes)
 
     def _usual_search(self, config: WorkerConfig, solvers: Sequence[Solver], timeout: float) -> Search:
-        worker = shared_worker(config.with_variables(**_WITHOUT_NAIVE))  # as a model has many layers to search
+        worker = shared_worker(config.with_variables(**_WITHOUT_NAIVE))  # shared, as a model has many layers
         try:
             return self._call(worker, timeout, run_tasks.find, solvers, thorough=False)
         except MIOpenError:
@@ -220,7 +220,7 @@ class SolverRunner(Closing):
         return None
 
     def tune(self, solvers: Sequence[Solver], *, exhaustive: bool) -> Tuning:
-        """Searches for a tuning database. If `exhaustive`, half a solver's time goes to its kernel parameters."""
+        """Searches to fill a tuning database. If `exhaustive`, kernel parameters are tuned for half of each timeout."""
         solvers = [solver for solver in solvers if not (self.config.virtual and solver.needs == "assembly")]
         if reason := self._why_unrunnable():
             return Tuning("skipped", reason)
@@ -232,7 +232,7 @@ class SolverRunner(Closing):
         if exhaustive:
             most_ms = f"{self.timeout * 500:.0f}"
             config = config.with_variables(MIOPEN_FIND_ENFORCE="SEARCH_DB_UPDATE", MIOPEN_TUNING_TIME_MS_MAX=most_ms)
-        self._worker.restart()  # which may hold the tensors of an earlier run
+        self._worker.restart()  # frees the tensors of any earlier run
         with self._turn():
             try:
                 found = self.search(config, solvers, self.timeout * len(solvers))

@@ -1,4 +1,4 @@
-"""Solution.run: between the caller's arrays and those of the plain problem, which a worker is sent."""
+"""Implements Solution.run: converts the caller's arrays to the shapes of `problem.plain` for a worker, and back."""
 
 import numpy as np
 
@@ -35,7 +35,7 @@ def run(runner: SolverRunner, solver: Solver, operands: tuple[Array, ...]) -> Re
 
 
 def _part_of(problem: Problem, role: str, plain: HostArray) -> HostArray:
-    """The view of a plain tensor that is the problem's own: without a 1-D layer's height, or uneven padding."""
+    """Returns a view of a `problem.plain` tensor without what that adds: a 1-D layer's height, or uneven padding."""
     view = plain[:, :, 0] if problem.x.ndim == 3 else plain
     if role != "x" or not any(problem.end_padding):
         return view
@@ -43,6 +43,6 @@ def _part_of(problem: Problem, role: str, plain: HostArray) -> HostArray:
 
 
 def faults_worked_around(solver: Solver, problem: Problem) -> list[SolverFault]:
-    """Those that plans hide on this GPU, and that ordinary data shows in the solver itself."""
+    """Returns the solver's faults on this GPU that plans work around, but that ordinary data would show."""
     found = faults_of(solver, problem, device_info(as_device(None)).arch, proved_by(load().version))
     return [fault for fault in found if fault.workaround in (Workaround.SUM_IMAGES, Workaround.SPLIT_LAUNCH)]

@@ -23,11 +23,11 @@ class Shrunk:
     problem: Problem
     verification: Verification  # of `problem`
     runs: int
-    finished: bool  # whether no single number could be made smaller; if not, the time ran out
+    finished: bool  # True once no single size can be reduced; False if the time ran out first
 
 
 def _sizes_of(plain: Problem) -> Sizes:
-    """In the order in which they are reduced: first those that make later runs quick."""
+    """Returns the problem's sizes in the order in which they are reduced: first those that speed later runs up."""
     per_axis = {"output": plain.y.shape[2:], "taps": plain.w.shape[2:]}
     per_axis |= {name: getattr(plain, name) for name in ("stride", "dilation", "padding")}
     others = {"groups": plain.groups, "channels": plain.w.shape[1], "filters": plain.w.shape[0] // plain.groups}
@@ -37,7 +37,7 @@ def _sizes_of(plain: Problem) -> Sizes:
 
 
 def _with_sizes(plain: Problem, sizes: Sizes) -> Problem | None:
-    """None if there is no such problem. Where no window has changed, x keeps the rows that none reaches."""
+    """Returns the problem with these sizes, or None if there is none. At the same stride, x keeps its unread rows."""
     own, lengths = _sizes_of(plain), []
     axes = range(plain.x.ndim - 2)
     for axis in axes:
@@ -68,7 +68,7 @@ def _with_sizes(plain: Problem, sizes: Sizes) -> Problem | None:
 
 
 def _smaller(value: int, least: int) -> list[int]:
-    """In rising order: the smallest few, powers of two, and the value halved again and again."""
+    """Returns the smaller values to try, in rising order: those under 8, powers of two, and repeated halves."""
     values = {*range(least, 8), *halves_and_powers(value)}
     return sorted(other for other in values if least <= other < value)
 
@@ -88,14 +88,14 @@ class _Shrinker:
         if problem not in self.tried:
             self._runner.move_to(problem, max(self._deadline - time.monotonic(), 0.001))
             result = self._runner.verify(self._solver)
-            stopped = self.out_of_time or self._runner.killed  # which is no fault of the solver's
+            stopped = self.out_of_time or self._runner.killed  # neither is the solver's fault
             if result.verdict == "crashed" and stopped:
                 result = Verification(result.solver, "cannot run here", None, result.message)
             self.tried[problem] = result
         return self.tried[problem]
 
     def reduce(self, key: tuple[str, int]) -> None:
-        """Tries the least value for which the solver applies, and then bisects as if larger ones failed too."""
+        """Reduces one size: tries its least applicable value, then bisects, assuming that larger values fail too."""
         candidates = self._candidates(key)
         low, high, at = 0, len(candidates), 0
         while low < high and not self.out_of_time:
@@ -116,7 +116,7 @@ class _Shrinker:
 
 
 def shrink(runner: SolverRunner, solver: Solver, seconds: float) -> Shrunk:
-    """Reduces one number at a time, while any can be reduced. A wrong result stays one, and so does a crash."""
+    """Reduces one size at a time until none can be reduced, keeping the kind of failure: wrong, or crashed."""
     original = runner.problem
     shrinker = _Shrinker(runner, solver, seconds)
     if not (first := shrinker.tried[shrinker.problem]).failed:

@@ -77,7 +77,7 @@ class Solution:
 
     @property
     def solver(self) -> Solver:
-        """Its row in pymiopen's table of solvers."""
+        """The solver's row in pymiopen's table of solvers."""
         return find_solver(self.id) if self.id else Solver(0, self.name)
 
     @property
@@ -95,7 +95,7 @@ class Solution:
         return limit is not None and (self.workspace_size or 0) > limit
 
     def objection(self, limit: int | None) -> str | None:
-        """Why it may not run within a workspace of `limit` bytes; None if it may."""
+        """Says why the solver may not run with a workspace limit of `limit` bytes; None if it may."""
         if limit is not None and self.over(limit):
             needs = exact_bytes(self.workspace_size or 0)
             return f"over the workspace limit: needs {needs}, and the limit is {exact_bytes(limit)}"
@@ -109,14 +109,14 @@ class Solution:
 
     @property
     def time(self) -> Time:
-        """Its Time: the latest benchmark's, or else a record's or the forecast's."""
+        """The solver's Time: the latest benchmark's, or else a record's or the forecast's."""
         if self.timing and self.timing.runs:
             return Time(self.timing.median_ms, TimeSource.VIRTUAL if self.virtual else TimeSource.MEASURED)
         return self.listed_time
 
     @property
     def time_ms(self) -> float | None:
-        """The milliseconds of its `time`; None if there is none."""
+        """The solver's time in milliseconds; None if there is none."""
         return self.time.ms
 
     @property
@@ -166,17 +166,17 @@ class Solution:
 
     @property
     def compilation(self) -> Compilation | None:
-        """The latest result of compiling it."""
+        """The latest result of compiling the solver."""
         return self.results.compilation
 
     @property
     def verification(self) -> Verification | None:
-        """The latest result of verifying it."""
+        """The latest result of verifying the solver."""
         return self.results.verification
 
     @property
     def timing(self) -> Timing | None:
-        """The latest result of timing it."""
+        """The latest result of timing the solver."""
         return self.results.timing
 
     def compile(self, timeout: float = TIMEOUT) -> Compilation:
@@ -254,24 +254,24 @@ class Solution:
         return shrunk.problem
 
     def _new_runner(self, timeout: float) -> "SolverRunner":
-        from pymiopen._gpu.workers.targets import config_of_answer  # only now, as plans never need the virtual device
+        from pymiopen._gpu.workers.targets import config_of_answer  # late, as plans never need the virtual device
         from pymiopen._ops.solvers.runner import SolverRunner
 
         return SolverRunner(config_of_answer(self.target, self.library), self.problem, seconds("timeout", timeout))
 
     def compile_on(self, runner: "SolverRunner") -> Compilation:
-        """Compiles it in the worker of `runner`."""
+        """Compiles the solver in the worker of `runner`."""
         self.results.compilation = runner.compile(self.solver, self.applicable)
         return self.results.compilation
 
     def verify_on(self, runner: "SolverRunner") -> Verification:
-        """Verifies it in the worker of `runner`."""
+        """Verifies the solver in the worker of `runner`."""
         absent = Verification(self.name, "cannot run here", None, self.reason)
         self.results.verification = runner.verify(self.solver) if self.in_build else absent
         return self.results.verification
 
     def time_on(self, runner: "SolverRunner", repeats: int = 10) -> Timing:
-        """Times up to `repeats` runs in the worker of `runner`; but none if it does not apply, and may do less."""
+        """Times up to `repeats` runs in `runner`'s worker. Skips an inapplicable solver, which may do less work."""
         inapplicable = Timing(self.name, None, None, 0, f"Not timed: {self.reason}.")
         self.results.timing = runner.time(self.solver, repeats) if self.applicable else inapplicable
         return self.results.timing

@@ -1,7 +1,7 @@
 """The one store of verdicts and measurements: an SQLite file in MIOpen's kernel cache, which processes share.
 
-An entry is text, under a topic and a name. It is a cache, so nothing here raises: a damaged file is started again, and
-what cannot be written holds for this process.
+An entry is text, under a topic and a name. The store is a cache, so nothing here raises: a damaged file is recreated,
+and an entry that cannot be written is kept in this process's memory.
 """
 
 import contextlib
@@ -34,13 +34,13 @@ def digest(*facts: object) -> str:
 
 
 def stamps(files: list[Path]) -> list[tuple[str, int, int]]:
-    """The name, size and time of each file that exists."""
+    """Returns the name, size and modification time of each file that exists."""
     return [(path.name, stat.st_size, stat.st_mtime_ns) for path in files if path.exists() and (stat := path.stat())]
 
 
 @cache
 def identity(device: int) -> str:
-    """A digest of this GPU and of the libraries that run on it, which every topic starts from."""
+    """Returns a digest of the GPU, its libraries and tuning files, and the variables that change its kernels."""
     info, system = device_info(device), build.system_db_folder()
     tuning = sorted(system.glob(f"{info.arch}*[._]db*")) if system else []
     variables = sorted(entry for entry in os.environ.items() if _CHANGES_KERNELS.fullmatch(entry[0]))
@@ -54,7 +54,7 @@ class Store:
         self._in_memory: Bounded[str, dict[str, str]] = Bounded(4096)
 
     def read(self, topic: str) -> dict[str, str]:
-        """The values of a topic, by name."""
+        """Returns a topic's values, by name."""
         stored = self._execute("SELECT name, value FROM entries WHERE topic = ?", topic)
         return dict(stored or ()) | self._in_memory.get(topic, {})
 
@@ -76,7 +76,7 @@ class Store:
         self._execute("DELETE FROM entries WHERE topic = ? AND name = ?", topic, name)
 
     def _execute(self, statement: str, *values: object) -> list[tuple[str, str]] | None:
-        """The rows; None if it failed. The next call then opens the file again, as it may have been deleted."""
+        """Returns a statement's rows, or None on failure. The next call then reopens the file, which may be gone."""
         with self._turn, uninterrupted:
             try:
                 self._connection = self._connection or self._connect()
@@ -100,5 +100,5 @@ class Store:
 
 @cache
 def shared() -> Store:
-    """The user's store. It goes when MIOpen's kernel cache is deleted."""
+    """Returns the user's store. Deleting MIOpen's kernel cache deletes it too."""
     return Store(build.kernel_cache_folder().absolute() / "pymiopen.sqlite")

@@ -1,4 +1,4 @@
-"""Finding the variable that switches a solver off, by trying those that the library at hand has."""
+"""Finds the MIOPEN_DEBUG_* variable that switches a solver off, by trying those that the library has."""
 
 import re
 
@@ -14,13 +14,13 @@ _PREFIX, _MOST_TRIED = "MIOPEN_DEBUG_", 8
 
 
 def applying(config: WorkerConfig, problems: list[Problem]) -> list[set[int]]:
-    """The ids of the solvers that apply to each problem."""
+    """Returns the ids of the solvers that apply to each problem."""
     answers = shared_worker(config).call(QUERY_SECONDS, query_tasks.applicable, problems)
     return [set(sizes or ()) for sizes, _ in answers]
 
 
 def find_switch(config: WorkerConfig, problem: Problem, solver: Solver) -> tuple[str, set[int]] | None:
-    """A variable that is seen to switch the solver off if it is 0, and the problem's other solvers that go with it."""
+    """Returns a variable that switches the solver off when 0, and the ids of others that it switches off too."""
     variables = shared_worker(config).call(QUERY_SECONDS, known_variables)
     switches = [name for name in variables if name.startswith(_PREFIX) and not name.endswith("PERF_VALS")]
     likeliest = sorted(switches, key=lambda name: (-_likeness(name, solver), name))[:_MOST_TRIED]
@@ -36,7 +36,7 @@ def find_switch(config: WorkerConfig, problem: Problem, solver: Solver) -> tuple
 
 
 def _likeness(variable: str, solver: Solver) -> int:
-    """The letters of the variable's words that the solver's name has, less those of its other words."""
+    """Scores a variable's name: each word adds its length if the solver's name has it, or else subtracts it."""
     name = re.sub(r"\W|_", "", f"{solver.name}{solver.algorithm}").upper().replace("FORWARD", "FWD")
     words = variable.removeprefix(_PREFIX).split("_")
     return sum(len(word) if word in name else -len(word) for word in words)

@@ -36,7 +36,7 @@ class Solver:
         return self.algorithm == "GEMM" or "Multipass" in self.name or "MPBidirect" in self.name
 
     def is_for(self, direction: str) -> bool:
-        """Whether it runs this direction of a plain problem."""
+        """Whether the solver runs this direction of an untransposed convolution."""
         return DIRECTIONS[direction].letter in self.directions
 
     @property
@@ -46,7 +46,7 @@ class Solver:
 
     @property
     def switch(self) -> str | None:
-        """The variable by which the user has switched its algorithm off, if there is one."""
+        """The variable with which the user has switched the solver's algorithm off; None if it is on."""
         name = self.algorithm_variable
         return name if os.environ.get(name, "").lower() in _OFF else None
 
@@ -78,7 +78,7 @@ SolverLike: TypeAlias = str | int | HasId
 
 
 def find_solver(wanted: object) -> Solver:
-    """The solver for a name, an id, or anything with an `id`. An id that the table lacks is named by its number."""
+    """Returns the solver for a name, an id, or anything with an `id`. An id not in the table is named #<id>."""
     if isinstance(wanted, str):
         wanted = wanted.strip()
         if solver := _by_name().get(wanted.lower()):
@@ -92,5 +92,5 @@ def find_solver(wanted: object) -> Solver:
 
 
 def solver_named(name: str) -> Solver:
-    """The solver for a name in a record, which may be a newer MIOpen's. One that the table lacks has id 0."""
+    """Returns the solver for a name in a find-db record. An unknown name, such as a newer MIOpen's, gets id 0."""
     return _by_name().get(name.lower()) or Solver(0, name)

@@ -11,10 +11,10 @@ from pymiopen._core.descriptors.sizes import milliseconds, roughly
 class TimeSource(StrEnum):
     """Where a Solution's time is from."""
 
-    MEASURED = "measured"  # on this GPU, now
+    MEASURED = "measured"  # by a benchmark on this GPU
     DATABASE = "database"  # a find-db's record from a real GPU
     ESTIMATED = "estimated"
-    VIRTUAL = "virtual"  # the CPU's, and no guide to a GPU
+    VIRTUAL = "virtual"  # the CPU's time on the virtual device, and no guide to a GPU
     NONE = "none"
 
     def __repr__(self) -> str:
@@ -22,10 +22,10 @@ class TimeSource(StrEnum):
 
 
 class Neighbour(NamedTuple):
-    """A record near to a problem that has none.
+    """A find-db record for a similar problem, on which an estimate is based.
 
     Args:
-        db_key: its problem.
+        db_key: the record's problem.
         name: its fastest solver.
         time_ms: that solver's time.
     """
@@ -37,7 +37,7 @@ class Neighbour(NamedTuple):
 
 @dataclass(frozen=True)
 class Time:
-    """A solver's time, and what it rests on.
+    """A solver's time, and its source.
 
     Args:
         ms: the milliseconds; None if there is no time.

@@ -1,7 +1,7 @@
-"""What checks and searches have shown of solvers on this GPU, kept in the store for other processes.
+"""Stores whether each solver was right, wrong or crashed on a problem on this GPU, for other processes too.
 
-A verdict is found under all that it depends on: the libraries and the GPU, the check, the problem, and the solver with
-its tuned parameters and its workarounds.
+A verdict's key has all that it depends on: the libraries and the GPU, the check's source, the problem, and the solver
+with its tuned parameters and its workarounds.
 """
 
 import os
@@ -50,13 +50,13 @@ class Verdicts:
         self._topic = digest(store.identity(device), _check_digest(), facts)
 
     def failed(self) -> dict[int, Verdict]:
-        """The verdicts that rule a solver out, by its id."""
+        """Returns the verdicts that rule a solver out, by the solver's id."""
         judged = {int(name.partition("-")[0]) for name in store.shared().read(self._topic)}
         verdicts = {solver: self.get(solver, self.tuning(solver)) for solver in judged}
         return {solver: verdict for solver, verdict in verdicts.items() if verdict and verdict.objection}
 
     def tuning(self, solver: int) -> object:
-        """The user's tuned parameters for a solver, as they are now. Older releases keep them in SQLite files."""
+        """Reads the user's tuned parameters for a solver. Older releases' SQLite files count by size and time."""
         try:
             names = [name for name in os.listdir(self._user_db) if name.startswith(self._gpu.arch) and ".udb" in name]  # noqa: PTH208
         except OSError:
