@@ -67,7 +67,7 @@ class Activate(Primitive):
             Fault(name == "clipped_relu", "MIOpen's clipped_relu turns NaN into 0", True),
         ]
 
-    def draws(self) -> list[RandomInputs]:
+    def check_inputs(self) -> list[RandomInputs]:
         """Adds tiny and huge inputs, judged by relative error unless the slope comes from the rounded y."""
         return [RandomInputs(), RandomInputs(tails=True, typical=int(self._slope_from_result))]
 
@@ -93,7 +93,7 @@ class Activate(Primitive):
         return Epilogue(self.x, activation=self.activation).calls(units, backward=self.backward)
 
     @property
-    def aliases(self) -> dict[str, str]:
+    def pointer_aliases(self) -> dict[str, str]:
         return {"source": "x", "target": "dx" if self.backward else "y"}
 
     def __str__(self) -> str:

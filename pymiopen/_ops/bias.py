@@ -57,7 +57,7 @@ class SumChannels(Primitive):
         return channel_sums(self.dy, units)
 
     @property
-    def aliases(self) -> dict[str, str]:
+    def pointer_aliases(self) -> dict[str, str]:
         return {"x": "dy", "y": "grad_bias"}
 
     def __str__(self) -> str:

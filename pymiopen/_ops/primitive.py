@@ -46,13 +46,15 @@ class Primitive(Operation):
         """Returns the launches of pymiopen's kernel for a GPU with `units` compute units. No operand is empty."""
 
     @property
-    def aliases(self) -> Mapping[str, str]:
+    def pointer_aliases(self) -> Mapping[str, str]:
         """Maps a pointer's name in pymiopen's kernels to its operand's name, where the two differ."""
         return {}
 
     def pointers(self, device: int) -> Pointers:
         at = self.positions
-        return Pointers(device, at | {pointer: at[name] for pointer, name in self.aliases.items() if name in at})
+        return Pointers(
+            device, at | {pointer: at[name] for pointer, name in self.pointer_aliases.items() if name in at}
+        )
 
     def own_launch(self, device: int) -> Launch:
         if not all(operand.spec.size for operand in self.operands):
@@ -69,7 +71,7 @@ class Primitive(Operation):
         """The bytes of workspace that MIOpen's kernel needs."""
         return 0
 
-    def draws(self) -> list[RandomInputs]:
+    def check_inputs(self) -> list[RandomInputs]:
         """Returns the sets of random inputs on which MIOpen's kernel is checked."""
         return [RandomInputs()]
 
@@ -114,8 +116,8 @@ class Primitive(Operation):
         Only a run can tell: MIOpen's choice of kernel depends on its release and tuning, and it compiles on launch.
         """
         try:
-            bench = CheckBuffers(self.operands, handle._context(), handle.stream, policy.workspace_limit)
-            if not all(bench.agree(launch, own, draw) for draw in self.draws()):
+            buffers = CheckBuffers(self.operands, handle._context(), handle.stream, policy.workspace_limit)
+            if not all(buffers.agree(launch, own, inputs) for inputs in self.check_inputs()):
                 return Fault(True, "it is wrong at this size, as a check against pymiopen's kernel showed")
         except MIOpenError as error:
             detail = error.text.rpartition("\n")[2][:200]

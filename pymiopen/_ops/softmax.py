@@ -63,7 +63,7 @@ class SoftmaxOperation(Primitive):
             Fault(self.log and not self.backward, "MIOpen's log-softmax loses NaN and infinity", True),
         ]
 
-    def draws(self) -> list[RandomInputs]:
+    def check_inputs(self) -> list[RandomInputs]:
         length = self.x.shape[self.axis]
         if self.backward:
             return [RandomInputs(typical=math.sqrt(length))]

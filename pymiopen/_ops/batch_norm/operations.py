@@ -76,7 +76,7 @@ class _Norm(Primitive):
     def faults(self) -> list[Fault]:
         return []
 
-    def _reading_past(self, smallest: int) -> Fault:
+    def _out_of_bounds_read(self, smallest: int) -> Fault:
         plane = math.prod(self.x.shape[2:])
         holds = self.x.fits(None) and plane >= smallest and plane % 4 != 0
         return Fault(holds, "it reads four values at a time, past the end of a plane of this size")
@@ -99,7 +99,7 @@ class Inference(_Norm):
         return Epilogue(self.x, (Stage.NORMALISE,), epsilon=self.epsilon).calls(units)
 
     @property
-    def aliases(self) -> dict[str, str]:
+    def pointer_aliases(self) -> dict[str, str]:
         return {"source": "x", "spread": "variance", "target": "y"}
 
     def __str__(self) -> str:
@@ -132,7 +132,7 @@ class Training(_Norm):
         return inputs + results
 
     def faults(self) -> list[Fault]:
-        return [self._reading_past(4096)]
+        return [self._out_of_bounds_read(4096)]
 
     def miopen_launch(self, handle: Owned, device: int) -> Launch:
         x, scale, shift = map(At, range(3))
@@ -148,7 +148,7 @@ class Training(_Norm):
         return norms.batch_norm_training(self.x, units, self.epsilon, momentum, activation, after_miopen=after_miopen)
 
     @property
-    def aliases(self) -> dict[str, str]:
+    def pointer_aliases(self) -> dict[str, str]:
         return dict(zip(_NEW, RUNNING, strict=True)) if self.in_place else {}
 
     def __str__(self) -> str:
@@ -176,7 +176,7 @@ class Gradients(_Norm):
 
     def faults(self) -> list[Fault]:
         return [
-            self._reading_past(1025),
+            self._out_of_bounds_read(1025),
             Fault(self.frozen_epsilon is not None, "MIOpen has no gradients for batch norm in inference"),
         ]
 
@@ -190,7 +190,7 @@ class Gradients(_Norm):
         )
 
     @property
-    def aliases(self) -> dict[str, str]:
+    def pointer_aliases(self) -> dict[str, str]:
         return (
             dict(zip(("mean", "spread"), SAVED, strict=True)) if self.frozen_epsilon is None else {"spread": "variance"}
         )

@@ -60,7 +60,7 @@ def one_stream_at_a_time(context: Context, solve: Launch) -> Launch:
     return launch
 
 
-class InPieces:
+class PiecewiseLaunch:
     """A launch that runs a problem piece by piece. `solve` has the launch for each distinct piece's problem."""
 
     def __init__(self, problem: Problem, split: Split, solve: Mapping[Problem, Launch]) -> None:
@@ -87,7 +87,7 @@ class InPieces:
                 launch_kernel(add, stream, part=parts["w"].ptr, total=total.ptr, out=out)
             elif self._split.axis:
                 rows = piece.x_rows_owned if written == "x" else None
-                in_whole, in_part = self._shared(written, tensors[written], parts[written], piece, rows)
+                in_whole, in_part = self._overlap(written, tensors[written], parts[written], piece, rows)
                 copy_into(in_whole, in_part, stream)
 
     def _part(self, role: str, whole: DeviceArray, piece: Piece, stream: Stream, workspace: Workspace) -> DeviceArray:
@@ -98,13 +98,13 @@ class InPieces:
             return view_of(whole, spec, piece.image * whole.strides[0])
         part = workspace._copy(self._purpose + role, spec, stream)
         if not written:
-            in_whole, in_part = self._shared(role, whole, part, piece, None)
+            in_whole, in_part = self._overlap(role, whole, part, piece, None)
             if in_part.size < part.size:
                 memset(part, 0, stream)
             copy_into(in_part, in_whole, stream)
         return part
 
-    def _shared(
+    def _overlap(
         self, role: str, whole: DeviceArray, part: DeviceArray, piece: Piece, rows: range | None
     ) -> tuple[DeviceArray, DeviceArray]:
         """Returns views, in the whole tensor and in the piece's copy, of the rows that both have within `rows`."""

@@ -48,7 +48,7 @@ def choose(
                 continue
             by_name = {find_solver(timed).name: timings[timed] for timed in fastest}
             return replace(solution, passed_over=passed_over, timings=by_name)
-    raise _nothing_left(ranking, pinned, passed_over, too_large)
+    raise _no_solver_error(ranking, pinned, passed_over, too_large)
 
 
 def _only(pinned: Solver, ranking: Ranking) -> Iterable[Solver]:
@@ -72,7 +72,7 @@ def alternatives(ranking: Ranking, below: int, passed_over: Collection[str]) -> 
     return f"Solvers that need less: {', '.join(smaller)}." if smaller else "No usable solver needs less."
 
 
-def _nothing_left(
+def _no_solver_error(
     ranking: Ranking, pinned: Solver | None, passed_over: Mapping[str, str], too_large: list[int]
 ) -> Error:
     problem, reasons = ranking.problem, "".join(f"\n  {name}: {why}" for name, why in passed_over.items())

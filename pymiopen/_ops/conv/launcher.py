@@ -60,10 +60,10 @@ class SolverLauncher:
         self.context = ranking.context
         self._warns_if_naive = pinned is None
         self.warmed_up: Launch | None = None
-        self._choose_by(Search() if pinned else measuring.measure_if_unknown(ranking))
+        self._select_from_search(Search() if pinned else measuring.measure_if_unknown(ranking))
 
     @contextlib.contextmanager
-    def as_a_check(self) -> Iterator[None]:
+    def without_naive_warning(self) -> Iterator[None]:
         """Silences the warning about the naive solver, for launches that only check a fused kernel."""
         warns, self._warns_if_naive = self._warns_if_naive, False
         try:
@@ -72,32 +72,32 @@ class SolverLauncher:
             self._warns_if_naive = warns
 
     def tune(self, seconds: float) -> None:
-        self._choose_by(measuring.tune(self._ranking, seconds))
+        self._select_from_search(measuring.tune(self._ranking, seconds))
 
-    def _choose_by(self, measured: Search) -> None:
+    def _select_from_search(self, measured: Search) -> None:
         crashed = [self._ranking.solution(find_solver(solver)) for solver in measured.crashes]
-        self._take(measured, {solution.name: str(solution.known_wrong) for solution in crashed})
+        self._select(measured, {solution.name: str(solution.known_wrong) for solution in crashed})
 
-    def _take(self, measured: Search, failed: dict[str, str]) -> None:
+    def _select(self, measured: Search, failed: dict[str, str]) -> None:
         with timed(INFO, "Choosing a solver for %s", self._problem) as step:
             choice = choose(self._ranking, self._limit, self._pinned, measured.timings, failed)
             if log.isEnabledFor(INFO):
                 passed_over = "".join(f"; not {name}: {why}" for name, why in choice.passed_over.items())
-                step.outcome = f"{choice.name}, {self._grounds(choice)}{passed_over}"
+                step.outcome = f"{choice.name}, {self._basis_of(choice)}{passed_over}"
         try:
             solve, workarounds = self._with_workarounds(self._ranking, choice)
         except (NoSolverError, WorkspaceError, MIOpenError) as error:
             if self._pinned:
                 raise
-            return self._take(measured, failed | {choice.name: f"its workaround cannot run: {error}"})
+            return self._select(measured, failed | {choice.name: f"its workaround cannot run: {error}"})
         if choice.solver.calls_rocblas:
             solve = adapting.one_stream_at_a_time(self.context, solve)
         with lock:
             self.warmed_up = None
-            self._measured, self._failed, self._workarounds, self._launches = measured, failed, workarounds, False
+            self._measured, self._failed, self._workarounds, self._has_launched = measured, failed, workarounds, False
             self._choice, self._solve = choice, solve  # `solve` takes the arrays of `problem.plain`
 
-    def _grounds(self, choice: Solution) -> str:
+    def _basis_of(self, choice: Solution) -> str:
         if self._pinned:
             return "as it was named"
         if choice.timings:
@@ -125,14 +125,16 @@ class SolverLauncher:
         for part in split.problems:
             of_part = Ranking(self.context, part, choice.solver)
             launches[part], _ = self._with_workarounds(of_part, choose(of_part, self._limit, choice.solver))
-        return in_turn(adapting.InPieces(problem, split, launches), bind(*redoing, pointers=pointers)), workarounds
+        return in_turn(
+            adapting.PiecewiseLaunch(problem, split, launches), bind(*redoing, pointers=pointers)
+        ), workarounds
 
     def launch(self, arrays: Sequence[DeviceArray], stream: Stream, workspace: Workspace) -> None:
         if self.warmed_up is not None:
             try:
                 return self.warmed_up(arrays, stream, workspace)
             except WorkspaceOutOfMemoryError as error:
-                self._without_memory(error)
+                self._on_out_of_memory(error)
         adapting.padded_unevenly(self._problem, self._first_launch)(arrays, stream, workspace)
         self.warmed_up = adapting.padded_unevenly(self._problem, self._solve)
         self._warn_of_verdicts()
@@ -143,24 +145,24 @@ class SolverLauncher:
             self._check(arrays[2], stream, workspace)
             self._solve(arrays, stream, workspace)
 
-        self._until_one_can(check_and_launch)
+        self._try_solvers_in_turn(check_and_launch)
 
-    def _until_one_can(self, attempt: Callable[[], None]) -> None:
+    def _try_solvers_in_turn(self, attempt: Callable[[], None]) -> None:
         """Calls `attempt` until it succeeds, and falls back to the next solver after each failure."""
         while True:
             try:
                 with explained():
                     attempt()
             except WorkspaceOutOfMemoryError as error:
-                self._without_memory(error)
+                self._on_out_of_memory(error)
             except _FailedCheckError as error:
                 self._pass_over(str(error))
             except MIOpenError as error:
-                if self._pinned or self._launches:
+                if self._pinned or self._has_launched:
                     raise
                 self._pass_over(f"it does not launch: {error.text or error}")
             else:
-                self._launches = True
+                self._has_launched = True
                 return
 
     def _check(self, out: DeviceArray | None, stream: Stream, workspace: Workspace) -> None:
@@ -180,9 +182,9 @@ class SolverLauncher:
             raise _FailedCheckError(verdict.objection)
 
     def _pass_over(self, why: str) -> None:
-        self._take(self._measured, self._failed | {self._choice.name: why})
+        self._select(self._measured, self._failed | {self._choice.name: why})
 
-    def _without_memory(self, error: WorkspaceOutOfMemoryError) -> None:
+    def _on_out_of_memory(self, error: WorkspaceOutOfMemoryError) -> None:
         """Falls back to the next solver for lack of workspace. Raises if the solver is pinned or deterministic."""
         size = self._choice.workspace_size or 0
         needs = f"needs {exact_bytes(size)} of workspace. {error}"
@@ -198,10 +200,10 @@ class SolverLauncher:
         """Returns the chosen Solution after a trial launch and check. A large problem's trial is its first call."""
         problem, stream = self._problem, self._handle.stream
         largest = max(problem.multiply_adds, problem.largest_tensor, self._choice.workspace_size or 0)
-        if not self._launches and largest <= _TRIAL_LIMIT:
+        if not self._has_launched and largest <= _TRIAL_LIMIT:
             with contextlib.suppress(OutOfMemoryError), stream.active():
                 self.context.use(stream)
-                self._until_one_can(partial(self._try_on_scratch, stream))
+                self._try_solvers_in_turn(partial(self._try_on_scratch, stream))
         return self._choice
 
     def _try_on_scratch(self, stream: Stream) -> None:

@@ -98,7 +98,7 @@ class Convolution(Planned):
         problem = self._problem if direction == "forward" else self._problem.replace(direction=direction)
         return ConvOperation(problem, self._solvers.get(direction))
 
-    def _convolver(self, direction: str) -> ConvLauncher:
+    def _solver_launcher(self, direction: str) -> ConvLauncher:
         launcher = self._plan(direction).launcher
         if not isinstance(launcher, ConvLauncher):
             raise ShapeError("The batch is empty, so nothing runs and no solver is chosen.")
@@ -112,7 +112,7 @@ class Convolution(Planned):
     @property
     def raw(self) -> CData:
         """The miopenConvolutionDescriptor_t, of the untransposed 2-D or 3-D problem that MIOpen is given."""
-        return self._convolver("forward").native.descriptor.handle if self._problem.x.size else None
+        return self._solver_launcher("forward").native.descriptor.handle if self._problem.x.size else None
 
     @array_method
     def forward(self, x: Array, w: Array, *, out: Array | None = None, stream: StreamLike | None = None) -> Result:
@@ -177,7 +177,7 @@ class Convolution(Planned):
         Raises:
             NoSolverError: if no solver can run it.
         """
-        return self._convolver(direction).choice()
+        return self._solver_launcher(direction).choice()
 
     def tune(self, direction: str = "forward", *, timeout: float = 600) -> Solution:
         """Has MIOpen time every solver in a worker process, and takes the fastest within the workspace limit.
@@ -190,11 +190,11 @@ class Convolution(Planned):
             timeout: the seconds after which the search is stopped with a WorkerError, and the plan left as it was.
         """
         limit = seconds("timeout", timeout)
-        convolver = self._convolver(direction)
+        launcher = self._solver_launcher(direction)
         refuse_during_capture("Tuning")
-        convolver.tune(limit)
+        launcher.tune(limit)
         self._plan(direction).start_cold()
-        return convolver.choice()
+        return launcher.choice()
 
     def __repr__(self) -> str:
         state = ", closed" if self._closed else ""

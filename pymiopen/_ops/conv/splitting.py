@@ -25,19 +25,19 @@ class SplitLauncher:
         self._parts = {
             part: SolverLauncher(Ranking(self.context, part), None, handle, limit) for part in split.problems
         }
-        launches = {part: convolver.launch for part, convolver in self._parts.items()}
-        in_pieces: Launch = adapting.InPieces(problem, split, launches)
+        launches = {part: launcher.launch for part, launcher in self._parts.items()}
+        in_pieces: Launch = adapting.PiecewiseLaunch(problem, split, launches)
         if problem.direction == "backward_weights":  # one piece's dw may overflow though the total does not
             calls = redo(problem.plain, compute_units(handle.device))
             in_pieces = in_turn(in_pieces, bind(*calls, pointers=adapting.redo_pointers(problem, handle.device)))
         self.launch: Launch = adapting.padded_unevenly(problem, in_pieces)
 
     def tune(self, seconds: float) -> None:
-        for convolver in self._parts.values():
-            convolver.tune(seconds)
+        for launcher in self._parts.values():
+            launcher.tune(seconds)
 
     def choice(self) -> Solution:
-        choices = [convolver.choice() for convolver in self._parts.values()]
+        choices = [launcher.choice() for launcher in self._parts.values()]
         largest = max(choice.workspace_size or 0 for choice in choices)
         return replace(choices[0], workspace_size=largest, split=str(self._split))
 

@@ -14,11 +14,11 @@ from pymiopen._gpu.runtime.handle import Handle
 from pymiopen._gpu.runtime.operation import Policy
 from pymiopen._ops.conv.launcher import SolverLauncher
 from pymiopen._ops.conv.operation import ConvLauncher
-from pymiopen._ops.fusion.fused import Fused
-from pymiopen._ops.fusion.known_faults import faults_of, poor_prospects
+from pymiopen._ops.fusion.fused import FusedLauncher
+from pymiopen._ops.fusion.known_faults import fusion_faults, reasons_not_to_try
 from pymiopen._ops.fusion.recipe import Recipe
-from pymiopen._ops.fusion.self_check import FusionAccuracy, SelfCheck
-from pymiopen._ops.fusion.unfused import Unfused
+from pymiopen._ops.fusion.self_check import FusionAccuracy, FusionCheck
+from pymiopen._ops.fusion.unfused import UnfusedLauncher
 from pymiopen._ops.primitive import COMPILES_FOR_EACH_SHAPE
 from pymiopen._ops.solvers.layers import LayerResults, layer_of, size_of
 from pymiopen._ops.solvers.measuring import may_measure
@@ -36,35 +36,35 @@ class NotFusedError(Exception):
         self.finite_only, self.workspace_size = finite_only, workspace_size
 
 
-class Attempt:
+class FusionAttempt:
     def __init__(self, recipe: Recipe, handle: Handle, policy: Policy) -> None:
         self.recipe, self.handle, self.policy = recipe, handle, policy
 
     @cached_property
-    def unfused(self) -> Unfused:
-        return Unfused(self.handle, self.recipe, self.policy)
+    def unfused(self) -> UnfusedLauncher:
+        return UnfusedLauncher(self.handle, self.recipe, self.policy)
 
     @property
     def _must_pay(self) -> bool:
         return self.policy.fastest
 
-    def fuse(self) -> Fused:
+    def fuse(self) -> FusedLauncher:
         """Returns the fused launcher once it has passed its check, or raises NotFusedError with the reason."""
         if self._must_pay and self.recipe.problem is None:
             raise NotFusedError(COMPILES_FOR_EACH_SHAPE)
         arch = self.handle.arch
-        faults = faults_of(self.recipe, arch) + (poor_prospects(self.recipe, arch) if self._must_pay else [])
+        faults = fusion_faults(self.recipe, arch) + (reasons_not_to_try(self.recipe, arch) if self._must_pay else [])
         for fault in sorted(faults, key=lambda fault: fault.only_if_not_finite):
             if not fault.only_if_not_finite:
                 raise NotFusedError(fault.reason)
             if not self.policy.assume_finite:
-                raise self._only_for_finite_values(fault.reason)
+                raise self._finite_only_error(fault.reason)
         if self._must_pay and self.recipe.problem:
             self._require_first_size(self.recipe.problem)
         refusals: list[NotFusedError] = []
-        for encoded in self._encodings():
+        for encoded in self._equivalent_recipes():
             try:
-                fused = Fused(self.handle._context(), encoded)
+                fused = FusedLauncher(self.handle._context(), encoded)
                 verdict = self._checked(fused)
             except MIOpenError as error:
                 refusals.append(NotFusedError(_failure(error, arch)))
@@ -84,17 +84,17 @@ class Attempt:
         elif tried.shape != problem.plain.x.shape:
             raise NotFusedError("this is a new size of the layer, for which a fusion plan would have to be compiled")
 
-    def _only_for_finite_values(self, reason: str) -> NotFusedError:
+    def _finite_only_error(self, reason: str) -> NotFusedError:
         """Returns the error for a kernel that loses NaN. Only a plan compiles to see if assume_finite would help."""
         if self._must_pay:
             return NotFusedError(f"{reason}, so it is tried only with assume_finite=True")
-        Attempt(self.recipe, self.handle, replace(self.policy, assume_finite=True)).fuse()
+        FusionAttempt(self.recipe, self.handle, replace(self.policy, assume_finite=True)).fuse()
         return NotFusedError(reason, finite_only=True)
 
     def _admits(self, verdict: FusionAccuracy) -> bool:
         return verdict is FusionAccuracy.EXACT or (verdict is FusionAccuracy.FINITE_ONLY and self.policy.assume_finite)
 
-    def _encodings(self) -> Iterator[Recipe]:
+    def _equivalent_recipes(self) -> Iterator[Recipe]:
         """Yields the recipe, and then equivalent ones that another fused solver may accept or compute exactly."""
         recipe = self.recipe
         if recipe.problem is None:
@@ -111,15 +111,15 @@ class Attempt:
         if recipe.problem and not recipe.activation and self.policy.assume_finite:
             yield recipe.with_activation(Nonlinearity("clamp", (-math.inf, math.inf)))
 
-    def _checked(self, fused: Fused) -> FusionAccuracy:
+    def _checked(self, fused: FusedLauncher) -> FusionAccuracy:
         size, limit = fused.native.workspace_size, self.policy.workspace_limit
         if limit is not None and size > limit:
             reason = f"the fused plan needs {exact_bytes(size)} of workspace, over the limit of {exact_bytes(limit)}"
             raise NotFusedError(reason, workspace_size=size)
         try:
-            core = self.unfused.core
-            with core.as_a_check() if isinstance(core, SolverLauncher) else nullcontext():
-                check = SelfCheck(self.recipe, fused, self.unfused, self.handle.stream, limit)
+            main = self.unfused.main_launcher
+            with main.without_naive_warning() if isinstance(main, SolverLauncher) else nullcontext():
+                check = FusionCheck(self.recipe, fused, self.unfused, self.handle.stream, limit)
                 verdict = check.verdict()
                 if self._admits(verdict) and self._must_pay and may_measure():
                     self._require_faster(check)
@@ -127,9 +127,9 @@ class Attempt:
         except (NoSolverError, WorkspaceError, OutOfMemoryError) as error:
             raise NotFusedError(f"the fused plan cannot be checked ({str(error).partition(chr(10))[0]})") from None
 
-    def _require_faster(self, check: SelfCheck) -> None:
-        core = self.unfused.core
-        if isinstance(core, ConvLauncher) and core.choice().naive:
+    def _require_faster(self, check: FusionCheck) -> None:
+        main = self.unfused.main_launcher
+        if isinstance(main, ConvLauncher) and main.choice().naive:
             return
         fused, unfused = check.milliseconds()
         if fused > unfused:

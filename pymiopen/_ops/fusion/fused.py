@@ -10,20 +10,20 @@ from pymiopen._gpu.runtime.binding import bind
 from pymiopen._gpu.runtime.handle import Context
 from pymiopen._gpu.runtime.operation import Launch, LaunchInfo
 from pymiopen._ops.fusion.recipe import Recipe
-from pymiopen._ops.fusion.steps import SPARE, BatchNormStep, TrainingBackwardStep
+from pymiopen._ops.fusion.steps import SCRATCH_STATISTICS, BatchNormStep, TrainingBackwardStep
 from pymiopen._ops.fusion.unfused import kernel_pointers
 
 
-class Fused:
+class FusedLauncher:
     """Launches a recipe as a MIOpen fusion plan, unchecked. Compiles on creation, or raises MIOpenError."""
 
     def __init__(self, context: Context, recipe: Recipe) -> None:
         self.context, self.recipe = context, recipe
         self._at = {name: At(index) for name, index in recipe.positions.items()}
-        self._at |= dict.fromkeys(SPARE, At(len(recipe.operands)))
+        self._at |= dict.fromkeys(SCRATCH_STATISTICS, At(len(recipe.operands)))
         self.native = NativePlan(context.native, at_least_2d(recipe.x), at_least_2d(recipe.y))
         for step in recipe.steps:
-            step.encode(self.native, self._at)
+            step.add_to_plan(self.native, self._at)
         with Current(context.device):
             self.native.compile()
         self.launch = self.launch_with(recipe.activation)

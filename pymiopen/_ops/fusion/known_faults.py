@@ -16,7 +16,7 @@ from pymiopen._ops.solvers.measuring import may_measure
 _LOSES_NAN = "CK's fused kernel would turn a NaN into a number"
 
 
-def faults_of(recipe: Recipe, arch: str) -> list[Fault]:
+def fusion_faults(recipe: Recipe, arch: str) -> list[Fault]:
     x, problem, activation = recipe.x, recipe.problem, recipe.activation
     faults = [
         Fault(not x.size, "the batch is empty"),
@@ -51,7 +51,7 @@ def faults_of(recipe: Recipe, arch: str) -> list[Fault]:
     return [fault for fault in faults if fault.holds]
 
 
-def poor_prospects(recipe: Recipe, arch: str) -> list[Fault]:
+def reasons_not_to_try(recipe: Recipe, arch: str) -> list[Fault]:
     """Lists the reasons why mi.conv() skips a fusion that a FusionPlan would still try."""
     x = recipe.x
     faults = [

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pymiopen._core.log import INFO, timed
 from pymiopen._gpu.runtime.handle import Handle
 from pymiopen._gpu.runtime.operation import Operand, Operation, Policy
-from pymiopen._ops.fusion.attempt import Attempt, NotFusedError
-from pymiopen._ops.fusion.fused import Fused
+from pymiopen._ops.fusion.attempt import FusionAttempt, NotFusedError
+from pymiopen._ops.fusion.fused import FusedLauncher
 from pymiopen._ops.fusion.recipe import Recipe
 from pymiopen._ops.fusion.refusal import refusal
-from pymiopen._ops.fusion.unfused import Unfused
+from pymiopen._ops.fusion.unfused import UnfusedLauncher
 from pymiopen._ops.solvers.table import Solver
 
 
@@ -26,10 +26,10 @@ class Fusion(Operation):
     def list_operands(self) -> list[Operand]:
         return self.recipe.operands
 
-    def prepare(self, handle: Handle, policy: Policy) -> Fused | Unfused:
+    def prepare(self, handle: Handle, policy: Policy) -> FusedLauncher | UnfusedLauncher:
         if self.unfused_because:
-            return Unfused(handle, self.recipe, policy, self.solver).because(self.unfused_because)
-        attempt = Attempt(self.recipe, handle, policy)
+            return UnfusedLauncher(handle, self.recipe, policy, self.solver).because(self.unfused_because)
+        attempt = FusionAttempt(self.recipe, handle, policy)
         try:
             with timed(INFO, "Fusing %s for x %s", self, self.recipe.operands[0].spec):
                 return attempt.fuse()

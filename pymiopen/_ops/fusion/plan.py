@@ -18,10 +18,10 @@ from pymiopen._gpu.runtime.planned import Planned
 from pymiopen._ops.batch_norm.operations import TrainingGradients, TrainingResult
 from pymiopen._ops.conv.operation import ConvLauncher
 from pymiopen._ops.fusion import steps
-from pymiopen._ops.fusion.fused import Fused
+from pymiopen._ops.fusion.fused import FusedLauncher
 from pymiopen._ops.fusion.operation import Fusion
 from pymiopen._ops.fusion.recipe import Recipe
-from pymiopen._ops.fusion.unfused import Unfused
+from pymiopen._ops.fusion.unfused import UnfusedLauncher
 from pymiopen._ops.primitive import planned_spec
 from pymiopen._ops.solvers.solution import Solution
 from pymiopen.errors import ArgumentError, StateError
@@ -70,7 +70,7 @@ class FusionPlan(Planned):
             transposed: run the transposed convolution, whose w is (C, K / groups, ...).
             output_padding: added to one side of a transposed convolution's result; below the stride.
         """
-        self._recipe.require_room_for(steps.ConvStep)
+        self._recipe.require_can_append(steps.ConvStep)
         problem = Problem(
             self._recipe.x,
             describe(w, "w"),
@@ -218,7 +218,7 @@ class FusionPlan(Planned):
     @property
     def fused(self) -> bool:
         """Whether it runs as one of MIOpen's fusion plans."""
-        return isinstance(self._compiled().launcher, Fused)
+        return isinstance(self._compiled().launcher, FusedLauncher)
 
     @property
     def workspace_size(self) -> int:
@@ -235,14 +235,14 @@ class FusionPlan(Planned):
     def raw(self) -> CData:
         """The miopenFusionPlanDescriptor_t; None if the plan runs unfused."""
         launcher = self._compiled().launcher
-        return launcher.native.plan.handle if isinstance(launcher, Fused) else None
+        return launcher.native.plan.handle if isinstance(launcher, FusedLauncher) else None
 
     def solution(self) -> Solution | None:
         """Returns the solver of an unfused plan's convolution, or else None. MIOpen does not name a fused plan's."""
         launcher = self._compiled().launcher
         return (
-            launcher.core.choice()
-            if isinstance(launcher, Unfused) and isinstance(launcher.core, ConvLauncher)
+            launcher.main_launcher.choice()
+            if isinstance(launcher, UnfusedLauncher) and isinstance(launcher.main_launcher, ConvLauncher)
             else None
         )
 
@@ -258,7 +258,7 @@ class FusionPlan(Planned):
 
     def _state(self) -> str:
         if self._plans:
-            return "fused" if isinstance(self._plans["forward"].launcher, Fused) else "unfused"
+            return "fused" if isinstance(self._plans["forward"].launcher, FusedLauncher) else "unfused"
         return "closed" if self._closed else "not compiled"
 
     def __repr__(self) -> str:

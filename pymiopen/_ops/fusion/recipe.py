@@ -19,10 +19,10 @@ class Recipe:
     x: TensorSpec
     steps: tuple[Step, ...] = ()
 
-    def require_room_for(self, kind: type[Step]) -> None:
+    def require_can_append(self, kind: type[Step]) -> None:
         if self.has(kind):
             raise ArgumentError(f"The plan already has .{kind.method}(); each op may come once.")
-        if self.steps and kind.leads:
+        if self.steps and kind.must_be_first:
             raise ArgumentError(f".{kind.method}() must be the first op, but comes after .{self.steps[-1].method}().")
         if self.activation:
             raise ArgumentError(f"The activation must be the last op, but .{kind.method}() follows it.")
@@ -34,7 +34,7 @@ class Recipe:
             require_batch(self.x)
 
     def then(self, step: Step) -> "Recipe":
-        self.require_room_for(type(step))
+        self.require_can_append(type(step))
         return Recipe(step.problem.x if isinstance(step, ConvStep) else self.x, (*self.steps, step))
 
     def has(self, kind: type[Step]) -> bool:
@@ -82,7 +82,7 @@ class Recipe:
         """The recipe's element-wise steps, as one pass of pymiopen's kernel."""
         epilogue = Epilogue(self.y)
         for step in self.steps:
-            epilogue = step.amend(epilogue)
+            epilogue = step.add_to_epilogue(epilogue)
         return epilogue
 
     def without(self, kind: type[Step]) -> "Recipe":

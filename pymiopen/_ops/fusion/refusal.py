@@ -3,17 +3,17 @@
 from pymiopen._core.descriptors import operand_errors
 from pymiopen._core.descriptors.operand_errors import layout_words
 from pymiopen._core.descriptors.tensor import FLOATS, LAYOUTS
-from pymiopen._ops.fusion.attempt import Attempt, NotFusedError
+from pymiopen._ops.fusion.attempt import FusionAttempt, NotFusedError
 from pymiopen._ops.fusion.recipe import Recipe
 from pymiopen.errors import Error, LayoutError, UnsupportedFusionError, WorkspaceError
 
 
-def refusal(attempt: Attempt, cause: NotFusedError) -> Error:
+def refusal(attempt: FusionAttempt, cause: NotFusedError) -> Error:
     recipe, x = attempt.recipe, attempt.recipe.x
 
     def fuses(variant: Recipe) -> bool:
         try:
-            Attempt(variant, attempt.handle, attempt.policy).fuse()
+            FusionAttempt(variant, attempt.handle, attempt.policy).fuse()
         except NotFusedError:
             return False
         return True

@@ -14,13 +14,13 @@ from pymiopen._gpu.runtime.operation import Operand
 from pymiopen._ops.batch_norm.operations import RUNNING, SAVED, per_channel
 
 Positions = Mapping[str, At]
-SPARE = ("spare_mean", "spare_variance")  # where MIOpen may write running statistics, which it gets wrong
+SCRATCH_STATISTICS = ("spare_mean", "spare_variance")  # where MIOpen may write running statistics, which it gets wrong
 
 
 @dataclass(frozen=True)
 class Step:
     method: ClassVar[str]  # the name of the FusionPlan method that adds it
-    leads: ClassVar[bool] = False
+    must_be_first: ClassVar[bool] = False
 
     @property
     def name(self) -> str:
@@ -29,10 +29,10 @@ class Step:
     def inputs(self, y: TensorSpec) -> list[Operand]:
         return []
 
-    def encode(self, plan: NativePlan, at: Positions) -> None:
+    def add_to_plan(self, plan: NativePlan, at: Positions) -> None:
         raise NotImplementedError(f"MIOpen has no {self.method} op.")
 
-    def amend(self, epilogue: Epilogue) -> Epilogue:
+    def add_to_epilogue(self, epilogue: Epilogue) -> Epilogue:
         return epilogue
 
     def __str__(self) -> str:
@@ -43,12 +43,12 @@ class Step:
 class ConvStep(Step):
     problem: Problem
 
-    method, leads = "conv", True
+    method, must_be_first = "conv", True
 
     def inputs(self, y: TensorSpec) -> list[Operand]:
         return [Operand("w", self.problem.w)]
 
-    def encode(self, plan: NativePlan, at: Positions) -> None:
+    def add_to_plan(self, plan: NativePlan, at: Positions) -> None:
         plan.convolution(self.problem.plain, at["w"])
 
     def __str__(self) -> str:
@@ -67,10 +67,10 @@ class BiasStep(Step):
     def inputs(self, y: TensorSpec) -> list[Operand]:
         return [Operand.per_channel("bias", y, dtype=y.dtype)]
 
-    def encode(self, plan: NativePlan, at: Positions) -> None:
+    def add_to_plan(self, plan: NativePlan, at: Positions) -> None:
         plan.bias(at["bias"])
 
-    def amend(self, epilogue: Epilogue) -> Epilogue:
+    def add_to_epilogue(self, epilogue: Epilogue) -> Epilogue:
         return replace(epilogue, stages=(*epilogue.stages, Stage.BIAS))
 
 
@@ -83,7 +83,7 @@ class AddStep(Step):
     def inputs(self, y: TensorSpec) -> list[Operand]:
         return [Operand("z", y)]
 
-    def amend(self, epilogue: Epilogue) -> Epilogue:
+    def add_to_epilogue(self, epilogue: Epilogue) -> Epilogue:
         return replace(epilogue, stages=(*epilogue.stages, Stage.ADD), z_scale=self.scale)
 
     def __str__(self) -> str:
@@ -99,10 +99,10 @@ class BatchNormStep(Step):
     def inputs(self, y: TensorSpec) -> list[Operand]:
         return per_channel(y, "scale", "shift", "mean", "variance")
 
-    def encode(self, plan: NativePlan, at: Positions) -> None:
+    def add_to_plan(self, plan: NativePlan, at: Positions) -> None:
         plan.batch_norm([at[name] for name in ("scale", "shift", "mean", "variance")], self.epsilon)
 
-    def amend(self, epilogue: Epilogue) -> Epilogue:
+    def add_to_epilogue(self, epilogue: Epilogue) -> Epilogue:
         return replace(epilogue, stages=(*epilogue.stages, Stage.NORMALISE), epsilon=self.epsilon)
 
     def __str__(self) -> str:
@@ -114,13 +114,13 @@ class TrainingStep(Step):
     epsilon: float
     momentum: float | None  # None: no running statistics
 
-    method, leads = "batch_norm_training", True
+    method, must_be_first = "batch_norm_training", True
 
     def inputs(self, y: TensorSpec) -> list[Operand]:
         return per_channel(y, "scale", "shift", *(() if self.momentum is None else RUNNING))
 
-    def encode(self, plan: NativePlan, at: Positions) -> None:
-        plan.batch_norm_training([at[name] for name in ("scale", "shift", *SAVED, *SPARE)], self.epsilon)
+    def add_to_plan(self, plan: NativePlan, at: Positions) -> None:
+        plan.batch_norm_training([at[name] for name in ("scale", "shift", *SAVED, *SCRATCH_STATISTICS)], self.epsilon)
 
     def __str__(self) -> str:
         return f"batch_norm_training(epsilon={self.epsilon:g})"
@@ -128,15 +128,15 @@ class TrainingStep(Step):
 
 @dataclass(frozen=True)
 class TrainingBackwardStep(Step):
-    method, leads = "batch_norm_backward", True
+    method, must_be_first = "batch_norm_backward", True
 
     def inputs(self, y: TensorSpec) -> list[Operand]:
         return [Operand("x", y), *per_channel(y, "scale", "shift", *SAVED)]
 
-    def encode(self, plan: NativePlan, at: Positions) -> None:
+    def add_to_plan(self, plan: NativePlan, at: Positions) -> None:
         plan.batch_norm_backward([at[name] for name in ("x", "scale", "shift", "grad_scale", "grad_shift", *SAVED)])
 
-    def amend(self, epilogue: Epilogue) -> Epilogue:
+    def add_to_epilogue(self, epilogue: Epilogue) -> Epilogue:
         return replace(epilogue, stages=(Stage.NORMALISE_BY_SAVED,))
 
 
@@ -150,10 +150,10 @@ class ActivationStep(Step):
     def name(self) -> str:
         return self.activation.name
 
-    def encode(self, plan: NativePlan, at: Positions) -> None:
+    def add_to_plan(self, plan: NativePlan, at: Positions) -> None:
         plan.activation(self.activation, at["y"] if "dy" in at else None)
 
-    def amend(self, epilogue: Epilogue) -> Epilogue:
+    def add_to_epilogue(self, epilogue: Epilogue) -> Epilogue:
         return replace(epilogue, activation=self.activation)
 
     def __str__(self) -> str:

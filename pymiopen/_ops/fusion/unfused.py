@@ -35,7 +35,7 @@ def epilogue_launch(recipe: Recipe, device: int, source: int, target: int, *, ba
     return bind(*calls, pointers=kernel_pointers(recipe, device, source=source, target=target))
 
 
-class Unfused:
+class UnfusedLauncher:
     def __init__(self, handle: Handle, recipe: Recipe, policy: Policy, solver: Solver | None = None) -> None:
         self._recipe, self._device = recipe, handle.device
         self._reason = ""
@@ -44,8 +44,8 @@ class Unfused:
             first = ConvOperation(recipe.problem, solver)
         elif recipe.has(TrainingBackwardStep):
             first = Gradients(recipe.x)
-        self.core: Launcher | None = first.prepare(handle, replace(policy, fallback=True)) if first else None
-        self.context = self.core.context if self.core else handle._context()
+        self.main_launcher: Launcher | None = first.prepare(handle, replace(policy, fallback=True)) if first else None
+        self.context = self.main_launcher.context if self.main_launcher else handle._context()
         self.launch = self.launch_with(recipe.activation)
 
     def because(self, reason: str) -> Self:
@@ -55,28 +55,28 @@ class Unfused:
 
     def _needs_pass(self, activation: Nonlinearity | None) -> bool:
         has_stages = bool(self._recipe.epilogue.stages) and not self._recipe.trains
-        return self.core is None or has_stages or activation not in (None, IDENTITY)
+        return self.main_launcher is None or has_stages or activation not in (None, IDENTITY)
 
     def launch_with(self, activation: Nonlinearity | None) -> Launch:
         recipe = self._recipe.with_activation(activation)
         at = recipe.positions
-        if self.core is None:
+        if self.main_launcher is None:
             return epilogue_launch(recipe, self._device, 0, at["y"])
-        core, with_pass = self.core.launch, self._needs_pass(activation)
+        main, with_pass = self.main_launcher.launch, self._needs_pass(activation)
         if recipe.has(TrainingBackwardStep):
-            return self._backward(recipe, core, with_pass)
+            return self._backward(recipe, main, with_pass)
         if not with_pass:
-            return core
+            return main
         rest = epilogue_launch(recipe, self._device, at["y"], at["y"])
         convolves = recipe.problem is not None
 
         def launch(arrays: Sequence[DeviceArray], stream: Stream, workspace: Workspace) -> None:
-            core((arrays[0], arrays[1], arrays[-1]) if convolves else arrays, stream, workspace)
+            main((arrays[0], arrays[1], arrays[-1]) if convolves else arrays, stream, workspace)
             rest(arrays, stream, workspace)
 
         return launch
 
-    def _backward(self, recipe: Recipe, core: Launch, with_pass: bool) -> Launch:
+    def _backward(self, recipe: Recipe, main: Launch, with_pass: bool) -> Launch:
         through = epilogue_launch(recipe, self._device, recipe.positions["x"], -1, backward=True) if with_pass else None
 
         def launch(arrays: Sequence[DeviceArray], stream: Stream, workspace: Workspace) -> None:
@@ -84,15 +84,15 @@ class Unfused:
             if through:
                 dy = workspace._copy("activation's gradient", recipe.x, stream)
                 through([*arrays, dy], stream, workspace)
-            core([dy, x, scale, mean, inverse, *arrays[-3:]], stream, workspace)
+            main([dy, x, scale, mean, inverse, *arrays[-3:]], stream, workspace)
 
         return launch
 
     def info(self) -> LaunchInfo:
         recipe = self._recipe
-        core = self.core.info() if self.core else LaunchInfo("", by_miopen=False)
-        parts = [core.runs_as] if self.core else []
+        main = self.main_launcher.info() if self.main_launcher else LaunchInfo("", by_miopen=False)
+        parts = [main.runs_as] if self.main_launcher else []
         if self._needs_pass(recipe.activation):
             rest = recipe.activation if recipe.trains else recipe.without(ConvStep)
             parts.insert(0 if recipe.has(TrainingBackwardStep) else 1, f"one pass of pymiopen's kernel for {rest}")
-        return replace(core, runs_as=", then ".join(parts), notes={"fused": f"no: {self._reason}", **core.notes})
+        return replace(main, runs_as=", then ".join(parts), notes={"fused": f"no: {self._reason}", **main.notes})

@@ -37,7 +37,7 @@ class Norm(Primitive):
 
     @property
     @abstractmethod
-    def sets(self) -> int:
+    def slice_count(self) -> int:
         """The number of groups or rows that are normalised separately, each with its own mean and variance."""
 
     @abstractmethod
@@ -55,7 +55,7 @@ class Norm(Primitive):
     def list_operands(self) -> list[Operand]:
         inputs = [Operand("x", self.x), *(self.parameter(name, Access.READ) for name in self.parameters)]
         access = Access.READ if self.backward else Access.WRITE
-        statistics = [Operand("statistics", TensorSpec((self.sets, 3)), access)] if self.keeps_statistics else []
+        statistics = [Operand("statistics", TensorSpec((self.slice_count, 3)), access)] if self.keeps_statistics else []
         if not self.backward:
             return [*inputs, Operand.result("y", self.x), *statistics]
         sums = [self.parameter(name, Access.WRITE) for name in ("grad_scale", "grad_shift")]
@@ -68,7 +68,7 @@ class Norm(Primitive):
             return self.backward_calls(units)
         calls, room = (
             self.forward_calls(units, writes=False) + self.backward_calls(units),
-            {"statistics": 12 * self.sets},
+            {"statistics": 12 * self.slice_count},
         )
         return [replace(call, scratch={**call.scratch, **room}) for call in calls]
 
@@ -82,7 +82,7 @@ class Norm(Primitive):
         at = self.positions | {"miopen_mean": len(self.operands), "miopen_inverse": len(self.operands) + 1}
         names = ("x", "scale", "shift", "y", "miopen_mean", "miopen_inverse")
         call = self.miopen_call(handle, [At(at[name]) if name in at else None for name in names])
-        saved = dict.fromkeys(names[-2:], TensorSpec((self.sets,), self.x.dtype))
+        saved = dict.fromkeys(names[-2:], TensorSpec((self.slice_count,), self.x.dtype))
         return bind(call, *self.forward_calls(compute_units(device)), pointers=Pointers(device, at), copies=saved)
 
 
@@ -134,7 +134,7 @@ class GroupNormOperation(Norm):
         return cls.of(x, parameters, x.shape[1], epsilon, activation)
 
     @property
-    def sets(self) -> int:
+    def slice_count(self) -> int:
         return self.x.shape[0] * self.groups
 
     def parameter(self, name: str, access: Access) -> Operand:
@@ -153,9 +153,10 @@ class GroupNormOperation(Norm):
             Fault(self.backward, "MIOpen has no gradients for group norm"),
             Fault(self.activation != IDENTITY, "MIOpen's group norm takes no activation"),
             Fault(not self.x.fits(None), "MIOpen's group norm takes any tensor to be channels-first"),
-            Fault(self.x.size == self.sets * per_group, "MIOpen's group norm needs more than one pixel"),
+            Fault(self.x.size == self.slice_count * per_group, "MIOpen's group norm needs more than one pixel"),
             Fault(
-                self.sets < 32 or per_group >= 64, "MIOpen needs 32 or more groups in the batch, of under 64 channels"
+                self.slice_count < 32 or per_group >= 64,
+                "MIOpen needs 32 or more groups in the batch, of under 64 channels",
             ),
             *super().faults(),
         ]
@@ -193,7 +194,7 @@ class LayerNormOperation(Norm):
         )
 
     @property
-    def sets(self) -> int:
+    def slice_count(self) -> int:
         return self.x.size // math.prod(self.shape)
 
     def parameter(self, name: str, access: Access) -> Operand:
@@ -208,12 +209,12 @@ class LayerNormOperation(Norm):
     def faults(self) -> list[Fault]:
         return [
             Fault(self.backward, "MIOpen's gradients of layer norm lose their accuracy beside a large mean"),
-            Fault(self.sets >= 1 << 22, "MIOpen launches a block for each row, too many here"),
+            Fault(self.slice_count >= 1 << 22, "MIOpen launches a block for each row, too many here"),
             *super().faults(),
         ]
 
     def miopen_call(self, handle: Owned, arrays: Sequence[At | None]) -> Call:
-        rows = TensorSpec((self.sets, math.prod(self.shape)), self.x.dtype)
+        rows = TensorSpec((self.slice_count, math.prod(self.shape)), self.x.dtype)
         return primitives.layer_norm(handle, rows, self.epsilon, arrays)
 
     def __str__(self) -> str:

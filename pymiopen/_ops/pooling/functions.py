@@ -13,11 +13,11 @@ from pymiopen._gpu.runtime.typing import Result, array_function
 from pymiopen._ops.pooling.operations import AveragePooling, MaxPooling
 
 
-def _maximum(*specs: TensorSpec, geometry: Geometry) -> MaxPooling:
+def _max_pool(*specs: TensorSpec, geometry: Geometry) -> MaxPooling:
     return MaxPooling(Windows.over(specs[-1], *geometry), backward=len(specs) == 2)
 
 
-def _average(
+def _avg_pool(
     given: TensorSpec, *, geometry: Geometry, counting: tuple[bool, int | None], x_shape: Sequence[int] | None = None
 ) -> AveragePooling:
     x = given if x_shape is None else given.like(x_shape)
@@ -64,7 +64,7 @@ def max_pool(
         [[[3.0], [30.0]]]
     """
     geometry = (kernel_size, stride, padding, dilation, ceil_mode)
-    return run(_maximum, {"x": x}, out, stream, None, handle, assume_finite, geometry=geometry)[-1]
+    return run(_max_pool, {"x": x}, out, stream, None, handle, assume_finite, geometry=geometry)[-1]
 
 
 @array_function
@@ -100,7 +100,7 @@ def max_pool_backward(
         stream: where the work is queued.
     """
     geometry = (kernel_size, stride, padding, dilation, ceil_mode)
-    return run(_maximum, {"dy": dy, "x": x}, out, stream, workspace, handle, assume_finite, geometry=geometry)[-1]
+    return run(_max_pool, {"dy": dy, "x": x}, out, stream, workspace, handle, assume_finite, geometry=geometry)[-1]
 
 
 @array_function
@@ -145,7 +145,7 @@ def avg_pool(
         [[[2.0], [20.0]]]
     """
     geometry, counting = (kernel_size, stride, padding, 1, ceil_mode), (count_include_pad, divisor_override)
-    return run(_average, {"x": x}, out, stream, None, handle, assume_finite, geometry=geometry, counting=counting)[-1]
+    return run(_avg_pool, {"x": x}, out, stream, None, handle, assume_finite, geometry=geometry, counting=counting)[-1]
 
 
 @array_function
@@ -182,7 +182,7 @@ def avg_pool_backward(
     """
     geometry, counting = (kernel_size, stride, padding, 1, ceil_mode), (count_include_pad, divisor_override)
     settings = {"geometry": geometry, "counting": counting, "x_shape": () if x_shape is None else x_shape}
-    return run(_average, {"dy": dy}, out, stream, None, handle, assume_finite, **settings)[-1]
+    return run(_avg_pool, {"dy": dy}, out, stream, None, handle, assume_finite, **settings)[-1]
 
 
 @array_function

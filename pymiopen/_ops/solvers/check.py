@@ -54,7 +54,7 @@ class Pattern(NamedTuple):
     size: float = 1.0
 
 
-class Run(NamedTuple):
+class CheckRun(NamedTuple):
     """One run of the check: a Pattern for each input by role ("x", "w" or "y"), and the result's tolerances."""
 
     patterns: dict[str, Pattern]
@@ -71,7 +71,7 @@ class Samples(NamedTuple):
     inner: int
 
 
-def runs_for(plain: Problem, solver: Solver | None) -> list[Run]:
+def runs_for(plain: Problem, solver: Solver | None) -> list[CheckRun]:
     """Returns the runs that check a solver: at most MOST_RUNS, with the all-ones run last if there is one.
 
     A `solver` of None stands for a kernel that is not MIOpen's, which must be as exact as GEMM.
@@ -87,11 +87,11 @@ def runs_for(plain: Problem, solver: Solver | None) -> list[Run]:
     for thinned in (first, second) if period > 1 else (first,):
         patterns = {first: Pattern(1), second: Pattern(2)}
         patterns[thinned] = patterns[thinned]._replace(period=period, ends=plain.direction == "backward_weights")
-        runs.append(Run(patterns, absolute))
+        runs.append(CheckRun(patterns, absolute))
     if plain.x.dtype.name in _EXACT_TERMS and terms > _SHORTEST_THAT_STALLS and not transforms:
         ones = Pattern(0, size=2.0 ** -max(math.ceil(math.log2(terms) / 2) - 7, 0))  # so that float16 holds the sum
         relative = 1 / 4 if algorithm == "ImplicitGEMM" else 1 / 32  # implicit GEMM may add partial sums atomically
-        runs.append(Run({first: ones, second: ones}, 0, relative))
+        runs.append(CheckRun({first: ones, second: ones}, 0, relative))
     return runs
 
 
@@ -126,7 +126,9 @@ def _samples(plain: Problem) -> Samples:
 class SolverCheck:
     """Checks one solver. `solve` launches it on the arrays of `problem.plain`, in the order of `problem`'s call."""
 
-    def __init__(self, problem: Problem, runs: list[Run], solve: Launch, stream: Stream, workspace: Workspace) -> None:
+    def __init__(
+        self, problem: Problem, runs: list[CheckRun], solve: Launch, stream: Stream, workspace: Workspace
+    ) -> None:
         self._plain, self._roles = problem.plain, plain_roles(problem)
         self._solve, self._stream, self._workspace = solve, stream, workspace
         self._runs, self._samples = runs, _samples(self._plain)
@@ -192,7 +194,7 @@ class SolverCheck:
         values = {"tensor": tensor, "pattern": pattern, "margin": MARGIN}
         launch(over_elements(_FILE, "fill", array.spec, array.size + 2 * MARGIN, **values), self._stream, to=array.ptr)
 
-    def _compare(self, run: Run, result: DeviceArray, margin: int, parts: DeviceArray, report: int) -> None:
+    def _compare(self, run: CheckRun, result: DeviceArray, margin: int, parts: DeviceArray, report: int) -> None:
         spec, samples = result.spec, self._samples
         shared = {"samples": samples, "s": _sizes(self._plain)}
         patterns = {role: run.patterns.get(role, Pattern(0)) for role in "xwy"}

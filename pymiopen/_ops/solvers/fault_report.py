@@ -8,7 +8,7 @@ from pymiopen._gpu.workers.config import WorkerConfig
 from pymiopen._gpu.workers.pool import shared_worker
 from pymiopen._gpu.workers.process import QUERY_SECONDS
 from pymiopen._ops.solvers import query_tasks
-from pymiopen._ops.solvers.shrinking import Shrunk
+from pymiopen._ops.solvers.shrinking import ShrinkResult
 from pymiopen._ops.solvers.switches import find_switch
 from pymiopen._ops.solvers.table import Solver, find_solver
 from pymiopen.errors import ParseError
@@ -46,7 +46,7 @@ It was reduced from {original} in {runs} runs{unfinished}.
 """
 
 
-def fault_report(shrunk: Shrunk, solver: Solver, config: WorkerConfig) -> str:
+def fault_report(shrunk: ShrinkResult, solver: Solver, config: WorkerConfig) -> str:
     worker = shared_worker(config)
     setup = worker.call(QUERY_SECONDS, query_tasks.installation, config.package, config.virtual).setup
     report = _TEMPLATE.format(

@@ -46,7 +46,7 @@ class SolverFault:
     arch: str = ""  # a prefix of the affected architectures
     workaround: Workaround | None = None
     by_size: bool = False  # whether splitting the problem into smaller pieces avoids the fault
-    mended_in: Release | None = None
+    fixed_in: Release | None = None
 
 
 def _half(problem: Problem) -> bool:
@@ -84,7 +84,7 @@ def _overruns_im2cols_tile(problem: Problem) -> bool:
     return output[0] > rows or output[1] > columns or 4 * x[2] * x[3] > room
 
 
-def _cuts_rows_up(problem: Problem) -> bool:
+def _rows_exceed_shared_memory(problem: Problem) -> bool:
     """Whether ConvOclBwdWrW53 cannot hold whole rows of x in half of the shared memory, by its ComputeInputParams."""
     (rows, width), (high, wide) = problem.x.shape[2:], problem.w.shape[2:]
     while rows >= 2 * high:
@@ -94,7 +94,7 @@ def _cuts_rows_up(problem: Problem) -> bool:
     return rows * row * problem.x.dtype.itemsize > _SHARED_BYTES // 2
 
 
-def _gemms_faults_with_a_batch(solver: str, dtype: str, mended_in: Release | None = None) -> list[SolverFault]:
+def _gemms_faults_with_a_batch(solver: str, dtype: str, fixed_in: Release | None = None) -> list[SolverFault]:
     def applies(problem: Problem) -> bool:
         return problem.x.dtype.name == dtype and problem.x.shape[0] > 1
 
@@ -102,8 +102,8 @@ def _gemms_faults_with_a_batch(solver: str, dtype: str, mended_in: Release | Non
     overflows = "one image's part that overflows where the whole sum does not"
     source = f"{_SEEN}: in bfloat16, 512 ones add up to 256"
     return [
-        SolverFault((solver,), applies, stalls, source, workaround=Workaround.SUM_IMAGES, mended_in=mended_in),
-        SolverFault((solver,), applies, overflows, _SEEN, workaround=Workaround.REDO, mended_in=mended_in),
+        SolverFault((solver,), applies, stalls, source, workaround=Workaround.SUM_IMAGES, fixed_in=fixed_in),
+        SolverFault((solver,), applies, overflows, _SEEN, workaround=Workaround.REDO, fixed_in=fixed_in),
     ]
 
 
@@ -156,7 +156,7 @@ FAULTS = (
         "an im2col buffer of 2^32 elements or more",
         f"{_PULL}/4611 and https://github.com/ROCm/MIOpen/pull/3099",
         by_size=True,
-        mended_in=(7, 12),
+        fixed_in=(7, 12),
     ),
     SolverFault(
         ("GemmFwdRest",),
@@ -176,7 +176,7 @@ FAULTS = (
         lambda problem: problem.direction == "backward_weights" and problem.largest_nbytes > INT_MAX,
         "the weights' gradient of a tensor of more than INT_MAX bytes, where it faults the GPU",
         f"{_PULL}/6298",
-        mended_in=(7, 13),
+        fixed_in=(7, 13),
         by_size=True,
     ),
     SolverFault(
@@ -192,7 +192,7 @@ FAULTS = (
         "groups on gfx12",
         "MIOpen's CHANGELOG.md for ROCm 7.13, in https://github.com/ROCm/rocm-libraries",
         arch="gfx12",
-        mended_in=(7, 13),
+        fixed_in=(7, 13),
     ),
     SolverFault(
         ("ConvOclDirectFwd",),
@@ -226,7 +226,7 @@ FAULTS = (
     ),
     SolverFault(
         ("ConvOclBwdWrW53",),
-        _cuts_rows_up,
+        _rows_exceed_shared_memory,
         "rows too long for its shared memory",
         f"{_SEEN}: every weight is wrong for a row of 8,192 in float32",
     ),
@@ -247,7 +247,7 @@ FAULTS = (
     *_gemms_faults_with_a_batch("GemmWrw1x1_stride1", "float16"),
     *_gemms_faults_with_a_batch("GemmWrw1x1_stride1", "bfloat16"),
     *_gemms_faults_with_a_batch("GemmWrwUniversal", "float16"),
-    *_gemms_faults_with_a_batch("GemmWrwUniversal", "bfloat16", mended_in=(7, 13)),  # by pull request 5859
+    *_gemms_faults_with_a_batch("GemmWrwUniversal", "bfloat16", fixed_in=(7, 13)),  # by pull request 5859
     _transforms_too_coarse("float16"),
     _transforms_too_coarse("bfloat16"),
 )
@@ -260,7 +260,7 @@ def faults_of(solver: Solver, problem: Problem, arch: str, release: Release | No
         for fault in FAULTS
         if solver.name in fault.solvers
         and arch.startswith(fault.arch)
-        and not (release and fault.mended_in and release >= fault.mended_in)
+        and not (release and fault.fixed_in and release >= fault.fixed_in)
         and fault.applies(problem.plain)
     ]
 

@@ -53,7 +53,7 @@ def tune(ranking: Ranking, seconds: float) -> Search:
     if ranking.no_worker:
         raise WorkerUnavailableError(ranking.no_worker)
     contenders = _contenders(ranking) if len(solvers) > 1 else solvers
-    found = _search(ranking, contenders, seconds, usual=False, tuning=True) if contenders else Search()
+    found = _search(ranking, contenders, seconds, default=False, tuning=True) if contenders else Search()
     if not ranking.problem.deterministic:
         ranking.keep_order(_order(contenders, found))
     return found
@@ -78,11 +78,13 @@ def _first_search(ranking: Ranking, contenders: list[Solver]) -> Search:
     dynamic = [solver for solver in contenders if solver.dynamic]
     unsafe = any(solution.known_wrong and solution.solver.dynamic for solution in ranking.solutions())
     if unsafe or not dynamic:
-        return _search(ranking, dynamic or contenders, SECONDS, usual=False)
-    return _search(ranking, contenders, SECONDS, usual=True)
+        return _search(ranking, dynamic or contenders, SECONDS, default=False)
+    return _search(ranking, contenders, SECONDS, default=True)
 
 
-def _search(ranking: Ranking, contenders: list[Solver], seconds: float, *, usual: bool, tuning: bool = False) -> Search:
+def _search(
+    ranking: Ranking, contenders: list[Solver], seconds: float, *, default: bool, tuning: bool = False
+) -> Search:
     """Times the contenders in a worker, and stores a verdict for each that crashes."""
     from pymiopen._ops.solvers.runner import SolverRunner  # imported late, as most plans search nothing
 
@@ -94,7 +96,7 @@ def _search(ranking: Ranking, contenders: list[Solver], seconds: float, *, usual
     why = "to tune it" if tuning else "as no record has its fastest solver"
     with timed(INFO, "Searching for %s, %s", ranking.problem, why) as step:
         with SolverRunner(config, ranking.problem, seconds) as runner:
-            found = runner.search(searching, contenders, seconds, usual=usual)
+            found = runner.search(searching, contenders, seconds, default=default)
         step.outcome = ", ".join(f"{find_solver(solver).name} {ms:.3g} ms" for solver, ms in found.timings.items())
     for solver, crash in found.crashes.items():
         ranking.keep_verdict(solver, "crashed", crash)

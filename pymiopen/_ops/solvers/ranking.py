@@ -43,9 +43,9 @@ class SolverOrder:
 class Ranking:
     """A problem's solvers, best first. A worker is asked for more solvers only once MIOpen's offers have run out."""
 
-    def __init__(self, context: Context, problem: Problem, runs_the_whole: Solver | None = None) -> None:
-        """`runs_the_whole` is a solver that applies to the larger problem of which this one is a piece, if any."""
-        self._runs_the_whole = runs_the_whole
+    def __init__(self, context: Context, problem: Problem, parent_solver: Solver | None = None) -> None:
+        """`parent_solver` is a solver that applies to the larger problem of which this one is a piece, if any."""
+        self._parent_solver = parent_solver
         self.problem, self.device, self.arch = problem, context.device, device_info(context.device).arch
         self.release = proved_by(load().version)
         self.context, self._verdicts = context, Verdicts(problem, self.device, user_db_folder())
@@ -121,17 +121,17 @@ class Ranking:
     def _in_order(self, fastest: list[int]) -> Iterator[int]:
         if self.measured and self.is_new_size and not fastest:
             dynamic = map(find_solver, self.measured.result.dynamic)
-            yield from (solver.id for solver in dynamic if self._is_seen_to_apply(solver, at_another_size=True))
+            yield from (solver.id for solver in dynamic if self._is_known_to_apply(solver, at_another_size=True))
             yield from in_order([offer.id for offer in self.offers], list, lambda: self.order_is_reliable)
         offered = list(dict.fromkeys([*fastest, *(offer.id for offer in self.offers)]))
         yield from in_order(offered, lambda: self._applicable, lambda: self.order_is_reliable)
 
     def applies(self, solver: Solver) -> bool:
         """Whether the solver applies to the problem. A worker is asked only if this process cannot tell."""
-        seen = solver.dynamic and self._is_seen_to_apply(solver, at_another_size=solver == self._runs_the_whole)
+        seen = solver.dynamic and self._is_known_to_apply(solver, at_another_size=solver == self._parent_solver)
         return seen or solver in self.solvers()
 
-    def _is_seen_to_apply(self, solver: Solver, *, at_another_size: bool = False) -> bool:
+    def _is_known_to_apply(self, solver: Solver, *, at_another_size: bool = False) -> bool:
         """Whether this process can show, with no worker, that the solver applies.
 
         MIOpen's workspace query tests applicability only for solvers that may need workspace. For other solvers this
@@ -144,7 +144,7 @@ class Ranking:
             size = self.native.known_workspace_size(solver.id)
             if size is None:
                 return False
-            if size or _query_refuses_it_elsewhere(self.context, solver):
+            if size or _query_tests_applicability(self.context, solver):
                 return True
         if at_another_size and solver.algorithm == "GEMM" and self.problem.largest_tensor <= INT_MAX:
             return True
@@ -219,14 +219,14 @@ class Ranking:
 
 _is_registered = cache(is_convolution_solver)
 _right_where_measured: Bounded[object, None] = Bounded(4096)
-_refusals: dict[int, bool] = {}
+_tests_applicability: dict[int, bool] = {}
 
 
-def _query_refuses_it_elsewhere(context: Context, solver: Solver) -> bool:
+def _query_tests_applicability(context: Context, solver: Solver) -> bool:
     """Whether MIOpen's workspace query tests that this solver applies. Probes it with a direction that it lacks."""
-    if solver.id not in _refusals:
+    if solver.id not in _tests_applicability:
         wrong = [direction for direction in DIRECTIONS if not solver.is_for(direction)]
         probes = [Problem(TensorSpec((1, 2, 4, 4)), TensorSpec((2, 2, 3, 3)), direction=each) for each in wrong[:1]]
         sizes = [NativeConvolution(context.native, probe).known_workspace_size(solver.id) for probe in probes]
-        _refusals[solver.id] = sizes == [None]
-    return _refusals[solver.id]
+        _tests_applicability[solver.id] = sizes == [None]
+    return _tests_applicability[solver.id]

@@ -37,7 +37,7 @@ class SolverRunner(Closing):
 
     def __init__(self, config: WorkerConfig, problem: Problem, timeout: float, *, shares_gpu: bool = False) -> None:
         self.config, self.problem, self.timeout = config, problem, timeout
-        self._untimed_turn = contextlib.nullcontext if shares_gpu or config.virtual else self._turn
+        self._untimed_lock = contextlib.nullcontext if shares_gpu or config.virtual else self._gpu_lock
         self.killed = False  # whether a worker was killed or could not start, which says nothing of the solver
         self._worker = private_worker(config)
         self._started = time.monotonic()
@@ -89,7 +89,7 @@ class SolverRunner(Closing):
             raise
 
     @contextlib.contextmanager
-    def _turn(self) -> Iterator[None]:
+    def _gpu_lock(self) -> Iterator[None]:
         """Holds the GPU's lock file, so that no other task or process of pymiopen's disturbs a timing."""
         name = f"timing-{platform.node()}-{self.config.bus or 'virtual'}.lock"
         lock = FileLock(platformdirs.user_cache_path("pymiopen") / name)
@@ -121,7 +121,7 @@ class SolverRunner(Closing):
     def run(self, solver: Solver, inputs: Sequence[HostArray]) -> HostArray:
         """Returns the solver's result for these inputs. Unlike `verify` and `time`, it raises every failure."""
         try:
-            with self._untimed_turn():
+            with self._untimed_lock():
                 return self._launch(run_tasks.run_solver, solver, inputs)
         except WorkerError as error:
             raise type(error)(f"{solver.name} gave no result for {self.problem}. {error}") from None
@@ -134,7 +134,7 @@ class SolverRunner(Closing):
             return Verification(solver.name, "cannot run here", None, reason)
         here = "On the virtual device, which may itself be at fault; confirm on a GPU. " if self.config.virtual else ""
         try:
-            with self._untimed_turn():
+            with self._untimed_lock():
                 relative_error, mismatch = self._launch(run_tasks.verify_solver, solver)
         except SetupError:
             raise
@@ -155,7 +155,7 @@ class SolverRunner(Closing):
     def check(self, solver: Solver) -> str | None:
         """Says why a plan's first-use check would refuse the solver; None if the solver passes."""
         try:
-            with self._untimed_turn():
+            with self._untimed_lock():
                 return self._launch(run_tasks.check_solver, solver)
         except SetupError:
             raise
@@ -169,34 +169,36 @@ class SolverRunner(Closing):
         try:
             if not self.config.virtual:  # so that others do not wait while this worker starts and compiles
                 self._call(self._worker, self.timeout, run_tasks.compile_solver, solver)
-            with self._turn():
+            with self._gpu_lock():
                 return self._launch(run_tasks.time_solver, solver, 1 if solver.naive else repeats)
         except SetupError:
             raise
         except Error as error:
             return Timing(solver.name, None, None, 0, _brief(error))
 
-    def search(self, config: WorkerConfig, solvers: Sequence[Solver], timeout: float, *, usual: bool = False) -> Search:
+    def search(
+        self, config: WorkerConfig, solvers: Sequence[Solver], timeout: float, *, default: bool = False
+    ) -> Search:
         """Has MIOpen time these solvers, with the variables of `config`. Raises MIOpen's errors and the worker's.
 
-        The `usual` search is PyTorch's without the naive solver: it takes every dynamic solver, with enough workspace
+        The `default` search is PyTorch's without the naive solver: it takes every dynamic solver, with enough workspace
         for `solvers`. If a search crashes, each solver is run alone, and those that do not crash are searched again.
         """
         try:
-            if usual:
-                return self._usual_search(config, solvers, timeout)
+            if default:
+                return self._default_search(config, solvers, timeout)
             return self._search_among(config, solvers, timeout)
         except Error as error:
             if not (is_crash(error) or isinstance(error, MIOpenError)):  # some GPU faults come as MIOpenError
                 raise
             crashes = {solver.id: crash for solver in solvers if (crash := self._crash_of(solver))}
-            if not crashes and not usual:
+            if not crashes and not default:
                 raise
         others = [solver for solver in solvers if solver.id not in crashes]
         found = self._search_among(config, others, timeout) if others else Search()
         return replace(found, crashes=crashes)
 
-    def _usual_search(self, config: WorkerConfig, solvers: Sequence[Solver], timeout: float) -> Search:
+    def _default_search(self, config: WorkerConfig, solvers: Sequence[Solver], timeout: float) -> Search:
         worker = shared_worker(config.with_variables(**_WITHOUT_NAIVE))  # shared, as a model has many layers
         try:
             return self._call(worker, timeout, run_tasks.find, solvers, thorough=False)
@@ -233,7 +235,7 @@ class SolverRunner(Closing):
             most_ms = f"{self.timeout * 500:.0f}"
             config = config.with_variables(MIOPEN_FIND_ENFORCE="SEARCH_DB_UPDATE", MIOPEN_TUNING_TIME_MS_MAX=most_ms)
         self._worker.restart()  # frees the tensors of any earlier run
-        with self._turn():
+        with self._gpu_lock():
             try:
                 found = self.search(config, solvers, self.timeout * len(solvers))
             except Error as error:

@@ -18,7 +18,7 @@ _LEAST = {"padding": 0}
 
 
 @dataclass(frozen=True)
-class Shrunk:
+class ShrinkResult:
     original: Problem
     problem: Problem
     verification: Verification  # of `problem`
@@ -115,7 +115,7 @@ class _Shrinker:
         return [problem for problem, ids in zip(problems, solvers, strict=True) if self._solver.id in ids]
 
 
-def shrink(runner: SolverRunner, solver: Solver, seconds: float) -> Shrunk:
+def shrink(runner: SolverRunner, solver: Solver, seconds: float) -> ShrinkResult:
     """Reduces one size at a time until none can be reduced, keeping the kind of failure: wrong, or crashed."""
     original = runner.problem
     shrinker = _Shrinker(runner, solver, seconds)
@@ -128,4 +128,4 @@ def shrink(runner: SolverRunner, solver: Solver, seconds: float) -> Shrunk:
         for key in _sizes_of(before):
             shrinker.reduce(key)
     smallest = shrinker.problem
-    return Shrunk(original, smallest, shrinker.tried[smallest], len(shrinker.tried), not shrinker.out_of_time)
+    return ShrinkResult(original, smallest, shrinker.tried[smallest], len(shrinker.tried), not shrinker.out_of_time)

@@ -23,7 +23,7 @@ def find_switch(config: WorkerConfig, problem: Problem, solver: Solver) -> tuple
     """Returns a variable that switches the solver off when 0, and the ids of others that it switches off too."""
     variables = shared_worker(config).call(QUERY_SECONDS, known_variables)
     switches = [name for name in variables if name.startswith(_PREFIX) and not name.endswith("PERF_VALS")]
-    likeliest = sorted(switches, key=lambda name: (-_likeness(name, solver), name))[:_MOST_TRIED]
+    likeliest = sorted(switches, key=lambda name: (-_name_similarity(name, solver), name))[:_MOST_TRIED]
     (before,), found = applying(config, [problem]), []
     for name in dict.fromkeys([*likeliest, solver.algorithm_variable]):
         with private_worker(config.with_variables(**{name: "0"})) as worker:
@@ -35,7 +35,7 @@ def find_switch(config: WorkerConfig, problem: Problem, solver: Solver) -> tuple
     return min(found, key=lambda switch: len(switch[1]), default=None)
 
 
-def _likeness(variable: str, solver: Solver) -> int:
+def _name_similarity(variable: str, solver: Solver) -> int:
     """Scores a variable's name: each word adds its length if the solver's name has it, or else subtracts it."""
     name = re.sub(r"\W|_", "", f"{solver.name}{solver.algorithm}").upper().replace("FORWARD", "FWD")
     words = variable.removeprefix(_PREFIX).split("_")

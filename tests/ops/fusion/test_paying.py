@@ -9,7 +9,7 @@ import pytest
 
 import pymiopen as mi
 from pymiopen._gpu.runtime import checking
-from pymiopen._ops.fusion.fused import Fused
+from pymiopen._ops.fusion.fused import FusedLauncher
 from pymiopen._ops.solvers import measuring
 from pymiopen._ops.solvers.results import Search
 from support import ROOT, agree, library_double, python, sample, torch_conv
@@ -75,9 +75,9 @@ def test_with_nothing_measured_a_function_leaves_the_float32_kernel_alone(monkey
 def test_a_function_takes_whichever_is_measured_faster(monkeypatch, slowed):
     """One side is made slow by being run many times over."""
     milliseconds, fused_launches = checking.CheckBuffers.milliseconds, []
-    create = Fused.launch_with
+    create = FusedLauncher.launch_with
     monkeypatch.setattr(
-        Fused, "launch_with", lambda *given: fused_launches.append(create(*given)) or fused_launches[-1]
+        FusedLauncher, "launch_with", lambda *given: fused_launches.append(create(*given)) or fused_launches[-1]
     )
 
     def handicapped(bench, launch):

@@ -7,7 +7,7 @@ import pymiopen as mi
 from pymiopen._gpu.device.array import copy_into
 from pymiopen._gpu.runtime import checking
 from pymiopen._ops.fusion import attempt
-from pymiopen._ops.fusion.fused import Fused
+from pymiopen._ops.fusion.fused import FusedLauncher
 from support import python, spec
 
 pytestmark = pytest.mark.virtual
@@ -40,7 +40,7 @@ def refusal(plan):
 )
 @pytest.mark.quick_cases(1)
 def test_it_catches_miopens_real_faults_without_the_table(plan, monkeypatch):
-    monkeypatch.setattr(attempt, "faults_of", lambda *_: [])
+    monkeypatch.setattr(attempt, "fusion_faults", lambda *_: [])
     assert "computes it wrongly" in refusal(plan())
 
 
@@ -48,7 +48,7 @@ def test_it_catches_the_lost_terms_on_rdna_without_the_table():
     code = """
         import pymiopen as mi
         from pymiopen._ops.fusion import attempt
-        attempt.faults_of = lambda *_: []
+        attempt.fusion_faults = lambda *_: []
         plan = mi.FusionPlan(mi.TensorSpec((8, 2, 28, 28))).batch_norm_backward().activation("identity")
         print(plan.compile(fallback=True).explain())
     """
@@ -57,7 +57,7 @@ def test_it_catches_the_lost_terms_on_rdna_without_the_table():
 
 def plant(monkeypatch, position, spoil):
     """A test double: the real fused kernel, given a spoilt copy of one operand."""
-    launch_with = Fused.launch_with
+    launch_with = FusedLauncher.launch_with
 
     def spoiling(self, activation):
         launch = launch_with(self, activation)
@@ -69,7 +69,7 @@ def plant(monkeypatch, position, spoil):
 
         return spoilt
 
-    monkeypatch.setattr(Fused, "launch_with", spoiling)
+    monkeypatch.setattr(FusedLauncher, "launch_with", spoiling)
 
 
 def zero(index):

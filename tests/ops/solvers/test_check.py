@@ -8,7 +8,7 @@ import pytest
 
 import pymiopen as mi
 from pymiopen._gpu.device.array import copy_into, memset, view_of
-from pymiopen._ops.conv import launcher as convolver
+from pymiopen._ops.conv import launcher as launcher
 from pymiopen._ops.solvers import check as solver_check, known_faults, run_tasks, store
 from pymiopen._ops.solvers.table import Solver, find_solver, solver_table
 from simulations import multi_pass_error, winograd
@@ -19,12 +19,12 @@ pytestmark = pytest.mark.virtual
 
 @pytest.fixture(autouse=True)
 def no_verdicts_yet(empty_store, monkeypatch):
-    monkeypatch.setattr(convolver, "_warned", type(convolver._warned)(99))
+    monkeypatch.setattr(launcher, "_warned", type(launcher._warned)(99))
 
 
 def plant(monkeypatch, wrap):
     """Has `wrap(launch, arrays)` run in place of every solver but the naive one."""
-    real = convolver.SolverLauncher._with_workarounds
+    real = launcher.SolverLauncher._with_workarounds
 
     def with_fault(self, ranking, choice):
         solve, workarounds = real(self, ranking, choice)
@@ -34,7 +34,7 @@ def plant(monkeypatch, wrap):
 
         return solve if choice.naive or ranking is not self._ranking else faulty, workarounds
 
-    monkeypatch.setattr(convolver.SolverLauncher, "_with_workarounds", with_fault)
+    monkeypatch.setattr(launcher.SolverLauncher, "_with_workarounds", with_fault)
 
 
 def overwrite(array, values):
@@ -128,7 +128,7 @@ def test_a_dropped_term_shows_in_a_sum_too_long_for_bfloat16(x, w, direction, wr
 def test_int8_a_piece_and_an_unevenly_padded_problem_are_checked_too(monkeypatch):
     plant(monkeypatch, wrong_border)
     x, w = sample((5, 4, 9, 9)), sample((4, 4, 2, 2))
-    monkeypatch.setattr(convolver.SolverLauncher, "choice", lambda _: pytest.fail("the first call must do it"))
+    monkeypatch.setattr(launcher.SolverLauncher, "choice", lambda _: pytest.fail("the first call must do it"))
     with pytest.raises(mi.NoSolverError, match="known to be wrong"):
         mi.Convolution(spec(*x.shape, dtype="int8"), spec(*w.shape, dtype="int8"), solver=91)(*map(np.int8, (x, w)))
     monkeypatch.setattr("pymiopen._ops.solvers.routes.MOST_BYTES", 3000)
@@ -196,7 +196,7 @@ def with_factors_cut_to_bfloat16(launch, arrays):
 def test_the_arithmetic_of_real_gpus_passes(algorithm, command, wrap, monkeypatch):
     """Simulations, as those solvers do not run here."""
     (problem,), runs_for = mi.Problem.parse(command), solver_check.runs_for
-    monkeypatch.setattr(convolver, "runs_for", lambda plain, _: runs_for(plain, Solver(0, "", algorithm)))
+    monkeypatch.setattr(launcher, "runs_for", lambda plain, _: runs_for(plain, Solver(0, "", algorithm)))
     plant(monkeypatch, wrap)
     solver = {"forward": 91, "backward_data": 97, "backward_weights": 102}[problem.direction]
     assert mi.Convolution(problem, solver=solver).solution(problem.direction).id == solver
@@ -288,12 +288,12 @@ def test_another_process_and_the_explorer_have_the_verdict(tmp_path):
 def test_it_works_when_the_tensors_fill_most_of_the_memory(filters, tmp_path):
     code = f"""
         import numpy as np, pymiopen as mi, pytest
-        from pymiopen._ops.conv import launcher as convolver
+        from pymiopen._ops.conv import launcher as launcher
         from pymiopen._ops.solvers import store
         store.shared().path = __import__("pathlib").Path({str(tmp_path / "store")!r})
         channels = 52 - {filters}
         x, w = (mi.to_device(np.ones(shape, "f")) for shape in [(1, channels, 256, 256), ({filters}, channels, 1, 1)])
-        y, real = mi.empty(mi.Problem(x, w).y), convolver.SolverLauncher._with_workarounds
+        y, real = mi.empty(mi.Problem(x, w).y), launcher.SolverLauncher._with_workarounds
 
         def with_fault(self, ranking, choice):
             solve, workarounds = real(self, ranking, choice)
@@ -301,7 +301,7 @@ def test_it_works_when_the_tensors_fill_most_of_the_memory(filters, tmp_path):
 
         mi.Convolution(x, w, solver="GemmFwd1x1_0_1")(x, w, out=y)
         assert (y.numpy() == channels).all() and (x.numpy() == 1).all()
-        convolver.SolverLauncher._with_workarounds = with_fault
+        launcher.SolverLauncher._with_workarounds = with_fault
         with pytest.warns(mi.SolverWarning, match="left unwritten"):
             mi.Convolution(x, w, deterministic=True)(x, w, out=y)
         assert (y.numpy() == channels).all() and (x.numpy() == 1).all()
