@@ -63,8 +63,10 @@ class Activate(Primitive):
                 "MIOpen takes its exponentials in float16, and loses small results",
             ),
             Fault(name == "clamp", "MIOpen's kernel for clamp does not compile"),
-            Fault(name == "relu", "MIOpen's relu multiplies by 0, which makes NaN of an infinity", True),
-            Fault(name == "clipped_relu", "MIOpen's clipped_relu turns NaN into 0", True),
+            Fault(
+                name == "relu", "MIOpen's relu multiplies by 0, which makes NaN of an infinity", only_if_not_finite=True
+            ),
+            Fault(name == "clipped_relu", "MIOpen's clipped_relu turns NaN into 0", only_if_not_finite=True),
         ]
 
     def check_inputs(self) -> list[RandomInputs]:

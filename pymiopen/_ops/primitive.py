@@ -1,7 +1,7 @@
 """Primitive: an operation for which MIOpen has one call, and pymiopen a kernel of its own."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import ClassVar, NamedTuple
 
 from pymiopen._core.descriptors import operand_errors
@@ -31,9 +31,15 @@ class Fault(NamedTuple):
     only_if_not_finite: bool = False
 
 
+def first_fault(faults: Iterable[Fault], assume_finite: bool) -> Fault | None:
+    """Returns the first fault that holds and is not waived. Those that `assume_finite` could waive come last."""
+    holding = (fault for fault in faults if fault.holds and not (fault.only_if_not_finite and assume_finite))
+    return min(holding, key=lambda fault: fault.only_if_not_finite, default=None)
+
+
 class Primitive(Operation):
     miopen_runs_as = "MIOpen's kernel"
-    why_slower: ClassVar[str | None] = None  # if set, why functions take pymiopen's kernel though MIOpen's is right
+    why_slower: ClassVar[str] = ""  # if set, why functions take pymiopen's kernel though MIOpen's is right
 
     @abstractmethod
     def faults(self) -> list[Fault]: ...
@@ -52,9 +58,8 @@ class Primitive(Operation):
 
     def pointers(self, device: int) -> Pointers:
         at = self.positions
-        return Pointers(
-            device, at | {pointer: at[name] for pointer, name in self.pointer_aliases.items() if name in at}
-        )
+        aliased = {pointer: at[name] for pointer, name in self.pointer_aliases.items() if name in at}
+        return Pointers(device, at | aliased)
 
     def own_launch(self, device: int) -> Launch:
         if not all(operand.spec.size for operand in self.operands):
@@ -78,7 +83,7 @@ class Primitive(Operation):
     def prepare(self, handle: Handle, policy: Policy) -> FixedLauncher:
         context = handle._context()
         if not any(operand.spec.size for operand in self.results):
-            return FixedLauncher(context, _nothing, LaunchInfo("nothing, as the result is empty", by_miopen=False))
+            return FixedLauncher(context, lambda *_: None, LaunchInfo("nothing, as the result is empty", False))
         fault, own = self._first_fault(policy), self.own_launch(handle.device)
         if fault is None:
             launch = self.miopen_launch(context.native, handle.device)
@@ -94,18 +99,17 @@ class Primitive(Operation):
         return FixedLauncher(context, own, LaunchInfo("pymiopen's kernel", False, notes={"not MIOpen's": fault.reason}))
 
     def _first_fault(self, policy: Policy) -> Fault | None:
-        sizes = [operand.spec.size for operand in self.operands]
-        if not min(sizes):
+        if not all(operand.spec.size for operand in self.operands):
             return Fault(True, "MIOpen takes no empty tensor")
         if max(operand.spec.nbytes for operand in self.operands) > INT_MAX:
             return Fault(True, "MIOpen's kernels index with 32 bits, too few at this size")
-        holding = [fault for fault in self.faults() if fault.holds]
-        if policy.fastest and self.why_slower:
-            holding.append(Fault(True, self.why_slower))
-        if self._over_limit(policy):
-            holding.append(Fault(True, f"it needs {exact_bytes(self.workspace_size)} of workspace, over the limit"))
-        holding.sort(key=lambda fault: fault.only_if_not_finite)
-        return next((fault for fault in holding if not (fault.only_if_not_finite and policy.assume_finite)), None)
+        too_large = f"it needs {exact_bytes(self.workspace_size)} of workspace, over the limit"
+        faults = [
+            *self.faults(),
+            Fault(policy.fastest and bool(self.why_slower), self.why_slower),
+            Fault(self._over_limit(policy), too_large),
+        ]
+        return first_fault(faults, policy.assume_finite)
 
     def _over_limit(self, policy: Policy) -> bool:
         return policy.workspace_limit is not None and self.workspace_size > policy.workspace_limit
@@ -133,10 +137,6 @@ class Primitive(Operation):
             lines.append("  If your values are always finite, assume_finite=True admits it.")
         lines.append(f"  With fallback=True, or through mi.{self.function}(), pymiopen's own kernel runs it.")
         return (WorkspaceError if self._over_limit(policy) else NoSolverError)("\n".join(lines))
-
-
-def _nothing(*_: object) -> None:
-    pass
 
 
 def planned_spec(name: str, spec: TensorSpec, function: str) -> TensorSpec:

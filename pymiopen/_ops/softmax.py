@@ -60,7 +60,9 @@ class SoftmaxOperation(Primitive):
             Fault(self.x.dtype == "bfloat16", "MIOpen has no softmax in bfloat16"),
             Fault(self.x.dtype == "float16", "MIOpen sums a float16 softmax in float16"),
             Fault(max(outer, length) >= 1 << 23, "MIOpen's softmax indexes with 24 bits, too few at this size"),
-            Fault(self.log and not self.backward, "MIOpen's log-softmax loses NaN and infinity", True),
+            Fault(
+                self.log and not self.backward, "MIOpen's log-softmax loses NaN and infinity", only_if_not_finite=True
+            ),
         ]
 
     def check_inputs(self) -> list[RandomInputs]:

@@ -191,9 +191,9 @@ class Gradients(_Norm):
 
     @property
     def pointer_aliases(self) -> dict[str, str]:
-        return (
-            dict(zip(("mean", "spread"), SAVED, strict=True)) if self.frozen_epsilon is None else {"spread": "variance"}
-        )
+        if self.frozen_epsilon is not None:
+            return {"spread": "variance"}
+        return {"mean": "saved_mean", "spread": "saved_inverse_deviation"}
 
     def __str__(self) -> str:
         return f"the gradients of {'batch_norm_training' if self.frozen_epsilon is None else 'batch_norm'}"

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 
 from pymiopen._core.descriptors.pieces import Piece, Split
 from pymiopen._core.descriptors.problem import Problem
-from pymiopen._core.descriptors.tensor import TensorSpec
 from pymiopen._gpu.device.array import DeviceArray, box_of, copy_into, memset, view_of
 from pymiopen._gpu.device.capture import is_capturing
 from pymiopen._gpu.device.kernels import launch as launch_kernel
@@ -112,11 +111,7 @@ class PiecewiseLaunch:
         start, stop = max(offset, 0), min(offset + part.shape[axis], whole.shape[axis])
         if rows is not None:
             start, stop = max(start, rows.start), min(stop, rows.stop)
-        shape = _but(part.spec, axis, max(stop - start, 0))
+        shape = (*part.shape[:axis], max(stop - start, 0), *part.shape[axis + 1 :])
         in_whole, in_part = [piece.image] + [0] * (whole.ndim - 1), [0] * whole.ndim
         in_whole[axis], in_part[axis] = start, start - offset
         return box_of(whole, in_whole, shape), box_of(part, in_part, shape)
-
-
-def _but(spec: TensorSpec, axis: int, length: int) -> tuple[int, ...]:
-    return (*spec.shape[:axis], length, *spec.shape[axis + 1 :])

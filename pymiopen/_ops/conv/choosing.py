@@ -1,6 +1,6 @@
 """Choosing the solver for one direction of a convolution."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from pymiopen._core.descriptors.sizes import INT_MAX, format_bytes
@@ -23,7 +23,9 @@ def choose(
     """
     fastest = sorted(timings, key=timings.__getitem__)
     passed_over, too_large = dict(failed), []
-    for solver in _only(pinned, ranking) if pinned else ranking.solvers(fastest):
+    if pinned and not ranking.applies(pinned):
+        raise _not_applicable_error(pinned, ranking)
+    for solver in [pinned] if pinned else ranking.solvers(fastest):
         if solver.name in passed_over:
             continue
         listed = ranking.solution(solver)
@@ -51,15 +53,13 @@ def choose(
     raise _no_solver_error(ranking, pinned, passed_over, too_large)
 
 
-def _only(pinned: Solver, ranking: Ranking) -> Iterable[Solver]:
-    if not ranking.applies(pinned):
-        if ranking.no_worker:
-            unknown = f"MIOpen does not offer {pinned.name} for {ranking.problem}, so a worker must tell if it applies."
-            raise NoSolverError(f"{unknown} {ranking.no_worker}")
-        names = ", ".join(solver.name for solver in ranking.solvers())
-        why = f", as {pinned.switch} switches it off" if pinned.switch else ""
-        raise NoSolverError(f"{pinned.name} does not apply to {ranking.problem}{why}. These do: {names or 'none'}.")
-    return [pinned]
+def _not_applicable_error(pinned: Solver, ranking: Ranking) -> NoSolverError:
+    if ranking.no_worker:
+        unknown = f"MIOpen does not offer {pinned.name} for {ranking.problem}, so a worker must tell if it applies."
+        return NoSolverError(f"{unknown} {ranking.no_worker}")
+    names = ", ".join(solver.name for solver in ranking.solvers())
+    why = f", as {pinned.switch} switches it off" if pinned.switch else ""
+    return NoSolverError(f"{pinned.name} does not apply to {ranking.problem}{why}. These do: {names or 'none'}.")
 
 
 def alternatives(ranking: Ranking, below: int, passed_over: Collection[str]) -> str:

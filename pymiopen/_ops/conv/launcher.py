@@ -125,9 +125,8 @@ class SolverLauncher:
         for part in split.problems:
             of_part = Ranking(self.context, part, choice.solver)
             launches[part], _ = self._with_workarounds(of_part, choose(of_part, self._limit, choice.solver))
-        return in_turn(
-            adapting.PiecewiseLaunch(problem, split, launches), bind(*redoing, pointers=pointers)
-        ), workarounds
+        in_pieces = adapting.PiecewiseLaunch(problem, split, launches)
+        return in_turn(in_pieces, bind(*redoing, pointers=pointers)), workarounds
 
     def launch(self, arrays: Sequence[DeviceArray], stream: Stream, workspace: Workspace) -> None:
         if self.warmed_up is not None:
@@ -215,9 +214,8 @@ class SolverLauncher:
 
     def info(self) -> LaunchInfo:
         choice = self.choice()
-        notes = (
-            {"workaround": "; ".join(workaround.value for workaround in self._workarounds)} if self._workarounds else {}
-        )
+        workarounds = "; ".join(workaround.value for workaround in self._workarounds)
+        notes = {"workaround": workarounds} if workarounds else {}
         notes |= {"not measured": self._measured.failure} if self._measured.failure else {}
         if self._ranking.measured and self._ranking.is_new_size and not (self._pinned or choice.timings):
             notes["measured at"] = f"x of {'x'.join(map(str, self._ranking.measured.shape))}, for the same layer"

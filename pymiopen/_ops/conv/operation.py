@@ -1,6 +1,7 @@
 """ConvOperation: one direction of a convolution, as an operation."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from pymiopen._core.descriptors.directions import DIRECTIONS
 from pymiopen._core.descriptors.problem import Problem
@@ -8,8 +9,9 @@ from pymiopen._gpu.device.array import memset
 from pymiopen._gpu.runtime.handle import Handle
 from pymiopen._gpu.runtime.operation import FixedLauncher, LaunchInfo, Operand, Operation, Policy
 from pymiopen._ops.conv.launcher import SolverLauncher
-from pymiopen._ops.conv.splitting import SplitLauncher, split_if_it_helps
+from pymiopen._ops.conv.splitting import SplitLauncher
 from pymiopen._ops.solvers.ranking import Ranking
+from pymiopen._ops.solvers.routes import helpful_split
 from pymiopen._ops.solvers.table import Solver
 
 _RESULTS = {"forward": "y", "backward_data": "dx", "backward_weights": "dw"}
@@ -38,8 +40,8 @@ class ConvOperation(Operation):
             return FixedLauncher(handle._context(), lambda arrays, stream, _: memset(arrays[2], 0, stream), info)
         context, limit = handle._context(self.problem.deterministic), policy.workspace_limit
         ranking = Ranking(context, self.problem)
-        if self.solver is None and (in_pieces := split_if_it_helps(ranking, handle, limit)):
-            return in_pieces
+        if self.solver is None and (split := helpful_split(ranking, partial(Ranking, context), limit)):
+            return SplitLauncher(ranking, split, handle, limit)
         return SolverLauncher(ranking, self.solver, handle, limit)
 
     def __str__(self) -> str:

@@ -1,7 +1,6 @@
 """Running a convolution in pieces, where only its size keeps it from a fast solver."""
 
 from dataclasses import replace
-from functools import partial
 
 from pymiopen._core.descriptors.pieces import Split
 from pymiopen._gpu.device.runtime import compute_units
@@ -12,7 +11,6 @@ from pymiopen._gpu.runtime.operation import Launch, LaunchInfo
 from pymiopen._ops.conv import adapting
 from pymiopen._ops.conv.launcher import SolverLauncher
 from pymiopen._ops.solvers.ranking import Ranking
-from pymiopen._ops.solvers.routes import helpful_split
 from pymiopen._ops.solvers.solution import Solution
 
 
@@ -44,8 +42,3 @@ class SplitLauncher:
     def info(self) -> LaunchInfo:
         first, size = next(iter(self._parts.values())).info(), self.choice().workspace_size or 0
         return replace(first, workspace_size=size, notes={"split": str(self._split), **first.notes})
-
-
-def split_if_it_helps(whole: Ranking, handle: Handle, limit: int | None) -> SplitLauncher | None:
-    split = helpful_split(whole, partial(Ranking, whole.context), limit)
-    return SplitLauncher(whole, split, handle, limit) if split else None

@@ -19,7 +19,7 @@ from pymiopen._ops.fusion.known_faults import fusion_faults, reasons_not_to_try
 from pymiopen._ops.fusion.recipe import Recipe
 from pymiopen._ops.fusion.self_check import FusionAccuracy, FusionCheck
 from pymiopen._ops.fusion.unfused import UnfusedLauncher
-from pymiopen._ops.primitive import COMPILES_FOR_EACH_SHAPE
+from pymiopen._ops.primitive import COMPILES_FOR_EACH_SHAPE, first_fault
 from pymiopen._ops.solvers.layers import LayerResults, layer_of, size_of
 from pymiopen._ops.solvers.measuring import may_measure
 from pymiopen._ops.solvers.table import PARTS
@@ -37,6 +37,8 @@ class NotFusedError(Exception):
 
 
 class FusionAttempt:
+    """Tries to fuse one recipe under a policy. `unfused` is both the check's reference and the fallback."""
+
     def __init__(self, recipe: Recipe, handle: Handle, policy: Policy) -> None:
         self.recipe, self.handle, self.policy = recipe, handle, policy
 
@@ -44,22 +46,17 @@ class FusionAttempt:
     def unfused(self) -> UnfusedLauncher:
         return UnfusedLauncher(self.handle, self.recipe, self.policy)
 
-    @property
-    def _must_pay(self) -> bool:
-        return self.policy.fastest
-
     def fuse(self) -> FusedLauncher:
         """Returns the fused launcher once it has passed its check, or raises NotFusedError with the reason."""
-        if self._must_pay and self.recipe.problem is None:
+        if self.policy.fastest and self.recipe.problem is None:
             raise NotFusedError(COMPILES_FOR_EACH_SHAPE)
         arch = self.handle.arch
-        faults = fusion_faults(self.recipe, arch) + (reasons_not_to_try(self.recipe, arch) if self._must_pay else [])
-        for fault in sorted(faults, key=lambda fault: fault.only_if_not_finite):
-            if not fault.only_if_not_finite:
-                raise NotFusedError(fault.reason)
-            if not self.policy.assume_finite:
-                raise self._finite_only_error(fault.reason)
-        if self._must_pay and self.recipe.problem:
+        faults = fusion_faults(self.recipe, arch)
+        if self.policy.fastest:
+            faults += reasons_not_to_try(self.recipe, arch)
+        if fault := first_fault(faults, self.policy.assume_finite):
+            raise self._finite_only_error(fault.reason) if fault.only_if_not_finite else NotFusedError(fault.reason)
+        if self.policy.fastest and self.recipe.problem:
             self._require_first_size(self.recipe.problem)
         refusals: list[NotFusedError] = []
         for encoded in self._equivalent_recipes():
@@ -86,7 +83,7 @@ class FusionAttempt:
 
     def _finite_only_error(self, reason: str) -> NotFusedError:
         """Returns the error for a kernel that loses NaN. Only a plan compiles to see if assume_finite would help."""
-        if self._must_pay:
+        if self.policy.fastest:
             return NotFusedError(f"{reason}, so it is tried only with assume_finite=True")
         FusionAttempt(self.recipe, self.handle, replace(self.policy, assume_finite=True)).fuse()
         return NotFusedError(reason, finite_only=True)
@@ -104,7 +101,7 @@ class FusionAttempt:
         else:
             yield recipe
         # The OpenCL ReLU is x * (x > 0), which is NaN for -inf. Of the convolutions, only that slow kernel takes ELU.
-        if recipe.activation == Nonlinearity("relu") and not recipe.trains and not self._must_pay:
+        if recipe.activation == Nonlinearity("relu") and not recipe.trains and not self.policy.fastest:
             elu = recipe.with_activation(Nonlinearity("elu", (0.0,)))
             yield elu if recipe.problem else elu.converted("channels_first")
         # CK's fused kernels need an activation, and their clamp loses NaN.
@@ -121,7 +118,7 @@ class FusionAttempt:
             with main.without_naive_warning() if isinstance(main, SolverLauncher) else nullcontext():
                 check = FusionCheck(self.recipe, fused, self.unfused, self.handle.stream, limit)
                 verdict = check.verdict()
-                if self._admits(verdict) and self._must_pay and may_measure():
+                if self._admits(verdict) and self.policy.fastest and may_measure():
                     self._require_faster(check)
             return verdict
         except (NoSolverError, WorkspaceError, OutOfMemoryError) as error:

@@ -29,9 +29,10 @@ def fusion_faults(recipe: Recipe, arch: str) -> list[Fault]:
             "MIOpen's fused batch norm is wrong for channels-last and 3-D tensors",
         ),
     ]
-    if not problem and find_db_switch() is None:
-        faults.append(Fault(True, "this MIOpen may crash on a plan with no convolution, which cannot be prevented"))
-    if problem:
+    if problem is None:
+        may_crash = "this MIOpen may crash on a plan with no convolution, which cannot be prevented"
+        faults.append(Fault(find_db_switch() is None, may_crash))
+    else:
         faults += [
             Fault(problem.transposed, "MIOpen's fused solvers compute a transposed convolution wrongly"),
             Fault(problem.groups > 1, "MIOpen's fused OpenCL solver ignores groups"),
@@ -44,24 +45,21 @@ def fusion_faults(recipe: Recipe, arch: str) -> list[Fault]:
         faults += _training_faults(recipe, arch)
     if activation:
         faults += activation_faults(activation, backward=recipe.has(TrainingBackwardStep))
-        if not recipe.trains:
-            faults.append(
-                Fault(activation.name == "clipped_relu", FusionAccuracy.FINITE_ONLY.value, only_if_not_finite=True)
-            )
-    return [fault for fault in faults if fault.holds]
+        loses_nan = activation.name == "clipped_relu" and not recipe.trains
+        faults.append(Fault(loses_nan, FusionAccuracy.FINITE_ONLY.value, only_if_not_finite=True))
+    return faults
 
 
 def reasons_not_to_try(recipe: Recipe, arch: str) -> list[Fault]:
-    """Lists the reasons why mi.conv() skips a fusion that a FusionPlan would still try."""
+    """Lists the cases in which mi.conv() skips a fusion that a FusionPlan would still try."""
     x = recipe.x
-    faults = [
+    return [
         Fault(x.dtype == "float16" and _ck_loses_nan(recipe, arch), _LOSES_NAN, only_if_not_finite=True),
         Fault(
             x.dtype == "float32" and not _only_ck_takes(x) and not may_measure(),
             "MIOpen's fused kernel may be several times slower, and MIOPEN_FIND_MODE says to measure nothing",
         ),
     ]
-    return [fault for fault in faults if fault.holds]
 
 
 def _only_ck_takes(x: TensorSpec) -> bool:

@@ -240,11 +240,8 @@ class FusionPlan(Planned):
     def solution(self) -> Solution | None:
         """Returns the solver of an unfused plan's convolution, or else None. MIOpen does not name a fused plan's."""
         launcher = self._compiled().launcher
-        return (
-            launcher.main_launcher.choice()
-            if isinstance(launcher, UnfusedLauncher) and isinstance(launcher.main_launcher, ConvLauncher)
-            else None
-        )
+        main = launcher.main_launcher if isinstance(launcher, UnfusedLauncher) else None
+        return main.choice() if isinstance(main, ConvLauncher) else None
 
     def explain(self, direction: str = "forward") -> Explanation:
         """Describes the ops, shapes, layouts and workspace, and how the plan runs.

@@ -86,9 +86,8 @@ class Recipe:
         return epilogue
 
     def without(self, kind: type[Step]) -> "Recipe":
-        return Recipe(
-            self.y if kind is ConvStep else self.x, tuple(other for other in self.steps if type(other) is not kind)
-        )
+        x = self.y if kind is ConvStep else self.x
+        return Recipe(x, tuple(other for other in self.steps if type(other) is not kind))
 
     def with_activation(self, activation: Nonlinearity | None) -> "Recipe":
         bare = self.without(ActivationStep)

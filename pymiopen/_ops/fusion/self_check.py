@@ -64,9 +64,8 @@ class FusionCheck:
         if activation and unsaturated != activation:  # again with the real parameters, and inputs that reach the bounds
             self._use(activation)
             gain = min(max(abs(value) for value in (1, *activation.values) if math.isfinite(value)), 1000)
-            if not self._agree(
-                RandomInputs(factors={"scale" if "scale" in recipe.positions else "x": gain}, typical=gain)
-            ):
+            scaled = "scale" if "scale" in recipe.positions else "x"
+            if not self._agree(RandomInputs(factors={scaled: gain}, typical=gain)):
                 return FusionAccuracy.WRONG
         if recipe.trains:  # pymiopen's kernel recomputes any channel that holds a NaN or an infinity
             return FusionAccuracy.EXACT

@@ -11,10 +11,10 @@ from pymiopen._gpu.kernels.epilogue import Epilogue, Stage
 from pymiopen._gpu.native.calls import At
 from pymiopen._gpu.native.fusion import NativePlan
 from pymiopen._gpu.runtime.operation import Operand
-from pymiopen._ops.batch_norm.operations import RUNNING, SAVED, per_channel
+from pymiopen._ops.batch_norm.operations import SAVED, per_channel
 
 Positions = Mapping[str, At]
-SCRATCH_STATISTICS = ("spare_mean", "spare_variance")  # where MIOpen may write running statistics, which it gets wrong
+SCRATCH_STATISTICS = ("spare_mean", "spare_variance")  # takes MIOpen's running statistics, which are wrong
 
 
 @dataclass(frozen=True)
@@ -115,9 +115,6 @@ class TrainingStep(Step):
     momentum: float | None  # None: no running statistics
 
     method, must_be_first = "batch_norm_training", True
-
-    def inputs(self, y: TensorSpec) -> list[Operand]:
-        return per_channel(y, "scale", "shift", *(() if self.momentum is None else RUNNING))
 
     def add_to_plan(self, plan: NativePlan, at: Positions) -> None:
         plan.batch_norm_training([at[name] for name in ("scale", "shift", *SAVED, *SCRATCH_STATISTICS)], self.epsilon)

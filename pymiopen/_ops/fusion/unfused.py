@@ -36,6 +36,8 @@ def epilogue_launch(recipe: Recipe, device: int, source: int, target: int, *, ba
 
 
 class UnfusedLauncher:
+    """Launches a recipe in two steps. `main_launcher` runs its convolution or training batch norm, if it has one."""
+
     def __init__(self, handle: Handle, recipe: Recipe, policy: Policy, solver: Solver | None = None) -> None:
         self._recipe, self._device = recipe, handle.device
         self._reason = ""

@@ -76,9 +76,8 @@ def group_norm(
         >>> mi.group_norm(x, 2).round(3).tolist()
         [[[-1.0, 1.0], [-1.0, 1.0]]]
     """
-    return _run("group", {"x": x, "scale": scale, "shift": shift}, (groups, epsilon, activation), handle, out, stream)[
-        -1
-    ]
+    arrays = {"x": x, "scale": scale, "shift": shift}
+    return _run("group", arrays, (groups, epsilon, activation), handle, out, stream)[-1]
 
 
 def group_norm_backward(

@@ -66,10 +66,8 @@ class Norm(Primitive):
             return self.forward_calls(units)
         if self.keeps_statistics:
             return self.backward_calls(units)
-        calls, room = (
-            self.forward_calls(units, writes=False) + self.backward_calls(units),
-            {"statistics": 12 * self.slice_count},
-        )
+        calls = self.forward_calls(units, writes=False) + self.backward_calls(units)
+        room = {"statistics": 12 * self.slice_count}  # three float32 values for each
         return [replace(call, scratch={**call.scratch, **room}) for call in calls]
 
     def faults(self) -> list[Fault]:

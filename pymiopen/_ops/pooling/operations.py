@@ -59,7 +59,7 @@ class MaxPooling(_Pool):
         return [
             *super().faults(),
             Fault(self.backward and overlap and windows.x.dtype == "float16", "MIOpen adds up its gradient in float16"),
-            Fault(True, "MIOpen's max pooling loses NaN and minus infinity", True),
+            Fault(True, "MIOpen's max pooling loses NaN and minus infinity", only_if_not_finite=True),
         ]
 
     def miopen_launch(self, handle: Owned, device: int) -> Launch:

@@ -78,7 +78,7 @@ def runs_for(plain: Problem, solver: Solver | None) -> list[CheckRun]:
     """
     algorithm = solver.algorithm if solver else "GEMM"
     first, second = DIRECTIONS[plain.direction].reads
-    terms = _most_terms(plain)
+    terms = math.prod(_loops(plain))
     period = -(-terms // _EXACT_TERMS.get(plain.x.dtype.name, terms))
     transforms = algorithm not in ("GEMM", "Direct", "ImplicitGEMM")  # Winograd's and FFT's can be inexact
     share = max(1 / 32, transform_error(solver, plain.x.dtype.name)) if solver and transforms else 0
@@ -101,10 +101,6 @@ def _loops(plain: Problem) -> tuple[int, int]:
         return plain.y.shape[0] * math.prod(plain.y.shape[2:-1]), plain.y.shape[-1]
     inner = plain.w.shape[1] if plain.direction == "forward" else plain.w.shape[0] // plain.groups
     return math.prod(plain.w.shape[2:]), inner
-
-
-def _most_terms(plain: Problem) -> int:
-    return math.prod(_loops(plain))
 
 
 def _sizes(plain: Problem) -> dict[str, object]:
@@ -199,7 +195,7 @@ class SolverCheck:
         shared = {"samples": samples, "s": _sizes(self._plain)}
         patterns = {role: run.patterns.get(role, Pattern(0)) for role in "xwy"}
         bounds = {"absolute": run.absolute, "relative": run.relative}
-        largest = 2 * _most_terms(self._plain)
+        largest = 2 * math.prod(_loops(self._plain))
         for call in (
             over_elements(_FILE, "sum_samples", spec, parts.size, **shared, **patterns),
             over_elements(_FILE, "compare_samples", spec, samples.size, **shared, **bounds),

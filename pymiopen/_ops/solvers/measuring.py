@@ -4,6 +4,7 @@ from pymiopen._core.log import INFO, timed
 from pymiopen._gpu.native.build import find_mode, missing_parts
 from pymiopen._gpu.workers.config import local_config
 from pymiopen._gpu.workers.errors import WorkerUnavailableError
+from pymiopen._ops.solvers.find_modes import FAST, find_mode_named
 from pymiopen._ops.solvers.ranking import Ranking, SolverOrder
 from pymiopen._ops.solvers.results import Search
 from pymiopen._ops.solvers.table import Solver, find_solver
@@ -14,7 +15,7 @@ FEWEST_CONTENDERS = 2  # with fewer usable solvers, a search has nothing to deci
 
 
 def may_measure() -> bool:
-    return find_mode() not in ("FAST", "2")
+    return find_mode_named(find_mode()) != FAST
 
 
 def measure_if_unknown(ranking: Ranking) -> Search:
@@ -53,7 +54,7 @@ def tune(ranking: Ranking, seconds: float) -> Search:
     if ranking.no_worker:
         raise WorkerUnavailableError(ranking.no_worker)
     contenders = _contenders(ranking) if len(solvers) > 1 else solvers
-    found = _search(ranking, contenders, seconds, default=False, tuning=True) if contenders else Search()
+    found = _search(ranking, contenders, seconds, usual=False, tuning=True) if contenders else Search()
     if not ranking.problem.deterministic:
         ranking.keep_order(_order(contenders, found))
     return found
@@ -71,20 +72,18 @@ def _order(contenders: list[Solver], found: Search) -> SolverOrder:
 
 
 def _first_search(ranking: Ranking, contenders: list[Solver]) -> Search:
-    """Runs MIOpen's default search, which cannot leave a solver out, only if every dynamic solver is safe.
+    """Runs MIOpen's usual search, which cannot leave a solver out, only if every dynamic solver is safe.
 
     Otherwise it searches just the contenders: the dynamic ones, if there are any.
     """
     dynamic = [solver for solver in contenders if solver.dynamic]
     unsafe = any(solution.known_wrong and solution.solver.dynamic for solution in ranking.solutions())
     if unsafe or not dynamic:
-        return _search(ranking, dynamic or contenders, SECONDS, default=False)
-    return _search(ranking, contenders, SECONDS, default=True)
+        return _search(ranking, dynamic or contenders, SECONDS, usual=False)
+    return _search(ranking, contenders, SECONDS, usual=True)
 
 
-def _search(
-    ranking: Ranking, contenders: list[Solver], seconds: float, *, default: bool, tuning: bool = False
-) -> Search:
+def _search(ranking: Ranking, contenders: list[Solver], seconds: float, *, usual: bool, tuning: bool = False) -> Search:
     """Times the contenders in a worker, and stores a verdict for each that crashes."""
     from pymiopen._ops.solvers.runner import SolverRunner  # imported late, as most plans search nothing
 
@@ -96,7 +95,7 @@ def _search(
     why = "to tune it" if tuning else "as no record has its fastest solver"
     with timed(INFO, "Searching for %s, %s", ranking.problem, why) as step:
         with SolverRunner(config, ranking.problem, seconds) as runner:
-            found = runner.search(searching, contenders, seconds, default=default)
+            found = runner.search(searching, contenders, seconds, usual=default)
         step.outcome = ", ".join(f"{find_solver(solver).name} {ms:.3g} ms" for solver, ms in found.timings.items())
     for solver, crash in found.crashes.items():
         ranking.keep_verdict(solver, "crashed", crash)

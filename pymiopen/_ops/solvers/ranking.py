@@ -44,7 +44,7 @@ class Ranking:
     """A problem's solvers, best first. A worker is asked for more solvers only once MIOpen's offers have run out."""
 
     def __init__(self, context: Context, problem: Problem, parent_solver: Solver | None = None) -> None:
-        """`parent_solver` is a solver that applies to the larger problem of which this one is a piece, if any."""
+        """Ranks lazily. If `problem` is a piece of a larger one, `parent_solver` is a solver that applies to that."""
         self._parent_solver = parent_solver
         self.problem, self.device, self.arch = problem, context.device, device_info(context.device).arch
         self.release = proved_by(load().version)

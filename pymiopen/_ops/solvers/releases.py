@@ -14,11 +14,8 @@ _PULL = "https://github.com/ROCm/rocm-libraries/pull"
 
 def as_release(given: object) -> Release:
     """Parses text such as "7.2", "7.2.4" or "ROCm 7.14" into a Release."""
-    match = (
-        re.fullmatch(r"(?i)\s*(?:rocm[\s-]*)?(\d{1,3})(?:\.(\d{1,3})(?:\.\d+)*)?\s*", given)
-        if isinstance(given, str)
-        else None
-    )
+    pattern = r"(?i)\s*(?:rocm[\s-]*)?(\d{1,3})(?:\.(\d{1,3})(?:\.\d+)*)?\s*"
+    match = re.fullmatch(pattern, given) if isinstance(given, str) else None
     if not match:
         raise ArgumentError(f'rocm must be a release as text, such as "7.2", not {given!r:.60}.')
     release = int(match[1]), int(match[2] or 0)

@@ -23,6 +23,7 @@ from pymiopen._gpu.workers import miopen
 from pymiopen._gpu.workers.errors import WorkerUnavailableError, is_crash
 from pymiopen._gpu.workers.process import Worker
 from pymiopen._ops.solvers.check import SolverCheck, runs_for
+from pymiopen._ops.solvers.find_modes import DEFAULT, find_mode_named
 from pymiopen._ops.solvers.results import Search, Timing
 from pymiopen._ops.solvers.table import Solver
 from pymiopen._ops.solvers.verdicts import Verdicts
@@ -126,8 +127,7 @@ def verify_solver(problem: Problem, solver: Solver) -> tuple[float, str]:
     except HipError as error:
         raise WorkerUnavailableError(f"The solver ran, but its result could not be compared. {error}") from None
     if not deviation.failures:
-        verdicts = _verdicts(problem)
-        verdicts.forget_crash(solver.id, verdicts.tuning(solver.id))
+        _verdicts(problem).forget_crash(solver.id)
     return deviation.relative_error, str(deviation) if deviation.failures else ""
 
 
@@ -179,4 +179,4 @@ def find(problem: Problem, solvers: Sequence[Solver], *, thorough: bool) -> Sear
                 for line in read_lines(path):
                     if line.key == key and not line.damage:
                         lines[path.name] = write_line(key, line.entries).strip()
-    return Search(timings, lines, dynamic_only=not thorough and find_mode() in ("DYNAMIC_HYBRID", "5"))
+    return Search(timings, lines, dynamic_only=not thorough and find_mode_named(find_mode()) == DEFAULT)

@@ -176,29 +176,27 @@ class SolverRunner(Closing):
         except Error as error:
             return Timing(solver.name, None, None, 0, _brief(error))
 
-    def search(
-        self, config: WorkerConfig, solvers: Sequence[Solver], timeout: float, *, default: bool = False
-    ) -> Search:
+    def search(self, config: WorkerConfig, solvers: Sequence[Solver], timeout: float, *, usual: bool = False) -> Search:
         """Has MIOpen time these solvers, with the variables of `config`. Raises MIOpen's errors and the worker's.
 
-        The `default` search is PyTorch's without the naive solver: it takes every dynamic solver, with enough workspace
+        The `usual` search is PyTorch's without the naive solver: it takes every dynamic solver, with enough workspace
         for `solvers`. If a search crashes, each solver is run alone, and those that do not crash are searched again.
         """
         try:
-            if default:
-                return self._default_search(config, solvers, timeout)
+            if usual:
+                return self._usual_search(config, solvers, timeout)
             return self._search_among(config, solvers, timeout)
         except Error as error:
             if not (is_crash(error) or isinstance(error, MIOpenError)):  # some GPU faults come as MIOpenError
                 raise
             crashes = {solver.id: crash for solver in solvers if (crash := self._crash_of(solver))}
-            if not crashes and not default:
+            if not crashes and not usual:
                 raise
         others = [solver for solver in solvers if solver.id not in crashes]
         found = self._search_among(config, others, timeout) if others else Search()
         return replace(found, crashes=crashes)
 
-    def _default_search(self, config: WorkerConfig, solvers: Sequence[Solver], timeout: float) -> Search:
+    def _usual_search(self, config: WorkerConfig, solvers: Sequence[Solver], timeout: float) -> Search:
         worker = shared_worker(config.with_variables(**_WITHOUT_NAIVE))  # shared, as a model has many layers
         try:
             return self._call(worker, timeout, run_tasks.find, solvers, thorough=False)

@@ -14,8 +14,6 @@ from pymiopen.errors import ArgumentError, ShapeError
 Sizes = dict[tuple[str, int], int]
 """A plain problem's numbers, by name and spatial axis. Channels and filters are those of one group."""
 
-_LEAST = {"padding": 0}
-
 
 @dataclass(frozen=True)
 class ShrinkResult:
@@ -106,10 +104,8 @@ class _Shrinker:
             at = (low + high) // 2
 
     def _candidates(self, key: tuple[str, int]) -> list[Problem]:
-        sizes = _sizes_of(self.problem)
-        changed = (
-            _with_sizes(self.problem, sizes | {key: value}) for value in _smaller(sizes[key], _LEAST.get(key[0], 1))
-        )
+        sizes, least = _sizes_of(self.problem), 0 if key[0] == "padding" else 1
+        changed = (_with_sizes(self.problem, sizes | {key: value}) for value in _smaller(sizes[key], least))
         problems = [problem for problem in changed if problem]
         solvers = applying(self._runner.config, problems)
         return [problem for problem, ids in zip(problems, solvers, strict=True) if self._solver.id in ids]

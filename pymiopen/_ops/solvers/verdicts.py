@@ -80,8 +80,9 @@ class Verdicts:
         store.shared().write(self._topic, self._name(solver, tuning), f"{outcome}\n{detail}")
         return Verdict(outcome, detail)
 
-    def forget_crash(self, solver: int, tuning: object) -> None:
+    def forget_crash(self, solver: int) -> None:
         """Drops the verdict on a solver that has since run well, as a crash may have had another cause."""
+        tuning = self.tuning(solver)
         verdict = self.get(solver, tuning)
         if verdict and verdict.outcome == "crashed":
             store.shared().delete(self._topic, self._name(solver, tuning))
