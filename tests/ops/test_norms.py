@@ -1,5 +1,6 @@
 """Group, instance and layer norm, against PyTorch in float64."""
 
+import os
 from functools import partial
 
 import numpy as np
@@ -8,7 +9,7 @@ import torch
 
 import pymiopen as mi
 from pymiopen._gpu.device import kernels
-from support import ACTIVATIONS, FLOATS, F, agree, channels_last, python, sample, spec, wide
+from support import ACTIVATIONS, FLOATS, F, agree, channels_last, in_new_process, sample, spec, wide
 
 NORMS = {  # the function's name and own arguments, and PyTorch's function of x, scale and shift
     "group": ("group_norm", (4,), lambda x, a, b: F.group_norm(x, 4, a, b)),
@@ -180,17 +181,18 @@ def test_a_new_length_compiles_none_of_our_kernels():
         assert step(length) == known
 
 
+def run_functions_and_then_a_plan():
+    layers = torch.nn.BatchNorm1d(8), torch.nn.AvgPool1d(4, 2, 2), torch.nn.AdaptiveAvgPool1d(1)
+    model = mi.torch.convert(torch.nn.Sequential(*layers))
+    for length in (396, 404, 3001):
+        model(torch.randn(2, 8, length, requires_grad=True)).sum().backward()
+    os.write(2, b"A PLAN")
+    x, vector = torch.randn(2, 8, 412), torch.ones(8)
+    mi.BatchNorm(x, momentum=None).training(x, vector, vector)
+
+
 @pytest.mark.virtual
 def test_nor_any_of_miopens():
-    code = """
-        import os, torch, pymiopen as mi
-        layers = torch.nn.BatchNorm1d(8), torch.nn.AvgPool1d(4, 2, 2), torch.nn.AdaptiveAvgPool1d(1)
-        model = mi.torch.convert(torch.nn.Sequential(*layers))
-        for length in (396, 404, 3001):
-            model(torch.randn(2, 8, length, requires_grad=True)).sum().backward()
-        os.write(2, b"A PLAN")
-        x, vector = torch.randn(2, 8, 412), torch.ones(8)
-        mi.BatchNorm(x, momentum=None).training(x, vector, vector)
-    """
-    functions, plan = python(code, env={"MIOPEN_LOG_LEVEL": "6"}).stderr.split("A PLAN")
+    log = in_new_process(run_functions_and_then_a_plan, env={"MIOPEN_LOG_LEVEL": "6"}).stderr
+    functions, plan = log.split("A PLAN")
     assert "[LoadBinary]" in plan and "[LoadBinary]" not in functions

@@ -9,7 +9,7 @@ import pytest
 import pymiopen as mi
 from pymiopen._core.descriptors import pieces
 from pymiopen._ops.solvers import known_faults
-from support import agree, in_new_process, library_double, python, sample, sample_like, spec, torch_all, torch_conv
+from support import agree, in_new_process, library_double, sample, sample_like, spec, torch_all, torch_conv
 
 HALVES = [np.float16, ml_dtypes.bfloat16]
 
@@ -165,17 +165,17 @@ def test_a_launch_that_is_too_large_runs_in_pieces(x, last, solver, monkeypatch)
         assert ("runs in pieces" in conv.explain(direction)) == conv.solution(direction).naive
 
 
+def run_past_2_to_the_32_work_items():
+    x, w = np.ones((65540, 256, 1, 2), np.float16), np.ones((256, 1, 1, 3), np.float16)
+    conv = mi.Convolution(x, w, padding=(0, 1), groups=256)
+    assert (conv.forward(x, w) == 2).all() and (conv.backward_data(x, w) == 2).all()
+    assert conv.solution().naive
+
+
 @pytest.mark.virtual
 @pytest.mark.slow
 def test_a_depthwise_layer_just_past_2_to_the_32_work_items():
-    code = """
-        import numpy as np, pymiopen as mi
-        x, w = np.ones((65540, 256, 1, 2), np.float16), np.ones((256, 1, 1, 3), np.float16)
-        conv = mi.Convolution(x, w, padding=(0, 1), groups=256)
-        assert (conv.forward(x, w) == 2).all() and (conv.backward_data(x, w) == 2).all()
-        assert conv.solution().naive
-    """
-    python(code, "--target", "gfx942")
+    in_new_process(run_past_2_to_the_32_work_items, device=("--target", "gfx942"))
 
 
 @pytest.mark.virtual

@@ -1,5 +1,6 @@
 import ctypes
 import os
+import tempfile
 import warnings
 from pathlib import Path
 
@@ -7,9 +8,12 @@ import numpy as np
 import pytest
 
 import pymiopen as mi
+from pymiopen._gpu.workers.config import local_config
+from pymiopen._gpu.workers.miopen import write_find_db
+from pymiopen._gpu.workers.pool import shared_worker
 from pymiopen._ops.solvers.ordering import in_order
 from pymiopen._ops.solvers.table import find_solver
-from support import DIRECTIONS, agree, python, sample, sample_like, spec, torch_all, torch_conv
+from support import DIRECTIONS, agree, in_new_process, sample, sample_like, spec, torch_all, torch_conv
 
 X, W = sample((2, 8, 14, 14)), sample((16, 8, 3, 3))
 
@@ -65,87 +69,89 @@ def test_solvers_of_every_kind_are_right(direction, solver, taps):
     agree(getattr(conv, direction)(*operands), torch_all(x, w, dy)[direction])
 
 
+def run_without_assembly_kernels():
+    warnings.simplefilter("ignore")
+    x, w = np.ones((2, 16, 14, 14), "f"), np.ones((32, 16, 3, 3), "f")
+    conv = mi.Convolution(x, w)
+    assert (conv.forward(x, w) == 144).all()
+    print(conv.solution(), mi.Convolution(x, w).tune().timings)
+    try:
+        mi.conv(x, w, solver=next(iter(conv.solution().passed_over)))
+    except mi.MIOpenError as error:
+        print(error.call, error.status, error.text)
+
+
 @pytest.mark.virtual
 @pytest.mark.slow
 def test_solvers_that_the_build_lacks_are_passed_over_quietly():
-    done = python(
-        """
-        import warnings, numpy as np, pymiopen as mi
-        warnings.simplefilter("ignore")
-        x, w = np.ones((2, 16, 14, 14), "f"), np.ones((32, 16, 3, 3), "f")
-        conv = mi.Convolution(x, w)
-        assert (conv.forward(x, w) == 144).all()
-        print(conv.solution(), mi.Convolution(x, w).tune().timings)
-        try:
-            mi.conv(x, w, solver=next(iter(conv.solution().passed_over)))
-        except mi.MIOpenError as error:
-            print(error.call, error.status, error.text)
-        """,
-        assembly=True,
-    )
+    done = in_new_process(run_without_assembly_kernels, assembly=True)
     assert "this build of MIOpen has no assembly kernels" in done.stdout
     assert "miopenConvolutionForwardCompileSolution 7 " in done.stdout
     assert ".s" in done.stdout.partition("CompileSolution 7")[2]  # MIOpen's own words name the missing file
     assert done.stderr == ""
 
 
-def with_record(problem, record, code, **options):
-    """Runs code in a process whose user find-db has this record."""
-    start = f"""
-        import os, pathlib, tempfile, numpy as np, pymiopen as mi
-        folder = tempfile.TemporaryDirectory()
-        os.environ["MIOPEN_USER_DB_PATH"] = folder.name
-        from pymiopen._gpu.workers.miopen import write_find_db
-        entries = ";".join("%s:%s,%s,miopenConvolutionFwdAlgoDirect" % entry for entry in {record})
-        write_find_db(f"{problem.db_key}={{entries}}\\n".encode())
-        problem = mi.Problem.from_dict({problem.to_dict()})
-    """
-    return python(start + code, **options)
+def with_record(function, record, **options):
+    """Calls `function(record)` in a process that has an empty user find-db."""
+    with tempfile.TemporaryDirectory() as folder:
+        return in_new_process(function, record, env={"MIOPEN_USER_DB_PATH": folder}, **options)
+
+
+def write_record(x, w, record):
+    """Puts (solver, time, workspace size) entries in the user's find-db."""
+    entries = ";".join(f"{name}:{time},{size},miopenConvolutionFwdAlgoDirect" for name, time, size in record)
+    write_find_db(f"{mi.Problem(x, w).db_key}={entries}\n".encode())
+
+
+def run_with_a_solver_that_does_not_launch(record):
+    x, w = np.ones_like(X), np.ones_like(W)
+    write_record(x, w, record)
+    conv = mi.Convolution(x, w)
+    assert (conv.forward(x, w) == 72).all()
+    print(conv.solution())
+    try:
+        mi.conv(x, w, solver="ConvHipImplicitGemmForwardV4R4Xdlops")
+    except mi.MIOpenError as error:
+        print(error)
 
 
 @pytest.mark.virtual
 def test_a_failed_launch_moves_on_and_a_stale_workspace_size_is_not_believed():
     record = [("ConvHipImplicitGemmForwardV4R4Xdlops", 1, 0), ("GemmFwdRest", 2, 64)]
-    code = """
-        x, w = np.ones(problem.x.shape, "f"), np.ones(problem.w.shape, "f")
-        conv = mi.Convolution(x, w)
-        assert (conv.forward(x, w) == 72).all()
-        print(conv.solution())
-        try:
-            mi.conv(x, w, solver="ConvHipImplicitGemmForwardV4R4Xdlops")
-        except mi.MIOpenError as error:
-            print(error)
-    """
-    done = with_record(mi.Problem(X, W), record, code)
+    done = with_record(run_with_a_solver_that_does_not_launch, record)
     assert done.stdout.startswith("GemmFwdRest (id 91, GEMM), workspace 41,472 bytes")
     assert "passed over ConvHipImplicitGemmForwardV4R4Xdlops: it does not launch" in done.stdout
     assert "miopenConvolutionForwardImmediate failed with status 7" in done.stdout
     assert done.stderr == ""
 
 
+def print_choice_without_workspace(record):
+    write_record(X, W, record)
+    print(mi.Convolution(X, W, workspace=mi.Workspace(limit=0)).solution())
+
+
 @pytest.mark.virtual
 def test_a_limit_looks_beyond_what_miopen_offers():
-    code = """
-        print(mi.Convolution(problem.x, problem.w, workspace=mi.Workspace(limit=0)).solution())
-    """
-    done = with_record(mi.Problem(X, W), [("GemmFwdRest", 1, 41472)], code)
+    done = with_record(print_choice_without_workspace, [("GemmFwdRest", 1, 41472)])
     assert done.stdout.startswith("ConvOclDirectFwd ")
     assert (
         "GemmFwdRest: over the workspace limit: needs 41,472 bytes (40.5 KiB), and the limit is 0 bytes" in done.stdout
     )
 
 
+def print_choices_for_a_huge_tensor(record):
+    x, w = (spec(256, 256, size, size, dtype="float16", layout="NHWC") for size in (224, 3))
+    write_record(x, w, record)
+    print(mi.Convolution(x, w).solution())
+    try:
+        mi.Convolution(x, w, solver=107).solution()
+    except mi.NoSolverError as error:
+        print("refused:", error)
+
+
 @pytest.mark.virtual
 def test_a_solver_known_to_be_wrong_at_this_size_is_not_taken():
-    x, w = (spec(256, 256, size, size, dtype="float16", layout="NHWC") for size in (224, 3))
-    code = """
-        print(mi.Convolution(problem.x, problem.w).solution())
-        try:
-            mi.Convolution(problem.x, problem.w, solver=107).solution()
-        except mi.NoSolverError as error:
-            print("refused:", error)
-    """
-    done = with_record(mi.Problem(x, w), [(find_solver(107).name, 1, 0)], code, assembly=True)
+    done = with_record(print_choices_for_a_huge_tensor, [(find_solver(107).name, 1, 0)], assembly=True)
     chosen, refused = done.stdout.split("refused:")
     assert chosen.startswith("ConvDirectNaiveConvFwd")
     assert "known to be wrong with a tensor of more than INT_MAX" in chosen
@@ -229,21 +235,23 @@ def test_an_explored_problem_can_be_run(flags):
         mi.Convolution(problem, padding=1)
 
 
+def run_with_no_memory_for_gemm():
+    x, w = np.ones((1, 16, 12, 24, 24), "f"), np.ones((2, 16, 3, 3, 3), "f")  # GEMM needs 8.4 MB
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        assert (mi.conv(x, w) == 432).all()
+    print(caught[0].message, mi.explain(x, w), sep="\n")
+    for keywords in {"solver": "GemmFwdRest"}, {"deterministic": True}:
+        try:
+            mi.conv(x, w, **keywords)
+        except mi.WorkspaceError as error:
+            print("raised:", error)
+
+
 @pytest.mark.virtual
 def test_with_no_memory_for_its_workspace_a_solver_gives_way():
-    code = """
-        import warnings, numpy as np, pymiopen as mi
-        x, w = np.ones((1, 16, 12, 24, 24), "f"), np.ones((2, 16, 3, 3, 3), "f")  # GEMM needs 8.4 MB
-        with warnings.catch_warnings(record=True, action="always") as caught:
-            assert (mi.conv(x, w) == 432).all()
-        print(caught[0].message, mi.explain(x, w), sep="\\n")
-        for keywords in {"solver": "GemmFwdRest"}, {"deterministic": True}:
-            try:
-                mi.conv(x, w, **keywords)
-            except mi.WorkspaceError as error:
-                print("raised:", error)
-    """
-    moved_on, *raised = python(code, "--memory", "4 MiB").stdout.split("raised:")
+    moved_on, *raised = in_new_process(run_with_no_memory_for_gemm, device=("--memory", "4 MiB")).stdout.split(
+        "raised:"
+    )
     assert moved_on.startswith("MIOpen's naive solver")
     assert "not GemmFwdRest  it needs 8,363,520 bytes" in moved_on
     assert ["ConvDirectNaiveConvFwd (0 B)" in text for text in raised] == [True, True]
@@ -251,15 +259,24 @@ def test_with_no_memory_for_its_workspace_a_solver_gives_way():
 
 @pytest.mark.virtual
 def test_the_naive_solver_comes_last_unless_a_record_has_it_first():
-    code = """
-        print(mi.Convolution(problem.x, problem.w, workspace=mi.Workspace(limit=0)).solution().name)
-    """
     gemm, naive = ("GemmFwdRest", 2, 41472), "ConvDirectNaiveConvFwd"
     assert mi.Convolution(X, W, workspace=mi.Workspace(limit=0)).solution().name == "ConvOclDirectFwd"
-    assert with_record(mi.Problem(X, W), [gemm, (naive, 3, 0)], code).stdout.strip() == "ConvOclDirectFwd"
-    assert with_record(mi.Problem(X, W), [gemm, (naive, 1, 0)], code).stdout.strip() == naive
+    assert with_record(print_choice_without_workspace, [gemm, (naive, 3, 0)]).stdout.split()[0] == "ConvOclDirectFwd"
+    assert with_record(print_choice_without_workspace, [gemm, (naive, 1, 0)]).stdout.split()[0] == naive
     assert list(in_order([110, 87, 102], lambda: [24, 87, 102, 110], lambda: True)) == [110, 24, 87, 102]
     assert list(in_order([110, 87, 102], lambda: [24, 87, 102, 110], lambda: False)) == [110, 102, 24, 87]
+
+
+def check_algorithms_left(switch, left):
+    problem = mi.Problem(spec(8, 16, 16, 16), spec(32, 16, 3, 3), padding=2, dilation=2)
+    found = mi.explore(problem)
+    assert {each.algorithm for each in found} == left
+    assert mi.Convolution(problem).solution().algorithm in left
+    off = next(found[name] for name in (91, 85, 54) if found[name].algorithm not in left)
+    assert off.reason == f"switched off by {switch}"
+    with pytest.raises(mi.NoSolverError, match=f"{switch} switches it off"):
+        mi.Convolution(problem, solver=off).solution()
+    assert shared_worker(local_config()).call(60, os.getenv, key="MIOPEN_DEBUG_DISABLE_USER_DB") is None
 
 
 @pytest.mark.virtual
@@ -273,20 +290,7 @@ def test_the_naive_solver_comes_last_unless_a_record_has_it_first():
 )
 @pytest.mark.quick_cases(1)
 def test_an_algorithm_that_the_user_has_switched_off_stays_off(variables, left):
-    code = f"""
-        import os, pymiopen as mi, pytest
-        from pymiopen._gpu.workers import config as place, pool
-        problem = mi.Problem(mi.TensorSpec((8, 16, 16, 16)), mi.TensorSpec((32, 16, 3, 3)), padding=2, dilation=2)
-        found = mi.explore(problem)
-        assert {{each.algorithm for each in found}} == {left}
-        assert mi.Convolution(problem).solution().algorithm in {left}
-        off = next(found[name] for name in (91, 85, 54) if found[name].algorithm not in {left})
-        assert off.reason == "switched off by {next(iter(variables))}"
-        with pytest.raises(mi.NoSolverError, match="{next(iter(variables))} switches it off"):
-            mi.Convolution(problem, solver=off).solution()
-        assert pool.shared_worker(place.local_config()).call(60, os.getenv, key="MIOPEN_DEBUG_DISABLE_USER_DB") is None
-    """
-    python(code, env=variables)
+    in_new_process(check_algorithms_left, next(iter(variables)), left, env=variables)
 
 
 @pytest.mark.virtual

@@ -8,7 +8,17 @@ from hypothesis import assume, given, settings, strategies as st
 import pymiopen as mi
 from pymiopen._ops.solvers import known_faults, routes
 from pymiopen._ops.solvers.table import solver_table
-from support import DIRECTIONS, agree, convolutions, python, sample, sample_like, spec, torch_all, torch_conv
+from support import (
+    DIRECTIONS,
+    agree,
+    convolutions,
+    in_new_process,
+    sample,
+    sample_like,
+    spec,
+    torch_all,
+    torch_conv,
+)
 
 
 def lower_threshold(patch, most):
@@ -102,20 +112,18 @@ def test_a_named_solver_is_never_split(monkeypatch):
         mi.Convolution(x, w, solver="GemmFwdRest").solution()
 
 
+def print_choices_for_large_images():
+    for shape in (1, 96, 512, 512, 88), (1, 96, 4736, 4736), (1, 128, 17, 480, 640):
+        x, w = spec(*shape, dtype="float16"), spec(32, shape[1], *[3] * (len(shape) - 2), dtype="float16")
+        for direction in DIRECTIONS:
+            choice = mi.Convolution(x, w, padding=1).solution(direction)
+            print(choice.name, choice.split)
+
+
 @pytest.mark.virtual
 @pytest.mark.slow
 def test_video_and_large_images_leave_the_naive_solver():
-    done = python(
-        """
-        import pymiopen as mi
-        for shape in (1, 96, 512, 512, 88), (1, 96, 4736, 4736), (1, 128, 17, 480, 640):
-            x, w = mi.TensorSpec(shape, "float16"), mi.TensorSpec((32, shape[1], *[3] * (len(shape) - 2)), "float16")
-            for direction in "forward", "backward_data", "backward_weights":
-                choice = mi.Convolution(x, w, padding=1).solution(direction)
-                print(choice.name, choice.split)
-        """,
-        "--skip-kernels",
-    )
+    done = in_new_process(print_choices_for_large_images, device=("--skip-kernels",))
     lines = done.stdout.splitlines()
     assert len(lines) == 9
     assert all("Naive" not in line and "overlapping pieces" in line for line in lines), done.stdout

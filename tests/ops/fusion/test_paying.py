@@ -12,7 +12,7 @@ from pymiopen._gpu.runtime import checking
 from pymiopen._ops.fusion.fused import FusedLauncher
 from pymiopen._ops.solvers import measuring
 from pymiopen._ops.solvers.results import Search
-from support import ROOT, agree, library_double, python, sample, torch_conv
+from support import ROOT, agree, in_new_process, library_double, python, sample, torch_conv
 
 pytestmark = pytest.mark.virtual
 X, W, BIAS = sample((2, 8, 14, 14)), sample((16, 8, 3, 3)), sample((16,))
@@ -21,7 +21,7 @@ X, W, BIAS = sample((2, 8, 14, 14)), sample((16, 8, 3, 3)), sample((16,))
 @pytest.fixture(scope="module")
 def with_ck(tmp_path_factory):
     double = library_double(ROOT / "tests/gpu/native/ck_fusion_double.c", tmp_path_factory.mktemp("ck"))
-    return lambda code: python(code, env={"PYMIOPEN_LIBRARY": str(double)}).stdout
+    return {"PYMIOPEN_LIBRARY": str(double)}
 
 
 def compiled():
@@ -51,15 +51,16 @@ def nan_is_kept_unless_waived(last):
 @pytest.mark.parametrize("last", [True, False])
 @pytest.mark.slow
 def test_nan_is_kept_unless_waived_and_nothing_is_compiled_in_vain(with_ck, last):
-    with_ck(f"from ops.fusion.test_paying import *; nan_is_kept_unless_waived({last})")
+    in_new_process(nan_is_kept_unless_waived, last, env=with_ck)
 
 
 @pytest.mark.slow
 def test_the_readme_and_the_demo_fuse_with_ck(with_ck):
     code = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
     assert "float16" in code
-    assert len(re.findall(r"fused +yes", with_ck(code))) == 1
-    assert with_ck((ROOT / "examples/fused_conv_bias_relu.py").read_text()).count("fused by MIOpen") == 4
+    assert len(re.findall(r"fused +yes", python(code, env=with_ck).stdout)) == 1
+    demo = (ROOT / "examples/fused_conv_bias_relu.py").read_text()
+    assert python(demo, env=with_ck).stdout.count("fused by MIOpen") == 4
 
 
 def test_with_nothing_measured_a_function_leaves_the_float32_kernel_alone(monkeypatch):

@@ -1,12 +1,11 @@
 import itertools
-import json
 
 import numpy as np
 import pytest
 import torch
 
 import pymiopen as mi
-from support import ACTIVATIONS, FLOATS, agree, python, sample, sample_like, spec, torch_conv, wide
+from support import ACTIVATIONS, FLOATS, agree, in_new_process, sample, sample_like, spec, torch_conv, wide
 
 X, W, BIAS = sample((2, 4, 7, 7)), sample((6, 4, 3, 3)), sample((6,))
 # conv, then any of these, in MIOpen's order; and the same without the convolution.
@@ -81,16 +80,15 @@ def test_every_sequence_agrees_and_the_native_set_does_not_shrink(dtype, layout)
     assert set(fused_sequences(dtype, layout)) >= known_to_fuse(dtype, layout)
 
 
+def check_the_native_set():
+    for dtype in "float32", "float16":
+        assert set(fused_sequences(dtype, "NCHW")) >= known_to_fuse(dtype, "NCHW")
+
+
 @pytest.mark.virtual
 @pytest.mark.slow
 def test_the_same_on_gfx1030():
-    code = """
-        import json
-        from ops.fusion.test_plans import fused_sequences
-        print(json.dumps([fused_sequences(dtype, "NCHW") for dtype in ("float32", "float16")]))
-    """
-    for dtype, fused in zip(FLOATS, json.loads(python(code, "--target", "gfx1030").stdout), strict=False):
-        assert set(fused) >= known_to_fuse(dtype, "NCHW")
+    in_new_process(check_the_native_set, device=("--target", "gfx1030"))
 
 
 @pytest.mark.parametrize(
@@ -190,20 +188,21 @@ def test_axes_of_length_one_in_every_position(rank, layout):
         check(plan.compile(fallback=True), ["conv", "bias"])
 
 
+def compile_1x1_plans():
+    x, w = spec(2, 32, 14, 14), spec(32, 32, 1, 1)
+    plan = mi.FusionPlan(x).conv(w).bias()
+    try:
+        plan.compile()
+    except mi.UnsupportedFusionError as error:
+        print(error)
+    print(plan.compile(fallback=True).fused)
+    alone = mi.FusionPlan(x).conv(w)  # crashes MIOpen
+    print(alone.compile(fallback=True).fused)
+
+
 @pytest.mark.virtual
 def test_a_missing_assembly_kernel_is_named():
-    code = """
-        import pymiopen as mi
-        plan = mi.FusionPlan(mi.TensorSpec((2, 32, 14, 14))).conv(mi.TensorSpec((32, 32, 1, 1))).bias()
-        try:
-            plan.compile()
-        except mi.UnsupportedFusionError as error:
-            print(error)
-        print(plan.compile(fallback=True).fused)
-        alone = mi.FusionPlan(mi.TensorSpec((2, 32, 14, 14))).conv(mi.TensorSpec((32, 32, 1, 1)))  # crashes MIOpen
-        print(alone.compile(fallback=True).fused)
-    """
-    done = python(code, assembly=True)
+    done = in_new_process(compile_1x1_plans, assembly=True)
     assert "lacks the kernel" in done.stdout
     assert "conv1x1u_bias_activ.s" in done.stdout
     assert done.stdout.endswith("False\nFalse\n")

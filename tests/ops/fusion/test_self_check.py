@@ -8,7 +8,7 @@ from pymiopen._gpu.device.array import copy_into
 from pymiopen._gpu.runtime import checking
 from pymiopen._ops.fusion import attempt
 from pymiopen._ops.fusion.fused import FusedLauncher
-from support import python, spec
+from support import in_new_process, spec
 
 pytestmark = pytest.mark.virtual
 
@@ -44,15 +44,15 @@ def test_it_catches_miopens_real_faults_without_the_table(plan, monkeypatch):
     assert "computes it wrongly" in refusal(plan())
 
 
+def explain_a_backward_plan_without_the_table():
+    attempt.fusion_faults = lambda *_: []
+    plan = mi.FusionPlan(spec(8, 2, 28, 28)).batch_norm_backward().activation("identity")
+    print(plan.compile(fallback=True).explain())
+
+
 def test_it_catches_the_lost_terms_on_rdna_without_the_table():
-    code = """
-        import pymiopen as mi
-        from pymiopen._ops.fusion import attempt
-        attempt.fusion_faults = lambda *_: []
-        plan = mi.FusionPlan(mi.TensorSpec((8, 2, 28, 28))).batch_norm_backward().activation("identity")
-        print(plan.compile(fallback=True).explain())
-    """
-    assert "computes it wrongly" in python(code, "--target", "gfx1030").stdout
+    done = in_new_process(explain_a_backward_plan_without_the_table, device=("--target", "gfx1030"))
+    assert "computes it wrongly" in done.stdout
 
 
 def plant(monkeypatch, position, spoil):
@@ -123,21 +123,24 @@ def test_it_keeps_to_the_limit_and_brings_back_only_flags(monkeypatch):
     assert (max(downloads), max(taken)) == (4 * (4 + 1), need)
 
 
+def compile_a_plan():
+    mi.FusionPlan(spec(2, 4, 7, 7)).conv(spec(6, 4, 3, 3)).bias().compile()
+
+
 def test_plans_still_fuse_where_launches_are_skipped():
-    code = "from support import *; mi.FusionPlan(spec(2, 4, 7, 7)).conv(spec(6, 4, 3, 3)).bias().compile()"
-    python(code, "--skip-kernels")
+    in_new_process(compile_a_plan, device=("--skip-kernels",))
+
+
+def check_with_no_kernels():
+    x = spec(2, 4, 7, 7)
+    for check in (
+        lambda: mi.FusionPlan(x).batch_norm().activation("relu").compile(),
+        lambda: mi.Softmax(x),
+        lambda: mi.testing.assert_close(mi.to_device(np.ones(3)), np.zeros(3)),
+    ):
+        with pytest.raises(mi.HipError, match="kernels? (did not run|ran)"):
+            check()
 
 
 def test_a_check_in_which_no_kernel_ran_has_failed():
-    code = """
-        import numpy as np, pymiopen as mi, pytest
-        x, w = mi.TensorSpec((2, 4, 7, 7)), mi.TensorSpec((6, 4, 3, 3))
-        for check in (
-            lambda: mi.FusionPlan(x).batch_norm().activation("relu").compile(),
-            lambda: mi.Softmax(x),
-            lambda: mi.testing.assert_close(mi.to_device(np.ones(3)), np.zeros(3)),
-        ):
-            with pytest.raises(mi.HipError, match="kernels? (did not run|ran)"):
-                check()
-    """
-    python(code, "--skip-kernels", env={"PYMIOPEN_SKIP_CHECKS": "0"})
+    in_new_process(check_with_no_kernels, device=("--skip-kernels",), env={"PYMIOPEN_SKIP_CHECKS": "0"})

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import pymiopen as mi
-from support import ACTIVATIONS, FLOATS, agree, python, sample, spec, wide
+from support import ACTIVATIONS, FLOATS, agree, in_new_process, sample, spec, wide
 
 
 def plans(x, name, **options):
@@ -86,7 +86,7 @@ def test_channels_do_not_mix_at_real_networks_sizes(shape):
 @pytest.mark.parametrize("target", ["gfx1030", "gfx1100"])
 @pytest.mark.slow
 def test_no_term_is_lost_at_28x28_on_rdna(target):
-    python("from ops.fusion.test_training import *; sums_by_channel([(8, 2, 28, 28)])", "--target", target)
+    in_new_process(sums_by_channel, [(8, 2, 28, 28)], device=("--target", target))
 
 
 @pytest.mark.parametrize("mean, deviation", [(30.1, 0), (100.3, 0), (10, 0.01), (100, 0.1), (1000, 1), (0, 1e-4)])
@@ -148,12 +148,12 @@ def test_without_fallback_what_miopen_gets_wrong_is_refused(op, x, name, error):
         getattr(mi.FusionPlan(x), op)().activation(name).compile()
 
 
+def run_batch_norm_and_then_a_plan():
+    x, one = np.ones((2, 4, 6, 6), "f"), np.ones(4, "f")
+    mi.batch_norm_training(x, one, one)
+    assert (mi.batch_norm(x, one, one, one, one, activation="relu") == 1).all()
+
+
 def test_a_plan_after_a_standalone_batch_norm_does_not_crash():
     """It reads before the start of a vector, so only a poisoned heap shows it every time."""
-    code = """
-        import numpy as np, pymiopen as mi
-        x, one = np.ones((2, 4, 6, 6), "f"), np.ones(4, "f")
-        mi.batch_norm_training(x, one, one)
-        assert (mi.batch_norm(x, one, one, one, one, activation="relu") == 1).all()
-    """
-    python(code, env={"MALLOC_PERTURB_": "165"})
+    in_new_process(run_batch_norm_and_then_a_plan, env={"MALLOC_PERTURB_": "165"})

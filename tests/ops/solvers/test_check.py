@@ -1,5 +1,6 @@
 """Each solver is checked before its first result is handed over. Faults are planted around real launches."""
 
+import os
 import warnings
 from pathlib import Path
 
@@ -7,12 +8,26 @@ import numpy as np
 import pytest
 
 import pymiopen as mi
+from pymiopen._explorer import explore
+from pymiopen._explorer.reports import solutions
 from pymiopen._gpu.device.array import copy_into, memset, view_of
+from pymiopen._gpu.workers.config import local_config
 from pymiopen._ops.conv import launcher as launcher
 from pymiopen._ops.solvers import check as solver_check, known_faults, run_tasks, store
+from pymiopen._ops.solvers.runner import SolverRunner
 from pymiopen._ops.solvers.table import Solver, find_solver, solver_table
 from simulations import multi_pass_error, winograd
-from support import DIRECTIONS, agree, library_double, python, sample, sample_like, spec, torch_all, torch_conv
+from support import (
+    DIRECTIONS,
+    agree,
+    in_new_process,
+    library_double,
+    sample,
+    sample_like,
+    spec,
+    torch_all,
+    torch_conv,
+)
 
 pytestmark = pytest.mark.virtual
 
@@ -252,104 +267,103 @@ def test_a_verdict_that_cannot_be_stored_holds_for_the_process(monkeypatch, tmp_
     assert len(launches) == 3
 
 
-UNLISTED = """
-    import numpy as np, pymiopen as mi, pytest
-    from pymiopen._ops.solvers.check import SolverCheck
-    from pymiopen._ops.solvers import known_faults
+def problem_with_an_unlisted_fault():
     known_faults.FAULTS = ()
     (problem,) = mi.Problem.parse("convfp16 -n 1 -c 512 -H 24 -W 24 -k 8 -F 1")
-"""
-NAMED = """
+    return problem
+
+
+def refuse_the_wrong_solver(may_check):
+    problem = problem_with_an_unlisted_fault()
+    if not may_check:
+        del solver_check.SolverCheck.find_fault
     with pytest.raises(mi.NoSolverError, match="known to be wrong for this problem"):
         mi.Convolution(problem, solver="ConvOclDirectFwd").solution(problem.direction)
-"""
+
+
+def print_the_explorers_verdict():
+    problem = problem_with_an_unlisted_fault()
+    config = explore.config_for(None).with_variables(MIOPEN_CUSTOM_CACHE_DIR=os.environ["MIOPEN_CUSTOM_CACHE_DIR"])
+    explore.config_for = lambda *_: config
+    found = mi.explore(problem)
+    print(found["ConvOclDirectFwd"].verification.verdict, found["ConvOclDirectFwd"].usable, *found.findings)
 
 
 @pytest.mark.slow
 def test_another_process_and_the_explorer_have_the_verdict(tmp_path):
     variables = {"MIOPEN_CUSTOM_CACHE_DIR": str(tmp_path)}
-    python(UNLISTED + NAMED, env=variables)
-    python(UNLISTED + "    del SolverCheck.find_fault" + NAMED, env=variables)
-    explore = """
-    from pymiopen._explorer import explore
-    import os
-    config = explore.config_for(None).with_variables(MIOPEN_CUSTOM_CACHE_DIR=os.environ["MIOPEN_CUSTOM_CACHE_DIR"])
-    explore.config_for = lambda *_: config
-    found = mi.explore(problem)
-    print(found["ConvOclDirectFwd"].verification.verdict, found["ConvOclDirectFwd"].usable, *found.findings)
-    """
-    said = python(UNLISTED + explore, env=variables).stdout
+    for may_check in True, False:
+        in_new_process(refuse_the_wrong_solver, may_check, env=variables)
+    said = in_new_process(print_the_explorers_verdict, env=variables).stdout
     assert said.startswith("wrong False ConvOclDirectFwd is known to be wrong for this problem on the Virtual MI210")
     assert "MIOPEN_DEBUG_CONV_DIRECT_OCL_FWD=0" in said
+
+
+def check_with_little_memory(filters, store_path):
+    store.shared().path = Path(store_path)
+    channels = 52 - filters
+    x, w = (mi.to_device(np.ones(shape, "f")) for shape in [(1, channels, 256, 256), (filters, channels, 1, 1)])
+    y, real = mi.empty(mi.Problem(x, w).y), launcher.SolverLauncher._with_workarounds
+
+    def with_fault(self, ranking, choice):
+        solve, workarounds = real(self, ranking, choice)
+        return (solve if choice.naive else lambda *_: None), workarounds
+
+    mi.Convolution(x, w, solver="GemmFwd1x1_0_1")(x, w, out=y)
+    assert (y.numpy() == channels).all() and (x.numpy() == 1).all()
+    launcher.SolverLauncher._with_workarounds = with_fault
+    with pytest.warns(mi.SolverWarning, match="left unwritten"):
+        mi.Convolution(x, w, deterministic=True)(x, w, out=y)
+    assert (y.numpy() == channels).all() and (x.numpy() == 1).all()
 
 
 @pytest.mark.parametrize("filters", [48, 4], ids=["no room for y", "nor for x"])
 @pytest.mark.quick_cases(1)
 def test_it_works_when_the_tensors_fill_most_of_the_memory(filters, tmp_path):
-    code = f"""
-        import numpy as np, pymiopen as mi, pytest
-        from pymiopen._ops.conv import launcher as launcher
-        from pymiopen._ops.solvers import store
-        store.shared().path = __import__("pathlib").Path({str(tmp_path / "store")!r})
-        channels = 52 - {filters}
-        x, w = (mi.to_device(np.ones(shape, "f")) for shape in [(1, channels, 256, 256), ({filters}, channels, 1, 1)])
-        y, real = mi.empty(mi.Problem(x, w).y), launcher.SolverLauncher._with_workarounds
+    device = ("--memory", "15 MiB")  # of which x and y take 13
+    in_new_process(check_with_little_memory, filters, str(tmp_path / "store"), device=device)
 
-        def with_fault(self, ranking, choice):
-            solve, workarounds = real(self, ranking, choice)
-            return (solve if choice.naive else lambda *_: None), workarounds
 
-        mi.Convolution(x, w, solver="GemmFwd1x1_0_1")(x, w, out=y)
-        assert (y.numpy() == channels).all() and (x.numpy() == 1).all()
-        launcher.SolverLauncher._with_workarounds = with_fault
-        with pytest.warns(mi.SolverWarning, match="left unwritten"):
-            mi.Convolution(x, w, deterministic=True)(x, w, out=y)
-        assert (y.numpy() == channels).all() and (x.numpy() == 1).all()
-    """
-    python(code, "--memory", "15 MiB")  # of which x and y take 13
+def check_twice_with_no_kernels():
+    for _ in range(2):
+        with pytest.raises(mi.HipError, match="none of its kernels ran"):
+            mi.Convolution(spec(1, 3, 131, 2), spec(1, 3, 1, 1)).solution()
 
 
 def test_a_check_in_which_no_kernel_ran_has_failed_and_leaves_no_verdict():
-    code = """
-        import pymiopen as mi, pytest
-        for _ in range(2):
-            with pytest.raises(mi.HipError, match="none of its kernels ran"):
-                mi.Convolution(mi.TensorSpec((1, 3, 131, 2)), mi.TensorSpec((1, 3, 1, 1))).solution()
-    """
-    python(code, "--skip-kernels", env={"PYMIOPEN_SKIP_CHECKS": "0"})
+    in_new_process(check_twice_with_no_kernels, device=("--skip-kernels",), env={"PYMIOPEN_SKIP_CHECKS": "0"})
+
+
+def measure_a_crashing_solver(by):
+    x, w = np.ones((2, 3, 9, 9), "f"), np.ones((5, 3, 3, 3), "f")
+    conv = mi.Convolution(x, w)
+    if by == "tune":
+        assert "ConvOclDirectFwd" in conv.tune().timings
+    if by == "benchmark":
+        found, solutions.config_for = mi.explore(conv.problem), lambda _: local_config()
+        assert "SIGABRT" in found.benchmark("GemmFwdRest")["GemmFwdRest"].timing.message
+    with pytest.warns(mi.SolverWarning, match="in place of GemmFwdRest, which is known to crash.*SIGABRT"):
+        assert (conv(x, w) == 27).all()
+    with pytest.raises(mi.NoSolverError, match="known to crash"):
+        mi.conv(x, w, solver="GemmFwdRest")
 
 
 @pytest.mark.parametrize("by", ["first use", "tune", "benchmark"])
 @pytest.mark.slow
 def test_a_solver_that_crashed_while_it_was_measured_is_not_run(by, tmp_path):
     double = library_double(Path(__file__).with_name("solver_double.c"), tmp_path, "-DCRASHES=91", "-DMATH_TYPE=0")
-    code = f"""
-        import os, numpy as np, pymiopen as mi, pytest
-        from pymiopen._explorer.reports import solutions
-        from pymiopen._gpu.workers.config import local_config
-        x, w = np.ones((2, 3, 9, 9), "f"), np.ones((5, 3, 3, 3), "f")
-        conv = mi.Convolution(x, w)
-        if {by == "tune"}:
-            assert "ConvOclDirectFwd" in conv.tune().timings
-        if {by == "benchmark"}:
-            found, solutions.config_for = mi.explore(conv.problem), lambda _: local_config()
-            assert "SIGABRT" in found.benchmark("GemmFwdRest")["GemmFwdRest"].timing.message
-        with pytest.warns(mi.SolverWarning, match="in place of GemmFwdRest, which is known to crash.*SIGABRT"):
-            assert (conv(x, w) == 27).all()
-        with pytest.raises(mi.NoSolverError, match="known to crash"):
-            mi.conv(x, w, solver="GemmFwdRest")
-    """
     mode = "DYNAMIC_HYBRID" if by == "first use" else "FAST"
-    python(code, env={"PYMIOPEN_LIBRARY": str(double), "MIOPEN_USER_DB_PATH": str(tmp_path), "MIOPEN_FIND_MODE": mode})
+    variables = {"PYMIOPEN_LIBRARY": str(double), "MIOPEN_USER_DB_PATH": str(tmp_path), "MIOPEN_FIND_MODE": mode}
+    in_new_process(measure_a_crashing_solver, by, env=variables)
+
+
+def convolve_in_float32():
+    assert mi.conv(np.ones((1, 1, 3, 3), "f"), np.ones((1, 1, 3, 3), "f")) == 9
 
 
 def test_float32_is_not_left_to_tf32_where_miopen_has_that(tmp_path):
     double = library_double(Path(__file__).with_name("solver_double.c"), tmp_path, "-DCRASHES=0", "-DMATH_TYPE=1")
-    code = """
-        import numpy as np, pymiopen as mi
-        assert mi.conv(np.ones((1, 1, 3, 3), "f"), np.ones((1, 1, 3, 3), "f")) == 9
-    """
-    python(code, env={"PYMIOPEN_LIBRARY": str(double), "MIOPEN_TF32_OVERRIDE": "1"})
+    in_new_process(convolve_in_float32, env={"PYMIOPEN_LIBRARY": str(double), "MIOPEN_TF32_OVERRIDE": "1"})
 
 
 def test_no_right_solver_gets_a_warning():
@@ -372,16 +386,13 @@ def test_a_crash_is_forgotten_once_the_solver_is_verified():
     agree(mi.Convolution(x, w, solver=91)(x, w), torch_conv(x, w))
 
 
+def print_tuning():
+    with SolverRunner(local_config(), *mi.Problem.parse("conv -n 2 -c 3 -H 9 -W 9 -k 5 -F 1"), 300) as runner:
+        tuning = runner.tune([find_solver(91), find_solver(11)], exhaustive=False)
+    print(tuning.status, tuning.solver, tuning.message)
+
+
 def test_a_solver_that_crashes_a_sweeps_search_is_left_out_of_the_record(tmp_path):
     double = library_double(Path(__file__).with_name("solver_double.c"), tmp_path, "-DCRASHES=91", "-DMATH_TYPE=0")
-    code = """
-        import pymiopen as mi
-        from pymiopen._ops.solvers.runner import SolverRunner
-        from pymiopen._ops.solvers.table import find_solver
-        from pymiopen._gpu.workers.config import local_config
-        with SolverRunner(local_config(), *mi.Problem.parse("conv -n 2 -c 3 -H 9 -W 9 -k 5 -F 1"), 300) as runner:
-            tuning = runner.tune([find_solver(91), find_solver(11)], exhaustive=False)
-        print(tuning.status, tuning.solver, tuning.message)
-    """
-    said = python(code, env={"PYMIOPEN_LIBRARY": str(double)}).stdout
+    said = in_new_process(print_tuning, env={"PYMIOPEN_LIBRARY": str(double)}).stdout
     assert said.startswith("tuned ConvOclDirectFwd GemmFwdRest is left out. The worker died of SIGABRT")

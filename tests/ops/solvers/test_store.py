@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -19,9 +20,8 @@ def test_it_stays_within_its_bound_and_keeps_the_newest(tmp_path, monkeypatch):
 
 
 def test_processes_that_write_at_once_lose_nothing(tmp_path):
-    code = "import sys, pathlib; from pymiopen._ops.solvers.store import Store; s = Store(pathlib.Path(sys.argv[1]))\n"
-    code += "for n in range(300): s.write('topic', f'{sys.argv[2]}-{n}', 'right'); s.read('other')"
-    writers = [subprocess.Popen([sys.executable, "-c", code, tmp_path / "store", name]) for name in "abcd"]
+    program = Path(__file__).parent / "programs/write_to_store.py"
+    writers = [subprocess.Popen([sys.executable, program, tmp_path / "store", name]) for name in "abcd"]
     assert [writer.wait() for writer in writers] == [0] * 4
     assert len(Store(tmp_path / "store").read("topic")) == 1200
 
