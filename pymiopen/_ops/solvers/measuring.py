@@ -95,7 +95,7 @@ def _search(ranking: Ranking, contenders: list[Solver], seconds: float, *, usual
     why = "to tune it" if tuning else "as no record has its fastest solver"
     with timed(INFO, "Searching for %s, %s", ranking.problem, why) as step:
         with SolverRunner(config, ranking.problem, seconds) as runner:
-            found = runner.search(searching, contenders, seconds, usual=default)
+            found = runner.search(searching, contenders, seconds, usual=usual)
         step.outcome = ", ".join(f"{find_solver(solver).name} {ms:.3g} ms" for solver, ms in found.timings.items())
     for solver, crash in found.crashes.items():
         ranking.keep_verdict(solver, "crashed", crash)
