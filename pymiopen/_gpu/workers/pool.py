@@ -1,4 +1,7 @@
-"""Provides shared workers for queries and private workers for kernels, and runs tasks on several at once."""
+"""Provides shared workers for queries and private workers for kernels, and runs tasks on several at once.
+
+A shared worker stays, with AMD's find-db loaded. A private one is closed after its task, which frees its tensors.
+"""
 
 import os
 import uuid

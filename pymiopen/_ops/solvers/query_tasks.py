@@ -1,7 +1,8 @@
 """Queries to MIOpen that compile nothing. They run in a worker, as they write to the user find-db.
 
 MIOpen has no call that lists every solver that applies. But GetSolution filters a find-db record by applicability, so a
-record that names every solver gets the exact list.
+record that names every solver gets the exact list; a sentinel time shows that it was read. That relies on MIOpen's
+private file format. If it changes, solvers that MIOpen does not offer become "unknown", and cannot be named.
 """
 
 import contextlib
