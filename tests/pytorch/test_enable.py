@@ -1,4 +1,4 @@
-"""mi.torch.enable(everything=True), on CPU tensors. test_decisions.py has what it takes by default."""
+"""mi.torch.enable(everything=True), on CPU tensors. test_races.py has what it takes by default."""
 
 import copy
 import gc
@@ -85,6 +85,12 @@ def test_taken_names_each_layer_and_counts_its_calls(enabled):
         ("test_enable.py", 1),
     ]
     assert "took 5 calls of 3 layers" in str(enabled)
+
+
+def test_a_gradient_has_the_name_of_its_layer(enabled):
+    """The two layers have the same shapes."""
+    with_gradients(nn.Sequential(nn.Conv2d(4, 4, 3, padding=1), nn.Conv2d(4, 4, 3, 1, 2, 2, bias=False)), X)
+    assert sorted(entry.layer for entry in enabled.taken) == ["Sequential.0"] * 3 + ["Sequential.1"] * 3
 
 
 def test_changing_lengths_do_not_fill_memory_or_lose_a_count(enabled, monkeypatch):
@@ -248,7 +254,7 @@ def test_with_everything_a_missing_miopen_is_an_error(enabled, monkeypatch):
     def missing(*_):
         raise mi.LibraryNotFoundError("planted")
 
-    enabling._interceptors(True)[0].decisions.clear()
+    enabling._interceptors(True)[0].states.clear()
     monkeypatch.setattr(convolution_interceptor, "by_miopen", missing)
     with pytest.raises(mi.LibraryNotFoundError, match="planted"):
         conv2d(X, W)

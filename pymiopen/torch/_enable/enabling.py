@@ -17,7 +17,7 @@ from pymiopen._gpu.device.runtime import is_built_for_hip
 from pymiopen.torch._enable import norm_candidates
 from pymiopen.torch._enable.convolution_interceptor import ConvolutionInterceptor
 from pymiopen.torch._enable.decisions import Decision, Kernel
-from pymiopen.torch._enable.norm_interceptor import Norms
+from pymiopen.torch._enable.norm_interceptor import NormInterceptor
 from pymiopen.torch._enable.record import Caught, Tally, summary
 
 GPU = "CUDA"  # the dispatcher's name for it, under ROCm too
@@ -62,13 +62,14 @@ class Enabled:
         self.disable()
 
     def __str__(self) -> str:
-        return summary(self.taken, self.left, _why_none(self.everything))
+        return summary(self.taken, self.left, _why_nothing_taken(self.everything))
 
     def __repr__(self) -> str:
         return f"<Enabled; calls taken: {sum(entry.calls for entry in self.taken):,}>"
 
 
-whole_program = Enabled(False)
+whole_program = Enabled(False)  # counts every call, for the summary at exit
+in_force: list[Enabled] = []  # each call of enable() that has not been disabled
 
 
 def enable(everything: bool = False) -> Enabled:
@@ -102,18 +103,19 @@ def enable(everything: bool = False) -> Enabled:
     return new
 
 
-def _note(layer: str, decision: Decision) -> None:
+def _count_call(layer: str, decision: Decision) -> None:
     with _counting:
         for enabled in (whole_program, *in_force):
             (enabled._taken if decision.run else enabled._left).add(layer, decision)
 
 
-def _why_none(everything: bool) -> str:
+def _why_nothing_taken(everything: bool) -> str:
     if not (everything or is_built_for_hip(torch)):
         return "this PyTorch is not built for ROCm"
     convolutions, norms = _interceptors(everything)
-    reasons = [*(convolutions.reasons_to_leave | norms.reasons_to_leave), convolutions.races.why_no_triton]
-    return "; ".join(reason.rstrip(".") for reason in reasons if reason) or "no convolution or norm ran on a GPU"
+    reasons = [*convolutions.reasons_to_leave(), *norms.reasons_to_leave(), convolutions.races.why_no_triton]
+    distinct = dict.fromkeys(reason.rstrip(".") for reason in reasons if reason)
+    return "; ".join(distinct) or "no convolution or norm ran on a GPU"
 
 
 @atexit.register
@@ -123,9 +125,9 @@ def _print_summary() -> None:
 
 
 @cache
-def _interceptors(everything: bool) -> tuple[ConvolutionInterceptor, Norms]:
+def _interceptors(everything: bool) -> tuple[ConvolutionInterceptor, NormInterceptor]:
     """They outlast an `enable`, so that the next has nothing to decide again."""
-    return ConvolutionInterceptor(everything, _note, _register), Norms(everything, _note, _register)
+    return ConvolutionInterceptor(everything, _count_call, _register), NormInterceptor(everything, _count_call, _register)
 
 
 def _wanted() -> dict[tuple[bool, str, str], Callable[[Kernel], Kernel]]:
@@ -166,6 +168,3 @@ def _register() -> None:
                     warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
                     library.impl(operator, kernel, device, allow_override=True)  # type: ignore[no-untyped-call]
                 _kept_alive.append(current_kernel(operator, device))
-
-
-in_force: list[Enabled] = []  # each call of enable() that has not been disabled

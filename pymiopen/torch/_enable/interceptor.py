@@ -1,42 +1,39 @@
-"""What the kernels for convolutions and for norms share."""
+"""The base of the interceptors, whose kernels replace PyTorch's convolutions and norms in its dispatcher."""
 
 from collections.abc import Callable, Hashable
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 from pymiopen._core.bounded import Bounded
 from pymiopen._core.interrupts import Lock
 from pymiopen._core.log import log
 from pymiopen._gpu.device.capture import capture_under_way
 from pymiopen.errors import LibraryNotFoundError
-from pymiopen.torch._enable.decisions import Countdown, Decision
+from pymiopen.torch._enable.decisions import Countdown, Decision, ShapeState
 from pymiopen.torch._enable.record import first_sentence
 
-Result = TypeVar("Result")
+Value = TypeVar("Value")
+CountCall = Callable[[str, Decision], None]
+"""Adds one call of the named layer to the summary."""
+
 EVERYTHING = "everything=True"
 MOST_SHAPES = 1 << 15
-_LONGEST_WAIT = 1 << 10  # calls, after a shape's failures
-_IDLE_GRADIENTS = 1 << 12  # that are left alone in a row, before their kernel is withdrawn
+_LONGEST_WAIT = 1 << 10  # calls, before a shape that keeps failing is tried again
+_IDLE_GRADIENTS = 1 << 12  # after this many gradients in a row are left to PyTorch, their kernels are withdrawn
 
 _deciding = Lock()  # two races at once would time each other
 
 
-class Note(Protocol):
-    def __call__(self, layer: str, decision: Decision) -> None: ...
-
-
 class Interceptor:
-    """Remembers what has been decided for each shape. `everything` and `note` are those of mi.torch.enable.
+    """Decides how each shape runs, and keeps the decisions in one table. `everything` is mi.torch.enable's argument.
 
     Calling Python costs autograd's GPU threads tens of microseconds. So the kernels for gradients are registered only
-    once a shape is trained, and withdrawn if none is taken. `register` is called for that.
+    once a shape is trained, and withdrawn if no gradient is taken. `register` updates the dispatcher at those times.
     """
 
-    def __init__(self, everything: bool, note: Note, register: Callable[[], None]) -> None:
-        self.everything, self.note, self._register = everything, note, register
+    def __init__(self, everything: bool, count_call: CountCall, register: Callable[[], None]) -> None:
+        self.everything, self._count_call, self._register = everything, count_call, register
         self.sees_gradients = self.takes_gradients = everything
-        self.layers: Bounded[Hashable, str] = Bounded(MOST_SHAPES)  # for gradients, which no module is seen to ask for
-        self.decisions: Bounded[Hashable, Decision] = Bounded(MOST_SHAPES // 4)  # each has a few KiB
-        self.reasons_to_leave: Bounded[str, None] = Bounded(8)  # for a summary that has nothing else to say
+        self.states: Bounded[Hashable, ShapeState] = Bounded(MOST_SHAPES // 4)  # a decision holds a few KiB
         self._idle_gradients, self._writing = Countdown(_IDLE_GRADIENTS), Lock()
 
     def expect_gradients(self) -> None:
@@ -50,30 +47,31 @@ class Interceptor:
             self.sees_gradients = False
             self._register()
 
-    def remember(self, table: Bounded[Any, Result], key: Hashable, value: Result) -> Result:
+    def remember(self, table: Bounded[Any, Value], key: Hashable, value: Value) -> Value:
         with self._writing:
             return table.remember(key, value)
 
-    def is_left(self, key: Hashable) -> bool:
-        return (decision := self.decisions.get(key)) is not None and decision.leaves_for_good
+    def state_of(self, key: Hashable) -> ShapeState:
+        return self.states.get(key) or self.remember(self.states, key, ShapeState())
 
-    def take(self, key: Hashable, layer: str, what: object, decide: Callable[[], Decision], *operands: Any) -> Any:
-        """The call's result; None if PyTorch is to run it. Nothing is decided during a graph capture.
+    def reasons_to_leave(self) -> list[str]:
+        """Returns the last eight distinct reasons for leaving a shape to PyTorch."""
+        decisions = [state.decision for state in list(self.states.values())]
+        return list(dict.fromkeys(each.why for each in decisions if each and each.run is None))[-8:]
 
-        After a failure, the shape is decided again: at its next call, and then after ever longer waits.
+    def take(self, state: ShapeState, layer: str, what: object, decide: Callable[[], Decision], *operands: Any) -> Any:
+        """Runs a call as decided for its shape, and returns the result; or returns None if PyTorch is to run the call.
+
+        `decide` is called for a new shape, but never during a graph capture. After a failure it is called again: at the
+        shape's next call, and then after ever longer waits.
         """
-        decision = self.decisions.get(key)
-        failures = decision.failures if decision else 0
+        decision = state.decision
         try:
             if (decision is None or (decision.countdown and decision.countdown.is_up())) and not capture_under_way():
                 with _deciding:
-                    decision = self.remember(self.decisions, key, decide())
-                decision.failures = failures
-                log.info(
-                    "enable() %s %s (%s): %s", "takes" if decision.run else "leaves", layer, decision.what, decision.why
-                )
-                if decision.run is None:
-                    self.remember(self.reasons_to_leave, decision.why, None)
+                    decision = state.decision = decide()
+                verb = "takes" if decision.run else "leaves"
+                log.info("enable() %s %s (%s): %s", verb, layer, decision.what, decision.why)
             if decision is None or decision.run is None:
                 return None
             result = decision.run(*operands)
@@ -81,11 +79,10 @@ class Interceptor:
             if self.everything and isinstance(error, LibraryNotFoundError):
                 raise  # or a test would pass having tested nothing
             log.info("enable() could not run a call of %s", layer, exc_info=error)
-            wait = Countdown(min(2**failures - 1, _LONGEST_WAIT))
-            failed = Decision(
-                None, decision.what if decision else what, first_sentence(error), None, None, wait, failures + 1, True
-            )
-            self.note(layer, self.remember(self.decisions, key, failed))
+            what, wait = decision.what if decision else what, Countdown(min(2**state.failures - 1, _LONGEST_WAIT))
+            state.failures += 1
+            state.decision = Decision(None, what, first_sentence(error), countdown=wait, is_failure=True)
+            self._count_call(layer, state.decision)
             return None
-        self.note(layer, decision)
+        self._count_call(layer, decision)
         return result

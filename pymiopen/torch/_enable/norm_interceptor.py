@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, is_grad_enabled, is_inference_mode_enabled
@@ -11,7 +11,7 @@ from torch import Tensor, is_grad_enabled, is_inference_mode_enabled
 from pymiopen._core.bounded import Bounded
 from pymiopen._core.torch_private import determinism_is_on, is_forward_grad_enabled
 from pymiopen.torch._enable.decisions import Decision, Kernel
-from pymiopen.torch._enable.interceptor import EVERYTHING, MOST_SHAPES, Interceptor, Note
+from pymiopen.torch._enable.interceptor import EVERYTHING, MOST_SHAPES, CountCall, Interceptor
 from pymiopen.torch._enable.norm_candidates import Norm
 from pymiopen.torch._enable.race import Entry, Kind, Layer, Race, Standings
 from pymiopen.torch._enable.record import calling_layer
@@ -26,12 +26,23 @@ _ENTRIES = {
 }
 
 
-class Norms(Interceptor):
-    def __init__(self, everything: bool, note: Note, register: Callable[[], None]) -> None:
-        super().__init__(everything, note, register)
+class NormKey(NamedTuple):
+    """Holds all that decides how a call of a norm runs."""
+
+    norm: Norm
+    deterministic: bool
+    arguments: tuple[Hashable, ...]
+
+
+class NormInterceptor(Interceptor):
+    """Makes the kernels through which the program's norms pass. Their hot path looks only at x's shape and type."""
+
+    def __init__(self, everything: bool, count_call: CountCall, register: Callable[[], None]) -> None:
+        super().__init__(everything, count_call, register)
         self._left_alone: dict[Norm, Bounded[Hashable, None]] = {}
-        self._first_shapes: Bounded[Hashable, Hashable] = Bounded(MOST_SHAPES)  # by the name of a module
-        self._theirs: dict[str, Kernel] = {}  # by operator
+        self._layer_names: Bounded[Hashable, str] = Bounded(MOST_SHAPES)  # by x's shape and type, for the gradients
+        self._first_shapes: Bounded[Hashable, Hashable] = Bounded(MOST_SHAPES)  # by a module's name and channels
+        self._theirs: dict[str, Kernel] = {}  # PyTorch's kernels, by operator
         self._raced: Bounded[Hashable, Layer] = Bounded(4096)
 
     def kernel_for(self, norm: Norm, theirs: Kernel) -> Kernel:
@@ -52,16 +63,16 @@ class Norms(Interceptor):
 
     def _take(self, norm: Norm, theirs: Kernel, x: Tensor, arguments: Sequence[Any]) -> tuple[Tensor, ...] | None:
         shape = (x.shape, x.dtype)
-        key = (norm, determinism_is_on(), *map(_fact, arguments))
-        layer = self.layers.get(shape, "a gradient") if norm.is_gradient else calling_layer(sys._getframe(1))
-        results: tuple[Tensor, ...] | None
-        results = self.take(key, layer, norm.name, partial(self._decide, norm, theirs, layer, x, arguments), *arguments)
-        if results is None and self.is_left(key):
+        state = self.state_of(NormKey(norm, determinism_is_on(), tuple(map(_key_part, arguments))))
+        layer = self._layer_names.get(shape, "a gradient") if norm.is_gradient else calling_layer(sys._getframe(1))
+        decide = partial(self._decide, norm, theirs, layer, x, arguments)
+        results: tuple[Tensor, ...] | None = self.take(state, layer, norm.name, decide, *arguments)
+        if state.is_left_for_good:
             self.remember(self._left_alone[norm], shape, None)
         elif results and norm.is_gradient:
             self.takes_gradients = True
-        if not (norm.is_gradient or shape in self.layers):
-            self.remember(self.layers, shape, layer)
+        if not (norm.is_gradient or shape in self._layer_names):
+            self.remember(self._layer_names, shape, layer)
         return results
 
     def _decide(self, norm: Norm, theirs: Kernel, name: str, x: Tensor, arguments: Sequence[Any]) -> Decision:
@@ -105,7 +116,7 @@ def _is_setting(argument: object) -> bool:
     return argument is not None and not isinstance(argument, Tensor)
 
 
-def _fact(argument: object) -> Hashable:
+def _key_part(argument: object) -> Hashable:
     """What a decision rests on. Momentum may change at every step, and counts for nothing."""
     if isinstance(argument, Tensor):
         return argument.shape, argument.stride(), argument.dtype, argument.get_device()
