@@ -1,6 +1,6 @@
 from ._conversion import convert as convert, unsupported as unsupported
 from ._enable.enabling import Enabled as Enabled, enable as enable
-from ._enable.record import Caught as Caught
+from ._enable.summary import Caught as Caught
 from ._operators.activations import activation as activation, softmax as softmax
 from ._operators.batch_norm import batch_norm as batch_norm, batch_norm_training as batch_norm_training
 from ._operators.convolution import conv as conv, conv_transpose as conv_transpose

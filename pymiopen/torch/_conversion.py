@@ -32,7 +32,7 @@ _KINDS: tuple[type[nn.Module], ...] = (
 _NAMES = re.compile(r"Conv(Transpose)?\dd|(?<!Weight)(?<!Spectral)(Norm|_norm)|Pool(ing)?\dd")
 
 
-def _obstacle(layer: nn.Module) -> str | None:
+def _why_unsupported(layer: nn.Module) -> str | None:
     if isinstance(layer, Converted):
         return None
     if isinstance(layer, LazyModuleMixin):
@@ -60,10 +60,10 @@ def _layers(model: nn.Module) -> dict[str, nn.Module]:
         raise ArgumentError(f"model must be a torch.nn.Module, not a {type(model).__name__}.")
     if any(isinstance(module, torch.jit.ScriptModule) for module in model.modules()):
         raise ArgumentError("The layers of a TorchScript module cannot be changed. Give the model as it was before.")
-    return {name: module for name, module in model.named_modules() if _is_of_interest(module)}
+    return {name: module for name, module in model.named_modules() if _is_conv_norm_or_pool(module)}
 
 
-def _is_of_interest(module: nn.Module) -> bool:
+def _is_conv_norm_or_pool(module: nn.Module) -> bool:
     """Only its name shows that a layer written from scratch, such as a FrozenBatchNorm2d, is one of these kinds."""
     return isinstance(module, _KINDS) or (not any(module.children()) and bool(_NAMES.search(type(module).__name__)))
 
@@ -74,7 +74,7 @@ def unsupported(model: nn.Module) -> dict[str, str]:
     Args:
         model: converted or not.
     """
-    return {name: why for name, layer in _layers(model).items() if (why := _obstacle(layer))}
+    return {name: why for name, layer in _layers(model).items() if (why := _why_unsupported(layer))}
 
 
 def convert(model: Model, *, solvers: Mapping[str, Solvers] | None = None, assume_finite: bool = False) -> Model:
@@ -102,7 +102,7 @@ def convert(model: Model, *, solvers: Mapping[str, Solvers] | None = None, assum
         raise ArgumentError(f'solvers is a dict by layer, such as {{"conv1": "GemmFwdRest"}}, not {solvers!r:.60}.')
     pinned = {name: _pinned(layers, name, solver) for name, solver in (solvers or {}).items()}
     for name, layer in layers.items():
-        if not isinstance(layer, Converted) and _obstacle(layer) is None:
+        if not isinstance(layer, Converted) and _why_unsupported(layer) is None:
             convert_layer(layer)
         if isinstance(layer, Converted):
             layer.assume_finite, layer.solvers = assume_finite, pinned.get(name)
@@ -113,7 +113,7 @@ def _pinned(layers: Mapping[str, nn.Module], name: str, solver: Solvers) -> dict
     convolutions = [called for called, layer in layers.items() if isinstance(layer, ConvBase)]
     if name not in convolutions:
         raise ArgumentError(f"The model has no convolution named {name!r:.80}.{suggestion(name, convolutions)}")
-    if why := _obstacle(layers[name]):
+    if why := _why_unsupported(layers[name]):
         raise ArgumentError(f"{name} cannot take a solver, as it is left to PyTorch: {why}.")
     return {
         direction: find_solver(wanted).name

@@ -11,7 +11,7 @@ from torch import nn
 from torch.nn.functional import conv2d
 
 import pymiopen as mi
-from pymiopen.torch._enable import convolution_interceptor, enabling, record
+from pymiopen.torch._enable import convolution_interceptor, enabling, summary
 from support import F, agree
 
 X, W, BIAS = torch.randn(2, 4, 7, 7), torch.randn(6, 4, 3, 3), torch.randn(6)
@@ -94,7 +94,7 @@ def test_a_gradient_has_the_name_of_its_layer(enabled):
 
 
 def test_changing_lengths_do_not_fill_memory_or_lose_a_count(enabled, monkeypatch):
-    monkeypatch.setattr(record, "_MOST_ENTRIES", 1)
+    monkeypatch.setattr(summary, "_MOST_ENTRIES", 1)
     layer = nn.Conv2d(4, 4, 1)
     for x in (X, X[:1], X[0], X):
         layer(x)

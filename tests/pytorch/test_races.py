@@ -217,10 +217,10 @@ def test_each_gradient_has_a_race_of_its_own(gpu):
 
 
 def in_the_interpreter():
-    from pymiopen.torch._triton_conv import convolution
+    from pymiopen.torch._triton_conv import launches
 
-    gpu, launcher = Course(setattr), convolution.launcher
-    convolution.launcher = lambda *variant: lambda *arguments: (gpu.wait(), launcher(*variant)(*arguments))
+    gpu, launcher = Course(setattr), launches.launcher
+    launches.launcher = lambda *variant: lambda *arguments: (gpu.wait(), launcher(*variant)(*arguments))
     gpu.favour("ours")
     x, w, dy = torch.randn(1, 3, 2, 3, 4), torch.randn(2, 3, 1, 2, 1), torch.randn(1, 2, 2, 2, 4)
     enabled, results = gradients(gpu, x, w, dy)

@@ -33,18 +33,18 @@ def compile_for(arch, dtype_names, widest_only):
     """Prints each variant's kernel, its matrix instructions, and its spills."""
     from triton.backends.compiler import GPUTarget
 
-    from pymiopen.torch._triton_conv import convolution
+    from pymiopen.torch._triton_conv import launches
 
     variants = set()
     for dtype in (getattr(torch, name) for name in dtype_names):
         for channels, groups in [(256, 1)] if widest_only else [(16, 1), (32, 1), (64, 1), (128, 1), (256, 1), (8, 8)]:
             for last in (False, True):
                 x, w = (1, channels, 9, 9), (channels, channels // groups, 1, 1)
-                shapes = convolution.Shapes(x, w, x, (1, 1), (0, 0), (1, 1), groups, dtype, last, 0)
-                variants |= {convolution.pack_variant(shapes), convolution.add_variant(dtype)}
+                shapes = launches.Shapes(x, w, x, (1, 1), (0, 0), (1, 1), groups, dtype, last, 0)
+                variants |= {launches.pack_variant(shapes), launches.add_variant(dtype)}
                 for direction in ("forward", "backward_weights"):
-                    worthy = convolution.tiles_for(shapes, direction, arch)
-                    variants |= {convolution.main_variant(shapes, direction, tile) for tile in worthy}
+                    worthy = launches.tiles_for(shapes, direction, arch)
+                    variants |= {launches.main_variant(shapes, direction, tile) for tile in worthy}
     for variant in variants:
         compiled = variant.compile(GPUTarget("hip", arch, 32 if arch.startswith("gfx1") else 64))
         code, name = compiled.asm["amdgcn"], f"{variant.kernel.fn.__module__}.{variant.kernel.__name__}"
@@ -126,11 +126,11 @@ def test_tensors_past_int_max(groups):
 
 
 def a_batch_in_pieces():
-    from pymiopen.torch._triton_conv import convolution
+    from pymiopen.torch._triton_conv import launches
 
     x, w, bias = torch.randn(5, 4, 9), torch.randn(8, 4, 3), torch.randn(8)
-    convolution._MOST_PACKED_BYTES = 2 * x[0].nbytes
-    with mock.patch.object(convolution, "_in_pieces", wraps=convolution._in_pieces) as in_pieces:
+    launches._MOST_PACKED_BYTES = 2 * x[0].nbytes
+    with mock.patch.object(launches, "_in_pieces", wraps=launches._in_pieces) as in_pieces:
         agree(ours(problem_of(x, w))(x, w, bias), F.conv1d(x.double(), w.double(), bias.double()))
     assert in_pieces.call_args.args[2] == 2
     with pytest.raises(mi.ShapeError, match="dy has shape"):

@@ -27,7 +27,7 @@ from pymiopen.torch._operators.launching import launch
 from pymiopen.torch._triton_conv.tiles import Tile
 
 if TYPE_CHECKING:
-    from pymiopen.torch._triton_conv.convolution import Shapes
+    from pymiopen.torch._triton_conv.launches import Shapes
 
 _switching = Lock()
 
@@ -91,7 +91,7 @@ def triton_setup() -> tuple[str, str, str]:
 
 def _for_triton(job: Job) -> "tuple[Shapes, str]":
     """The ordinary convolution, of which a transposed one is the data's gradient, and the direction in that."""
-    from pymiopen.torch._triton_conv.convolution import Shapes
+    from pymiopen.torch._triton_conv.launches import Shapes
 
     c = job.call
     x, y = (job.y, c.x) if c.transposed else (c.x, job.y)
@@ -101,7 +101,7 @@ def _for_triton(job: Job) -> "tuple[Shapes, str]":
 
 def triton_tiles(job: Job) -> dict[str, Tile]:
     """Those worth timing, by what the summary calls each."""
-    from pymiopen.torch._triton_conv.convolution import tiles_for
+    from pymiopen.torch._triton_conv.launches import tiles_for
 
     shapes, direction = _for_triton(job)
     tiles = tiles_for(shapes, direction, triton_setup()[0])
@@ -110,7 +110,7 @@ def triton_tiles(job: Job) -> dict[str, Tile]:
 
 def by_triton(job: Job, tile: Tile, compute_units: int) -> Kernel:
     """Its function may also be given the tensor to write to."""
-    from pymiopen.torch._triton_conv.convolution import prepare
+    from pymiopen.torch._triton_conv.launches import prepare
 
     convolve = prepare(*_for_triton(job), tile, compute_units)
     if job.direction == "forward":

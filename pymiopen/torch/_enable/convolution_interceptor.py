@@ -25,7 +25,7 @@ from pymiopen.torch._enable.convolution_race import ConvolutionRaces
 from pymiopen.torch._enable.decisions import Decision, Kernel, ShapeState
 from pymiopen.torch._enable.interceptor import EVERYTHING, MOST_SHAPES, CountCall, Interceptor
 from pymiopen.torch._enable.job import Job, Operands, Switches
-from pymiopen.torch._enable.record import calling_layer
+from pymiopen.torch._enable.summary import calling_layer
 from pymiopen.torch._operators.operands import for_each_axis
 
 RawKey = tuple[Any, ...]

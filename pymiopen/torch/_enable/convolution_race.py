@@ -29,13 +29,13 @@ from pymiopen.errors import PerformanceWarning, SolverWarning
 from pymiopen.torch._enable import candidates
 from pymiopen.torch._enable.decisions import Countdown, Decision, Kernel
 from pymiopen.torch._enable.job import Job, Operands
-from pymiopen.torch._enable.race import FAR_BEHIND, NEAR_TIE, Entry, Kind, Layer, Race, Standings
-from pymiopen.torch._enable.record import first_sentence
-from pymiopen.torch._operators.launching import stream_for, workspace_beside
+from pymiopen.torch._enable.race import FAR_BEHIND, NEAR_TIE, Candidate, Backend, Layer, Race, Standings
+from pymiopen.torch._enable.summary import first_sentence
+from pymiopen.torch._operators.launching import stream_for, torch_workspace
 from pymiopen.torch._triton_conv.tiles import Tile
 
-_PYTORCHS = Entry(Kind.PYTORCH, "PyTorch's own kernel")
-_NAIVE = Entry(Kind.STOCK, "MIOpen's naive solver")
+_PYTORCHS = Candidate(Backend.PYTORCH, "PyTorch's own kernel")
+_NAIVE = Candidate(Backend.MIOPEN_VIA_TORCH, "MIOpen's naive solver")
 _PLANNING_MS, _PLANNING_RUNS = 2, 3  # what a plan costs at a new size, with its check
 _NAIVE_RATE = 16e6  # multiply-adds in a millisecond on one compute unit, which the naive solver does not reach
 _LONGEST_NAIVE_MS = 20
@@ -64,7 +64,7 @@ class ConvolutionRaces:
         best, countdown = entries[0], layer.countdown
         if previous and previous.is_failure and entries[1:]:
             best, countdown = entries[1], Countdown(_CALLS_AFTER_A_FAILURE)
-        elif best.kind == Kind.MIOPEN and entries[1:] and not (same_size or has_waited or countdown):
+        elif best.kind == Backend.MIOPEN and entries[1:] and not (same_size or has_waited or countdown):
             # A size that comes once must not pay for a plan. So the next best runs until it has lost as much.
             winner, next_best = best.ms or 0, entries[1].ms or 0
             calls = (_PLANNING_MS + _PLANNING_RUNS * winner) / max(next_best - winner, 1e-9)
@@ -83,16 +83,16 @@ class ConvolutionRaces:
                 return known
         return self._layers.remember((job.device, job.layer), Layer(device, job.layer, torch.__version__, triton))
 
-    def _may_run(self, entry: Entry, job: Job, operands: Operands, same_size: bool) -> bool:
-        return entry.kind != Kind.STOCK or (same_size and _pytorch_finds(job, entry.setting[0], operands))
+    def _may_run(self, entry: Candidate, job: Job, operands: Operands, same_size: bool) -> bool:
+        return entry.kind != Backend.MIOPEN_VIA_TORCH or (same_size and _pytorch_picks_without_search(job, entry.setting[0], operands))
 
-    def _function(self, entry: Entry, job: Job) -> Kernel | None:
+    def _function(self, entry: Candidate, job: Job) -> Kernel | None:
         """None for what PyTorch would do by itself."""
-        if entry.kind == Kind.OURS:
+        if entry.kind == Backend.OURS:
             return candidates.by_triton(job, Tile(*entry.setting), compute_units(max(job.device, 0)))
-        if entry.kind == Kind.MIOPEN:
+        if entry.kind == Backend.MIOPEN:
             return candidates.by_miopen(job, other_layout=bool(entry.setting))
-        if entry.kind == Kind.PYTORCH and job.goes_to_miopen:
+        if entry.kind == Backend.PYTORCH and job.goes_to_miopen:
             return candidates.by_pytorch(job, self.gradients, with_miopen=False)
         return None
 
@@ -102,15 +102,15 @@ class ConvolutionRaces:
         is_depthwise = problem.groups > 1 and problem.plain.w.shape[1] == 1
         order = [self._enter_ours, self._enter_pytorchs]
         for enter in reversed(order) if is_depthwise else order:
-            with race.excusing("a candidate"):
+            with race.catching_errors("a candidate"):
                 enter(race, job, operands)
         if job.goes_to_miopen:
-            with race.excusing("MIOpen"), warnings.catch_warnings():
+            with race.catching_errors("MIOpen"), warnings.catch_warnings():
                 warnings.simplefilter("ignore", PerformanceWarning)
                 warnings.simplefilter("ignore", SolverWarning)
                 self._enter_miopens(race, job, operands)
         before = _NAIVE if job.goes_to_miopen else _PYTORCHS
-        return race.standings(before, in_order=job.switches.deterministic), not race.trouble
+        return race.standings(before, in_order=job.switches.deterministic), not race.transient_errors
 
     def _enter_ours(self, race: Race, job: Job, operands: Operands) -> None:
         tiles = {} if self.why_no_triton else candidates.triton_tiles(job)
@@ -119,16 +119,16 @@ class ConvolutionRaces:
         with ThreadPoolExecutor() as compilers:
             compiled = [compilers.submit(make, job) for make in makers]
         for (words, tile), make, run in zip(tiles.items(), makers, compiled, strict=True):
-            with race.excusing(words):
-                check = partial(_fault_of, job, make, operands[0], race.stream)
-                race.enter(Entry(Kind.OURS, words, tile), partial(run.result(), *operands), check)
+            with race.catching_errors(words):
+                check = partial(_find_fault, job, make, operands[0], race.stream)
+                race.enter(Candidate(Backend.OURS, words, tile), partial(run.result(), *operands), check)
 
     def _enter_pytorchs(self, race: Race, job: Job, operands: Operands) -> None:
         """It unfolds an image as GEMM does, and cannot be run in pieces."""
         if not job.goes_to_miopen or unfolded_bytes(job.problem.plain) <= fair_workspace(job.problem):
-            with race.excusing(_PYTORCHS.words):
+            with race.catching_errors(_PYTORCHS.words):
                 make = partial(candidates.by_pytorch, gradients=self.gradients, with_miopen=False)
-                check = partial(_fault_of, job, partial(_copying, make), operands[0], race.stream)
+                check = partial(_find_fault, job, partial(_with_out_argument, make), operands[0], race.stream)
                 race.enter(_PYTORCHS, partial(make(job), *operands), check)
 
     def _enter_miopens(self, race: Race, job: Job, operands: Operands) -> None:
@@ -136,7 +136,7 @@ class ConvolutionRaces:
         problem, limit = job.problem, fair_workspace(job.problem)
         rank = cache(partial(_ranking, stream=race.stream))
         route = route_in_either_layout(problem, rank)
-        race.trouble += filter(None, [rank(problem).no_worker])
+        race.transient_errors += filter(None, [rank(problem).no_worker])
         if route is None and _naive_is_hopeless(problem, race):
             return
         planned, best_other = route.problem if route else problem, race.best_ms
@@ -144,20 +144,20 @@ class ConvolutionRaces:
         run = partial(candidates.by_miopen(job, other_layout=moved), *operands)
         run()  # which checks solvers until one is right
         info = plan_for(ConvOperation(planned), None, race.stream, function_policy(False, limit)).launcher.info()
-        solver, helps = find_solver(str(info.solver)), [layout_words(planned.layout)] * moved
-        helps += ["in pieces"] * ("split" in info.notes) + ["guarded"] * ("workaround" in info.notes)
-        spurned = [note[4:] for note, why in info.notes.items() if note[:4] == "not " and why.startswith("known to")]
-        helps += [f"as {name} is wrong or crashes" for name in spurned[:1]]
-        race.enter(Entry(Kind.MIOPEN, ", ".join([f"MIOpen's {solver.name}", *helps]), (1,) * moved), run)
-        is_plain = not helps and job.call.lowered(job.direction, job.channels_last) == {problem: 1}
+        solver, notes = find_solver(str(info.solver)), [layout_words(planned.layout)] * moved
+        notes += ["in pieces"] * ("split" in info.notes) + ["guarded"] * ("workaround" in info.notes)
+        avoided = [note[4:] for note, why in info.notes.items() if note[:4] == "not " and why.startswith("known to")]
+        notes += [f"as {name} is wrong or crashes" for name in avoided[:1]]
+        race.enter(Candidate(Backend.MIOPEN, ", ".join([f"MIOpen's {solver.name}", *notes]), (1,) * moved), run)
+        is_plain = not notes and job.call.lowered(job.direction, job.channels_last) == {problem: 1}
         may_win = (race.entries[-1].ms or 0) <= NEAR_TIE * best_other + _HOST_MS
         if is_plain and may_win and not (job.switches.benchmark or job.switches.deterministic):
             if not solver.naive:
                 measuring.record(_ranking(problem, race.stream))
-            if _pytorch_finds(job, solver.id, operands):
+            if _pytorch_picks_without_search(job, solver.id, operands):
                 make = partial(candidates.by_pytorch, gradients=self.gradients, with_miopen=True)
-                check = partial(_fault_of, job, partial(_copying, make), operands[0], race.stream, solver)
-                entry = Entry(Kind.STOCK, f"PyTorch's call of {solver.name}", (solver.id,))
+                check = partial(_find_fault, job, partial(_with_out_argument, make), operands[0], race.stream, solver)
+                entry = Candidate(Backend.MIOPEN_VIA_TORCH, f"PyTorch's call of {solver.name}", (solver.id,))
                 race.enter(entry, partial(make(job), *operands), check)
 
 
@@ -170,7 +170,7 @@ def _ranking(problem: Problem, stream: Stream) -> Ranking:
     return Ranking(as_handle(None, stream.device, stream)._context(problem.deterministic), problem)
 
 
-def _pytorch_finds(job: Job, solver: int, operands: Operands) -> bool:
+def _pytorch_picks_without_search(job: Job, solver: int, operands: Operands) -> bool:
     """Whether PyTorch's own call would come to this solver with no search, or with one that has no other to time."""
     ranking = _ranking(job.problem, stream_for(operands[:2]))
     if [offer.id for offer in ranking.offers[:1]] != [solver]:
@@ -178,17 +178,17 @@ def _pytorch_finds(job: Job, solver: int, operands: Operands) -> bool:
     return ranking.is_recorded or not measuring.may_measure() or [each.id for each in ranking.solvers()] == [solver]
 
 
-def _copying(make: Callable[[Job], Kernel], job: Job) -> Kernel:
+def _with_out_argument(make: Callable[[Job], Kernel], job: Job) -> Kernel:
     """For a candidate that cannot be told where to write."""
     run = make(job)
     return lambda first, second, third, out: out.copy_(run(first, second, third))
 
 
-def _fault_of(
-    job: Job, make: Callable[[Job], Kernel], beside: Tensor, stream: Stream, solver: Solver | None = None
+def _find_fault(
+    job: Job, make: Callable[[Job], Kernel], like: Tensor, stream: Stream, solver: Solver | None = None
 ) -> str | None:
     """The check that MIOpen's solvers get. Other kernels have no size compiled in, so a smaller one may stand in."""
-    if not beside.is_cuda:  # the check's kernels cannot reach its memory
+    if not like.is_cuda:  # the check's kernels cannot reach its memory
         return None
     problem, run = job.problem, make(job)
 
@@ -201,9 +201,9 @@ def _fault_of(
     half = None if solver else job.halved()
     with contextlib.suppress(*[MemoryError, torch.OutOfMemoryError] * bool(half)), stream.active():
         runs = runs_for(problem.plain, solver)
-        return SolverCheck(problem, runs, solve, stream, workspace_beside(beside)).find_fault(None)
+        return SolverCheck(problem, runs, solve, stream, torch_workspace(like)).find_fault(None)
     assert half
-    return _fault_of(half, make, beside, stream)
+    return _find_fault(half, make, like, stream)
 
 
 def _as_tensor(array: DeviceArray, spec: TensorSpec) -> Tensor:

@@ -18,7 +18,7 @@ from pymiopen.torch._enable import norm_candidates
 from pymiopen.torch._enable.convolution_interceptor import ConvolutionInterceptor
 from pymiopen.torch._enable.decisions import Decision, Kernel
 from pymiopen.torch._enable.norm_interceptor import NormInterceptor
-from pymiopen.torch._enable.record import Caught, Tally, summary
+from pymiopen.torch._enable.summary import Caught, CallCounts, summary
 
 GPU = "CUDA"  # the dispatcher's name for it, under ROCm too
 
@@ -36,7 +36,7 @@ class Enabled:
 
     def __init__(self, everything: bool) -> None:
         self.everything = everything
-        self._taken, self._left = Tally(), Tally()
+        self._taken, self._left = CallCounts(), CallCounts()
 
     @property
     def taken(self) -> list[Caught]:
@@ -130,7 +130,7 @@ def _interceptors(everything: bool) -> tuple[ConvolutionInterceptor, NormInterce
     return ConvolutionInterceptor(everything, _count_call, _register), NormInterceptor(everything, _count_call, _register)
 
 
-def _wanted() -> dict[tuple[bool, str, str], Callable[[Kernel], Kernel]]:
+def _wanted_kernels() -> dict[tuple[bool, str, str], Callable[[Kernel], Kernel]]:
     """What makes each kernel that should now be registered, given PyTorch's own."""
     if not in_force:
         return {}
@@ -140,12 +140,12 @@ def _wanted() -> dict[tuple[bool, str, str], Callable[[Kernel], Kernel]]:
     if convolutions.sees_gradients:
         anywhere["convolution_backward"] = convolutions.backward_kernel
 
-    def kernels_for(operators: list[norm_candidates.Norm]) -> dict[str, Callable[[Kernel], Kernel]]:
+    def kernels_for(operators: list[norm_candidates.AtenNorm]) -> dict[str, Callable[[Kernel], Kernel]]:
         seen = [norm for norm in operators if norms.sees_gradients or not norm.is_gradient]
         return {norm.operator: partial(norms.kernel_for, norm) for norm in seen}
 
-    anywhere |= kernels_for(norm_candidates.NATIVE)
-    on_gpu = kernels_for(norm_candidates.MIOPENS + ([] if everything else norm_candidates.BY_GROUPS))
+    anywhere |= kernels_for(norm_candidates.NATIVE_BATCH_NORM)
+    on_gpu = kernels_for(norm_candidates.MIOPEN_BATCH_NORM + ([] if everything else norm_candidates.GROUP_NORM))
     by_device = ({"CPU": anywhere} if everything else {}) | (
         {GPU: anywhere | on_gpu} if is_built_for_hip(torch) else {}
     )
@@ -155,7 +155,7 @@ def _wanted() -> dict[tuple[bool, str, str], Callable[[Kernel], Kernel]]:
 def _register() -> None:
     """Gives the dispatcher the kernels for what is now in force. Every other operator keeps its own."""
     with uninterrupted, _changing:
-        wanted = _wanted()
+        wanted = _wanted_kernels()
         for stale in _libraries.keys() - wanted.keys():
             withdraw(_libraries.pop(stale))
         for key in wanted.keys() - _libraries.keys():

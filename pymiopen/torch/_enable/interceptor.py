@@ -9,7 +9,7 @@ from pymiopen._core.log import log
 from pymiopen._gpu.device.capture import capture_under_way
 from pymiopen.errors import LibraryNotFoundError
 from pymiopen.torch._enable.decisions import Countdown, Decision, ShapeState
-from pymiopen.torch._enable.record import first_sentence
+from pymiopen.torch._enable.summary import first_sentence
 
 Value = TypeVar("Value")
 CountCall = Callable[[str, Decision], None]

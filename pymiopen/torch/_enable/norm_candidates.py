@@ -16,14 +16,14 @@ Results = tuple[Tensor | None, ...]
 
 
 @dataclass(frozen=True, eq=False)
-class Norm:
+class AtenNorm:
     """One of aten's operators. `ours` takes its arguments."""
 
     operator: str
     name: str
     ours: Kernel
-    x_at: int
-    training_at: int | None = None  # where the arguments say whether it trains, if they do
+    x_index: int
+    training_index: int | None = None  # where the arguments say whether it trains, if they do
 
     @property
     def is_gradient(self) -> bool:
@@ -35,26 +35,26 @@ class Norm:
         return _in_miopens_order(kernel) if self.operator == "miopen_batch_norm_backward" else kernel
 
     @property
-    def by_groups(self) -> bool:
+    def is_group_norm(self) -> bool:
         return "group" in self.operator
 
-    def suits(self, *arguments: Any) -> bool:
+    def is_supported(self, *arguments: Any) -> bool:
         """On the CPU, PyTorch keeps a batch norm's statistics in the parameters' type, and pymiopen in float32."""
-        x, *others = (each for each in arguments[self.x_at :] if isinstance(each, Tensor))
-        if self.by_groups:
+        x, *others = (each for each in arguments[self.x_index :] if isinstance(each, Tensor))
+        if self.is_group_norm:
             return x.dim() > 2 and x.shape[:2] == arguments[-5:-3]
         return x.is_cuda or ({each.dtype for each in others if each.dim() == 1} or {x.dtype}) == {torch.float32}
 
     def settings(self, *arguments: Any) -> tuple[object, ...]:
         """Those that a race's result depends on: the groups, and which gradients are due."""
-        return *(arguments[-2:-1] if self.by_groups else ()), *(tuple(due) for due in arguments if type(due) is list)
+        return *(arguments[-2:-1] if self.is_group_norm else ()), *(tuple(due) for due in arguments if type(due) is list)
 
 
 def _in_float32(parameter: Tensor | None, value: float, x: Tensor) -> Tensor:
-    return _as(torch.float32, or_constant(parameter, value, x))
+    return _contiguous_as(torch.float32, or_constant(parameter, value, x))
 
 
-def _as(dtype: torch.dtype, tensor: Tensor) -> Tensor:
+def _contiguous_as(dtype: torch.dtype, tensor: Tensor) -> Tensor:
     """Contiguous, in that type."""
     if tensor.dtype is dtype and tensor.is_contiguous():
         return tensor
@@ -62,7 +62,7 @@ def _as(dtype: torch.dtype, tensor: Tensor) -> Tensor:
     return tensor.new_empty_strided(tensor.shape, strides, dtype=dtype).copy_(tensor)
 
 
-def _due(gradients: Sequence[Tensor], wanted: Sequence[bool]) -> Results:
+def _only_wanted(gradients: Sequence[Tensor], wanted: Sequence[bool]) -> Results:
     return tuple(gradient if due else None for gradient, due in zip(gradients, wanted, strict=True))
 
 
@@ -78,7 +78,7 @@ def _batch_norm(
 ) -> Results:
     """y, with the batch's mean and inverse deviation in training."""
     running = [statistic for statistic in (mean, variance) if statistic is not None]
-    tensors = (x, _in_float32(scale, 1, x), _in_float32(shift, 0, x), *(_as(torch.float32, each) for each in running))
+    tensors = (x, _in_float32(scale, 1, x), _in_float32(shift, 0, x), *(_contiguous_as(torch.float32, each) for each in running))
     if not training:
         (y,) = launch(describe_inference, tensors, (epsilon, None, ()))
         return y, tensors[1].new_empty(0), tensors[1].new_empty(0)
@@ -91,9 +91,9 @@ def _batch_norm(
 def _batch_norm_gradients(dy: Tensor, x: Tensor, scale: Tensor | None, *rest: Any) -> Results:
     running_mean, running_variance, mean, inverse, training, epsilon, wanted = rest
     statistics = (mean, inverse) if training else (running_mean, running_variance)
-    tensors = (dy, x, _in_float32(scale, 1, x), *(_as(torch.float32, each) for each in statistics))
+    tensors = (dy, x, _in_float32(scale, 1, x), *(_contiguous_as(torch.float32, each) for each in statistics))
     dx, *sums = launch(describe_gradients, tensors, (None if training else epsilon,))
-    return _due([dx, *(total if scale is None else _as(scale.dtype, total) for total in sums)], wanted)
+    return _only_wanted([dx, *(total if scale is None else _contiguous_as(scale.dtype, total) for total in sums)], wanted)
 
 
 def _in_miopens_order(gradients: Kernel) -> Kernel:
@@ -101,14 +101,14 @@ def _in_miopens_order(gradients: Kernel) -> Kernel:
     return lambda x, dy, *rest: gradients(dy, x, *rest[:-1], True, rest[-1], [True] * 3)
 
 
-def _given(**tensors: Tensor | None) -> tuple[tuple[Tensor, ...], tuple[str, ...]]:
+def _without_none(**tensors: Tensor | None) -> tuple[tuple[Tensor, ...], tuple[str, ...]]:
     given = {name: tensor for name, tensor in tensors.items() if tensor is not None}
     return tuple(given.values()), tuple(given)
 
 
 def _group_norm(x: Tensor, scale: Tensor | None, shift: Tensor | None, *rest: Any) -> Results:
     *_, groups, epsilon = rest
-    tensors, names = _given(x=x, scale=scale, shift=shift)
+    tensors, names = _without_none(x=x, scale=scale, shift=shift)
     y, statistics = launch(describe_norm, tensors, (names, "group", (groups,), epsilon, None, ()))
     dtype, by_group = tensors[-1].dtype, statistics.view(len(x), groups, 3)
     mean, inverse = (x.new_empty_strided(by_group.shape[:2], (groups, 1), dtype=dtype) for _ in range(2))
@@ -121,20 +121,20 @@ def _group_norm_gradients(
     *_, groups, wanted = rest
     statistics = x.new_empty_strided((mean.numel(), 3), (3, 1), dtype=torch.float32)
     statistics.copy_(torch.stack([mean, torch.zeros_like(mean), inverse], -1).view(-1, 3))
-    tensors, names = _given(dy=dy, x=x, scale=scale, statistics=statistics)
-    return _due(launch(describe_norm, tensors, (names, "group", (groups,), 0.0, None, ())), wanted)
+    tensors, names = _without_none(dy=dy, x=x, scale=scale, statistics=statistics)
+    return _only_wanted(launch(describe_norm, tensors, (names, "group", (groups,), 0.0, None, ())), wanted)
 
 
 _BATCH, _GROUP = "batch norm", "group norm"
-NATIVE = [
-    Norm("native_batch_norm", _BATCH, _batch_norm, 0, 5),
-    Norm("native_batch_norm_backward", f"{_BATCH}'s gradients", _batch_norm_gradients, 1, 7),
+NATIVE_BATCH_NORM = [
+    AtenNorm("native_batch_norm", _BATCH, _batch_norm, 0, 5),
+    AtenNorm("native_batch_norm_backward", f"{_BATCH}'s gradients", _batch_norm_gradients, 1, 7),
 ]
-MIOPENS = [
-    Norm("miopen_batch_norm", _BATCH, _batch_norm, 0, 5),
-    Norm("miopen_batch_norm_backward", f"{_BATCH}'s gradients", _in_miopens_order(_batch_norm_gradients), 0),
+MIOPEN_BATCH_NORM = [
+    AtenNorm("miopen_batch_norm", _BATCH, _batch_norm, 0, 5),
+    AtenNorm("miopen_batch_norm_backward", f"{_BATCH}'s gradients", _in_miopens_order(_batch_norm_gradients), 0),
 ]
-BY_GROUPS = [
-    Norm("native_group_norm", _GROUP, _group_norm, 0),
-    Norm("native_group_norm_backward", f"{_GROUP}'s gradients", _group_norm_gradients, 1),
+GROUP_NORM = [
+    AtenNorm("native_group_norm", _GROUP, _group_norm, 0),
+    AtenNorm("native_group_norm_backward", f"{_GROUP}'s gradients", _group_norm_gradients, 1),
 ]

@@ -12,24 +12,24 @@ from pymiopen._core.bounded import Bounded
 from pymiopen._core.torch_private import determinism_is_on, is_forward_grad_enabled
 from pymiopen.torch._enable.decisions import Decision, Kernel
 from pymiopen.torch._enable.interceptor import EVERYTHING, MOST_SHAPES, CountCall, Interceptor
-from pymiopen.torch._enable.norm_candidates import Norm
-from pymiopen.torch._enable.race import Entry, Kind, Layer, Race, Standings
-from pymiopen.torch._enable.record import calling_layer
+from pymiopen.torch._enable.norm_candidates import AtenNorm
+from pymiopen.torch._enable.race import Candidate, Backend, Layer, Race, Standings
+from pymiopen.torch._enable.summary import calling_layer
 from pymiopen.torch._operators.launching import stream_for
 
-_WORK_AN_ELEMENT = 64  # multiply-adds, in which a convolution would take as long
+_WORK_PER_ELEMENT = 64  # multiply-adds, in which a convolution would take as long
 _TOLERANCE = {torch.float32: 1e-3, torch.float16: 1e-2, torch.bfloat16: 4e-2}  # of a result's largest element
-_ENTRIES = {
-    Kind.OURS: Entry(Kind.OURS, "pymiopen's kernel"),
-    Kind.PYTORCH: Entry(Kind.PYTORCH, "PyTorch's own kernel"),
-    Kind.STOCK: Entry(Kind.STOCK, "MIOpen's kernel, which is compiled for each size"),
+_CANDIDATES = {
+    Backend.OURS: Candidate(Backend.OURS, "pymiopen's kernel"),
+    Backend.PYTORCH: Candidate(Backend.PYTORCH, "PyTorch's own kernel"),
+    Backend.MIOPEN_VIA_TORCH: Candidate(Backend.MIOPEN_VIA_TORCH, "MIOpen's kernel, which is compiled for each size"),
 }
 
 
 class NormKey(NamedTuple):
     """Holds all that decides how a call of a norm runs."""
 
-    norm: Norm
+    norm: AtenNorm
     deterministic: bool
     arguments: tuple[Hashable, ...]
 
@@ -39,20 +39,20 @@ class NormInterceptor(Interceptor):
 
     def __init__(self, everything: bool, count_call: CountCall, register: Callable[[], None]) -> None:
         super().__init__(everything, count_call, register)
-        self._left_alone: dict[Norm, Bounded[Hashable, None]] = {}
+        self._left_alone: dict[AtenNorm, Bounded[Hashable, None]] = {}
         self._layer_names: Bounded[Hashable, str] = Bounded(MOST_SHAPES)  # by x's shape and type, for the gradients
         self._first_shapes: Bounded[Hashable, Hashable] = Bounded(MOST_SHAPES)  # by a module's name and channels
         self._theirs: dict[str, Kernel] = {}  # PyTorch's kernels, by operator
         self._raced: Bounded[Hashable, Layer] = Bounded(4096)
 
-    def kernel_for(self, norm: Norm, theirs: Kernel) -> Kernel:
+    def kernel_for(self, norm: AtenNorm, theirs: Kernel) -> Kernel:
         left_alone, everything = self._left_alone.setdefault(norm, Bounded(MOST_SHAPES)), self.everything
         self._theirs[norm.operator] = theirs
-        x_at, training_at, is_gradient = norm.x_at, norm.training_at, norm.is_gradient
+        x_index, training_index, is_gradient = norm.x_index, norm.training_index, norm.is_gradient
 
         def kernel(*arguments: Any) -> Any:
-            if everything or not training_at or arguments[training_at]:
-                x = arguments[x_at]
+            if everything or not training_index or arguments[training_index]:
+                x = arguments[x_index]
                 if (x.shape, x.dtype) not in left_alone:
                     return self._take(norm, theirs, x, arguments) or theirs(*arguments)
             if is_gradient:
@@ -61,7 +61,7 @@ class NormInterceptor(Interceptor):
 
         return kernel
 
-    def _take(self, norm: Norm, theirs: Kernel, x: Tensor, arguments: Sequence[Any]) -> tuple[Tensor, ...] | None:
+    def _take(self, norm: AtenNorm, theirs: Kernel, x: Tensor, arguments: Sequence[Any]) -> tuple[Tensor, ...] | None:
         shape = (x.shape, x.dtype)
         state = self.state_of(NormKey(norm, determinism_is_on(), tuple(map(_key_part, arguments))))
         layer = self._layer_names.get(shape, "a gradient") if norm.is_gradient else calling_layer(sys._getframe(1))
@@ -75,9 +75,9 @@ class NormInterceptor(Interceptor):
             self.remember(self._layer_names, shape, layer)
         return results
 
-    def _decide(self, norm: Norm, theirs: Kernel, name: str, x: Tensor, arguments: Sequence[Any]) -> Decision:
+    def _decide(self, norm: AtenNorm, theirs: Kernel, name: str, x: Tensor, arguments: Sequence[Any]) -> Decision:
         what = f"{norm.name} {str(x.dtype).removeprefix('torch.')} {'x'.join(map(str, x.shape))}"
-        if x.dtype not in _TOLERANCE or not x.numel() or not norm.suits(*arguments):
+        if x.dtype not in _TOLERANCE or not x.numel() or not norm.is_supported(*arguments):
             return Decision(None, what, "pymiopen has no kernel for it")
         if self.everything:
             return Decision(norm.ours, what, EVERYTHING)
@@ -95,13 +95,13 @@ class NormInterceptor(Interceptor):
         )
         layer = self._raced.get((x.get_device(), facts)) or Layer(stream_for([x]).device, facts, torch.__version__)
         self._raced.remember((x.get_device(), facts), layer)
-        functions = {Kind.OURS: norm.ours, Kind.PYTORCH: norm.native(self._theirs)}
-        functions |= {} if functions[Kind.PYTORCH] is theirs else {Kind.STOCK: theirs}
+        functions = {Backend.OURS: norm.ours, Backend.PYTORCH: norm.native(self._theirs)}
+        functions |= {} if functions[Backend.PYTORCH] is theirs else {Backend.MIOPEN_VIA_TORCH: theirs}
         run_race = partial(_race, functions, x, arguments)
-        _, standings = layer.standings(tuple(x.shape), x.numel() * _WORK_AN_ELEMENT, run_race)
+        _, standings = layer.standings(tuple(x.shape), x.numel() * _WORK_PER_ELEMENT, run_race)
         # MIOpen compiles for each size, so it runs only the first that a module gets.
         first = self._first_shapes.get((name, x.shape[1])) or self._first_shapes.remember((name, x.shape[1]), x.shape)
-        entries = [entry for entry in standings.entries if entry.kind != Kind.STOCK or first == x.shape]
+        entries = [entry for entry in standings.entries if entry.kind != Backend.MIOPEN_VIA_TORCH or first == x.shape]
         best = entries[0] if entries else standings.before
         decision = standings.decision(best, None if functions[best.kind] is theirs else functions[best.kind], what)
         decision.countdown = layer.countdown
@@ -123,23 +123,23 @@ def _key_part(argument: object) -> Hashable:
     return tuple(argument) if isinstance(argument, list) else None if isinstance(argument, float) else argument
 
 
-def _race(functions: dict[Kind, Kernel], x: Tensor, arguments: Sequence[Any]) -> tuple[Standings, bool]:
+def _race(functions: dict[Backend, Kernel], x: Tensor, arguments: Sequence[Any]) -> tuple[Standings, bool]:
     """On tensors of its own, as a run changes the running statistics. PyTorch's own kernel gives the right values."""
     race = Race(stream_for([x]))
-    with race.excusing("the race"):
+    with race.catching_errors("the race"):
         generator = torch.Generator(x.detach().device).manual_seed(0)  # so that the program's numbers stay its own
-        made = [_made_up(each, generator) if isinstance(each, Tensor) else each for each in arguments]
-        wanted = functions[Kind.PYTORCH](*made)
+        made = [_random_like(each, generator) if isinstance(each, Tensor) else each for each in arguments]
+        wanted = functions[Backend.PYTORCH](*made)
         for kind, function in functions.items():
-            with race.excusing(_ENTRIES[kind].words):
+            with race.catching_errors(_CANDIDATES[kind].words):
                 call = partial(function, *made)
                 check = partial(_difference, call, wanted, _TOLERANCE[x.dtype], race)
-                race.enter(_ENTRIES[kind], call, None if kind == Kind.PYTORCH else check)
-    before = _ENTRIES[Kind.STOCK if Kind.STOCK in functions else Kind.PYTORCH]
-    return race.standings(before, in_order=determinism_is_on()), not race.trouble
+                race.enter(_CANDIDATES[kind], call, None if kind == Backend.PYTORCH else check)
+    before = _CANDIDATES[Backend.MIOPEN_VIA_TORCH if Backend.MIOPEN_VIA_TORCH in functions else Backend.PYTORCH]
+    return race.standings(before, in_order=determinism_is_on()), not race.transient_errors
 
 
-def _made_up(like: Tensor, generator: torch.Generator) -> Tensor:
+def _random_like(like: Tensor, generator: torch.Generator) -> Tensor:
     """Parameters and statistics are about 1, and other tensors about 0."""
     tensor = like.new_empty_strided(like.shape, torch.empty_like(like, device="meta").stride())
     return tensor.uniform_(*((0.5, 1.5) if like.dim() < 3 else (-2, 2)), generator=generator)

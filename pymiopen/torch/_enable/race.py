@@ -12,29 +12,29 @@ from pymiopen._gpu.runtime.checking import checks_are_on
 from pymiopen._ops.solvers.layers import LayerResults, Measured
 from pymiopen.errors import NoSolverError, ShapeError, WorkspaceError
 from pymiopen.torch._enable.decisions import Countdown, Decision
-from pymiopen.torch._enable.record import first_sentence
+from pymiopen.torch._enable.summary import first_sentence
 
 NEAR_TIE = 1.05
 _COST_OF_TAKING_MS = 0.01  # the host's time to look up, name and count a call that is taken
-_ROUNDS, _ROUND_MS, _MOST_CALLS_A_ROUND = 3, 1.0, 20
+_ROUNDS, _ROUND_MS, _MOST_CALLS_PER_ROUND = 3, 1.0, 20
 FAR_BEHIND = 3  # times the best so far. One timing is enough for such a candidate
 _FIRST_WAIT = 16  # calls, before a race that went wrong is run again. Each further wait is four times as long
 
 
-class Kind(StrEnum):
+class Backend(StrEnum):
     """What a candidate is."""
 
     OURS = "ours"  # a kernel of pymiopen's
     PYTORCH = "pytorch"  # PyTorch's own kernel
     MIOPEN = "miopen"  # MIOpen through a plan, with its guards
-    STOCK = "stock"  # MIOpen as PyTorch calls it. At another size, that would search or compile
+    MIOPEN_VIA_TORCH = "stock"  # MIOpen as PyTorch calls it. At another size, that would search or compile
 
 
 @dataclass(frozen=True)
-class Entry:
+class Candidate:
     """A candidate, and its time once it has one. `setting` is what it takes to make the candidate again."""
 
-    kind: Kind
+    kind: Backend
     words: str
     setting: tuple[int, ...] = ()
     ms: float | None = None
@@ -47,12 +47,12 @@ class Entry:
 class Standings:
     """The candidates that were right, best first, and what would run without pymiopen."""
 
-    entries: list[Entry]
-    before: Entry
+    entries: list[Candidate]
+    before: Candidate
     in_order: bool  # whether times did not count
     out: list[str]  # why each of the others is out
 
-    def decision(self, entry: Entry, run: Callable[..., object] | None, what: object) -> Decision:
+    def decision(self, entry: Candidate, run: Callable[..., object] | None, what: object) -> Decision:
         """With no `run`, the call is left to PyTorch."""
         if run is None:
             return Decision(None, what, f"PyTorch's own choice is within {NEAR_TIE - 1:.0%} of the fastest")
@@ -70,33 +70,35 @@ class Race:
     """One size of a layer. `trouble` has what may go better another time, such as a lack of memory."""
 
     def __init__(self, stream: Stream) -> None:
-        self.stream, self.entries, self.out, self.trouble = stream, list[Entry](), list[str](), list[str]()
+        self.stream, self.entries = stream, list[Candidate]()
+        self.rejections: list[str] = []  # why a candidate is wrong, or can never run this layer
+        self.transient_errors: list[str] = []  # failures that may not recur, such as a lack of memory
 
     @property
     def best_ms(self) -> float:
         return min((entry.ms or 0 for entry in self.entries), default=float("inf"))
 
     @contextlib.contextmanager
-    def excusing(self, words: str) -> Iterator[None]:
+    def catching_errors(self, words: str) -> Iterator[None]:
         """A candidate that fails is out, and the race goes on."""
         try:
             yield
         except Exception as error:
             lasting = isinstance(error, ShapeError | NoSolverError | WorkspaceError)
             lasting = lasting and not isinstance(error, MemoryError)
-            (self.out if lasting else self.trouble).append(f"{words} could not run: {first_sentence(error)}")
+            (self.rejections if lasting else self.transient_errors).append(f"{words} could not run: {first_sentence(error)}")
 
-    def enter(self, entry: Entry, call: Callable[[], object], check: Callable[[], str | None] | None = None) -> None:
+    def enter(self, entry: Candidate, call: Callable[[], object], check: Callable[[], str | None] | None = None) -> None:
         """`check` says what the candidate gets wrong. It comes first, as it runs on memory of its own."""
         if check and checks_are_on() and (fault := check()):
-            self.out.append(f"{entry.words} is wrong: {fault}")
+            self.rejections.append(f"{entry.words} is wrong: {fault}")
         else:
             self.entries.append(replace(entry, ms=self._milliseconds(call)))
 
     def _milliseconds(self, call: Callable[[], object]) -> float:
         """By the clock and for calls in a row, as a small layer's time is the host's and a large one's the GPU's."""
 
-        def each_of(calls: int) -> float:
+        def mean_ms(calls: int) -> float:
             self.stream.synchronize()
             start = time.perf_counter()
             for _ in range(calls):
@@ -105,25 +107,25 @@ class Race:
             return (time.perf_counter() - start) * 1e3 / calls
 
         call()
-        once = each_of(1)
+        once = mean_ms(1)
         if once > max(FAR_BEHIND * self.best_ms, _ROUND_MS):
             return once
-        calls = min(int(_ROUND_MS / once) + 1, _MOST_CALLS_A_ROUND)
-        return min(once, *(each_of(calls) for _ in range(_ROUNDS)))
+        calls = min(int(_ROUND_MS / once) + 1, _MOST_CALLS_PER_ROUND)
+        return min(once, *(mean_ms(calls) for _ in range(_ROUNDS)))
 
-    def standings(self, before: Entry, *, in_order: bool) -> Standings:
+    def standings(self, before: Candidate, *, in_order: bool) -> Standings:
         """`before` wins a near tie, and so does MIOpen. With `in_order`, times do not count, as they vary."""
 
-        def handicapped(entry: Entry) -> float:
+        def weighted_ms(entry: Candidate) -> float:
             ms = entry.ms or 0
             if entry.kind == before.kind:
                 return ms / NEAR_TIE
-            return (ms / NEAR_TIE if entry.kind == Kind.MIOPEN else ms) + _COST_OF_TAKING_MS
+            return (ms / NEAR_TIE if entry.kind == Backend.MIOPEN else ms) + _COST_OF_TAKING_MS
 
-        stand_ins = [before.kind, *[Kind.MIOPEN] * (before.kind == Kind.STOCK)]
+        stand_ins = [before.kind, *[Backend.MIOPEN] * (before.kind == Backend.MIOPEN_VIA_TORCH)]
         timed = next((entry for kind in stand_ins for entry in self.entries if entry.kind == kind), before)
-        entries = self.entries if in_order else sorted(self.entries, key=handicapped)
-        return Standings(entries, timed, in_order, [reason[:200] for reason in self.out + self.trouble])
+        entries = self.entries if in_order else sorted(self.entries, key=weighted_ms)
+        return Standings(entries, timed, in_order, [reason[:200] for reason in self.rejections + self.transient_errors])
 
 
 class Layer:

@@ -8,7 +8,7 @@ from torch import Tensor
 from pymiopen._core.descriptors.activations import KINDS, ActivationLike, Nonlinearity
 from pymiopen._ops.activation import Activate
 from pymiopen._ops.softmax import SoftmaxOperation
-from pymiopen.torch._operators.gradients import gradient_by, keep_input, keep_result
+from pymiopen.torch._operators.gradients import gradient_by, save_input, save_result
 from pymiopen.torch._operators.launching import run
 from pymiopen.torch._operators.operands import autocast_to, packed, require_tensors, result_like
 
@@ -16,7 +16,7 @@ Encoded = tuple[str, Sequence[float]]
 """An activation's name, and its parameters in order; none for its defaults."""
 
 # These have the same slope at their result as at their input, so their gradients need only the result.
-_FOLLOW_FROM_RESULT = ("relu", "relu6", "identity")
+_SAME_SLOPE_AT_RESULT = ("relu", "relu6", "identity")
 _EXACT_IN_EVERY_TYPE = 256
 
 
@@ -31,15 +31,15 @@ def decoded(name: str, values: Sequence[float]) -> ActivationLike:
     return (name, dict(zip(KINDS[name].defaults, values, strict=True))) if values else name
 
 
-def _follows_from_result(name: str, values: Sequence[float]) -> bool:
+def _gradient_needs_only_result(name: str, values: Sequence[float]) -> bool:
     if name == "clipped_relu":  # a bound that rounds down would leave the clipped results below it
         return all(bound % 1 == 0 and bound <= _EXACT_IN_EVERY_TYPE for bound in values)
     if name == "leaky_relu":
         return all(slope >= 0 for slope in values)
-    return name in _FOLLOW_FROM_RESULT
+    return name in _SAME_SLOPE_AT_RESULT
 
 
-def ending_in(
+def call_with_activation(
     given: ActivationLike, operator: Callable[..., Tensor], arguments: Sequence[object], assume_finite: bool
 ) -> Tensor:
     """Calls an operator whose last arguments are an activation's. Where a gradient needs its input, it runs apart."""
@@ -47,56 +47,56 @@ def ending_in(
     needs_grad = torch.is_grad_enabled() and any(
         isinstance(argument, Tensor) and argument.requires_grad for argument in arguments
     )
-    if _follows_from_result(name, values) or not needs_grad:
+    if _gradient_needs_only_result(name, values) or not needs_grad:
         return operator(*arguments, name, values, assume_finite)
     y: Tensor = _activation(operator(*arguments, None, (), assume_finite), name, values, assume_finite)
     return y
 
 
-def undo_activation(
+def activation_gradient(
     dy: Tensor, y: Tensor, before: Callable[[], Tensor], how: tuple[str, Sequence[float], bool]
 ) -> Tensor:
     """The gradient ahead of an activation that ended another operator. `before` computes its input again."""
-    dx: Tensor = _activation_backward(dy, y if _follows_from_result(*how[:2]) else before(), *how)
+    dx: Tensor = _activation_backward(dy, y if _gradient_needs_only_result(*how[:2]) else before(), *how)
     return dx
 
 
-def _activate(tensors: Sequence[Tensor], name: str, values: Sequence[float]) -> Activate:
+def _describe_activation(tensors: Sequence[Tensor], name: str, values: Sequence[float]) -> Activate:
     return Activate(packed(tensors[-1], "x"), Nonlinearity.of(decoded(name, values)), backward=len(tensors) == 2)
 
 
 @torch.library.custom_op("pymiopen::activation", mutates_args=())
 def _activation(x: Tensor, name: str, values: Sequence[float], assume_finite: bool) -> Tensor:
-    return run(_activate, (x,), assume_finite, name, tuple(values))[0]
+    return run(_describe_activation, (x,), assume_finite, name, tuple(values))[0]
 
 
 @torch.library.custom_op("pymiopen::activation_backward", mutates_args=())
 def _activation_backward(dy: Tensor, x: Tensor, name: str, values: Sequence[float], assume_finite: bool) -> Tensor:
-    return run(_activate, (dy, x), assume_finite, name, tuple(values))[0]
+    return run(_describe_activation, (dy, x), assume_finite, name, tuple(values))[0]
 
 
-def _softmax_of(tensors: Sequence[Tensor], axis: int, log: bool) -> SoftmaxOperation:
+def _describe_softmax(tensors: Sequence[Tensor], axis: int, log: bool) -> SoftmaxOperation:
     return SoftmaxOperation.of(*[packed(tensors[-1], "x")] * len(tensors), axis=axis, log=log)
 
 
 @torch.library.custom_op("pymiopen::softmax", mutates_args=())
 def _softmax(x: Tensor, axis: int, log: bool, assume_finite: bool) -> Tensor:
-    return run(_softmax_of, (x,), assume_finite, axis, log)[0]
+    return run(_describe_softmax, (x,), assume_finite, axis, log)[0]
 
 
 @torch.library.custom_op("pymiopen::softmax_backward", mutates_args=())
 def _softmax_backward(dy: Tensor, y: Tensor, axis: int, log: bool, assume_finite: bool) -> Tensor:
-    return run(_softmax_of, (dy, y), assume_finite, axis, log)[0]
+    return run(_describe_softmax, (dy, y), assume_finite, axis, log)[0]
 
 
 for _forward, _backward in ((_activation, _activation_backward), (_softmax, _softmax_backward)):
     _forward.register_fake(lambda x, *_: result_like(x))
     _backward.register_fake(lambda dy, x, *_: result_like(x))
-_activation.register_autograd(gradient_by(_activation_backward), setup_context=keep_input)
-_softmax.register_autograd(gradient_by(_softmax_backward), setup_context=keep_result)
+_activation.register_autograd(gradient_by(_activation_backward), setup_context=save_input)
+_softmax.register_autograd(gradient_by(_softmax_backward), setup_context=save_result)
 
 
-def _widened_by_autocast(x: Tensor) -> Tensor:
+def float32_under_autocast(x: Tensor) -> Tensor:
     return autocast_to(torch.float32, x) if x.is_cuda and torch.is_autocast_enabled("cuda") else x
 
 
@@ -124,5 +124,5 @@ def softmax(x: Tensor, axis: int = 1, log: bool = False, *, assume_finite: bool 
         assume_finite: admit a kernel that is right except for NaN and infinity.
     """
     require_tensors(x)
-    y: Tensor = _softmax(_widened_by_autocast(x), axis, log, assume_finite)
+    y: Tensor = _softmax(float32_under_autocast(x), axis, log, assume_finite)
     return y

@@ -14,7 +14,7 @@ from pymiopen._ops.batch_norm import operations
 from pymiopen._ops.batch_norm_functions import inference_operation
 from pymiopen.errors import ArgumentError
 from pymiopen.torch._operators import activations
-from pymiopen.torch._operators.gradients import Context, Gradients, for_every_input
+from pymiopen.torch._operators.gradients import Context, Gradients, padded_gradients
 from pymiopen.torch._operators.launching import run
 from pymiopen.torch._operators.operands import autocast_to, packed, require_tensors, result_like
 
@@ -74,13 +74,13 @@ def _batch_norm_backward(
     return run(describe_gradients, (dy, x, scale, mean, spread), False, frozen_epsilon)
 
 
-def _with_per_channel(x: Tensor, count: int) -> list[Tensor]:
+def _fake_results(x: Tensor, count: int) -> list[Tensor]:
     return [result_like(x), *(x.new_empty(x.shape[1], dtype=torch.float32) for _ in range(count))]
 
 
 _batch_norm.register_fake(lambda x, *_: result_like(x))
-_batch_norm_training.register_fake(lambda x, scale, shift, mean, *_: _with_per_channel(x, 2 if mean is None else 4))
-_batch_norm_backward.register_fake(lambda dy, x, *_: _with_per_channel(x, 2))
+_batch_norm_training.register_fake(lambda x, scale, shift, mean, *_: _fake_results(x, 2 if mean is None else 4))
+_batch_norm_backward.register_fake(lambda dy, x, *_: _fake_results(x, 2))
 
 
 def _require_constant_statistics(ctx: Context) -> None:
@@ -88,7 +88,7 @@ def _require_constant_statistics(ctx: Context) -> None:
         raise ArgumentError("As in PyTorch, batch norm has no gradient for the mean and variance given. Detach them.")
 
 
-def _keep_inference(ctx: Context, inputs: tuple[Any, ...], output: Tensor) -> None:
+def _save_inference(ctx: Context, inputs: tuple[Any, ...], output: Tensor) -> None:
     _require_constant_statistics(ctx)
     ctx.settings = inputs[5:]
     statistics = (statistic.clone() for statistic in inputs[3:5])  # a pass in training may change them before backward
@@ -99,12 +99,12 @@ def _inference_gradients(ctx: Context, dy: Tensor) -> Gradients:
     (x, scale, shift, mean, variance, y), (epsilon, name, values, assume_finite) = ctx.saved_tensors, ctx.settings
     if name is not None:
         before = partial(_batch_norm, x, scale, shift, mean, variance, epsilon, None, (), assume_finite)
-        dy = activations.undo_activation(dy, y, before, (name, values, assume_finite))
+        dy = activations.activation_gradient(dy, y, before, (name, values, assume_finite))
     dx, grad_scale, grad_shift = _batch_norm_backward(dy, x, scale, mean, variance, epsilon)
-    return for_every_input(ctx, dx, grad_scale.view(scale.shape), grad_shift.view(shift.shape))
+    return padded_gradients(ctx, dx, grad_scale.view(scale.shape), grad_shift.view(shift.shape))
 
 
-def _keep_training(ctx: Context, inputs: tuple[Any, ...], output: list[Tensor]) -> None:
+def _save_training(ctx: Context, inputs: tuple[Any, ...], output: list[Tensor]) -> None:
     _require_constant_statistics(ctx)
     ctx.save_for_backward(*inputs[:3], *output[1:3])
     ctx.mark_non_differentiable(*output[1:])
@@ -114,13 +114,13 @@ def _keep_training(ctx: Context, inputs: tuple[Any, ...], output: list[Tensor]) 
 def _training_gradients(ctx: Context, given: list[Tensor | None]) -> Gradients:
     x, scale, shift, *saved = ctx.saved_tensors
     if given[0] is None:
-        return for_every_input(ctx)
+        return padded_gradients(ctx)
     dx, grad_scale, grad_shift = _batch_norm_backward(given[0], x, scale, *saved, None)
-    return for_every_input(ctx, dx, grad_scale.view(scale.shape), grad_shift.view(shift.shape))
+    return padded_gradients(ctx, dx, grad_scale.view(scale.shape), grad_shift.view(shift.shape))
 
 
-_batch_norm.register_autograd(_inference_gradients, setup_context=_keep_inference)
-_batch_norm_training.register_autograd(_training_gradients, setup_context=_keep_training)
+_batch_norm.register_autograd(_inference_gradients, setup_context=_save_inference)
+_batch_norm_training.register_autograd(_training_gradients, setup_context=_save_training)
 
 
 def or_constant(parameter: Tensor | None, value: float, x: Tensor) -> Tensor:
@@ -163,7 +163,7 @@ def batch_norm(
     if activation is None:
         y: Tensor = _batch_norm(*arguments, None, (), assume_finite)
         return y
-    return activations.ending_in(activation, _batch_norm, arguments, assume_finite)
+    return activations.call_with_activation(activation, _batch_norm, arguments, assume_finite)
 
 
 def batch_norm_training(

@@ -20,7 +20,7 @@ from pymiopen._ops.fusion.operation import Fusion
 from pymiopen._ops.solvers.table import SolverLike, find_solver
 from pymiopen.errors import ArgumentError
 from pymiopen.torch._operators import activations
-from pymiopen.torch._operators.gradients import Context, Gradients, for_every_input
+from pymiopen.torch._operators.gradients import Context, Gradients, padded_gradients
 from pymiopen.torch._operators.launching import run
 from pymiopen.torch._operators.operands import (
     autocast_to,
@@ -64,14 +64,14 @@ def _packed_operands(tensors: Sequence[Tensor]) -> list[TensorSpec]:
     return specs
 
 
-def describe_forward(
+def _describe_forward(
     tensors: Sequence[Tensor], geometry: ConvGeometry, solver: str | None, name: str | None, values: Sequence[float]
 ) -> ConvOperation | Fusion:
     activation = None if name is None else activations.decoded(name, values)
     return conv_operation(*_packed_operands(tensors), geometry=geometry, how=(activation, solver, True))
 
 
-def _backward(tensors: Sequence[Tensor], direction: str, geometry: ConvGeometry, solver: str | None) -> ConvOperation:
+def _describe_backward(tensors: Sequence[Tensor], direction: str, geometry: ConvGeometry, solver: str | None) -> ConvOperation:
     x, w = _packed_operands(tensors[:0:-1] if direction == "backward_data" else tensors[1:])
     problem = conv_problem(x, w, geometry).replace(direction=direction)
     return ConvOperation(problem, None if solver is None else find_solver(solver))
@@ -98,7 +98,7 @@ def _conv(
 ) -> Tensor:
     geometry = _geometry(stride, padding, dilation, transposed, output_padding, groups, deterministic)
     tensors = (x, w) if bias is None else (x, w, bias)
-    return run(describe_forward, tensors, assume_finite, geometry, solver, activation, tuple(values))[0]
+    return run(_describe_forward, tensors, assume_finite, geometry, solver, activation, tuple(values))[0]
 
 
 @torch.library.custom_op("pymiopen::conv_backward", mutates_args=())
@@ -118,20 +118,20 @@ def _conv_backward(
 ) -> Tensor:
     geometry = _geometry(stride, padding, dilation, transposed, output_padding, groups, deterministic)
     tensors = (dy, w, x) if direction == "backward_data" else (dy, x, w)
-    return run(_backward, tensors, False, direction, geometry, solver)[0]
+    return run(_describe_backward, tensors, False, direction, geometry, solver)[0]
 
 
-def _sum_channels(tensors: Sequence[Tensor]) -> SumChannels:
+def _describe_bias_gradient(tensors: Sequence[Tensor]) -> SumChannels:
     return SumChannels.of(packed(tensors[0], "dy"))
 
 
 @torch.library.custom_op("pymiopen::bias_backward", mutates_args=())
 def _bias_backward(dy: Tensor) -> Tensor:
-    return run(_sum_channels, (dy,), False)[0]
+    return run(_describe_bias_gradient, (dy,), False)[0]
 
 
 @_conv.register_fake
-def _convolved_like(
+def _fake_conv(
     x: Tensor,
     w: Tensor,
     bias: Tensor | None,
@@ -153,14 +153,14 @@ def _convolved_like(
 
 
 @_conv_backward.register_fake
-def _gradient_like(dy: Tensor, x: Tensor, w: Tensor, *settings: object) -> Tensor:
+def _fake_conv_backward(dy: Tensor, x: Tensor, w: Tensor, *settings: object) -> Tensor:
     return result_like(x if settings[-1] == "backward_data" else w, wanted=memory_format(x, w))
 
 
 _bias_backward.register_fake(lambda dy: dy.new_empty(dy.shape[1]))
 
 
-def _keep(ctx: Context, inputs: tuple[Any, ...], output: Tensor) -> None:
+def _save_context(ctx: Context, inputs: tuple[Any, ...], output: Tensor) -> None:
     ctx.settings = inputs[3:]
     ctx.save_for_backward(*inputs[:3], None if inputs[-3] is None else output)
 
@@ -170,10 +170,10 @@ def _gradients(ctx: Context, dy: Tensor) -> Gradients:
     *geometry, solver, data_solver, weights_solver, name, values, assume_finite = ctx.settings
     if name is not None:
         before = partial(_conv, x, w, bias, *geometry, solver, None, None, None, (), assume_finite)
-        dy = activations.undo_activation(dy, y, before, (name, values, assume_finite))
+        dy = activations.activation_gradient(dy, y, before, (name, values, assume_finite))
     dy = dy.contiguous(memory_format=memory_format(x, w))  # once for all three
     needed = ctx.needs_input_grad
-    return for_every_input(
+    return padded_gradients(
         ctx,
         _conv_backward(dy, x, w, *geometry, data_solver, "backward_data") if needed[0] else None,
         _conv_backward(dy, x, w, *geometry, weights_solver, "backward_weights") if needed[1] else None,
@@ -181,7 +181,7 @@ def _gradients(ctx: Context, dy: Tensor) -> Gradients:
     )
 
 
-_conv.register_autograd(_gradients, setup_context=_keep)
+_conv.register_autograd(_gradients, setup_context=_save_context)
 
 
 def by_direction(solver: Solvers) -> Sequence[str | None]:
@@ -211,7 +211,7 @@ def _convolve(
     if activation is None:
         y: Tensor = _conv(x, w, bias, *geometry, *by_direction(solver), None, (), assume_finite)
         return y
-    return activations.ending_in(activation, _conv, (x, w, bias, *geometry, *by_direction(solver)), assume_finite)
+    return activations.call_with_activation(activation, _conv, (x, w, bias, *geometry, *by_direction(solver)), assume_finite)
 
 
 def _padded(x: Tensor, w: Tensor, padding: Padding) -> Tensor:

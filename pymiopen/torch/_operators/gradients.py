@@ -22,20 +22,20 @@ class Context(Protocol):
     def set_materialize_grads(self, value: bool) -> None: ...
 
 
-def for_every_input(ctx: Context, *first: Tensor | None) -> Gradients:
+def padded_gradients(ctx: Context, *first: Tensor | None) -> Gradients:
     return (*first, *[None] * (len(ctx.needs_input_grad) - len(first)))
 
 
-def keep_input(ctx: Context, inputs: tuple[Any, ...], output: Tensor) -> None:
+def save_input(ctx: Context, inputs: tuple[Any, ...], output: Tensor) -> None:
     ctx.save_for_backward(inputs[0])
     ctx.settings = inputs[1:]
 
 
-def keep_result(ctx: Context, inputs: tuple[Any, ...], output: Tensor) -> None:
+def save_result(ctx: Context, inputs: tuple[Any, ...], output: Tensor) -> None:
     ctx.save_for_backward(output)
     ctx.settings = inputs[1:]
 
 
 def gradient_by(backward: Callable[..., Tensor]) -> Callable[[Context, Tensor], Gradients]:
     """The gradient of an operator of one tensor. `backward` takes dy, the kept tensor and the same settings."""
-    return lambda ctx, dy: for_every_input(ctx, backward(dy, *ctx.saved_tensors, *ctx.settings))
+    return lambda ctx, dy: padded_gradients(ctx, backward(dy, *ctx.saved_tensors, *ctx.settings))

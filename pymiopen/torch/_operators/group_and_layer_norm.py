@@ -12,7 +12,7 @@ from pymiopen._core.descriptors.tensor import TensorSpec
 from pymiopen._gpu.runtime.operation import Operation
 from pymiopen._ops.norms.functions import norm_operation
 from pymiopen.torch._operators import activations
-from pymiopen.torch._operators.gradients import Context, Gradients, for_every_input
+from pymiopen.torch._operators.gradients import Context, Gradients, padded_gradients
 from pymiopen.torch._operators.launching import run
 from pymiopen.torch._operators.operands import autocast_to, numbers, packed, require_tensors, result_like
 
@@ -102,7 +102,7 @@ def _(
     return [_like(x, kind), *(typed.new_empty(sizes if kind == "layer" else x.shape[1:2]) for _ in range(2))]
 
 
-def _keep(ctx: Context, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
+def _save_context(ctx: Context, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
     ctx.settings = inputs[3:]
     ctx.save_for_backward(*inputs[:3], output[1])
     ctx.mark_non_differentiable(output[1])
@@ -111,16 +111,16 @@ def _keep(ctx: Context, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) 
 
 def _gradients(ctx: Context, dy: Tensor | None, _: None) -> Gradients:
     if dy is None:
-        return for_every_input(ctx)
+        return padded_gradients(ctx)
     kept = ctx.saved_tensors
     dx, *sums = _norm_backward(dy, *kept, *ctx.settings)
     shaped = (
         None if tensor is None else total.view(tensor.shape) for total, tensor in zip(sums, kept[1:3], strict=True)
     )
-    return for_every_input(ctx, dx, *shaped)
+    return padded_gradients(ctx, dx, *shaped)
 
 
-_norm.register_autograd(_gradients, setup_context=_keep)
+_norm.register_autograd(_gradients, setup_context=_save_context)
 
 
 def _normalised(

@@ -26,19 +26,19 @@ Describe = Callable[..., Operation]
 """Takes the sequence of tensors, then the settings. The operation reads the first tensors; any others lend shapes."""
 
 
-class _Scratch(Workspace):
+class _TorchWorkspace(Workspace):
     """Memory of PyTorch's for one launch. Its allocator gives a block that is let go to the same stream only."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.beside: Tensor | None = None
+        self.like: Tensor | None = None
         self.held: dict[str, Tensor] = {}
 
     def _address(self, purpose: str, nbytes: int) -> int:
-        assert self.beside is not None
+        assert self.like is not None
         if purpose not in self.held or self.held[purpose].shape[0] < nbytes:
             self.held.pop(purpose, None)
-            self.held[purpose] = self.beside.new_empty_strided((nbytes,), (1,), dtype=torch.uint8)
+            self.held[purpose] = self.like.new_empty_strided((nbytes,), (1,), dtype=torch.uint8)
         return self.held[purpose].data_ptr()
 
     def _take(self, nbytes: int, stream: Stream) -> CData:
@@ -48,9 +48,9 @@ class _Scratch(Workspace):
             raise WorkspaceOutOfMemoryError(f"PyTorch cannot allocate the workspace. {error}") from None
 
     def _temporary(self, nbytes: int, stream: Stream) -> DeviceArray:
-        assert self.beside is not None
+        assert self.like is not None
         try:
-            tensor = self.beside.new_empty_strided((nbytes,), (1,), dtype=torch.uint8)
+            tensor = self.like.new_empty_strided((nbytes,), (1,), dtype=torch.uint8)
         except torch.OutOfMemoryError as error:
             raise OutOfMemoryError(str(error)) from None
         return unordered_view(TensorSpec((nbytes,), "uint8"), stream.device, tensor.data_ptr(), owner=tensor)
@@ -62,18 +62,18 @@ class _Scratch(Workspace):
         return unordered_view(spec, stream.device, self._address(purpose, spec.nbytes))
 
 
-def workspace_beside(tensor: Tensor) -> Workspace:
+def torch_workspace(tensor: Tensor) -> Workspace:
     """One in PyTorch's memory. Each of its temporary arrays has a tensor of bytes as its `_lease`."""
-    workspace = _Scratch()
-    workspace.beside = tensor
+    workspace = _TorchWorkspace()
+    workspace.like = tensor
     return workspace
 
 
-_scratch = _Scratch()
+_workspace = _TorchWorkspace()
 _current_stream = framework_named("torch").current_stream
 
 
-class _Call:
+class _PreparedCall:
     """All that follows from the tensors' shapes, strides, types and devices, and the settings."""
 
     def __init__(self, operation: Operation, tensors: Sequence[Tensor], policy: Policy) -> None:
@@ -107,12 +107,12 @@ class _Call:
             for at, view in enumerate(self.views):
                 if (address := operands[at].data_ptr()) != view._start:
                     view._move_to(address)
-            _scratch.beside = operands[0]
+            _workspace.like = operands[0]
             try:
-                plan.run_unchecked(self.views, stream, _scratch)
+                plan.run_unchecked(self.views, stream, _workspace)
             finally:
-                _scratch.beside = None
-                _scratch.held.clear()
+                _workspace.like = None
+                _workspace.held.clear()
         if known is None:
             empty_cache()  # what the checks have used, PyTorch may need
 
@@ -136,7 +136,7 @@ def stream_for(tensors: Sequence[Tensor]) -> Stream:
     return choose_stream((), None) if device is None else _current_stream(device)
 
 
-_calls: Bounded[Hashable, _Call] = Bounded(2048)
+_calls: Bounded[Hashable, _PreparedCall] = Bounded(2048)
 
 
 def run(describe: Describe, tensors: Sequence[Tensor], assume_finite: bool, *settings: Hashable) -> list[Tensor]:
@@ -157,7 +157,7 @@ def launch(
     for tensor in tensors:
         facts += (tensor.shape, tensor.stride(), tensor.dtype, tensor.device)
     if (call := _calls.get(facts)) is None:
-        call = _Call(describe(tensors, *settings), tensors, function_policy(assume_finite, workspace_limit))
+        call = _PreparedCall(describe(tensors, *settings), tensors, function_policy(assume_finite, workspace_limit))
         with lock:
             _calls.remember(facts, call)
     operands = list(tensors[: call.count])

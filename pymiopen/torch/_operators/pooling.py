@@ -9,7 +9,7 @@ from torch import Tensor
 from pymiopen._core.descriptors.problem import PerAxis
 from pymiopen._core.descriptors.windows import Geometry, Windows, count_windows
 from pymiopen._ops.pooling.operations import AveragePooling, MaxPooling
-from pymiopen.torch._operators.gradients import gradient_by, keep_input
+from pymiopen.torch._operators.gradients import gradient_by, save_input
 from pymiopen.torch._operators.launching import Describe, run
 from pymiopen.torch._operators.operands import for_each_axis, numbers, packed, require_tensors, result_like
 
@@ -24,15 +24,15 @@ def _geometry(
     return tuple(size) or None, tuple(stride) or None, tuple(padding), tuple(dilation), ceil_mode
 
 
-def _maximum(tensors: Sequence[Tensor], geometry: Geometry) -> MaxPooling:
+def _describe_max(tensors: Sequence[Tensor], geometry: Geometry) -> MaxPooling:
     return MaxPooling(Windows.over(packed(tensors[-1], "x"), *geometry), backward=len(tensors) == 2)
 
 
-def _average(tensors: Sequence[Tensor], geometry: Geometry, *counting: Any) -> AveragePooling:
+def _describe_average(tensors: Sequence[Tensor], geometry: Geometry, *counting: Any) -> AveragePooling:
     return AveragePooling.of(Windows.over(packed(tensors[-1], "x"), *geometry), len(tensors) == 2, *counting)
 
 
-def _pooled_like(
+def _fake_pool(
     x: Tensor,
     size: Sequence[int],
     stride: Sequence[int],
@@ -48,7 +48,7 @@ def _pooled_like(
     return result_like(x, (*x.shape[:2], *counts))
 
 
-def _operator(name: str, describe: Describe, schema: str) -> Callable[..., Tensor]:
+def _register_pool(name: str, describe: Describe, schema: str) -> Callable[..., Tensor]:
     """Registers the operator and its gradient, which differ only in their tensors."""
 
     def pool(count: int, *arguments: Any) -> Tensor:
@@ -64,14 +64,14 @@ def _operator(name: str, describe: Describe, schema: str) -> Callable[..., Tenso
         mutates_args=(),
         schema=f"(Tensor dy, Tensor x, {schema}) -> Tensor",
     )
-    forward.register_fake(_pooled_like)
+    forward.register_fake(_fake_pool)
     backward.register_fake(lambda dy, x, *_: result_like(x))
-    forward.register_autograd(gradient_by(backward), setup_context=keep_input)
+    forward.register_autograd(gradient_by(backward), setup_context=save_input)
     return forward
 
 
-_max_pool = _operator("max_pool", _maximum, _WINDOWS)
-_avg_pool = _operator("avg_pool", _average, f"{_WINDOWS}, {_COUNTING}")
+_max_pool = _register_pool("max_pool", _describe_max, _WINDOWS)
+_avg_pool = _register_pool("avg_pool", _describe_average, f"{_WINDOWS}, {_COUNTING}")
 
 
 def _windows(size: PerAxis | None, stride: PerAxis | None, padding: PerAxis) -> tuple[Sequence[int], ...]:

@@ -7,13 +7,13 @@ memory, and has those as its last axis.
 import triton
 import triton.language as tl
 
-from pymiopen.torch._triton_conv.geometry import Axis, Channels, Source, Steps
+from pymiopen.torch._triton_conv.geometry import Axis, Channels, Source, Strides
 from pymiopen.torch._triton_conv.indices import (
     OUTSIDE,
-    load_in_order,
+    load_coalesced,
     locate,
-    store_in_order,
-    take_phases,
+    store_coalesced,
+    split_phases,
     taps_of_phase,
     within,
 )
@@ -36,9 +36,9 @@ def convolve(
     y: tl.tensor,
     c: Channels,
     has_bias: tl.tensor,
-    of_x: Steps,
+    of_x: Strides,
     of_filters: Source,
-    of_y: Steps,
+    of_y: Strides,
     d: Axis,
     h: Axis,
     w: Axis,
@@ -49,7 +49,7 @@ def convolve(
     tiles = tl.cdiv(c.groups * c.outputs, CHANNELS)
     row, channel = _tile(PIXELS, CHANNELS)
     channel += tl.program_id(0) % tiles * CHANNELS
-    row_tile, phase_d, phase_h, phase_w = take_phases(tl.program_id(0) // tiles, d, h, w)
+    row_tile, phase_d, phase_h, phase_w = split_phases(tl.program_id(0) // tiles, d, h, w)
     first_d, count_d, start_d = taps_of_phase(d, phase_d)
     first_h, count_h, start_h = taps_of_phase(h, phase_h)
     first_w, count_w, start_w = taps_of_phase(w, phase_w)
@@ -72,7 +72,7 @@ def convolve(
                 for tap_w in range(count_w):
                     step = ((step_d * h.source + step_h) * w.source + tap_w * w.source_step) * of_x.pixel
                     inside = within(in_line + tap_w * w.source_step, w.source) & is_channel
-                    values = load_in_order(x + (pixels + (step + source * of_x.channel)), inside)
+                    values = load_coalesced(x + (pixels + (step + source * of_x.channel)), inside)
                     tap = (line + tap_w * w.tap_step) * of_filters.inner + source * of_filters.channel
                     total += values.to(tl.float32) * tl.load(weights + tap, is_channel, 0.0).to(tl.float32)
 
@@ -80,7 +80,7 @@ def convolve(
     out_d, out_h, out_w = row_d * d.spread + phase_d, row_h * h.spread + phase_h, row_w * w.spread + phase_w
     exists = (image < c.images) & (out_d < d.target) & (out_h < h.target) & (out_w < w.target)
     pixel = image * of_y.image + ((out_d * h.target + out_h) * w.target + out_w) * of_y.pixel
-    store_in_order(y + (pixel + channel * of_y.channel), total.to(y.dtype.element_ty), exists & is_channel)
+    store_coalesced(y + (pixel + channel * of_y.channel), total.to(y.dtype.element_ty), exists & is_channel)
 
 
 @triton.jit
@@ -89,9 +89,9 @@ def weight_gradient(
     dy: tl.tensor,
     parts: tl.tensor,
     c: Channels,
-    pixels_a_part: tl.tensor,
-    of_x: Steps,
-    of_dy: Steps,
+    pixels_per_part: tl.tensor,
+    of_x: Strides,
+    of_dy: Strides,
     d: Axis,
     h: Axis,
     w: Axis,
@@ -115,8 +115,8 @@ def weight_gradient(
     step_d = tl.where(term < terms, step_d, OUTSIDE)
 
     total = tl.zeros((term + row + channel).shape, tl.float32)
-    first, plane = part * pixels_a_part, d.target * h.target * w.target
-    end = tl.minimum(first + pixels_a_part, c.images * plane)
+    first, plane = part * pixels_per_part, d.target * h.target * w.target
+    end = tl.minimum(first + pixels_per_part, c.images * plane)
     for start in range(first, end, PIXELS):
         pixel = start + row
         image, at_d, at_h, at_w = locate(pixel, d, h, w)
@@ -124,9 +124,9 @@ def weight_gradient(
         exists = (pixel < end) & (channel < filters)
         inside = within(step_d + at_d, d.source) & within(step_h + at_h, h.source) & within(step_w + at_w, w.source)
         offset = image * of_x.image + ((at_d * h.source + at_h) * w.source + at_w) * of_x.pixel
-        inputs = load_in_order(x + (offset + step + first_channel), inside & exists)
+        inputs = load_coalesced(x + (offset + step + first_channel), inside & exists)
         place = image * of_dy.image + (pixel - image * plane) * of_dy.pixel + channel * of_dy.channel
-        total += inputs.to(tl.float32) * load_in_order(dy + place, exists).to(tl.float32)
+        total += inputs.to(tl.float32) * load_coalesced(dy + place, exists).to(tl.float32)
 
     results = (part * filters + channel).to(tl.int64) * terms + term
     sums = tl.sum(total, 2 if PIXELS > CHANNELS else 1, keep_dims=True)

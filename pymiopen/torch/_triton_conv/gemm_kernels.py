@@ -8,14 +8,14 @@ import triton
 import triton.language as tl
 
 from pymiopen.torch._triton_conv import geometry
-from pymiopen.torch._triton_conv.geometry import Axis, Channels, Gemm, Packing, Source, Steps
+from pymiopen.torch._triton_conv.geometry import Axis, Channels, Gemm, Packing, Source, Strides
 from pymiopen.torch._triton_conv.indices import (
     OUTSIDE,
-    load_in_order,
+    load_coalesced,
     locate,
     quotient,
-    store_in_order,
-    take_phases,
+    store_coalesced,
+    split_phases,
     taps_of_phase,
     within,
 )
@@ -50,7 +50,7 @@ def _pack_tile(
         inner = row - outer * p.padded_inner
         present = ((row < p.rows) & (inner < p.inner))[None, :] & (channel < p.channels)[:, None]
         offset = (outer * at.outer + inner * at.inner)[None, :] + (channel * at.channel)[:, None]
-        tile = load_in_order(start + offset, present)
+        tile = load_coalesced(start + offset, present)
     target = ((row.to(tl.int64) * p.groups + group) * p.units * UNIT)[:, None] + channel[None, :]
     tl.store(packed + target, tl.trans(tile), (row < p.rows)[:, None] & (channel < p.units * UNIT)[None, :])
 
@@ -85,7 +85,7 @@ def convolve(
     y: tl.tensor,
     c: Channels,
     gemm: Gemm,
-    of_y: Steps,
+    of_y: Strides,
     d: Axis,
     h: Axis,
     w: Axis,
@@ -102,7 +102,7 @@ def convolve(
     column_tiles, units = tl.cdiv(c.outputs, COLUMNS), tl.cdiv(c.inputs, UNIT)
     column = tl.program_id(0) % column_tiles * COLUMNS + tl.arange(0, COLUMNS)
     group = tl.program_id(0) // column_tiles % c.groups
-    row_tile, phase_d, phase_h, phase_w = take_phases(tl.program_id(0) // column_tiles // c.groups, d, h, w)
+    row_tile, phase_d, phase_h, phase_w = split_phases(tl.program_id(0) // column_tiles // c.groups, d, h, w)
     first_d, count_d, start_d = taps_of_phase(d, phase_d)
     first_h, count_h, start_h = taps_of_phase(h, phase_h)
     first_w, count_w, start_w = taps_of_phase(w, phase_w)
@@ -167,7 +167,7 @@ def convolve(
             tl.store(y + place, result, exists[:, None] & (column < width)[None, :])
         else:
             places = pixel[None, :] + (channel * of_y.channel)[:, None]
-            store_in_order(y + places, tl.trans(result), exists[None, :] & (column < c.outputs)[:, None])
+            store_coalesced(y + places, tl.trans(result), exists[None, :] & (column < c.outputs)[:, None])
 
 
 @triton.jit
@@ -196,7 +196,7 @@ def weight_gradient(
     dy: tl.tensor,
     parts: tl.tensor,
     c: Channels,
-    pixels_a_part: tl.tensor,
+    pixels_per_part: tl.tensor,
     d: Axis,
     h: Axis,
     w: Axis,
@@ -226,8 +226,8 @@ def weight_gradient(
     step = ((step_d * h.source + step_h) * w.source + step_w) * pitch + group * units + unit - tap * units
 
     total = tl.zeros((ROWS, COLUMNS), tl.float32)
-    first = part * pixels_a_part
-    end = tl.minimum(first + pixels_a_part, c.images * d.target * h.target * w.target)
+    first = part * pixels_per_part
+    end = tl.minimum(first + pixels_per_part, c.images * d.target * h.target * w.target)
     for start in range(first, end, DEPTH):
         pixel = start + tl.arange(0, DEPTH)
         image, at_d, at_h, at_w = locate(pixel, d, h, w)
@@ -237,8 +237,8 @@ def weight_gradient(
         offset = ((((image * d.source + at_d) * h.source + at_h) * w.source + at_w) * pitch)[:, None] + step[None, :]
         inputs = tl.load(x + offset.to(tl.int64) * UNIT + (tl.arange(0, ROWS) % UNIT)[None, :], inside, 0.0)
         place = (((pixel * c.groups + group) * filter_units).to(tl.int64) * UNIT)[:, None] + column[None, :]
-        slopes = tl.load(dy + place, (pixel < end)[:, None] & (column < filter_units * UNIT)[None, :], 0.0)
-        total = tl.dot(tl.trans(inputs), slopes, total, input_precision="ieee")
+        gradients = tl.load(dy + place, (pixel < end)[:, None] & (column < filter_units * UNIT)[None, :], 0.0)
+        total = tl.dot(tl.trans(inputs), gradients, total, input_precision="ieee")
 
     filters = ((part * c.groups + group) * c.outputs + column).to(tl.int64)
     exists = (row < terms * UNIT)[:, None] & (column < c.outputs)[None, :]
@@ -273,5 +273,5 @@ def add_parts(
     for first in range(0, count, PARTS):
         part = first + tl.arange(0, PARTS)
         start = part.to(tl.int64) * outputs * taps * padded_inputs
-        total += load_in_order(parts + start[:, None] + place[None, :], (part < count)[:, None] & exists[None, :])
+        total += load_coalesced(parts + start[:, None] + place[None, :], (part < count)[:, None] & exists[None, :])
     tl.store(dw + index, tl.sum(total, 0).to(dw.dtype.element_ty), exists)

@@ -37,13 +37,13 @@ def divisor(value: int) -> tuple[int, int, int]:
 
 
 @lru_cache(maxsize=1024)
-def gathering(source: int, target: int, taps: int, stride: int, padding: int, dilation: int) -> Axis:
+def forward_axis(source: int, target: int, taps: int, stride: int, padding: int, dilation: int) -> Axis:
     """An axis of an ordinary convolution, from x to y."""
     return Axis(source, target, taps, stride, padding, dilation, 1, 1, dilation, 0, *divisor(target))
 
 
 @lru_cache(maxsize=1024)
-def scattering(source: int, target: int, taps: int, stride: int, padding: int, dilation: int) -> Axis:
+def transposed_axis(source: int, target: int, taps: int, stride: int, padding: int, dilation: int) -> Axis:
     """An axis of the way back, from y to x. The filter's taps must be read in reverse."""
     common = math.gcd(stride, dilation)
     tap_step, source_step = stride // common, dilation // common
@@ -52,10 +52,10 @@ def scattering(source: int, target: int, taps: int, stride: int, padding: int, d
     return Axis(source, target, taps, 1, before, dilation, stride, *steps, *divisor(-(-target // stride)))
 
 
-NO_AXIS = gathering(1, 1, 1, 1, 0, 1)
+NO_AXIS = forward_axis(1, 1, 1, 1, 0, 1)
 
 
-class Steps(NamedTuple):
+class Strides(NamedTuple):
     """The strides of a tensor whose spatial axes are one run of pixels. For a filter, those are its taps."""
 
     image: int

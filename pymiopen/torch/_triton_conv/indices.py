@@ -45,7 +45,7 @@ def taps_of_phase(axis: Axis, phase: tl.tensor) -> tuple:
 
 
 @triton.jit
-def take_phases(program: tl.tensor, d: Axis, h: Axis, w: Axis) -> tuple:
+def split_phases(program: tl.tensor, d: Axis, h: Axis, w: Axis) -> tuple:
     """Takes a phase of each axis from a program's number, and gives the rest of it first."""
     phase_d, phase_h, phase_w = 0, 0, 0
     if d.spread * h.spread * w.spread > 1:
@@ -62,7 +62,7 @@ def _flat(block: tl.tensor) -> tl.tensor:
 
 
 @triton.jit
-def load_in_order(pointers: tl.tensor, mask: tl.tensor) -> tl.tensor:
+def load_coalesced(pointers: tl.tensor, mask: tl.tensor) -> tl.tensor:
     """A load whose neighbouring threads go along the last axis. Triton's releases differ in which axis they take if
     they cannot see which is contiguous, so it is made flat.
     """
@@ -71,6 +71,6 @@ def load_in_order(pointers: tl.tensor, mask: tl.tensor) -> tl.tensor:
 
 
 @triton.jit
-def store_in_order(pointers: tl.tensor, values: tl.tensor, mask: tl.tensor) -> None:
+def store_coalesced(pointers: tl.tensor, values: tl.tensor, mask: tl.tensor) -> None:
     """The same for a store."""
     tl.store(_flat(pointers), _flat(values), _flat(mask))

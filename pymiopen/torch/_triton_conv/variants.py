@@ -10,7 +10,7 @@ from triton.compiler import ASTSource
 
 from pymiopen._core.log import DEBUG, timed
 from pymiopen.errors import NoSolverError
-from pymiopen.torch._triton_conv.geometry import Source, Steps
+from pymiopen.torch._triton_conv.geometry import Source, Strides
 
 Launch = Callable[..., None]
 """Takes the number of programs, and then the kernel's arguments less its constants."""
@@ -48,7 +48,7 @@ class Variant(NamedTuple):
         kind = self.kernel.fn.__annotations__[parameter.name]
         if not issubclass(kind, tuple):
             return "i32"
-        return kind(*["i64" if self.wide and kind in (Steps, Source) else "i32"] * len(kind._fields))
+        return kind(*["i64" if self.wide and kind in (Strides, Source) else "i32"] * len(kind._fields))
 
 
 def gpu_and_version() -> tuple[str, str]:

@@ -13,7 +13,7 @@ from pymiopen._core.descriptors.sizes import count
 from pymiopen.torch._enable.decisions import Decision
 
 _MOST_ENTRIES, _SHOWN = 10_000, 200
-_FURTHER = Decision(None, "further shapes", "not kept for each")
+_FURTHER_SHAPES = Decision(None, "further shapes", "not kept for each")
 _MODULE_CALL = "_call_impl"  # the frame between a module's __call__ and its forward
 
 
@@ -43,13 +43,13 @@ class Caught:
         return f"{self.layer} ({self.what}; {count(self.calls, 'call')}): {self.why}"
 
 
-class Tally:
+class CallCounts:
     def __init__(self) -> None:
         self._calls = Counter[tuple[str, Decision]]()
 
     def add(self, layer: str, decision: Decision) -> None:
         if len(self._calls) >= _MOST_ENTRIES and (layer, decision) not in self._calls:  # as lengths keep changing
-            decision = _FURTHER
+            decision = _FURTHER_SHAPES
         self._calls[layer, decision] += 1
 
     def entries(self) -> list[Caught]:
@@ -90,7 +90,7 @@ _names: dict[int, str] = {}  # by the id of a module, while it lives
 
 def calling_layer(kernel: FrameType) -> str:
     """The name of the module whose call has led to this frame of a kernel."""
-    modules = _modules(kernel)
+    modules = _running_modules(kernel)
     if (module := next(modules, None)) is None:
         caller = kernel.f_back
         return f"{caller.f_code.co_filename}:{caller.f_lineno}" if caller else "a gradient"
@@ -102,7 +102,7 @@ def calling_layer(kernel: FrameType) -> str:
     return _names[id(module)]
 
 
-def _modules(frame: FrameType | None) -> Iterator[nn.Module]:
+def _running_modules(frame: FrameType | None) -> Iterator[nn.Module]:
     """Those that are running in this thread, innermost first."""
     while frame is not None:
         if frame.f_code.co_name == _MODULE_CALL and isinstance(module := frame.f_locals.get("self"), nn.Module):

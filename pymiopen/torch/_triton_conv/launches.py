@@ -9,7 +9,7 @@ from torch import Tensor
 
 from pymiopen.errors import ShapeError
 from pymiopen.torch._triton_conv import direct_kernels, gemm_kernels, geometry
-from pymiopen.torch._triton_conv.geometry import Axis, Channels, Gemm, Packing, Source, Steps, divisor
+from pymiopen.torch._triton_conv.geometry import Axis, Channels, Gemm, Packing, Source, Strides, divisor
 from pymiopen.torch._triton_conv.tiles import Tile, tiles_of, worth_timing
 from pymiopen.torch._triton_conv.variants import Variant, launcher
 
@@ -27,7 +27,7 @@ _MOST_IN_A_LINE = 1 << 29
 _MOST_PACKED_BYTES = 96 << 20  # of a batch at once. Packing that much takes longer than the launches
 _PACK_ROWS, _PACK_CHANNELS = 128, 32
 _ADD_BLOCK, _ADD_PARTS = 128, 4
-_PROGRAMS_A_UNIT = 2  # that the weights' gradient aims at, by cutting its sums into parts
+_PROGRAMS_PER_COMPUTE_UNIT = 2  # that the weights' gradient aims at, by cutting its sums into parts
 _DIRECT_TILES = {False: (256, 8), True: (32, 32)}  # by whether the tensors are channels-last
 _DIRECT_GRADIENT_TILES = {False: (4, 128, 4), True: (8, 4, 32)}
 
@@ -52,7 +52,7 @@ class Shapes(NamedTuple):
         return self.groups > 1 and min(self.w[1], self.w[0] // self.groups) < 4
 
     @property
-    def is_huge(self) -> bool:
+    def is_past_int32(self) -> bool:
         return max(math.prod(self.x), math.prod(self.y)) > _MOST
 
 
@@ -62,7 +62,7 @@ def ceil_div(count: int, size: int) -> int:
 
 def _axes(shapes: Shapes, *, back: bool) -> list[Axis]:
     make, source, target = (
-        (geometry.scattering, shapes.y, shapes.x) if back else (geometry.gathering, shapes.x, shapes.y)
+        (geometry.transposed_axis, shapes.y, shapes.x) if back else (geometry.forward_axis, shapes.x, shapes.y)
     )
     axes = map(make, source[2:], target[2:], shapes.w[2:], shapes.stride, shapes.padding, shapes.dilation)
     return [*[geometry.NO_AXIS] * (5 - len(source)), *axes]
@@ -80,13 +80,13 @@ def _require_within_limits(shapes: Shapes) -> None:
         raise ShapeError("It is past the Triton kernels' limits: 32 GiB in a tensor, and 8 GiB along one axis.")
 
 
-def _steps_of(shape: Sequence[int], channels_last: bool) -> Steps:
+def _flat_strides(shape: Sequence[int], channels_last: bool) -> Strides:
     pixels = math.prod(shape[2:])
-    return Steps(shape[1] * pixels, *((1, shape[1]) if channels_last else (pixels, 1)))
+    return Strides(shape[1] * pixels, *((1, shape[1]) if channels_last else (pixels, 1)))
 
 
 def _strides_of(shape: Sequence[int], channels_last: bool) -> tuple[int, ...]:
-    steps = _steps_of(shape, channels_last)
+    steps = _flat_strides(shape, channels_last)
     return steps.image, steps.channel, *(math.prod(shape[axis + 1 :]) * steps.pixel for axis in range(2, len(shape)))
 
 
@@ -132,7 +132,7 @@ def _pixel_packer(shape: Sequence[int], groups: int, unit: int) -> _Packer:
 
 def _filter_source(shapes: Shapes, channels_last: bool, *, back: bool) -> Source:
     """The filters, with the channels that are written as the outer axis. The way back reads the taps in reverse."""
-    each, channel, tap = _steps_of(shapes.w, channels_last)
+    each, channel, tap = _flat_strides(shapes.w, channels_last)
     group = shapes.w[0] // shapes.groups * each
     if back:
         return Source((math.prod(shapes.w[2:]) - 1) * tap, channel, -tap, group, each)
@@ -171,7 +171,7 @@ def _packing(
 
 def pack_variant(shapes: Shapes) -> Variant:
     constants = (_PACK_ROWS, _PACK_CHANNELS, 16 // shapes.dtype.itemsize)
-    return Variant(gemm_kernels.pack, shapes.dtype, constants, 4, shapes.is_huge)
+    return Variant(gemm_kernels.pack, shapes.dtype, constants, 4, shapes.is_past_int32)
 
 
 def add_variant(dtype: torch.dtype) -> Variant:
@@ -184,8 +184,8 @@ def main_variant(shapes: Shapes, direction: str, tile: Tile) -> Variant:
     kernel = module.weight_gradient if direction == "backward_weights" else module.convolve
     if shapes.is_thin:
         tiles = _DIRECT_GRADIENT_TILES if direction == "backward_weights" else _DIRECT_TILES
-        return Variant(kernel, shapes.dtype, tiles[shapes.channels_last], 4, shapes.is_huge, aligned=False)
-    return Variant(kernel, shapes.dtype, (*tile[:3], 16 // shapes.dtype.itemsize), tile.warps, shapes.is_huge)
+        return Variant(kernel, shapes.dtype, tiles[shapes.channels_last], 4, shapes.is_past_int32, aligned=False)
+    return Variant(kernel, shapes.dtype, (*tile[:3], 16 // shapes.dtype.itemsize), tile.warps, shapes.is_past_int32)
 
 
 def tiles_for(shapes: Shapes, direction: str, arch: str) -> list[Tile]:
@@ -235,9 +235,9 @@ def _channels(shapes: Shapes, *, back: bool) -> Channels:
     return Channels(shapes.x[0], shapes.groups, *((outputs, inputs) if back else (inputs, outputs)))
 
 
-def _programs(c: Channels, axes: list[Axis], rows_a_tile: int, column_tiles: int) -> int:
+def _programs(c: Channels, axes: list[Axis], rows_per_tile: int, column_tiles: int) -> int:
     d, h, w = axes
-    return ceil_div(c.images * d.rows * h.rows * w.rows, rows_a_tile) * d.spread * h.spread * w.spread * column_tiles
+    return ceil_div(c.images * d.rows * h.rows * w.rows, rows_per_tile) * d.spread * h.spread * w.spread * column_tiles
 
 
 def _gemm(shapes: Shapes, variant: Variant, *, back: bool) -> Run:
@@ -248,7 +248,7 @@ def _gemm(shapes: Shapes, variant: Variant, *, back: bool) -> Run:
         launcher(variant, shapes.device),
         _programs(c, axes, rows, c.groups * ceil_div(c.outputs, columns)),
     )
-    of_y, strides, w = _steps_of(target, shapes.channels_last), _strides_of(target, shapes.channels_last), axes[2]
+    of_y, strides, w = _flat_strides(target, shapes.channels_last), _strides_of(target, shapes.channels_last), axes[2]
     if shapes.channels_last:
         store = geometry.BY_ELEMENTS if c.outputs % unit else geometry.ALONG_CHANNELS
     else:
@@ -273,9 +273,9 @@ def _direct(shapes: Shapes, variant: Variant, *, back: bool) -> Run:
     (pixels, channels), c, axes = variant.constants, _channels(shapes, back=back), _axes(shapes, back=back)
     source, target = (shapes.y, shapes.x) if back else (shapes.x, shapes.y)
     launch, programs = launcher(variant, shapes.device), _programs(c, axes, pixels, ceil_div(target[1], channels))
-    of_x = [_steps_of(source, last) for last in (False, True)]
+    of_x = [_flat_strides(source, last) for last in (False, True)]
     of_filters = [_filter_source(shapes, last, back=back) for last in (False, True)]
-    of_y, strides = _steps_of(target, shapes.channels_last), _strides_of(target, shapes.channels_last)
+    of_y, strides = _flat_strides(target, shapes.channels_last), _strides_of(target, shapes.channels_last)
 
     def convolve(first: Tensor, second: Tensor, bias: Tensor | None = None, out: Tensor | None = None) -> Tensor:
         (x, x_is_last), (filters, filters_are_last) = _dense(first), _dense(second)
@@ -303,9 +303,9 @@ def _weight_gradient(shapes: Shapes, variant: Variant, compute_units: int) -> Ru
         pack = _packing(_pixel_packer(shapes.x, c.groups, unit), _pixel_packer(shapes.y, c.groups, unit), shapes, unit)
     weights = shapes.w[0] * taps * padded
     room = (math.prod(shapes.x) + math.prod(shapes.y)) * shapes.dtype.itemsize // (4 * weights)
-    wanted = (8 if shapes.is_thin else 1) * _PROGRAMS_A_UNIT * compute_units // tiles
-    pixels_a_part = ceil_div(pixels, max(min(wanted, room, pixels // (4 * depth)), 1) * depth) * depth
-    count = ceil_div(pixels, pixels_a_part)
+    wanted = (8 if shapes.is_thin else 1) * _PROGRAMS_PER_COMPUTE_UNIT * compute_units // tiles
+    pixels_per_part = ceil_div(pixels, max(min(wanted, room, pixels // (4 * depth)), 1) * depth) * depth
+    count = ceil_div(pixels, pixels_per_part)
     launch, add = launcher(variant, shapes.device), launcher(add_variant(shapes.dtype), shapes.device)
     layout = (count, shapes.w[0], taps, c.inputs, padded, int(shapes.channels_last))
     strides, add_programs = _strides_of(shapes.w, shapes.channels_last), ceil_div(math.prod(shapes.w), _ADD_BLOCK)
@@ -315,10 +315,10 @@ def _weight_gradient(shapes: Shapes, variant: Variant, compute_units: int) -> Ru
         parts = x.new_empty_strided((count * weights,), (1,), dtype=torch.float32)
         if shapes.is_thin:
             (x, x_is_last), (dy, dy_is_last) = _dense(x), _dense(dy)
-            steps = _steps_of(shapes.x, x_is_last), _steps_of(shapes.y, dy_is_last)
-            launch(count * tiles, x, dy, parts, c, pixels_a_part, *steps, *axes)
+            steps = _flat_strides(shapes.x, x_is_last), _flat_strides(shapes.y, dy_is_last)
+            launch(count * tiles, x, dy, parts, c, pixels_per_part, *steps, *axes)
         else:
-            launch(count * tiles, *pack(x, dy), parts, c, pixels_a_part, *axes)
+            launch(count * tiles, *pack(x, dy), parts, c, pixels_per_part, *axes)
         dw = x.new_empty_strided(shapes.w, strides) if out is None else out
         add(add_programs, parts, dw, *layout)
         return dw
