@@ -11,5 +11,5 @@ __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 # Importing this registers the operators. But a program that `python -m pymiopen.torch` runs must be the first to import
 # PyTorch, which reads some variables only then.
 if not (sys.argv[:1] == ["-m"] and any(word.removeprefix("-m") == __name__ for word in sys.orig_argv)):
-    importlib.import_module("torch")  # before any module of ours is half run, as the launcher's hook imports them
+    importlib.import_module("torch")  # first: the launcher's hook imports our modules, so none may be half imported
     importlib.import_module("pymiopen.torch._conversion")

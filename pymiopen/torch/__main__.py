@@ -15,8 +15,8 @@ import wrapt
 
 import pymiopen
 
-# Python itself calls this for -m and for a folder. runpy's public functions take __main__ away when the module's body
-# ends, and so from threads that go on and from whatever is pickled at exit.
+# Python itself calls this for -m and for a folder. runpy's public functions remove __main__ when the module's body
+# ends, which breaks threads that are still running and objects that are pickled at exit.
 _run_as_main = runpy._run_module_as_main  # type: ignore[attr-defined]
 
 
@@ -32,7 +32,7 @@ def main() -> None:
     if not as_module and not Path(words[0]).exists():
         print(f"pymiopen.torch: there is no file {words[0]!r}.", file=sys.stderr)
         sys.exit(2)
-    # This package was imported without PyTorch. A program that imports it must get the whole, as in any other process.
+    # This package was imported without PyTorch. Forget it, so that the program's own import of it runs in full.
     del sys.modules["pymiopen.torch"], pymiopen.torch
     wrapt.register_post_import_hook(lambda _: _enable(everything), "torch")
     sys.argv[:] = words

@@ -1,4 +1,4 @@
-"""mi.torch.convert."""
+"""mi.torch.convert, which has a model's layers run through pymiopen's operators, and mi.torch.unsupported."""
 
 import operator
 import re
@@ -64,12 +64,12 @@ def _layers(model: nn.Module) -> dict[str, nn.Module]:
 
 
 def _is_conv_norm_or_pool(module: nn.Module) -> bool:
-    """Only its name shows that a layer written from scratch, such as a FrozenBatchNorm2d, is one of these kinds."""
+    """Goes by a module's base class; or by its name, for one written from scratch such as FrozenBatchNorm2d."""
     return isinstance(module, _KINDS) or (not any(module.children()) and bool(_NAMES.search(type(module).__name__)))
 
 
 def unsupported(model: nn.Module) -> dict[str, str]:
-    """The convolution, norm and pooling layers that `convert` leaves alone: why, by name.
+    """Returns why `convert` leaves a convolution, norm or pooling layer alone, by the layer's name.
 
     Args:
         model: converted or not.

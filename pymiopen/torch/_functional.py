@@ -1,6 +1,6 @@
-"""PyTorch's functions for the layers that `convert` covers, with their signatures, as calls of pymiopen's operators.
+"""Replacements for torch.nn.functional within converted layers, which call pymiopen's operators.
 
-Each takes the converted layer first, for its options. NotImplemented leaves a call to PyTorch.
+Each takes the converted layer, for its options, and then PyTorch's arguments. NotImplemented leaves a call to PyTorch.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -13,8 +13,8 @@ from torch.nn import functional
 
 from pymiopen._core.descriptors.problem import PerAxis
 from pymiopen.errors import ShapeError
-from pymiopen.torch._operators import batch_norm as normalisation, convolution, group_and_layer_norm as norms, pooling
-from pymiopen.torch._operators.operands import autocast_to
+from pymiopen.torch._operators import batch_norm, convolution, group_and_layer_norm, pooling
+from pymiopen.torch._operators.operands import float32_under_autocast
 
 
 class ConvertedLayer(Protocol):
@@ -83,18 +83,18 @@ def _batch_norm(
 ) -> Any:
     if not input.numel():
         return NotImplemented
-    scale, shift = normalisation.or_constant(weight, 1, input), normalisation.or_constant(bias, 0, input)
+    scale, shift = batch_norm.or_constant(weight, 1, input), batch_norm.or_constant(bias, 0, input)
     if training:
-        return normalisation.batch_norm_training(input, scale, shift, running_mean, running_var, momentum, eps)
+        return batch_norm.batch_norm_training(input, scale, shift, running_mean, running_var, momentum, eps)
     if running_mean is None or running_var is None:
         return NotImplemented
-    return normalisation.batch_norm(
+    return batch_norm.batch_norm(
         input, scale, shift, running_mean, running_var, eps, assume_finite=layer.assume_finite
     )
 
 
 def _can_normalise(x: Tensor) -> bool:
-    """A norm with no parameters may be given anything, so `convert` cannot tell beforehand."""
+    """Returns whether pymiopen's norms take x. `convert` cannot tell for a norm that has no parameters."""
     return x.dtype != torch.float64 and not x.is_nested and x.dim() <= 5 and x.numel() > 0
 
 
@@ -111,12 +111,7 @@ def _instance_norm(
 ) -> Any:
     if running_mean is not None or running_var is not None or not use_input_stats or not _can_normalise(input):
         return NotImplemented
-    return norms.instance_norm(input, weight, bias, eps)
-
-
-def _as_autocast_has_it(x: Tensor) -> Tensor:
-    """On a GPU, PyTorch's group and layer norms run in float32 under autocast."""
-    return autocast_to(torch.float32, x) if x.is_cuda and torch.is_autocast_enabled("cuda") else x
+    return group_and_layer_norm.instance_norm(input, weight, bias, eps)
 
 
 def _group_norm(
@@ -129,7 +124,7 @@ def _group_norm(
 ) -> Any:
     if not _can_normalise(input):
         return NotImplemented
-    return norms.group_norm(_as_autocast_has_it(input), num_groups, weight, bias, eps)
+    return group_and_layer_norm.group_norm(float32_under_autocast(input), num_groups, weight, bias, eps)
 
 
 def _layer_norm(
@@ -142,7 +137,7 @@ def _layer_norm(
 ) -> Any:
     if not _can_normalise(input):
         return NotImplemented
-    return norms.layer_norm(_as_autocast_has_it(input), normalized_shape, weight, bias, eps)
+    return group_and_layer_norm.layer_norm(float32_under_autocast(input), normalized_shape, weight, bias, eps)
 
 
 def _batched(rank: int, pool: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:

@@ -1,5 +1,7 @@
-"""The classes that `convert` gives to a model's layers. Each runs its layer's own `forward`, whatever else that does,
-and has pymiopen's operators answer the calls of PyTorch's functions within it."""
+"""The classes that `convert` gives to a model's layers.
+
+Each runs its layer's own `forward`, and redirects the calls of torch.nn.functional within it to pymiopen's operators.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NoReturn, SupportsIndex
@@ -69,7 +71,7 @@ class Converted(nn.Module):
         _refuse("torch.jit.script")
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
-        """Its class is made when needed, so pickle cannot find it by name."""
+        """Pickles the layer by its original class, as pickle cannot find a generated class by name."""
         return new_layer, (self.unconverted,), self.__getstate__()  # type: ignore[no-untyped-call]
 
 
@@ -85,7 +87,7 @@ def _class_for(theirs: type[nn.Module]) -> type[nn.Module]:
 
 
 def convert_layer(layer: nn.Module) -> None:
-    """A parametrised layer has a class of its own, which must stay outermost for its parametrisations' removal."""
+    """Changes a layer's class. A parametrised layer's own class stays outermost, as remove_parametrizations needs."""
     theirs = type(layer)
     if parametrize.is_parametrized(layer):
         ours = _class_for(parametrize.type_before_parametrizations(layer))
@@ -94,4 +96,4 @@ def convert_layer(layer: nn.Module) -> None:
         layer.__class__ = _class_for(theirs)
 
 
-globals().update({ours.__name__: ours for ours in map(_class_for, COVERED)})  # the names in models saved whole
+globals().update({ours.__name__: ours for ours in map(_class_for, COVERED)})  # pickled models may name these classes

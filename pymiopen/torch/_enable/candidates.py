@@ -1,4 +1,4 @@
-"""The ways to run a convolution. Each gives a function of a job's operands, whose result has PyTorch's layout."""
+"""The candidates for a convolution. Each `by_` function returns a kernel whose result has PyTorch's layout."""
 
 import hashlib
 from collections.abc import Sequence
@@ -33,7 +33,7 @@ _switching = Lock()
 
 
 def _inputs(job: Job, first: Tensor, second: Tensor, third: Tensor) -> tuple[Tensor, Tensor]:
-    """The two that the direction reads."""
+    """Returns the two operands that the job's direction reads."""
     return first, third if job.direction == "backward_data" else second
 
 
@@ -44,7 +44,7 @@ def _describe(tensors: Sequence[Tensor], problem: Problem) -> Operation:
 
 
 def by_miopen(job: Job, *, other_layout: bool = False) -> Kernel:
-    """Through a plan, which chooses the solver, checks it and works around its faults."""
+    """Returns a kernel that runs a plan, which chooses MIOpen's solver, checks it and works around its faults."""
     wanted = job.problem
     problem = wanted.replace(layout=wanted.other_layout) if other_layout else wanted
     limit = fair_workspace(problem)
@@ -58,7 +58,7 @@ def by_miopen(job: Job, *, other_layout: bool = False) -> Kernel:
 
 
 def by_pytorch(job: Job, gradients: Kernel | None, *, with_miopen: bool) -> Kernel:
-    """As PyTorch runs it with MIOpen switched on or off. `gradients` is its kernel for aten::convolution_backward."""
+    """Returns PyTorch's kernel with MIOpen switched on or off. `gradients` is its aten::convolution_backward."""
     c, at = job.call, int(job.direction == "backward_weights")
     geometry = (c.stride, c.padding, c.dilation, c.transposed, c.output_padding, c.groups)
 
@@ -68,7 +68,7 @@ def by_pytorch(job: Job, gradients: Kernel | None, *, with_miopen: bool) -> Kern
 
     def gradient(dy: Tensor, x: Tensor, w: Tensor) -> Tensor:
         assert gradients
-        with _switching, uninterrupted:  # this operator takes no switches, and reads the program's
+        with _switching, uninterrupted:  # this operator has no argument for the switch, and reads the global one
             was_on = cudnn_enabled()
             set_cudnn_enabled(with_miopen)
             try:
@@ -82,7 +82,7 @@ def by_pytorch(job: Job, gradients: Kernel | None, *, with_miopen: bool) -> Kern
 
 @cache
 def triton_setup() -> tuple[str, str, str]:
-    """Triton's name for the GPU, its version, and a digest of the kernels. It raises if Triton cannot be used."""
+    """Returns Triton's name for the GPU, its version and a digest of the kernels. Raises if Triton cannot be used."""
     from pymiopen.torch._triton_conv.variants import gpu_and_version
 
     sources = b"".join(path.read_bytes() for path in sorted(Path(triton_conv.__file__).parent.glob("*.py")))
@@ -90,7 +90,7 @@ def triton_setup() -> tuple[str, str, str]:
 
 
 def _for_triton(job: Job) -> "tuple[Shapes, str]":
-    """The ordinary convolution, of which a transposed one is the data's gradient, and the direction in that."""
+    """Returns the job as an ordinary convolution and a direction. A transposed convolution is a data gradient."""
     from pymiopen.torch._triton_conv.launches import Shapes
 
     c = job.call
@@ -100,7 +100,7 @@ def _for_triton(job: Job) -> "tuple[Shapes, str]":
 
 
 def triton_tiles(job: Job) -> dict[str, Tile]:
-    """Those worth timing, by what the summary calls each."""
+    """Returns the tiles that are worth timing, by their names in the summary."""
     from pymiopen.torch._triton_conv.launches import tiles_for
 
     shapes, direction = _for_triton(job)
@@ -109,7 +109,7 @@ def triton_tiles(job: Job) -> dict[str, Tile]:
 
 
 def by_triton(job: Job, tile: Tile, compute_units: int) -> Kernel:
-    """Its function may also be given the tensor to write to."""
+    """Returns pymiopen's Triton kernel for a tile. The kernel takes an optional last argument, `out`."""
     from pymiopen.torch._triton_conv.launches import prepare
 
     convolve = prepare(*_for_triton(job), tile, compute_units)

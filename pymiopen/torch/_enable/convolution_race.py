@@ -1,4 +1,4 @@
-"""The race for a convolution: who takes part, how each is checked, and what runs afterwards."""
+"""The race for a convolution: which candidates enter, how each is checked, and which one runs afterwards."""
 
 import contextlib
 import warnings
@@ -36,15 +36,15 @@ from pymiopen.torch._triton_conv.tiles import Tile
 
 _PYTORCHS = Candidate(Backend.PYTORCH, "PyTorch's own kernel")
 _NAIVE = Candidate(Backend.MIOPEN_VIA_TORCH, "MIOpen's naive solver")
-_PLANNING_MS, _PLANNING_RUNS = 2, 3  # what a plan costs at a new size, with its check
+_PLANNING_MS, _PLANNING_RUNS = 2, 3  # planning and checking a new size costs this time plus this many runs
 _NAIVE_RATE = 16e6  # multiply-adds in a millisecond on one compute unit, which the naive solver does not reach
 _LONGEST_NAIVE_MS = 20
-_CALLS_AFTER_A_FAILURE = 16  # for which the next best runs
-_HOST_MS = 0.05  # by which a plan's launch may be slower than PyTorch's call of MIOpen
+_CALLS_AFTER_A_FAILURE = 16  # the next best candidate runs this many calls before the winner is tried again
+_HOST_MS = 0.05  # a plan's launch may take this much longer than PyTorch's call of MIOpen
 
 
 class ConvolutionRaces:
-    """Decides how each job runs. `gradients` is PyTorch's kernel for them, once one has come."""
+    """Decides how each job runs. `gradients` is PyTorch's aten::convolution_backward, once that is intercepted."""
 
     def __init__(self) -> None:
         self.gradients: Kernel | None = None
@@ -52,7 +52,7 @@ class ConvolutionRaces:
         self._layers: Bounded[object, Layer] = Bounded(4096)
 
     def decision(self, job: Job, operands: Operands, previous: Decision | None) -> Decision:
-        """`previous` is the provisional way in which the shape has run so far, if it has come before."""
+        """Picks the best candidate that may run the job. `previous` is the shape's expired decision, if any."""
         has_waited = previous is not None
         if (layer := self._layers.get((job.device, job.layer))) is None or (self.why_no_triton and has_waited):
             layer = self._layer(job, stream_for(operands[:2]).device, layer)
@@ -87,7 +87,7 @@ class ConvolutionRaces:
         return entry.kind != Backend.MIOPEN_VIA_TORCH or (same_size and _pytorch_picks_without_search(job, entry.setting[0], operands))
 
     def _function(self, entry: Candidate, job: Job) -> Kernel | None:
-        """None for what PyTorch would do by itself."""
+        """Returns the kernel for a candidate, or None if PyTorch would run that candidate by itself."""
         if entry.kind == Backend.OURS:
             return candidates.by_triton(job, Tile(*entry.setting), compute_units(max(job.device, 0)))
         if entry.kind == Backend.MIOPEN:
@@ -97,7 +97,7 @@ class ConvolutionRaces:
         return None
 
     def _race(self, job: Job, operands: Operands) -> tuple[Standings, bool]:
-        """Under determinism, the first that is right wins."""
+        """Enters every candidate. Their order matters under determinism, where the first that is right wins."""
         race, problem = Race(stream_for(operands[:2])), job.problem
         is_depthwise = problem.groups > 1 and problem.plain.w.shape[1] == 1
         order = [self._enter_ours, self._enter_pytorchs]
@@ -124,7 +124,7 @@ class ConvolutionRaces:
                 race.enter(Candidate(Backend.OURS, words, tile), partial(run.result(), *operands), check)
 
     def _enter_pytorchs(self, race: Race, job: Job, operands: Operands) -> None:
-        """It unfolds an image as GEMM does, and cannot be run in pieces."""
+        """Enters PyTorch's own kernel, unless its im2col buffer is too large: it cannot be run in pieces."""
         if not job.goes_to_miopen or unfolded_bytes(job.problem.plain) <= fair_workspace(job.problem):
             with race.catching_errors(_PYTORCHS.words):
                 make = partial(candidates.by_pytorch, gradients=self.gradients, with_miopen=False)
@@ -132,7 +132,7 @@ class ConvolutionRaces:
                 race.enter(_PYTORCHS, partial(make(job), *operands), check)
 
     def _enter_miopens(self, race: Race, job: Job, operands: Operands) -> None:
-        """Its best, through a plan. If that may win, also PyTorch's own call, once that has no search to make."""
+        """Enters a plan with MIOpen's best solver; and, if that may win, PyTorch's call of it with no search."""
         problem, limit = job.problem, fair_workspace(job.problem)
         rank = cache(partial(_ranking, stream=race.stream))
         route = route_in_either_layout(problem, rank)
@@ -142,7 +142,7 @@ class ConvolutionRaces:
         planned, best_other = route.problem if route else problem, race.best_ms
         moved = planned.layout != problem.layout
         run = partial(candidates.by_miopen(job, other_layout=moved), *operands)
-        run()  # which checks solvers until one is right
+        run()  # the first run checks solvers until one is right
         info = plan_for(ConvOperation(planned), None, race.stream, function_policy(False, limit)).launcher.info()
         solver, notes = find_solver(str(info.solver)), [layout_words(planned.layout)] * moved
         notes += ["in pieces"] * ("split" in info.notes) + ["guarded"] * ("workaround" in info.notes)
@@ -171,7 +171,7 @@ def _ranking(problem: Problem, stream: Stream) -> Ranking:
 
 
 def _pytorch_picks_without_search(job: Job, solver: int, operands: Operands) -> bool:
-    """Whether PyTorch's own call would come to this solver with no search, or with one that has no other to time."""
+    """Returns whether PyTorch's call of MIOpen would pick this solver without timing any other."""
     ranking = _ranking(job.problem, stream_for(operands[:2]))
     if [offer.id for offer in ranking.offers[:1]] != [solver]:
         return False
@@ -179,7 +179,7 @@ def _pytorch_picks_without_search(job: Job, solver: int, operands: Operands) -> 
 
 
 def _with_out_argument(make: Callable[[Job], Kernel], job: Job) -> Kernel:
-    """For a candidate that cannot be told where to write."""
+    """Makes a candidate's kernel and adds an `out` argument, into which the result is copied."""
     run = make(job)
     return lambda first, second, third, out: out.copy_(run(first, second, third))
 
@@ -187,8 +187,11 @@ def _with_out_argument(make: Callable[[Job], Kernel], job: Job) -> Kernel:
 def _find_fault(
     job: Job, make: Callable[[Job], Kernel], like: Tensor, stream: Stream, solver: Solver | None = None
 ) -> str | None:
-    """The check that MIOpen's solvers get. Other kernels have no size compiled in, so a smaller one may stand in."""
-    if not like.is_cuda:  # the check's kernels cannot reach its memory
+    """Gives a candidate the check that MIOpen's solvers get, and returns its fault or None.
+
+    If memory runs out, a kernel that is not MIOpen's is checked at half the size, as it has no size compiled in.
+    """
+    if not like.is_cuda:  # the check's kernels cannot reach a CPU tensor
         return None
     problem, run = job.problem, make(job)
 

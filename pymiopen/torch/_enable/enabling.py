@@ -1,4 +1,4 @@
-"""mi.torch.enable."""
+"""mi.torch.enable: registers the interceptors' kernels with PyTorch's dispatcher, and withdraws them."""
 
 import atexit
 import sys
@@ -20,11 +20,11 @@ from pymiopen.torch._enable.decisions import Decision, Kernel
 from pymiopen.torch._enable.norm_interceptor import NormInterceptor
 from pymiopen.torch._enable.summary import Caught, CallCounts, summary
 
-GPU = "CUDA"  # the dispatcher's name for it, under ROCm too
+GPU = "CUDA"  # the dispatch key for GPU tensors, under ROCm too
 
 _changing, _counting = Lock(), Lock()
 _libraries: dict[tuple[bool, str, str], torch.library.Library] = {}  # by `everything`, device and operator
-_kept_alive: deque[object] = deque(maxlen=4096)  # another thread may be about to enter one when it is withdrawn
+_kept_alive: deque[object] = deque(maxlen=4096)  # kernels, which a thread may be entering as they are withdrawn
 
 
 class Enabled:
@@ -126,12 +126,12 @@ def _print_summary() -> None:
 
 @cache
 def _interceptors(everything: bool) -> tuple[ConvolutionInterceptor, NormInterceptor]:
-    """They outlast an `enable`, so that the next has nothing to decide again."""
+    """Returns the two interceptors. They outlast an `enable`, so that the next has nothing to decide again."""
     return ConvolutionInterceptor(everything, _count_call, _register), NormInterceptor(everything, _count_call, _register)
 
 
 def _wanted_kernels() -> dict[tuple[bool, str, str], Callable[[Kernel], Kernel]]:
-    """What makes each kernel that should now be registered, given PyTorch's own."""
+    """Returns a factory for each kernel that should be registered. A factory takes PyTorch's own kernel."""
     if not in_force:
         return {}
     everything = any(enabled.everything for enabled in in_force)
@@ -153,7 +153,7 @@ def _wanted_kernels() -> dict[tuple[bool, str, str], Callable[[Kernel], Kernel]]
 
 
 def _register() -> None:
-    """Gives the dispatcher the kernels for what is now in force. Every other operator keeps its own."""
+    """Updates the dispatcher to match the `enable` calls in force. Other operators keep their own kernels."""
     with uninterrupted, _changing:
         wanted = _wanted_kernels()
         for stale in _libraries.keys() - wanted.keys():

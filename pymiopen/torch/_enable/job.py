@@ -12,11 +12,11 @@ from pymiopen._core.descriptors.problem import Problem
 from pymiopen.errors import ShapeError
 
 Operands = tuple[Tensor, Tensor, Tensor | None]
-"""x, w and the bias; or, for either gradient, dy, x and w."""
+"""The operands are (x, w, bias) in the forward direction, and (dy, x, w) for either gradient."""
 
 
 class Switches(NamedTuple):
-    """Those of torch.backends.cudnn, which under ROCm are MIOpen's."""
+    """Holds the flags of torch.backends.cudnn, which under ROCm control MIOpen."""
 
     benchmark: bool
     deterministic: bool
@@ -25,12 +25,12 @@ class Switches(NamedTuple):
 
 @dataclass(frozen=True)
 class Job:
-    """It makes no Problem unless asked, as that would be most of the cost of a new size."""
+    """Describes one direction of a call. It builds a Problem only on request, as that is most of a new size's cost."""
 
     call: Call
     direction: str
     has_bias: bool
-    memory_format: torch.memory_format  # that of PyTorch's result
+    memory_format: torch.memory_format  # the format that PyTorch would give the result
     switches: Switches
     device: int
 
@@ -62,13 +62,13 @@ class Job:
 
     @property
     def layer(self) -> tuple[object, ...]:
-        """All of it but the size."""
+        """The job less its batch, spatial sizes and device. A race's result is stored under this value."""
         c = self.call
         geometry = (c.stride, c.padding, c.dilation, c.transposed, c.output_padding, c.groups)
         return c.w, c.dtype, geometry, self.direction, self.has_bias, self.memory_format, self.switches
 
     def halved(self) -> "Job | None":
-        """The same layer with half the batch or half its longest axis; None if that is too small."""
+        """Returns the job with half the batch, or else half the longest axis; or None if that would be too small."""
         shape = list(self.call.x)
         axis = 0 if shape[0] > 1 else max(range(2, len(shape)), key=shape.__getitem__)
         shape[axis] //= 2

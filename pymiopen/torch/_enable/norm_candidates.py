@@ -1,4 +1,4 @@
-"""pymiopen's norms with the arguments and results of aten's operators."""
+"""The candidates for a norm: pymiopen's kernels, adapted to the arguments and results of aten's operators."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -17,20 +17,20 @@ Results = tuple[Tensor | None, ...]
 
 @dataclass(frozen=True, eq=False)
 class AtenNorm:
-    """One of aten's operators. `ours` takes its arguments."""
+    """Describes one of aten's norm operators. `ours` is pymiopen's kernel, with the same signature."""
 
     operator: str
     name: str
     ours: Kernel
     x_index: int
-    training_index: int | None = None  # where the arguments say whether it trains, if they do
+    training_index: int | None = None  # the position of the `training` flag, if the operator has one
 
     @property
     def is_gradient(self) -> bool:
         return self.operator.endswith("backward")
 
     def native(self, kernels: Mapping[str, Kernel]) -> Kernel:
-        """PyTorch's own kernel with this operator's arguments, given those of all operators."""
+        """Returns PyTorch's own non-MIOpen kernel, with this operator's signature. `kernels` is by operator."""
         kernel = kernels[self.operator.replace("miopen", "native")]
         return _in_miopens_order(kernel) if self.operator == "miopen_batch_norm_backward" else kernel
 
@@ -39,14 +39,17 @@ class AtenNorm:
         return "group" in self.operator
 
     def is_supported(self, *arguments: Any) -> bool:
-        """On the CPU, PyTorch keeps a batch norm's statistics in the parameters' type, and pymiopen in float32."""
+        """Returns whether `ours` can run the call.
+
+        On the CPU, PyTorch keeps a batch norm's statistics in the parameters' type, and pymiopen in float32.
+        """
         x, *others = (each for each in arguments[self.x_index :] if isinstance(each, Tensor))
         if self.is_group_norm:
             return x.dim() > 2 and x.shape[:2] == arguments[-5:-3]
         return x.is_cuda or ({each.dtype for each in others if each.dim() == 1} or {x.dtype}) == {torch.float32}
 
     def settings(self, *arguments: Any) -> tuple[object, ...]:
-        """Those that a race's result depends on: the groups, and which gradients are due."""
+        """Returns the arguments that a race's result depends on: the groups, and the mask of wanted gradients."""
         return *(arguments[-2:-1] if self.is_group_norm else ()), *(tuple(due) for due in arguments if type(due) is list)
 
 
@@ -55,7 +58,7 @@ def _in_float32(parameter: Tensor | None, value: float, x: Tensor) -> Tensor:
 
 
 def _contiguous_as(dtype: torch.dtype, tensor: Tensor) -> Tensor:
-    """Contiguous, in that type."""
+    """Returns the tensor if it is contiguous and of that type, and otherwise such a copy."""
     if tensor.dtype is dtype and tensor.is_contiguous():
         return tensor
     strides = (tensor.shape[-1], 1)[-tensor.dim() :]
@@ -76,7 +79,7 @@ def _batch_norm(
     momentum: float,
     epsilon: float,
 ) -> Results:
-    """y, with the batch's mean and inverse deviation in training."""
+    """Returns y and the batch's mean and inverse standard deviation, which are empty in inference."""
     running = [statistic for statistic in (mean, variance) if statistic is not None]
     tensors = (x, _in_float32(scale, 1, x), _in_float32(shift, 0, x), *(_contiguous_as(torch.float32, each) for each in running))
     if not training:
@@ -97,7 +100,7 @@ def _batch_norm_gradients(dy: Tensor, x: Tensor, scale: Tensor | None, *rest: An
 
 
 def _in_miopens_order(gradients: Kernel) -> Kernel:
-    """aten::miopen_batch_norm_backward has x first, is only for training, and gives every gradient."""
+    """Adapts a kernel to aten::miopen_batch_norm_backward, which has x first, always trains, and has no mask."""
     return lambda x, dy, *rest: gradients(dy, x, *rest[:-1], True, rest[-1], [True] * 3)
 
 

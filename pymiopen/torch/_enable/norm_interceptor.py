@@ -1,4 +1,4 @@
-"""Kernels for aten's group norm, batch norms and their gradients. An instance norm is the batch norm of one image."""
+"""The kernels that replace aten's group norm and batch norms. An instance norm arrives as a batch norm of one image."""
 
 import sys
 from collections.abc import Callable, Hashable, Sequence
@@ -17,7 +17,7 @@ from pymiopen.torch._enable.race import Candidate, Backend, Layer, Race, Standin
 from pymiopen.torch._enable.summary import calling_layer
 from pymiopen.torch._operators.launching import stream_for
 
-_WORK_PER_ELEMENT = 64  # multiply-adds, in which a convolution would take as long
+_WORK_PER_ELEMENT = 64  # a norm's time for one element, in a convolution's multiply-adds
 _TOLERANCE = {torch.float32: 1e-3, torch.float16: 1e-2, torch.bfloat16: 4e-2}  # of a result's largest element
 _CANDIDATES = {
     Backend.OURS: Candidate(Backend.OURS, "pymiopen's kernel"),
@@ -83,7 +83,7 @@ class NormInterceptor(Interceptor):
             return Decision(norm.ours, what, EVERYTHING)
         if _is_training():
             self.expect_gradients()
-        # A layer is all but the sizes, which group norm also has among its arguments.
+        # The layer leaves out the batch and spatial sizes, which group norm also passes as integer arguments.
         tensors = [each is not None and (each.dtype, each.dim()) for each in arguments if not _is_setting(each)]
         facts = (
             norm.operator,
@@ -99,7 +99,7 @@ class NormInterceptor(Interceptor):
         functions |= {} if functions[Backend.PYTORCH] is theirs else {Backend.MIOPEN_VIA_TORCH: theirs}
         run_race = partial(_race, functions, x, arguments)
         _, standings = layer.standings(tuple(x.shape), x.numel() * _WORK_PER_ELEMENT, run_race)
-        # MIOpen compiles for each size, so it runs only the first that a module gets.
+        # MIOpen compiles for each size, so it runs only the first size that a module gets.
         first = self._first_shapes.get((name, x.shape[1])) or self._first_shapes.remember((name, x.shape[1]), x.shape)
         entries = [entry for entry in standings.entries if entry.kind != Backend.MIOPEN_VIA_TORCH or first == x.shape]
         best = entries[0] if entries else standings.before
@@ -117,17 +117,17 @@ def _is_setting(argument: object) -> bool:
 
 
 def _key_part(argument: object) -> Hashable:
-    """What a decision rests on. Momentum may change at every step, and counts for nothing."""
+    """Returns the part of an argument that belongs in a key. Floats do not, as momentum may change at every step."""
     if isinstance(argument, Tensor):
         return argument.shape, argument.stride(), argument.dtype, argument.get_device()
     return tuple(argument) if isinstance(argument, list) else None if isinstance(argument, float) else argument
 
 
 def _race(functions: dict[Backend, Kernel], x: Tensor, arguments: Sequence[Any]) -> tuple[Standings, bool]:
-    """On tensors of its own, as a run changes the running statistics. PyTorch's own kernel gives the right values."""
+    """Times the candidates on random tensors, as a run changes running statistics. PyTorch's kernel is the reference."""
     race = Race(stream_for([x]))
     with race.catching_errors("the race"):
-        generator = torch.Generator(x.detach().device).manual_seed(0)  # so that the program's numbers stay its own
+        generator = torch.Generator(x.detach().device).manual_seed(0)  # leaves the program's random state alone
         made = [_random_like(each, generator) if isinstance(each, Tensor) else each for each in arguments]
         wanted = functions[Backend.PYTORCH](*made)
         for kind, function in functions.items():
@@ -140,12 +140,13 @@ def _race(functions: dict[Backend, Kernel], x: Tensor, arguments: Sequence[Any])
 
 
 def _random_like(like: Tensor, generator: torch.Generator) -> Tensor:
-    """Parameters and statistics are about 1, and other tensors about 0."""
+    """Returns a random tensor with values around 1 for parameters and statistics, and around 0 otherwise."""
     tensor = like.new_empty_strided(like.shape, torch.empty_like(like, device="meta").stride())
     return tensor.uniform_(*((0.5, 1.5) if like.dim() < 3 else (-2, 2)), generator=generator)
 
 
 def _difference(call: Kernel, wanted: Sequence[Tensor | None], tolerance: float, race: Race) -> str | None:
+    """Runs a candidate, and says how its results differ from `wanted`; or returns None if they agree."""
     results = call()
     race.stream.synchronize()
     for got, right in zip(results, wanted, strict=True):

@@ -1,4 +1,4 @@
-"""Timing and checking the candidates for a layer on this GPU, and keeping the result."""
+"""A race checks and times the candidates for a layer on this GPU. Its result is stored for later sizes and processes."""
 
 import contextlib
 import time
@@ -17,22 +17,22 @@ from pymiopen.torch._enable.summary import first_sentence
 NEAR_TIE = 1.05
 _COST_OF_TAKING_MS = 0.01  # the host's time to look up, name and count a call that is taken
 _ROUNDS, _ROUND_MS, _MOST_CALLS_PER_ROUND = 3, 1.0, 20
-FAR_BEHIND = 3  # times the best so far. One timing is enough for such a candidate
+FAR_BEHIND = 3  # a candidate that is this many times slower than the best is timed only once
 _FIRST_WAIT = 16  # calls, before a race that went wrong is run again. Each further wait is four times as long
 
 
 class Backend(StrEnum):
-    """What a candidate is."""
+    """Says whose kernel a candidate runs. The values are stored."""
 
     OURS = "ours"  # a kernel of pymiopen's
     PYTORCH = "pytorch"  # PyTorch's own kernel
     MIOPEN = "miopen"  # MIOpen through a plan, with its guards
-    MIOPEN_VIA_TORCH = "stock"  # MIOpen as PyTorch calls it. At another size, that would search or compile
+    MIOPEN_VIA_TORCH = "stock"  # MIOpen as PyTorch calls it. At a new size, that call would search or compile
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """A candidate, and its time once it has one. `setting` is what it takes to make the candidate again."""
+    """Holds a candidate's name (`words`), its tile, layout or solver (`setting`), and its time once measured."""
 
     kind: Backend
     words: str
@@ -45,15 +45,15 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Standings:
-    """The candidates that were right, best first, and what would run without pymiopen."""
+    """Holds a race's result: the candidates that were right, fastest first, and what would run without pymiopen."""
 
     entries: list[Candidate]
     before: Candidate
-    in_order: bool  # whether times did not count
-    out: list[str]  # why each of the others is out
+    in_order: bool  # whether the entries are in a fixed order and not by time, as under determinism
+    out: list[str]  # why each other candidate was rejected
 
     def decision(self, entry: Candidate, run: Callable[..., object] | None, what: object) -> Decision:
-        """With no `run`, the call is left to PyTorch."""
+        """Returns the decision to run a candidate, with the summary's reason. A `run` of None means PyTorch."""
         if run is None:
             return Decision(None, what, f"PyTorch's own choice is within {NEAR_TIE - 1:.0%} of the fastest")
         if entry == self.before:
@@ -67,7 +67,7 @@ class Standings:
 
 
 class Race:
-    """One size of a layer. `trouble` has what may go better another time, such as a lack of memory."""
+    """Collects the candidates' times and failures at one size of a layer."""
 
     def __init__(self, stream: Stream) -> None:
         self.stream, self.entries = stream, list[Candidate]()
@@ -80,7 +80,7 @@ class Race:
 
     @contextlib.contextmanager
     def catching_errors(self, words: str) -> Iterator[None]:
-        """A candidate that fails is out, and the race goes on."""
+        """Records an error of the candidate named `words`, so that the race goes on without it."""
         try:
             yield
         except Exception as error:
@@ -89,14 +89,14 @@ class Race:
             (self.rejections if lasting else self.transient_errors).append(f"{words} could not run: {first_sentence(error)}")
 
     def enter(self, entry: Candidate, call: Callable[[], object], check: Callable[[], str | None] | None = None) -> None:
-        """`check` says what the candidate gets wrong. It comes first, as it runs on memory of its own."""
+        """Checks and then times a candidate. `check` returns its fault, and runs first, on memory of its own."""
         if check and checks_are_on() and (fault := check()):
             self.rejections.append(f"{entry.words} is wrong: {fault}")
         else:
             self.entries.append(replace(entry, ms=self._milliseconds(call)))
 
     def _milliseconds(self, call: Callable[[], object]) -> float:
-        """By the clock and for calls in a row, as a small layer's time is the host's and a large one's the GPU's."""
+        """Times calls in a row by the wall clock, as a small layer is bound by the host and a large one by the GPU."""
 
         def mean_ms(calls: int) -> float:
             self.stream.synchronize()
@@ -114,7 +114,7 @@ class Race:
         return min(once, *(mean_ms(calls) for _ in range(_ROUNDS)))
 
     def standings(self, before: Candidate, *, in_order: bool) -> Standings:
-        """`before` wins a near tie, and so does MIOpen. With `in_order`, times do not count, as they vary."""
+        """Ranks the candidates, or with `in_order` keeps their order. `before` and MIOpen win near ties."""
 
         def weighted_ms(entry: Candidate) -> float:
             ms = entry.ms or 0
@@ -129,7 +129,7 @@ class Race:
 
 
 class Layer:
-    """The standings of one layer in one direction, at all its sizes. `facts` are all that they depend on."""
+    """Keeps the standings of one layer and direction at all sizes. `facts` are all that the standings depend on."""
 
     def __init__(self, device: int, *facts: object) -> None:
         self._stored = LayerResults(Standings, device, checks_are_on(), *facts)
@@ -141,7 +141,10 @@ class Layer:
     def standings(
         self, shape: tuple[int, ...], work: int, run_race: Callable[[], tuple[Standings, bool]]
     ) -> Measured[Standings]:
-        """`run_race` also says whether all went well. If not, its result is not stored, and serves only for a while."""
+        """Returns the standings for a size, and calls `run_race` if none are stored for a size near it.
+
+        `run_race` also returns whether it had no transient error. If it had one, its standings are provisional.
+        """
         if self._provisional and self.countdown and not self.countdown.is_up():
             return self._provisional
         self._provisional = self.countdown = None

@@ -1,4 +1,4 @@
-"""Keeping count of the calls that were caught, by the layer that made them."""
+"""Counts the intercepted calls by the layer that made them, and writes enable()'s summary."""
 
 import re
 import weakref
@@ -48,7 +48,7 @@ class CallCounts:
         self._calls = Counter[tuple[str, Decision]]()
 
     def add(self, layer: str, decision: Decision) -> None:
-        if len(self._calls) >= _MOST_ENTRIES and (layer, decision) not in self._calls:  # as lengths keep changing
+        if len(self._calls) >= _MOST_ENTRIES and (layer, decision) not in self._calls:  # as when sizes keep changing
             decision = _FURTHER_SHAPES
         self._calls[layer, decision] += 1
 
@@ -69,7 +69,7 @@ def summary(taken: list[Caught], left: list[Caught], why_none: str) -> str:
 
 
 def _section(start: str, entries: list[Caught]) -> Iterator[str]:
-    """A line for each race, or for each other reason."""
+    """Yields a heading, and one line for each distinct reason."""
     if not entries:
         return
     calls, layers = sum(entry.calls for entry in entries), {entry.layer for entry in entries}
@@ -89,7 +89,7 @@ _names: dict[int, str] = {}  # by the id of a module, while it lives
 
 
 def calling_layer(kernel: FrameType) -> str:
-    """The name of the module whose call has led to this frame of a kernel."""
+    """Returns the name of the module whose call led to this kernel's frame; or else the caller's file and line."""
     modules = _running_modules(kernel)
     if (module := next(modules, None)) is None:
         caller = kernel.f_back
@@ -103,7 +103,7 @@ def calling_layer(kernel: FrameType) -> str:
 
 
 def _running_modules(frame: FrameType | None) -> Iterator[nn.Module]:
-    """Those that are running in this thread, innermost first."""
+    """Yields the modules whose calls are on this stack, innermost first."""
     while frame is not None:
         if frame.f_code.co_name == _MODULE_CALL and isinstance(module := frame.f_locals.get("self"), nn.Module):
             yield module

@@ -10,10 +10,10 @@ from pymiopen._ops.activation import Activate
 from pymiopen._ops.softmax import SoftmaxOperation
 from pymiopen.torch._operators.gradients import gradient_by, save_input, save_result
 from pymiopen.torch._operators.launching import run
-from pymiopen.torch._operators.operands import autocast_to, packed, require_tensors, result_like
+from pymiopen.torch._operators.operands import float32_under_autocast, packed, require_tensors, result_like
 
 Encoded = tuple[str, Sequence[float]]
-"""An activation's name, and its parameters in order; none for its defaults."""
+"""An activation as a schema holds it: its name, and its parameters in order. No parameters means the defaults."""
 
 # These have the same slope at their result as at their input, so their gradients need only the result.
 _SAME_SLOPE_AT_RESULT = ("relu", "relu6", "identity")
@@ -42,7 +42,7 @@ def _gradient_needs_only_result(name: str, values: Sequence[float]) -> bool:
 def call_with_activation(
     given: ActivationLike, operator: Callable[..., Tensor], arguments: Sequence[object], assume_finite: bool
 ) -> Tensor:
-    """Calls an operator whose last arguments are an activation's. Where a gradient needs its input, it runs apart."""
+    """Calls an operator that can end in an activation. The activation runs apart if its gradient needs its input."""
     name, values = encoded(given)
     needs_grad = torch.is_grad_enabled() and any(
         isinstance(argument, Tensor) and argument.requires_grad for argument in arguments
@@ -56,7 +56,7 @@ def call_with_activation(
 def activation_gradient(
     dy: Tensor, y: Tensor, before: Callable[[], Tensor], how: tuple[str, Sequence[float], bool]
 ) -> Tensor:
-    """The gradient ahead of an activation that ended another operator. `before` computes its input again."""
+    """Returns the gradient at a fused activation's input. `before` recomputes that input if y is not enough."""
     dx: Tensor = _activation_backward(dy, y if _gradient_needs_only_result(*how[:2]) else before(), *how)
     return dx
 
@@ -94,10 +94,6 @@ for _forward, _backward in ((_activation, _activation_backward), (_softmax, _sof
     _backward.register_fake(lambda dy, x, *_: result_like(x))
 _activation.register_autograd(gradient_by(_activation_backward), setup_context=save_input)
 _softmax.register_autograd(gradient_by(_softmax_backward), setup_context=save_result)
-
-
-def float32_under_autocast(x: Tensor) -> Tensor:
-    return autocast_to(torch.float32, x) if x.is_cuda and torch.is_autocast_enabled("cuda") else x
 
 
 def activation(x: Tensor, name: ActivationLike, /, *, assume_finite: bool = False, **parameters: float) -> Tensor:

@@ -27,7 +27,7 @@ def describe_inference(
 
 
 def describe_training(tensors: Sequence[Tensor], momentum: float, epsilon: float) -> Operation:
-    """The new running statistics are results, as an operator that changes its inputs can have no gradient."""
+    """Builds a training pass that returns new running statistics: an operator that mutates has no gradient."""
     weight = between("momentum", momentum, 0, 1) if len(tensors) == 5 else None
     return operations.Training(packed(tensors[0], "x"), between("epsilon", epsilon, 0), weight, in_place=False)
 
@@ -124,7 +124,7 @@ _batch_norm_training.register_autograd(_training_gradients, setup_context=_save_
 
 
 def or_constant(parameter: Tensor | None, value: float, x: Tensor) -> Tensor:
-    """A scale or a shift, for a layer that may have none."""
+    """Returns the scale or shift; or, if the layer has none, a tensor with `value` for each channel."""
     return x.new_full(x.shape[1:2], value, dtype=torch.float32) if parameter is None else parameter
 
 

@@ -44,7 +44,7 @@ def _geometry(
     groups: int,
     deterministic: bool,
 ) -> ConvGeometry:
-    """A schema holds "same" as an empty list."""
+    """Builds the geometry from an operator's arguments, in which an empty `padding` means "same"."""
     deterministic = deterministic or determinism_is_on()
     return ConvGeometry(
         tuple(stride),
@@ -171,7 +171,7 @@ def _gradients(ctx: Context, dy: Tensor) -> Gradients:
     if name is not None:
         before = partial(_conv, x, w, bias, *geometry, solver, None, None, None, (), assume_finite)
         dy = activations.activation_gradient(dy, y, before, (name, values, assume_finite))
-    dy = dy.contiguous(memory_format=memory_format(x, w))  # once for all three
+    dy = dy.contiguous(memory_format=memory_format(x, w))  # one copy serves all three gradients
     needed = ctx.needs_input_grad
     return padded_gradients(
         ctx,
@@ -185,7 +185,7 @@ _conv.register_autograd(_gradients, setup_context=_save_context)
 
 
 def by_direction(solver: Solvers) -> Sequence[str | None]:
-    """The name or id, as text, for each of the three directions."""
+    """Returns the pinned solver's name or id as text, or None, for each of the three directions."""
     if solver is None or isinstance(solver, str):
         return solver, None, None
     given = solver if isinstance(solver, Mapping) else {"forward": solver}
@@ -215,7 +215,7 @@ def _convolve(
 
 
 def _padded(x: Tensor, w: Tensor, padding: Padding) -> Tensor:
-    """For padding by side. MIOpen would need this copy too."""
+    """Pads x by different amounts on each side. MIOpen has no such padding, so a plan would make this copy too."""
     require_tensors(x, w)
     last_axis_first = reversed(list(zip(*padding_by_side(padding, w.dim() - 2), strict=True)))
     return torch.nn.functional.pad(x, [zeros for pair in last_axis_first for zeros in pair])

@@ -1,4 +1,4 @@
-"""Autograd's side of the operators."""
+"""Helpers for registering the operators' gradients with autograd."""
 
 from collections.abc import Callable
 from typing import Any, Protocol
@@ -9,7 +9,7 @@ Gradients = tuple[Tensor | None, ...]
 
 
 class Context(Protocol):
-    """What autograd keeps between an operator and its gradient."""
+    """Types the `ctx` object that autograd keeps between an operator and its gradient."""
 
     settings: tuple[Any, ...]
     saved_tensors: tuple[Tensor, ...]
@@ -23,6 +23,7 @@ class Context(Protocol):
 
 
 def padded_gradients(ctx: Context, *first: Tensor | None) -> Gradients:
+    """Returns the gradients of the first inputs, followed by None for each other input."""
     return (*first, *[None] * (len(ctx.needs_input_grad) - len(first)))
 
 
@@ -37,5 +38,5 @@ def save_result(ctx: Context, inputs: tuple[Any, ...], output: Tensor) -> None:
 
 
 def gradient_by(backward: Callable[..., Tensor]) -> Callable[[Context, Tensor], Gradients]:
-    """The gradient of an operator of one tensor. `backward` takes dy, the kept tensor and the same settings."""
+    """Returns the autograd formula of a one-tensor operator. `backward` takes dy, the saved tensor and the settings."""
     return lambda ctx, dy: padded_gradients(ctx, backward(dy, *ctx.saved_tensors, *ctx.settings))

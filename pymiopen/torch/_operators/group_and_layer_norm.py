@@ -51,7 +51,7 @@ def _norm(
     activation: str | None,
     values: Sequence[float],
 ) -> tuple[Tensor, Tensor]:
-    """`sizes` is the number of groups, or the normalised shape."""
+    """Returns y and the statistics for its gradients. `sizes` is the number of groups, or the normalised shape."""
     y, statistics = _run(
         {"x": x, "scale": scale, "shift": shift}, kind, tuple(sizes), epsilon, activation, tuple(values)
     )

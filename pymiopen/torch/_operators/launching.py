@@ -1,4 +1,4 @@
-"""Running an operation on tensors. On a GPU, PyTorch's allocator and current stream do all the bookkeeping."""
+"""Runs an operation on PyTorch's tensors. On a GPU it uses PyTorch's allocator and current stream."""
 
 from collections.abc import Callable, Hashable, Sequence
 
@@ -23,15 +23,15 @@ from pymiopen.errors import ArgumentError, OutOfMemoryError
 from pymiopen.torch._operators.operands import refuse_forward_mode
 
 Describe = Callable[..., Operation]
-"""Takes the sequence of tensors, then the settings. The operation reads the first tensors; any others lend shapes."""
+"""Builds an operation from (tensors, *settings). It reads the first tensors; any others only supply their shapes."""
 
 
 class _TorchWorkspace(Workspace):
-    """Memory of PyTorch's for one launch. Its allocator gives a block that is let go to the same stream only."""
+    """Takes a launch's workspace from PyTorch's allocator, which reuses a freed block only on the same stream."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.like: Tensor | None = None
+        self.like: Tensor | None = None  # memory is allocated on this tensor's device
         self.held: dict[str, Tensor] = {}
 
     def _address(self, purpose: str, nbytes: int) -> int:
@@ -63,7 +63,7 @@ class _TorchWorkspace(Workspace):
 
 
 def torch_workspace(tensor: Tensor) -> Workspace:
-    """One in PyTorch's memory. Each of its temporary arrays has a tensor of bytes as its `_lease`."""
+    """Returns a workspace on the tensor's device. The `_lease` of each temporary array is a tensor of bytes."""
     workspace = _TorchWorkspace()
     workspace.like = tensor
     return workspace
@@ -74,7 +74,7 @@ _current_stream = framework_named("torch").current_stream
 
 
 class _PreparedCall:
-    """All that follows from the tensors' shapes, strides, types and devices, and the settings."""
+    """Caches all that follows from a call's settings and its tensors' shapes, strides, types and devices."""
 
     def __init__(self, operation: Operation, tensors: Sequence[Tensor], policy: Policy) -> None:
         self.operation, self.policy = operation, policy
@@ -114,11 +114,11 @@ class _PreparedCall:
                 _workspace.like = None
                 _workspace.held.clear()
         if known is None:
-            empty_cache()  # what the checks have used, PyTorch may need
+            empty_cache()  # PyTorch may need the memory that the first-use checks took
 
 
 def _one_device(tensors: Sequence[Tensor]) -> int | None:
-    """The GPU's index, or None for the CPU."""
+    """Returns the index of the GPU that all the tensors are on, or None for the CPU."""
     first = tensors[0]
     if any(tensor.device != first.device for tensor in tensors):
         places = ", ".join(str(tensor.device) for tensor in tensors)
@@ -140,7 +140,7 @@ _calls: Bounded[Hashable, _PreparedCall] = Bounded(2048)
 
 
 def run(describe: Describe, tensors: Sequence[Tensor], assume_finite: bool, *settings: Hashable) -> list[Tensor]:
-    """The results of one of pymiopen's operators, on the tensors' device."""
+    """Launches the operation of a custom operator, and refuses forward-mode derivatives."""
     refuse_forward_mode()
     return launch(describe, tensors, settings, assume_finite)
 
@@ -152,14 +152,14 @@ def launch(
     assume_finite: bool = False,
     workspace_limit: int | None = None,
 ) -> list[Tensor]:
-    """The results, on the tensors' device. Autograd knows nothing of it."""
-    facts: tuple[Hashable, ...] = (describe, assume_finite, workspace_limit, settings)
+    """Runs the operation that `describe` builds, outside autograd, and returns its results on the tensors' device."""
+    key: tuple[Hashable, ...] = (describe, assume_finite, workspace_limit, settings)
     for tensor in tensors:
-        facts += (tensor.shape, tensor.stride(), tensor.dtype, tensor.device)
-    if (call := _calls.get(facts)) is None:
+        key += (tensor.shape, tensor.stride(), tensor.dtype, tensor.device)
+    if (call := _calls.get(key)) is None:
         call = _PreparedCall(describe(tensors, *settings), tensors, function_policy(assume_finite, workspace_limit))
         with lock:
-            _calls.remember(facts, call)
+            _calls.remember(key, call)
     operands = list(tensors[: call.count])
     for shape, strides, dtype in call.results:
         operands.append(tensors[0].new_empty_strided(shape, strides, dtype=dtype))

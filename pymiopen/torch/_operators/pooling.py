@@ -20,7 +20,7 @@ _COUNTING = "bool count_include_pad, int? divisor_override"
 def _geometry(
     size: Sequence[int], stride: Sequence[int], padding: Sequence[int], dilation: Sequence[int], ceil_mode: bool
 ) -> Geometry:
-    """A schema holds None as an empty list."""
+    """Builds the geometry from an operator's arguments, in which an empty list means None."""
     return tuple(size) or None, tuple(stride) or None, tuple(padding), tuple(dilation), ceil_mode
 
 
@@ -49,7 +49,7 @@ def _fake_pool(
 
 
 def _register_pool(name: str, describe: Describe, schema: str) -> Callable[..., Tensor]:
-    """Registers the operator and its gradient, which differ only in their tensors."""
+    """Registers a pooling operator and its gradient, which take the same settings, and returns the operator."""
 
     def pool(count: int, *arguments: Any) -> Tensor:
         tensors, settings = arguments[:count], arguments[count:]

@@ -1,7 +1,7 @@
 """Direct kernels in Triton, for depthwise layers and others whose groups are too thin for a matrix product.
 
-They read their operands in place. A tile is some pixels of some channels. It has more of whichever lie side by side in
-memory, and has those as its last axis.
+They read their operands in place. A tile is a block of pixels by channels. Its longer axis comes last, and is the one
+that is contiguous in memory.
 """
 
 import triton
@@ -21,7 +21,7 @@ from pymiopen.torch._triton_conv.indices import (
 
 @triton.jit
 def _tile(PIXELS: tl.constexpr, CHANNELS: tl.constexpr) -> tuple:
-    """The numbers of a tile's pixels and channels, each along its own axis."""
+    """Returns the indices of a tile's pixels and channels, shaped to broadcast against each other."""
     if PIXELS > CHANNELS:
         return tl.arange(0, PIXELS)[None, :], tl.arange(0, CHANNELS)[:, None]
     else:
@@ -45,7 +45,7 @@ def convolve(
     PIXELS: tl.constexpr,
     CHANNELS: tl.constexpr,
 ) -> None:
-    """`of_filters` has a group's output channels as its outer axis, and the taps as its inner one."""
+    """Computes one tile of y. In `of_filters`, the outer axis is a group's outputs and the inner axis the taps."""
     tiles = tl.cdiv(c.groups * c.outputs, CHANNELS)
     row, channel = _tile(PIXELS, CHANNELS)
     channel += tl.program_id(0) % tiles * CHANNELS

@@ -69,7 +69,7 @@ def pack(
     CHANNELS: tl.constexpr,
     UNIT: tl.constexpr,
 ) -> None:
-    """Packs both operands in one launch, as a small layer's time is that of its launches."""
+    """Packs both operands in one launch, as launches dominate a small layer's time."""
     program = tl.program_id(0)
     if program < second_p.programs:
         _pack_tile(second, second_packed, second_p, second_at, program, ROWS, CHANNELS, UNIT)
@@ -96,7 +96,7 @@ def convolve(
 ) -> None:
     """A program sums ROWS pixels of one phase by COLUMNS output channels of one group, DEPTH terms at a time.
 
-    Half-precision filters are [output][tap][group][input], as matrix instructions like them. Those in float32 are
+    Half-precision filters are [output][tap][group][input], which suits matrix instructions. float32 filters are
     [tap][input][group][output], for multiply-adds.
     """
     column_tiles, units = tl.cdiv(c.outputs, COLUMNS), tl.cdiv(c.inputs, UNIT)
@@ -162,7 +162,7 @@ def convolve(
         exists = (image < c.images) & (out_d < d.target) & (out_h < h.target) & (out_w < w.target)
         pixel = image * of_y.image + ((out_d * h.target + out_h) * w.target + out_w) * of_y.pixel
         if gemm.store == ALONG_CHANNELS:
-            width = c.outputs // UNIT * UNIT  # the same, in a form that shows it to be whole units
+            width = c.outputs // UNIT * UNIT  # equals c.outputs, but shows the compiler that it is aligned
             place = (pixel // UNIT * UNIT + group * width)[:, None] + column[None, :]
             tl.store(y + place, result, exists[:, None] & (column < width)[None, :])
         else:
@@ -181,7 +181,7 @@ def _store_along_pixels(
     column: tl.tensor,
     UNIT: tl.constexpr,
 ) -> None:
-    """For a channels-first y whose planes are `plane` whole units."""
+    """Stores a tile with 16-byte writes into a channels-first y, each of whose planes is `plane` whole units."""
     rows = tl.arange(0, result.shape[0])
     unit = row_tile * (result.shape[0] // UNIT) + rows // UNIT
     image = unit // plane
@@ -263,7 +263,7 @@ def add_parts(
     BLOCK: tl.constexpr,
     PARTS: tl.constexpr,
 ) -> None:
-    """Adds up the parts of a weights' gradient, always in the same order, and lays it out as the filters are."""
+    """Adds the weight gradient's split-K parts in a fixed order, and stores the sum in the filters' layout."""
     index = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
     within_filter = index % (taps * inputs)
     tap = tl.where(channels_last != 0, within_filter // inputs, within_filter % taps)

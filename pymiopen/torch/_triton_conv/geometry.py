@@ -1,4 +1,4 @@
-"""A convolution's geometry as the kernels take it: plain numbers, none of which is compiled in."""
+"""A convolution's geometry as the kernels take it: run-time integers, none of which is compiled in."""
 
 import math
 from functools import lru_cache
@@ -23,28 +23,28 @@ class Axis(NamedTuple):
     dilation: int
     spread: int
     tap_step: int
-    source_step: int  # between the elements that those taps read
+    source_step: int  # the distance between the source elements that a phase's taps read
     inverse: int  # of source_step, modulo tap_step
     rows: int  # the outputs of one phase
-    multiplier: int  # and the two numbers that divide by `rows`
+    multiplier: int  # with `shift`, divides by `rows`
     shift: int
 
 
 def divisor(value: int) -> tuple[int, int, int]:
-    """The value, with the multiplier and shift that divide by it. The multiplier's 32 bits go as a signed number."""
+    """Returns the value, and the multiplier and shift that divide by it. The multiplier is cast to int32."""
     _, multiplier, shift = Divisor.of(value)
     return value, multiplier - (multiplier >> 31 << 32), shift
 
 
 @lru_cache(maxsize=1024)
 def forward_axis(source: int, target: int, taps: int, stride: int, padding: int, dilation: int) -> Axis:
-    """An axis of an ordinary convolution, from x to y."""
+    """Returns an axis of an ordinary convolution, from x to y."""
     return Axis(source, target, taps, stride, padding, dilation, 1, 1, dilation, 0, *divisor(target))
 
 
 @lru_cache(maxsize=1024)
 def transposed_axis(source: int, target: int, taps: int, stride: int, padding: int, dilation: int) -> Axis:
-    """An axis of the way back, from y to x. The filter's taps must be read in reverse."""
+    """Returns an axis of the data gradient, from y to x. The kernel must read the filter's taps in reverse."""
     common = math.gcd(stride, dilation)
     tap_step, source_step = stride // common, dilation // common
     steps = (tap_step, source_step, pow(source_step, -1, tap_step))
@@ -56,7 +56,7 @@ NO_AXIS = forward_axis(1, 1, 1, 1, 0, 1)
 
 
 class Strides(NamedTuple):
-    """The strides of a tensor whose spatial axes are one run of pixels. For a filter, those are its taps."""
+    """Holds a tensor's strides, with its spatial axes flattened into one axis of pixels (for a filter, of taps)."""
 
     image: int
     channel: int
@@ -64,12 +64,12 @@ class Strides(NamedTuple):
 
 
 class Packing(NamedTuple):
-    """A copy into a packed array [outer][inner][groups][channels], whose inner and channels are padded with zeros."""
+    """Describes a copy into a packed array [outer][inner][groups][channels], with inner and channels zero-padded."""
 
     rows: int  # outer * padded_inner
     inner: int
     padded_inner: int
-    multiplier: int  # and the two numbers that divide by padded_inner
+    multiplier: int  # with `shift`, divides by padded_inner
     shift: int
     groups: int
     channels: int
@@ -79,7 +79,7 @@ class Packing(NamedTuple):
 
 
 class Source(NamedTuple):
-    """Where a Packing finds its elements."""
+    """Holds the offset and strides at which a Packing reads its source."""
 
     start: int
     outer: int
@@ -89,7 +89,7 @@ class Source(NamedTuple):
 
 
 class Channels(NamedTuple):
-    """The other sizes of a convolution. `inputs` and `outputs` are the channels of one group."""
+    """Holds a convolution's batch size, its groups, and the input and output channels of one group."""
 
     images: int
     groups: int
@@ -98,10 +98,10 @@ class Channels(NamedTuple):
 
 
 class Gemm(NamedTuple):
-    """How the implicit GEMM goes through its sum, and stores its result."""
+    """Says how the implicit GEMM steps through its reduction, and how it stores its result."""
 
-    run: int  # the units that lie side by side in the source and in the filter
-    merges_taps: int  # 1 if that run spans all the taps of a row, and not only one's channels
+    run: int  # the number of 16-byte units that are contiguous in both the source and the filter
+    merges_taps: int  # 1 if that run spans all the taps of a row, and not only one tap's channels
     has_bias: int
     store: int  # one of the three below
 

@@ -10,7 +10,7 @@ OUTSIDE = tl.constexpr(-(1 << 30))  # a position that no step of a filter brings
 
 @triton.jit
 def quotient(flat: tl.tensor, multiplier: tl.tensor, shift: tl.tensor) -> tl.tensor:
-    """Divides a number below 2^31 by a multiplication, which is several times as quick."""
+    """Divides a number below 2^31 with a multiply and a shift, which is several times as fast as a division."""
     bits = flat.to(tl.uint32, bitcast=True)
     high = tl.umulhi(bits, multiplier.to(tl.uint32, bitcast=True))
     return ((high + bits) >> shift.to(tl.uint32, bitcast=True)).to(tl.int32, bitcast=True)
@@ -18,7 +18,7 @@ def quotient(flat: tl.tensor, multiplier: tl.tensor, shift: tl.tensor) -> tl.ten
 
 @triton.jit
 def locate(row: tl.tensor, d: Axis, h: Axis, w: Axis) -> tuple:
-    """The image of an output row, and its place along each axis within its phase."""
+    """Returns the image of an output row, and its position along each axis within its phase."""
     line = quotient(row, w.multiplier, w.shift)
     plane = quotient(line, h.multiplier, h.shift)
     image = quotient(plane, d.multiplier, d.shift)
@@ -27,15 +27,15 @@ def locate(row: tl.tensor, d: Axis, h: Axis, w: Axis) -> tuple:
 
 @triton.jit
 def within(position: tl.tensor, length: tl.tensor) -> tl.tensor:
-    """0 <= position < length, in one comparison."""
+    """Returns 0 <= position < length, with one unsigned comparison."""
     return position.to(tl.uint32, bitcast=True) < length.to(tl.uint32, bitcast=True)
 
 
 @triton.jit
 def taps_of_phase(axis: Axis, phase: tl.tensor) -> tuple:
-    """The first tap that a phase meets, how many it meets, and where in the source its first output reads that tap."""
+    """Returns a phase's first tap, its number of taps, and the source position that its first output reads first."""
     first, count, start = 0, axis.taps, -axis.padding
-    if axis.spread > 1:  # which spares most layers these divisions, as long as a small tile's whole sum
+    if axis.spread > 1:  # most layers skip these divisions, which take as long as a small tile's whole sum
         common = axis.spread // axis.tap_step
         distance = (axis.padding % axis.spread + 2 * axis.spread - phase) % axis.spread
         first = distance // common * axis.inverse % axis.tap_step
@@ -46,7 +46,7 @@ def taps_of_phase(axis: Axis, phase: tl.tensor) -> tuple:
 
 @triton.jit
 def split_phases(program: tl.tensor, d: Axis, h: Axis, w: Axis) -> tuple:
-    """Takes a phase of each axis from a program's number, and gives the rest of it first."""
+    """Splits a program's id into the remaining id and a phase for each axis."""
     phase_d, phase_h, phase_w = 0, 0, 0
     if d.spread * h.spread * w.spread > 1:
         past_w = program // w.spread
@@ -63,8 +63,9 @@ def _flat(block: tl.tensor) -> tl.tensor:
 
 @triton.jit
 def load_coalesced(pointers: tl.tensor, mask: tl.tensor) -> tl.tensor:
-    """A load whose neighbouring threads go along the last axis. Triton's releases differ in which axis they take if
-    they cannot see which is contiguous, so it is made flat.
+    """Loads a block with neighbouring threads along its last axis.
+
+    The block is flattened, as Triton's releases pick different axes when they cannot see which is contiguous.
     """
     flat = tl.load(_flat(pointers), _flat(tl.broadcast_to(mask, pointers.shape)), 0.0)
     return tl.reshape(flat, pointers.shape)
@@ -72,5 +73,5 @@ def load_coalesced(pointers: tl.tensor, mask: tl.tensor) -> tl.tensor:
 
 @triton.jit
 def store_coalesced(pointers: tl.tensor, values: tl.tensor, mask: tl.tensor) -> None:
-    """The same for a store."""
+    """Stores a block with neighbouring threads along its last axis, as `load_coalesced` loads one."""
     tl.store(_flat(pointers), _flat(values), _flat(mask))

@@ -1,4 +1,4 @@
-"""The launches for one direction of one shape."""
+"""The host side of the Triton convolution: prepares the kernel launches for one direction of one shape."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -15,25 +15,25 @@ from pymiopen.torch._triton_conv.variants import Variant, launcher
 
 
 class Run(Protocol):
-    """Takes a direction's two inputs: (x, w), (dy, w) or (dy, x). `out` must be packed in the result's layout."""
+    """Runs one direction on (x, w), (dy, w) or (dy, x). `out` must be packed in the result's layout."""
 
     def __call__(
         self, first: Tensor, second: Tensor, bias: Tensor | None = None, out: Tensor | None = None
     ) -> Tensor: ...
 
 
-_MOST = (1 << 31) - (1 << 20)  # pixels, units or weights, with room for a last tile
+_MOST = (1 << 31) - (1 << 20)  # the most pixels, 16-byte units or weights that int32 indexes, less a last tile
 _MOST_IN_A_LINE = 1 << 29
-_MOST_PACKED_BYTES = 96 << 20  # of a batch at once. Packing that much takes longer than the launches
+_MOST_PACKED_BYTES = 96 << 20  # per piece of a batch. Packing this much takes longer than the extra launches
 _PACK_ROWS, _PACK_CHANNELS = 128, 32
 _ADD_BLOCK, _ADD_PARTS = 128, 4
-_PROGRAMS_PER_COMPUTE_UNIT = 2  # that the weights' gradient aims at, by cutting its sums into parts
+_PROGRAMS_PER_COMPUTE_UNIT = 2  # the weight gradient splits its sums until it has this many
 _DIRECT_TILES = {False: (256, 8), True: (32, 32)}  # by whether the tensors are channels-last
 _DIRECT_GRADIENT_TILES = {False: (4, 128, 4), True: (8, 4, 32)}
 
 
 class Shapes(NamedTuple):
-    """An ordinary convolution of x with w into y. A transposed one is the data's gradient of this, from y to x."""
+    """Describes an ordinary convolution of x with w into y. A transposed convolution is its data gradient."""
 
     x: Sequence[int]
     w: Sequence[int]
@@ -71,7 +71,7 @@ def _axes(shapes: Shapes, *, back: bool) -> list[Axis]:
 def _require_within_limits(shapes: Shapes) -> None:
     unit, groups = 16 // shapes.dtype.itemsize, shapes.groups
     tensors = (shapes.x, shapes.y)
-    # The units of one packed pixel. The direct kernels pack nothing, and count pixels.
+    # A pitch is the number of 16-byte units in one packed pixel. The direct kernels pack nothing, and count pixels.
     pitches = [1, 1] if shapes.is_thin else [groups * ceil_div(shape[1] // groups, unit) for shape in tensors]
     units = [math.prod(shape) // shape[1] * pitch for shape, pitch in zip(tensors, pitches, strict=True)]
     weights = max(math.prod(pitches) * unit * unit // groups * math.prod(shapes.w[2:]), math.prod(shapes.w))
@@ -91,7 +91,7 @@ def _strides_of(shape: Sequence[int], channels_last: bool) -> tuple[int, ...]:
 
 
 def _dense(tensor: Tensor) -> tuple[Tensor, bool]:
-    """The tensor, or a copy if it is neither packed in a layout nor aligned; and whether it is channels-last."""
+    """Returns the tensor, copied unless it is packed and 16-byte aligned, and whether it is channels-last."""
     if not tensor.data_ptr() % 16:
         if tensor.is_contiguous():
             return tensor, False
@@ -101,7 +101,7 @@ def _dense(tensor: Tensor) -> tuple[Tensor, bool]:
 
 
 class _Packer:
-    """How one operand is packed, for each layout that it may come in."""
+    """Holds the packing kernel's arguments for one operand, for each layout that the operand may have."""
 
     def __init__(self, outer: int, inner: int, padded_inner: int, groups: int, channels: int, unit: int) -> None:
         units, rows = ceil_div(channels, unit), outer * padded_inner
@@ -111,14 +111,14 @@ class _Packer:
         self.sources: dict[bool, tuple[Packing, Source]] = {}
 
     def pack_into(self, tensor: Tensor) -> tuple[Tensor, Tensor, tuple[Packing, Source]]:
-        """The source, room for the packed array, and the arguments for the kernel that fills it."""
+        """Returns the source, an empty tensor for the packed copy, and the packing kernel's arguments."""
         tensor, channels_last = _dense(tensor)
         how = self.sources[channels_last]
         return tensor, tensor.new_empty_strided(self.shape, (1,)) if how[0].programs else tensor, how
 
 
 def _pixel_packer(shape: Sequence[int], groups: int, unit: int) -> _Packer:
-    """For x or y. One that is channels-last with whole units is used as it is."""
+    """Returns the packer for x or y. A channels-last tensor whose groups are whole 16-byte units needs no copy."""
     pixels, channels = math.prod(shape[2:]), shape[1] // groups
     packer = _Packer(shape[0], pixels, pixels, groups, channels, unit)
     first, last = (
@@ -131,7 +131,7 @@ def _pixel_packer(shape: Sequence[int], groups: int, unit: int) -> _Packer:
 
 
 def _filter_source(shapes: Shapes, channels_last: bool, *, back: bool) -> Source:
-    """The filters, with the channels that are written as the outer axis. The way back reads the taps in reverse."""
+    """Returns the filters' strides with output channels outermost. The data gradient reads the taps in reverse."""
     each, channel, tap = _flat_strides(shapes.w, channels_last)
     group = shapes.w[0] // shapes.groups * each
     if back:
@@ -154,9 +154,7 @@ def _filter_packer(shapes: Shapes, c: Channels, unit: int, *, back: bool) -> _Pa
     return packer
 
 
-def _packing(
-    first: _Packer, second: _Packer, shapes: Shapes, unit: int
-) -> Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]:
+def _packing(first: _Packer, second: _Packer, shapes: Shapes) -> Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]:
     launch = launcher(pack_variant(shapes), shapes.device)
 
     def pack(one: Tensor, other: Tensor) -> tuple[Tensor, Tensor]:
@@ -179,7 +177,7 @@ def add_variant(dtype: torch.dtype) -> Variant:
 
 
 def main_variant(shapes: Shapes, direction: str, tile: Tile) -> Variant:
-    """The kernel that does the sums. A thin layer's has one tile for each layout, and ignores `tile`."""
+    """Returns the kernel that does the multiply-adds. A thin layer has one tile per layout, and ignores `tile`."""
     module = direct_kernels if shapes.is_thin else gemm_kernels
     kernel = module.weight_gradient if direction == "backward_weights" else module.convolve
     if shapes.is_thin:
@@ -189,7 +187,7 @@ def main_variant(shapes: Shapes, direction: str, tile: Tile) -> Variant:
 
 
 def tiles_for(shapes: Shapes, direction: str, arch: str) -> list[Tile]:
-    """Those worth timing, which are the same at every size of a layer."""
+    """Returns the tiles that are worth timing. They are the same at every size of a layer."""
     tiles = tiles_of(arch)
     half = tiles.half_for_weights if direction == "backward_weights" else tiles.half
     columns = _channels(shapes, back=direction == "backward_data").outputs
@@ -198,7 +196,7 @@ def tiles_for(shapes: Shapes, direction: str, arch: str) -> list[Tile]:
 
 
 def prepare(shapes: Shapes, direction: str, tile: Tile, compute_units: int) -> Run:
-    """The function that runs one direction."""
+    """Compiles the kernels for one direction, and returns the function that launches them."""
     _require_within_limits(shapes)
     variant = main_variant(shapes, direction, tile)
     if direction == "backward_weights":
@@ -214,7 +212,7 @@ def prepare(shapes: Shapes, direction: str, tile: Tile, compute_units: int) -> R
 
 
 def _in_pieces(shapes: Shapes, variant: Variant, count: int, *, back: bool) -> Run:
-    """`count` images at a time, so that the packed copy of a large batch is small."""
+    """Returns a function that convolves `count` images at a time, so that a large batch's packed copy stays small."""
     batch, target = shapes.x[0], shapes.x if back else shapes.y
     pieces = {
         images: _gemm(shapes._replace(x=(images, *shapes.x[1:]), y=(images, *shapes.y[1:])), variant, back=back)
@@ -243,7 +241,7 @@ def _programs(c: Channels, axes: list[Axis], rows_per_tile: int, column_tiles: i
 def _gemm(shapes: Shapes, variant: Variant, *, back: bool) -> Run:
     (rows, columns, _, unit), c, axes = variant.constants, _channels(shapes, back=back), _axes(shapes, back=back)
     source, target = (shapes.y, shapes.x) if back else (shapes.x, shapes.y)
-    pack = _packing(_pixel_packer(source, c.groups, unit), _filter_packer(shapes, c, unit, back=back), shapes, unit)
+    pack = _packing(_pixel_packer(source, c.groups, unit), _filter_packer(shapes, c, unit, back=back), shapes)
     launch, programs = (
         launcher(variant, shapes.device),
         _programs(c, axes, rows, c.groups * ceil_div(c.outputs, columns)),
@@ -290,7 +288,7 @@ def _direct(shapes: Shapes, variant: Variant, *, back: bool) -> Run:
 
 
 def _weight_gradient(shapes: Shapes, variant: Variant, compute_units: int) -> Run:
-    """Its long sums are cut into parts, by the shapes alone, so that they fill the GPU and still repeat to the bit."""
+    """Returns the weight gradient, with split-K to fill the GPU. The shapes fix the split, so results repeat exactly."""
     c, axes, unit = _channels(shapes, back=False), _axes(shapes, back=False), 16 // shapes.dtype.itemsize
     taps, pixels = math.prod(shapes.w[2:]), math.prod(shapes.y) // shapes.y[1]
     if shapes.is_thin:
@@ -300,7 +298,7 @@ def _weight_gradient(shapes: Shapes, variant: Variant, compute_units: int) -> Ru
         rows, columns, depth, _ = variant.constants
         padded = ceil_div(c.inputs, unit) * unit
         tiles = ceil_div(taps * padded, rows) * ceil_div(c.outputs, columns) * c.groups
-        pack = _packing(_pixel_packer(shapes.x, c.groups, unit), _pixel_packer(shapes.y, c.groups, unit), shapes, unit)
+        pack = _packing(_pixel_packer(shapes.x, c.groups, unit), _pixel_packer(shapes.y, c.groups, unit), shapes)
     weights = shapes.w[0] * taps * padded
     room = (math.prod(shapes.x) + math.prod(shapes.y)) * shapes.dtype.itemsize // (4 * weights)
     wanted = (8 if shapes.is_thin else 1) * _PROGRAMS_PER_COMPUTE_UNIT * compute_units // tiles

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 
 class Tile(NamedTuple):
-    """The block of the result that one program sums, the terms that it takes at a time, and its warps."""
+    """Gives the block that one program computes (M = rows, N = columns), its step along K (depth), and its warps."""
 
     rows: int
     columns: int
@@ -16,7 +16,7 @@ class Tile(NamedTuple):
 
 
 class Tiles(NamedTuple):
-    """Those of one kind of GPU. None of them may spill registers there."""
+    """Lists the tiles for one family of GPUs. No tile may spill registers there."""
 
     half: list[Tile]
     half_for_weights: list[Tile]
@@ -47,12 +47,12 @@ INSTINCT = Tiles(
 
 
 def tiles_of(arch: str) -> Tiles:
-    """By Triton's name for the GPU."""
+    """Returns the tiles for an architecture, as Triton names it."""
     return RADEON if arch.startswith("gfx1") else INSTINCT
 
 
 def worth_timing(tiles: list[Tile], columns: int) -> list[Tile]:
-    """The narrowest that have room for the columns, the likeliest first. The widest may leave the GPU half idle."""
+    """Returns the tiles of the least width that fits; for the widest, which may idle the GPU, also the next."""
     widths = sorted({tile.columns for tile in tiles})
     fitting = next((width for width in widths if width >= columns), widths[-1])
     wanted = widths[-2:] if fitting == widths[-1] else [fitting]

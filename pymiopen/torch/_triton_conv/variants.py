@@ -1,4 +1,4 @@
-"""The few compiled forms of the kernels, and launching them without the cost of Triton's JIT at every call."""
+"""Compiles the kernels' few variants, and launches them without the cost of Triton's JIT at every call."""
 
 from collections.abc import Callable
 from functools import cache
@@ -13,7 +13,7 @@ from pymiopen.errors import NoSolverError
 from pymiopen.torch._triton_conv.geometry import Source, Strides
 
 Launch = Callable[..., None]
-"""Takes the number of programs, and then the kernel's arguments less its constants."""
+"""Launches a kernel. It takes the grid size, and then the kernel's arguments less its constants."""
 
 SUPPORTED = ("gfx908", "gfx90a", "gfx942", "gfx950", "gfx110", "gfx115", "gfx120")
 _ELEMENTS = {torch.float32: "fp32", torch.float16: "fp16", torch.bfloat16: "bf16"}
@@ -21,7 +21,7 @@ _POINTERS = ("x", "filters", "bias", "y", "dy", "dw", "first", "first_packed", "
 
 
 class Variant(NamedTuple):
-    """A kernel with its element type and constants. No size is among them, so a new one compiles nothing."""
+    """Names a kernel with its element type and constants. No size is a constant, so a new size compiles nothing."""
 
     kernel: Any
     dtype: torch.dtype
@@ -31,7 +31,7 @@ class Variant(NamedTuple):
     aligned: bool = True  # whether its tensors, but for the bias, start at multiples of 16 bytes
 
     def compile(self, target: Any = None) -> Any:
-        """Compiles it for this GPU, or for another `target`. Triton keeps the result in its own cache on disk."""
+        """Compiles the variant for this GPU or for `target`. Triton keeps the result in its own cache on disk."""
         parameters = self.kernel.params
         signature = {parameter.name: self._type_of(parameter) for parameter in parameters}
         constants = dict(zip(self.kernel.arg_names[-len(self.constants) :], self.constants, strict=True))
@@ -52,7 +52,7 @@ class Variant(NamedTuple):
 
 
 def gpu_and_version() -> tuple[str, str]:
-    """Triton's name for the current GPU, and its version. Its compiler may abort for a GPU that it does not support."""
+    """Returns Triton's name for the GPU, and its version. Raises for a GPU on which the compiler may abort."""
     if triton.knobs.runtime.interpret:
         return "the interpreter", triton.__version__
     arch = str(triton.runtime.driver.active.get_current_target().arch)
@@ -63,7 +63,7 @@ def gpu_and_version() -> tuple[str, str]:
 
 @cache
 def launcher(variant: Variant, device: int) -> Launch:
-    """The launch of a variant on a GPU, on PyTorch's current stream there."""
+    """Compiles a variant, and returns a function that launches it on PyTorch's current stream of that GPU."""
     constants = variant.constants
     if triton.knobs.runtime.interpret:
         return lambda programs, *arguments: variant.kernel[(programs,)](*arguments, *constants)
