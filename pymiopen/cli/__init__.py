@@ -1,4 +1,4 @@
-"""The command line. Exit status: 0 fine, 1 a check failed, 2 bad input or set-up."""
+"""The command line. Each command imports the rest of the package only when it runs, so that it starts quickly."""
 
 import gc
 import io
@@ -12,7 +12,7 @@ from pymiopen.errors import Error
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(doctor.doctor)
-# A pasted command's own flags pass through these.
+# These commands take a pasted MIOpenDriver command, whose flags are unknown options to typer.
 for command in (explorer.explore, explorer.verify, comparing.limit, comparing.compare):
     app.command(context_settings={"ignore_unknown_options": True})(command)
 app.command()(sweeps.sweep)
@@ -40,4 +40,4 @@ def main() -> None:
         print(f"{type(error).__name__}: {error}", file=sys.stderr)
         sys.exit(2)
     finally:
-        gc.freeze()  # or Python goes through them all again as it ends
+        gc.freeze()  # or Python scans all those objects again at exit

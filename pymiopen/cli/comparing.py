@@ -15,7 +15,7 @@ from pymiopen.cli.options import (
     Library,
     Solvers,
     Target,
-    Text,
+    Commands,
     Timeout,
     as_inputs,
     is_one_command,
@@ -24,11 +24,11 @@ from pymiopen.cli.options import (
 )
 from pymiopen.cli.output import AsJson, show, show_json, show_text
 
-Values = Annotated[str | None, typer.Option(metavar="VALUES", help="Such as 1,2,4; or first:last:step.")]
+Values = Annotated[str | None, typer.Option(metavar="VALUES", help="The values to compare: 1,2,4 or first:last:step.")]
 
 
-def _values(option: str, text: str | None) -> Any:
-    """A list, or a range that has its last value. A size may have a length for each axis."""
+def _parse_values(option: str, text: str | None) -> Any:
+    """Parses "1,2,4" into a list, or "first:last:step" into an inclusive range. A size may be "512x512x88"."""
     if text is None:
         return None
     text, number = re.sub(r"\s", "", text), r"[1-9]\d{0,17}"
@@ -47,16 +47,16 @@ def compare(
         typer.Argument(help="Commands, keys, logs, a trace or an ONNX file; - or nothing reads standard input."),
     ] = None,
     target: Annotated[
-        list[str] | None, typer.Option(help="Such as gfx942 or MI300X; by default the local GPU. It may be repeated.")
+        list[str] | None, typer.Option(help="A GPU such as gfx942 or MI300X; by default the local GPU. It may be repeated.")
     ] = None,
     rocm: Annotated[
-        list[str] | None, typer.Option(help="A release to answer for, such as 7.2. It may be repeated.")
+        list[str] | None, typer.Option(help="A ROCm release to predict, such as 7.2. It may be repeated.")
     ] = None,
     library: Annotated[
-        list[str] | None, typer.Option(help=f"The MIOpen to ask; or twice, the builds before and after: {LIBRARY_HELP}")
+        list[str] | None, typer.Option(help=f"The MIOpen to ask: {LIBRARY_HELP} Give it twice to compare an old build with a new one.")
     ] = None,
-    layout: Annotated[list[str] | None, typer.Option(help="Such as NHWC. It may be repeated.")] = None,
-    dtype: Annotated[list[str] | None, typer.Option(help="Such as float16. It may be repeated.")] = None,
+    layout: Annotated[list[str] | None, typer.Option(help="A layout such as NHWC. It may be repeated.")] = None,
+    dtype: Annotated[list[str] | None, typer.Option(help="A type such as float16. It may be repeated.")] = None,
     find_mode: FindMode = None,
     given: Inputs = None,
     solver: Solvers = None,
@@ -64,7 +64,7 @@ def compare(
     channels: Values = None,
     filters: Values = None,
     size: Annotated[
-        str | None, typer.Option(metavar="VALUES", help="Such as 64,128 or 512x512x88; or first:last:step.")
+        str | None, typer.Option(metavar="VALUES", help="Spatial sizes: 64,128 or 512x512x88 or first:last:step.")
     ] = None,
     compile: Annotated[bool, typer.Option("--compile", help="Compile each solver in each build.")] = False,
     verify: Annotated[bool, typer.Option("--verify", help="Check each solver against the reference.")] = False,
@@ -79,7 +79,7 @@ def compare(
 
     words, libraries = what or [], library or []
     texts = {"batch": batch, "channels": channels, "filters": filters, "size": size}
-    sizes = {option: _values(option, text) for option, text in texts.items()}
+    sizes = {option: _parse_values(option, text) for option, text in texts.items()}
     has_builds = len(libraries) > 1
     varies_problems = not has_builds and (layout or dtype or benchmark or any(texts.values()))
     comparison = mi.compare(
@@ -115,16 +115,16 @@ def compare(
 
 
 def limit(
-    solver: Annotated[str, typer.Option(help="Its name or id.")],
-    text: Text = None,
+    solver: Annotated[str, typer.Option(help="The solver's name or id.")],
+    text: Commands = None,
     along: Annotated[
-        str, typer.Option(help="batch, channels, filters, depth, height, width; or size for all spatial axes.")
+        str, typer.Option(help="What grows: batch, channels, filters, depth, height, width, or size (all spatial axes).")
     ] = "size",
-    check: Annotated[str, typer.Option(help="applies, compiles or right.")] = "applies",
+    check: Annotated[str, typer.Option(help="What is tested at each value: applies, compiles or right.")] = "applies",
     up_to: Annotated[int | None, typer.Option(help="The largest value to try.")] = None,
     target: Target = None,
     library: Library = None,
-    timeout: Annotated[float, typer.Option(help="Seconds for all compiling and running.")] = 600,
+    timeout: Annotated[float, typer.Option(help="The time limit for all compiling and running, in seconds.")] = 600,
     as_json: AsJson = False,
 ) -> None:
     """Find where a solver stops applying, compiling or being right as one dimension grows."""

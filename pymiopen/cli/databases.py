@@ -26,12 +26,12 @@ def check(
         list[Path] | None, typer.Argument(help="Folders or files; by default your user database.", show_default=False)
     ] = None,
     target: Annotated[
-        str | None, typer.Option(help="The GPU that it is for; by default the local one, or that which its files name.")
+        str | None, typer.Option(help="The database's GPU; by default the local one, or the one in its file names.")
     ] = None,
     database: Database = None,
     as_json: AsJson = False,
 ) -> None:
-    """Find damaged lines, files for another GPU or version, and records much slower than AMD's. Any fails it."""
+    """Fail on damaged lines, files for another GPU or version, and records much slower than AMD's."""
     inspection = mi.check_db(paths or None, target=target, database=database)
     _report("db check", inspection, as_json)
     raise typer.Exit(int(bool(inspection.flaws)))
@@ -39,21 +39,21 @@ def check(
 
 @app.command()
 def merge(
-    paths: Annotated[list[Path], typer.Argument(help="Folders or files, which are left as they are.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="A new folder.")],
+    paths: Annotated[list[Path], typer.Argument(help="The folders or files to merge. They are not changed.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="A new folder for the merged database.")],
     as_json: AsJson = False,
 ) -> None:
-    """Join ranks' or machines' databases. Each solver keeps its best time, and damaged lines are left out."""
+    """Merge several user databases into one. Each solver keeps its best time, and damaged lines are left out."""
     _report("db merge", mi.merge_db(paths, output), as_json)
 
 
 @app.command()
 def fetch(
     target: Annotated[
-        list[str] | None, typer.Option(help="Such as gfx1201 or MI355X; by default all. It can be repeated.")
+        list[str] | None, typer.Option(help="A GPU such as gfx1201 or MI355X; by default all. It may be repeated.")
     ] = None,
     ref: Annotated[str, typer.Option(help="A branch, tag or commit of ROCm/rocm-libraries.")] = "develop",
-    repository: Annotated[str | None, typer.Option(metavar="URL", help="A mirror that serves its files.")] = None,
+    repository: Annotated[str | None, typer.Option(metavar="URL", help="A mirror of that repository.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Download AMD's newest find-dbs into your cache, for explore and sweep."""

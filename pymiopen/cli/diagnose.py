@@ -12,10 +12,10 @@ from pymiopen.cli.output import AsJson, show, show_json
 def diagnose(
     logs: Annotated[
         list[str] | None,
-        typer.Argument(help="Files, or the text itself; - or nothing reads standard input.", show_default=False),
+        typer.Argument(help="Log files, or log text; - or nothing reads standard input.", show_default=False),
     ] = None,
     target: Annotated[
-        str | None, typer.Option(help="Such as gfx942 or MI300X: show the expected solvers beside those that ran.")
+        str | None, typer.Option(help="A GPU such as gfx942 or MI300X, whose expected solvers are shown beside those that ran.")
     ] = None,
     database: Database = None,
     rocm: Rocm = None,

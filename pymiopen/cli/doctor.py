@@ -24,7 +24,7 @@ class Check(NamedTuple):
     detail: str
 
 
-def _libraries() -> Iterator[Check]:
+def _check_installation() -> Iterator[Check]:
     from pymiopen._core.descriptors.sizes import format_bytes
     from pymiopen._gpu.device.runtime import device_count, device_info, hip_version
     from pymiopen._gpu.native import build
@@ -57,8 +57,8 @@ def _libraries() -> Iterator[Check]:
         True,
         str(build.system_find_db(info.arch, info.units) or f"none for {info.arch}: MIOpen guesses"),
     )
-    yield _writable("user find-db", build.user_db_folder(), "MIOPEN_USER_DB_PATH")
-    yield _writable("kernel cache", build.kernel_cache_folder(), "MIOPEN_CUSTOM_CACHE_DIR")
+    yield _check_writable("user find-db", build.user_db_folder(), "MIOPEN_USER_DB_PATH")
+    yield _check_writable("kernel cache", build.kernel_cache_folder(), "MIOPEN_CUSTOM_CACHE_DIR")
     known, given = build.known_variables(), sorted(name for name in os.environ if name.upper().startswith("MIOPEN"))
     for name in given:
         if name not in known:
@@ -66,14 +66,14 @@ def _libraries() -> Iterator[Check]:
     yield Check("variables", True, ", ".join(name for name in given if name in known) or "none set")
 
 
-def _writable(name: str, folder: Path, variable: str) -> Check:
+def _check_writable(name: str, folder: Path, variable: str) -> Check:
     existing = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
     if existing.is_dir() and os.access(existing, os.W_OK | os.X_OK):
         return Check(name, True, f"{folder}, writable")
     return Check(name, False, f"{folder} is not writable. Set {variable} to a folder that is.")
 
 
-def _convolution() -> Check:
+def _check_convolution() -> Check:
     import numpy as np
 
     random = np.random.default_rng(0)
@@ -87,11 +87,11 @@ def _convolution() -> Check:
         return Check("convolution", False, str(error))
 
 
-def _set_up(*, convolve: bool) -> list[Check]:
+def _run_checks(*, convolve: bool) -> list[Check]:
     checks: list[Check] = []
     try:
-        checks += _libraries()
-        checks += [_convolution()] if convolve else []
+        checks += _check_installation()
+        checks += [_check_convolution()] if convolve else []
     except mi.LibraryNotFoundError as error:
         checks.append(Check("set-up", False, str(error)))
     return checks
@@ -102,7 +102,7 @@ def doctor(
         bool, typer.Option("--full", help="Try every solver and each part of pymiopen on this GPU. It takes minutes.")
     ] = False,
     output: Annotated[
-        Path | None, typer.Option(help="With --full: a Markdown file to attach to a report. It names no user or host.")
+        Path | None, typer.Option(help="With --full, save a Markdown report here. It names no user or host.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -116,7 +116,7 @@ def doctor(
         raise mi.ArgumentError("--output is for the report of --full.")
     if output and (output.is_dir() or not os.access(output.absolute().parent, os.W_OK)):
         raise mi.ArgumentError(f"{output} cannot be written.")
-    checks = _set_up(convolve=not full)  # which may write to the user's databases
+    checks = _run_checks(convolve=not full)  # a convolution may write to the user's databases; --full must not
     rows = [[check.name, "ok" if check.ok else "PROBLEM", check.detail] for check in checks]
     table = Table(["check", "state", "detail"], rows, ["" if check.ok else "bad" for check in checks])
     if not as_json:
@@ -143,5 +143,5 @@ def _self_test(set_up: "Table", output: Path | None, *, quietly: bool) -> tuple[
         set_up = replace(set_up, rows=[versions, *set_up.rows], styles=())
         replace_file(output, report.markdown(set_up, sections, virtual=virtual).encode())
     if not quietly:
-        show(as_rich([table for table in (report.overview(sections), report.troubles(sections)) if table.rows]))
+        show(as_rich([table for table in (report.overview(sections), report.failures(sections)) if table.rows]))
     return {name: list(map(asdict, rows)) for name, rows in sections.items()}, report.exit_status(sections)

@@ -12,11 +12,11 @@ from pymiopen.cli.options import (
     Database,
     FindMode,
     Library,
-    Limit,
+    WorkspaceLimit,
     Rocm,
     Solvers,
     Target,
-    Text,
+    Commands,
     Timeout,
     workload_of,
 )
@@ -24,11 +24,11 @@ from pymiopen.cli.output import AsJson, show, show_json, show_text
 
 
 def explore(
-    text: Text = None,
+    text: Commands = None,
     target: Annotated[
-        list[str] | None, typer.Option(help="Such as gfx942 or MI300X; by default the local GPU. Repeat it to compare.")
+        list[str] | None, typer.Option(help="A GPU such as gfx942 or MI300X; by default the local GPU. Repeat it to compare.")
     ] = None,
-    workspace_limit: Limit = None,
+    workspace_limit: WorkspaceLimit = None,
     database: Database = None,
     rocm: Rocm = None,
     find_mode: FindMode = None,
@@ -40,7 +40,7 @@ def explore(
     timeout: Timeout = 300,
     as_json: AsJson = False,
 ) -> None:
-    """Show every solver of a convolution, and why."""
+    """Show which solvers apply to a convolution, which one MIOpen picks, and why."""
     from pymiopen._explorer.reports.display import Table, as_rich
     from pymiopen._explorer.reports.files import require_distinct, require_replaceable, write_output
 
@@ -88,15 +88,15 @@ def explore(
 
 
 def verify(
-    text: Text = None,
+    text: Commands = None,
     target: Target = None,
-    workspace_limit: Limit = None,
+    workspace_limit: WorkspaceLimit = None,
     library: Library = None,
     solver: Solvers = None,
     shrink: Annotated[
         bool, typer.Option("--shrink", help="Reduce each failure to a small problem, and print a report for upstream.")
     ] = False,
-    timeout: Annotated[float, typer.Option(help="Seconds for each solver, and for shrinking each.")] = 300,
+    timeout: Annotated[float, typer.Option(help="The seconds allowed to run each solver, and to shrink each failure.")] = 300,
     as_json: AsJson = False,
 ) -> None:
     """Run every applicable solver against the reference. Fails if one is wrong or crashes, or if none could run."""

@@ -1,4 +1,4 @@
-"""The options and inputs that several commands have."""
+"""The options and arguments that several commands share, and their parsing."""
 
 import re
 import sys
@@ -12,31 +12,35 @@ import pymiopen as mi
 if TYPE_CHECKING:
     from pymiopen._explorer.workloads.workload import Workload
 
-Target = Annotated[str | None, typer.Option(help="Such as gfx942 or MI300X; by default the local GPU.")]
-Limit = Annotated[str | None, typer.Option(help="Such as '1 GiB'.")]
+Target = Annotated[str | None, typer.Option(help="A GPU such as gfx942 or MI300X; by default the local GPU.")]
+WorkspaceLimit = Annotated[str | None, typer.Option(help="The most workspace that a solver may use, such as '1 GiB'.")]
 Database = Annotated[
-    Path | None, typer.Option(help="A find-db, or a ROCm or PyTorch folder, in place of the installed ones.")
+    Path | None, typer.Option(help="A find-db, or a ROCm or PyTorch folder, to use in place of the installed find-dbs.")
 ]
 Rocm = Annotated[
-    str | None, typer.Option(help="For a target, the release to answer for, such as 7.2; by default the current one.")
+    str | None, typer.Option(help="With --target, the ROCm release to predict, such as 7.2; by default the current one.")
 ]
 FindMode = Annotated[
     str | None,
-    typer.Option(help="DYNAMIC_HYBRID, HYBRID, NORMAL, FAST, immediate or benchmark; by default MIOpen's, or a log's."),
+    typer.Option(
+        help="How MIOpen picks a solver: DYNAMIC_HYBRID, HYBRID, NORMAL, FAST, immediate or benchmark. By default it "
+        "is a log's mode, or MIOpen's default."
+),
 ]
 LIBRARY_HELP = (
-    "a libMIOpen, its folder or a ROCm; torch for PyTorch's; for a target, debian or a suite such as unstable."
+    "a libMIOpen file, its folder or a ROCm folder; 'torch' for PyTorch's copy; or, with --target, 'debian' or a "
+    "Debian suite such as 'unstable'."
 )
 Library = Annotated[str | None, typer.Option(help=f"The MIOpen to ask: {LIBRARY_HELP}")]
-Timeout = Annotated[float, typer.Option(help="Seconds for each solver.")]
-Text = Annotated[
+Timeout = Annotated[float, typer.Option(help="The time limit for each solver, in seconds.")]
+Commands = Annotated[
     list[str] | None,
     typer.Argument(
         help="MIOpenDriver commands or find-db keys, or a file of them; - or nothing reads standard input.",
         show_default=False,
     ),
 ]
-Solvers = Annotated[list[str] | None, typer.Option(help="Only this solver, by name or id. It may be repeated.")]
+Solvers = Annotated[list[str] | None, typer.Option(help="Use only this solver, by name or id. It may be repeated.")]
 Inputs = Annotated[
     list[str] | None,
     typer.Option(
@@ -55,12 +59,12 @@ def standard_input() -> BinaryIO:
 
 
 def log_sources(words: list[str] | None) -> list[str | BinaryIO]:
-    """Files, or text; - or nothing is standard input."""
+    """Returns the arguments as files or text to read, with standard input in place of "-" or of no argument."""
     return [standard_input() if word == "-" else word for word in words or ["-"]]
 
 
 def is_one_command(words: list[str]) -> bool:
-    """Whether they are a command that was pasted with no quotes around it."""
+    """Returns whether the arguments are one MIOpenDriver command that was pasted without quotes."""
     return any(word.startswith("-") and word != "-" for word in words)
 
 
@@ -90,7 +94,7 @@ def as_inputs(given: list[str]) -> dict[str, object]:
     for text in given:
         name, _, path = text.partition("=")
         if name and path.lower().endswith(".npy"):
-            try:  # mapped, so that a header cannot ask for more memory than the file has; that reads no pickle
+            try:  # a memory map reads no pickle, and its header cannot ask for more memory than the file has
                 inputs[name] = np.lib.format.open_memmap(Path(path).expanduser(), mode="r")
             except Exception as error:  # a damaged header raises the errors of Python's tokenizer and parser too
                 raise mi.ArgumentError(f"Cannot read an array of numbers from {path:.200}: {error}") from None

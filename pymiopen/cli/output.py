@@ -1,4 +1,4 @@
-"""What the commands share. They import the rest of the package only when run, so that each starts quickly."""
+"""Prints the commands' tables, JSON and text."""
 
 import io
 import json
@@ -17,7 +17,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead.")]
 def show(renderable: object) -> None:
     terminal = sys.stdout.isatty()
     width = None if terminal or "COLUMNS" in os.environ else 160
-    like_stdout = io.TextIOWrapper(io.BytesIO(), sys.stdout.encoding)  # rich draws with what the encoding has
+    like_stdout = io.TextIOWrapper(io.BytesIO(), sys.stdout.encoding)  # so that rich draws only encodable characters
     console = Console(file=like_stdout, force_terminal=terminal or None, width=width)
     with console.capture() as captured:
         console.print(renderable)
@@ -32,6 +32,6 @@ def show_text(text: str) -> None:
     try:
         print(text, end="", flush=True)
     except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would fail again on leaving
-        if not isinstance(error, BrokenPipeError):  # which only means that the reader has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python's flush at exit would fail again
+        if not isinstance(error, BrokenPipeError):  # a reader such as `head` may close the pipe early
             raise ArgumentError(f"Cannot write to standard output: {error.strerror}.") from None

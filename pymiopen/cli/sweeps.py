@@ -15,7 +15,7 @@ from pymiopen.cli.options import (
     FindMode,
     Inputs,
     Library,
-    Limit,
+    WorkspaceLimit,
     Rocm,
     Timeout,
     as_inputs,
@@ -36,34 +36,34 @@ def sweep(
     target: Annotated[
         list[str] | None,
         typer.Option(
-            help="Such as gfx942 or MI300X; by default a trace's GPU, or the local one. Repeat it to compare."
+            help="A GPU such as gfx942 or MI300X; by default a trace's GPU, or the local one. Repeat it to compare."
         ),
     ] = None,
     given: Inputs = None,
-    workspace_limit: Limit = None,
+    workspace_limit: WorkspaceLimit = None,
     database: Database = None,
     rocm: Rocm = None,
     find_mode: FindMode = None,
     library: Library = None,
     compile: Annotated[
-        bool, typer.Option("--compile", help="Compile each layer's pick, which warms the kernel cache.")
+        bool, typer.Option("--compile", help="Compile each layer's chosen solver, which warms the kernel cache.")
     ] = False,
-    verify: Annotated[bool, typer.Option("--verify", help="Check each layer's pick against the reference.")] = False,
+    verify: Annotated[bool, typer.Option("--verify", help="Check each layer's chosen solver against the reference.")] = False,
     benchmark: Benchmark = False,
     tune: Annotated[bool, typer.Option("--tune", help="Search each layer's solvers, and record them in --db.")] = False,
     exhaustive: Annotated[bool, typer.Option("--exhaustive", help="Tune each solver's kernel parameters too.")] = False,
     db: Annotated[Path | None, typer.Option(help="The folder for tuned records, for MIOPEN_USER_DB_PATH.")] = None,
     output: Annotated[Path | None, typer.Option(help="Save the JSON report here.")] = None,
-    csv: Annotated[Path | None, typer.Option(help="Save a row for each layer here.")] = None,
-    html: Annotated[Path | None, typer.Option(help="Save a page here.")] = None,
+    csv: Annotated[Path | None, typer.Option(help="Save a CSV file here, with a row for each layer.")] = None,
+    html: Annotated[Path | None, typer.Option(help="Save an HTML report here.")] = None,
     dask: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")
     ] = None,
-    journal: Annotated[Path | None, typer.Option(help="Keep finished layers here, and not in your cache.")] = None,
+    journal: Annotated[Path | None, typer.Option(help="Record progress here for resuming, and not in your cache.")] = None,
     timeout: Timeout = 300,
     as_json: AsJson = False,
 ) -> None:
-    """Report on every convolution of a model, from a trace, ONNX or a log. The same command resumes a sweep."""
+    """Report on every convolution of a model, from a trace, ONNX or a log. Run it again to resume a sweep."""
     from pymiopen._core.extras import optional
     from pymiopen._explorer.comparison import report_on_each
     from pymiopen._explorer.listing.query import QueryOptions
@@ -72,7 +72,7 @@ def sweep(
     from pymiopen._explorer.workloads.inputs import read_workload
 
     outputs = {ending: path for ending, path in (("json", output), ("csv", csv), ("html", html)) if path}
-    require_distinct([*outputs.values(), journal, db], [*(logs or ()), database])  # now, and not after hours of work
+    require_distinct([*outputs.values(), journal, db], [*(logs or ()), database])  # fail before hours of work
     for ending, path in outputs.items():
         require_replaceable(path, KINDS[ending])
 
@@ -80,7 +80,7 @@ def sweep(
         steps = [partial(write, report, ending, path) for ending, path in outputs.items()]
         if as_json:
             steps.append(partial(show_text, report.to_json()))
-        elif 1 not in map(open_descriptor, outputs.values()):  # the table would spoil an output that goes there
+        elif 1 not in map(open_descriptor, outputs.values()):  # the table would corrupt a report written to stdout
             steps.append(partial(show, report))
         attempt_all(steps)
 
@@ -95,9 +95,8 @@ def sweep(
         executor = None
         if dask:
             try:
-                executor = stack.enter_context(optional("distributed", "dask").Client(dask, timeout=10)).get_executor(
-                    pure=False
-                )
+                client = stack.enter_context(optional("distributed", "dask").Client(dask, timeout=10))
+                executor = client.get_executor(pure=False)
             except (OSError, ValueError) as error:
                 raise mi.SetupError(f"Cannot reach a Dask scheduler at {dask}: {error}") from None
         report = mi.sweep(

@@ -17,7 +17,7 @@ from pymiopen._virtual.tools import host_python
 from pymiopen.errors import ArgumentError
 
 app = typer.Typer(
-    no_args_is_help=True, rich_markup_mode=None, help="The real MIOpen on a GPU that the CPU stands in for."
+    no_args_is_help=True, rich_markup_mode=None, help="Run the real MIOpen on a GPU that the CPU emulates."
 )
 
 TargetName = Annotated[
@@ -47,7 +47,7 @@ def install(
 ) -> None:
     """Fetch Debian's MIOpen into your cache and build the virtual device. Needs no root."""
     build = builds.install(_build_name(suite, rocm) or builds.BY_VERSION, mirror)
-    if not suite:  # which goes beside the default
+    if not suite:  # a suite's build is installed beside the default one
         builds.choose_default(build.prefix if rocm else None)
     origin = f"Debian's libmiopen1 {build.version}" if build.version else build.name
     print(f"The virtual device is ready, with {origin}, in {build.folder}")
@@ -57,15 +57,15 @@ def install(
 
 @app.command(context_settings={"allow_interspersed_args": False})
 def run(
-    command: Annotated[list[str], typer.Argument(help="Such as: -- python script.py")],
+    command: Annotated[list[str], typer.Argument(help="The command to run, as in: -- python script.py")],
     target: TargetName = DEFAULT,
     suite: Suite = None,
     rocm: Rocm = None,
     memory: Annotated[
-        str | None, typer.Option(help="What a device can allocate, such as '2 GiB'; by default half the host's.")
+        str | None, typer.Option(help="The device's memory, such as '2 GiB'; by default half the host's.")
     ] = None,
     skip_kernels: Annotated[
-        bool, typer.Option("--skip-kernels", help="Launches do nothing: for measuring host overhead.")
+        bool, typer.Option("--skip-kernels", help="Skip every kernel launch, to measure host overhead.")
     ] = False,
     db: Annotated[Path | None, typer.Option(help="Start with a copy of this user database.")] = None,
 ) -> None:
@@ -83,7 +83,7 @@ def run(
 @app.command()
 def kernel(
     target: TargetName = DEFAULT,
-    prefix: Annotated[Path | None, typer.Option(help="Register it under this prefix, and not for your user.")] = None,
+    prefix: Annotated[Path | None, typer.Option(help="Register the kernel under this prefix, not for your user.")] = None,
 ) -> None:
     """Register a Jupyter kernel that runs on the virtual device."""
     from pymiopen._core.extras import optional

@@ -101,7 +101,7 @@ def with_a_planted_fault():
 
 
 def stage_of(**works):
-    return lambda small, room: [[running.Part(name, name, work) for name, work in works.items()]]
+    return lambda small, memory_limit: [[running.Part(name, name, work) for name, work in works.items()]]
 
 
 def run_planted():
@@ -131,18 +131,18 @@ def test_a_planted_crash_hang_and_fault_are_rows_and_the_rest_goes_on():
 
 
 def test_ctrl_c_keeps_what_has_finished(monkeypatch):
-    def apart(place, part):
+    def in_this_process(config, part):
         return part.work()
 
     def interrupt():
         raise KeyboardInterrupt
 
-    def stages(small, room):
+    def stages(small, memory_limit):
         return [
             [running.Part(name, name, work)] for name, work in [("a", lambda: [Row("a", State.OK)]), ("b", interrupt)]
         ]
 
-    monkeypatch.setattr(running, "_apart", apart)
+    monkeypatch.setattr(running, "_run_in_worker", in_this_process)
     sections = running.run(True, stages)
     assert [rows[0].state for rows in sections.values()] == [State.OK, State.INTERRUPTED]
     assert report.exit_status(sections) == 130

@@ -1,1 +1,1 @@
-"""`pymiopen doctor --full`: trying MIOpen and pymiopen on this GPU. Each part runs in a worker of its own."""
+"""`pymiopen doctor --full`: tests MIOpen and pymiopen on this GPU. Each part runs in its own worker process."""

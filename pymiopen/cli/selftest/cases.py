@@ -1,4 +1,4 @@
-"""Layers of real networks."""
+"""The self-test's convolutions, which are layers of real networks."""
 
 from pymiopen._core.descriptors.directions import DIRECTIONS
 from pymiopen._core.descriptors.problem import Problem
@@ -42,7 +42,7 @@ LAYERS = tuple(_LAYERS)
 
 
 def problems_of(layer: str, *, small: bool) -> list[Problem]:
-    """One for each direction. `small` ones, for the virtual device, have the same filter and geometry."""
+    """Returns a layer's problem in each direction. `small` shrinks the channels and sizes for the virtual device."""
     dtype, layout, (batch, channels, *size), (filters, *taps), stride, padding, dilation, groups = _LAYERS[layer]
     if small:
         fewer = min(groups, 4)

@@ -1,4 +1,4 @@
-"""The parts for fusion plans, for pymiopen's own kernels, and for streams and graphs."""
+"""Self-tests of fusion plans, pymiopen's own kernels, and streams and graphs."""
 
 import itertools
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from pymiopen._core.descriptors.tensor import FLOATS
 from pymiopen._gpu.device.runtime import api, call
 from pymiopen._gpu.device.typing import HostArray
 from pymiopen.cli.selftest.cases import FIRST, LAST
-from pymiopen.cli.selftest.rows import Row, tried
+from pymiopen.cli.selftest.rows import Row, run_case
 
 _EPSILON = 1e-5
 
@@ -23,7 +23,7 @@ def _random(dtype: str, layout: str, *shapes: tuple[int, ...]) -> list[mi.Device
 
 
 def fusion() -> list[Row]:
-    """The layer is apex's, whose fused convolution once failed channels-first for want of workspace."""
+    """Tests conv + bias (+ relu) on apex's layer, whose fused convolution failed channels-first without workspace."""
 
     def planned(dtype: str, layout: str, relu: bool) -> str:
         x, w, bias = _random(dtype, layout, (2, 256, 7, 7), (256, 256, 3, 3), (256,))
@@ -46,13 +46,13 @@ def fusion() -> list[Row]:
     def judge(y: Any, x: Any, w: Any, bias: Any, relu: bool) -> None:
         wanted = mi.reference.conv(x, w, padding=1, then=[mi.reference.bias(bias), *[mi.reference.relu()] * relu])
         problem = mi.Problem(x, w.spec.like(layout=x.layout), padding=1)
-        mi.testing.assert_close(y, wanted, problem=problem, algorithm="Winograd")  # as a fused kernel may be
+        mi.testing.assert_close(y, wanted, problem=problem, algorithm="Winograd")  # a fused kernel may be Winograd
 
     rows = []
     for relu in (False, True):
         name = "conv + bias" + " + relu" * relu
-        rows += [tried(f"{name}, {' '.join(each)}", partial(planned, *each, relu)) for each in _formats()]
-        rows.append(tried(f"{name}, x channels-first and w channels-last", partial(mixed, relu)))
+        rows += [run_case(f"{name}, {' '.join(each)}", partial(planned, *each, relu)) for each in _formats()]
+        rows.append(run_case(f"{name}, x channels-first and w channels-last", partial(mixed, relu)))
     return rows
 
 
@@ -100,7 +100,7 @@ def own_kernels(dtype: str, small: bool) -> list[Row]:
         return ""
 
     return [
-        tried(f"{name}, {dtype} {layout}", partial(run, name, layout))
+        run_case(f"{name}, {dtype} {layout}", partial(run, name, layout))
         for name in _FUNCTIONS
         for layout in (FIRST, LAST)
     ]
@@ -135,4 +135,4 @@ def streams_and_graphs() -> list[Row]:
         mi.testing.assert_close(y, mi.reference.run(problem, x, w), problem=problem, algorithm="Winograd")
         return ""
 
-    return [tried("one stream's result, read on another", across_streams), tried("a graph, replayed", replayed)]
+    return [run_case("one stream's result, read on another", across_streams), run_case("a graph, replayed", replayed)]

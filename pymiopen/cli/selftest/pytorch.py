@@ -1,4 +1,4 @@
-"""The part for PyTorch: its tensors, mi.torch's operators, and what mi.torch.enable() gains."""
+"""Self-tests with PyTorch: its tensors, mi.torch's operators, and the speed-up from mi.torch.enable()."""
 
 import copy
 import time
@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.utils.dlpack import from_dlpack
 
 import pymiopen as mi
-from pymiopen.cli.selftest.rows import Row, tried
+from pymiopen.cli.selftest.rows import Row, run_case
 
 _TOLERANCE = 0.02  # of a result's norm, in float16
 
@@ -43,7 +43,7 @@ def _require_close(got: Tensor, wanted: Tensor) -> None:
 
 
 def _step(model: nn.Module, x: Tensor, trains: bool) -> list[Tensor]:
-    """The result; and in training the gradients of x and of the last filters."""
+    """Runs the model once. Returns y and, in training, the gradients of x and of the last filters."""
     x, filters = x.detach().requires_grad_(trains), [each for each in model.parameters() if each.dim() > 1][-1]
     with torch.set_grad_enabled(trains):
         y = model(x)
@@ -54,12 +54,12 @@ def _milliseconds(work: Callable[[], list[Tensor]]) -> float:
     times = []
     for _ in range(6):
         start = time.perf_counter()
-        work()[-1].flatten()[0].item()  # which waits for the GPU
+        work()[-1].flatten()[0].item()  # waits for the GPU
         times.append((time.perf_counter() - start) * 1e3)
     return min(times)
 
 
-def _gain(name: str, device: str, small: bool) -> str:
+def _compare_speed(name: str, device: str, small: bool) -> str:
     make, shape, small_shape, trains = _MODELS[name]
     model, x = make().half().float(), torch.randn(small_shape if small else shape).half()
     step = partial(_step, copy.deepcopy(model).to(device, torch.float16), x.to(device), trains)
@@ -74,7 +74,7 @@ def _gain(name: str, device: str, small: bool) -> str:
     return f"{times}: {min(stock, off) / ours:.2f} times the faster's speed. {enabled}"
 
 
-def _tensors(convolve: Callable[[Tensor, Tensor], Any], device: str) -> str:
+def _check_tensors(convolve: Callable[[Tensor, Tensor], Any], device: str) -> str:
     x, w = torch.randn(4, 16, 14, 14), torch.randn(16, 16, 3, 3)
     _require_close(from_dlpack(convolve(x.to(device), w.to(device))), torch.conv2d(x, w))
     return ""
@@ -84,6 +84,6 @@ def on(device: str, small: bool) -> list[Row]:
     torch.manual_seed(0)
     functions: dict[str, Any] = {"mi.conv": mi.conv, "mi.torch.conv": mi.torch.conv}
     return [
-        *(tried(f"{name} on its tensors", partial(_tensors, function, device)) for name, function in functions.items()),
-        *(tried(f"enable() on a block of {name}", partial(_gain, name, device, small)) for name in _MODELS),
+        *(run_case(f"{name} on its tensors", partial(_check_tensors, function, device)) for name, function in functions.items()),
+        *(run_case(f"enable() on a block of {name}", partial(_compare_speed, name, device, small)) for name in _MODELS),
     ]

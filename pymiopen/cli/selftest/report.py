@@ -1,4 +1,4 @@
-"""The self-test's rows as tables, and as one Markdown file."""
+"""Formats the self-test's rows as tables, and as one Markdown file."""
 
 import getpass
 import platform
@@ -17,7 +17,7 @@ _LONGEST_CELL = 2000
 
 
 def exit_status(sections: Sections) -> int:
-    """1 if pymiopen itself was wrong or crashed; otherwise 130 after Ctrl-C, as a shell has it, or 0."""
+    """Returns 1 if pymiopen itself was wrong or crashed; otherwise 130 after Ctrl-C, as a shell does, or 0."""
     states = {row.state for rows in sections.values() for row in rows}
     if states & {State.WRONG, State.CRASHED}:
         return 1
@@ -35,13 +35,13 @@ def _table(rows: Sequence[Row]) -> Table:
     return Table(["state", "case", "solver", ">ms", "detail"], cells)
 
 
-def troubles(sections: Sections) -> Table:
+def failures(sections: Sections) -> Table:
     rows = [row for rows in sections.values() for row in rows if row.state not in (State.OK, State.NOT_RUN)]
     return _table(sorted(rows, key=lambda row: list(State).index(row.state)))
 
 
-def _times(sections: Sections) -> tuple[Table, str]:
-    """The fastest solver that was right beside what was expected, and a sentence on how far apart they are."""
+def _times_table(sections: Sections) -> tuple[Table, str]:
+    """Returns a table of the fastest right solvers beside the forecast, and a sentence on how far they differ."""
     cells, ratios = [], []
     right = {(row.case, row.solver) for row in sections.get(SOLVERS, ()) if row.state == State.OK}
     for expected in sections.get(FORECAST, ()):
@@ -60,13 +60,13 @@ def _times(sections: Sections) -> tuple[Table, str]:
     )
 
 
-def _cell(text: str) -> str:
-    """Markdown and HTML in it stay text."""
+def _escaped(text: str) -> str:
+    """Shortens a table cell, and escapes its Markdown and HTML."""
     brief = text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]} ..."
     return re.sub(r"([\\|`*<>\[\]&~]|(?<!\w)_)", r"\\\1", " ".join(brief.split()))
 
 
-def _lines(title: str, table: Table, text: str = "") -> Iterator[str]:
+def _markdown_table(title: str, table: Table, text: str = "") -> Iterator[str]:
     yield from (f"## {title}", "", *([text, ""] if text else []))
     if not (shown := table.shown()):
         yield from ("Nothing.", "")
@@ -74,12 +74,12 @@ def _lines(title: str, table: Table, text: str = "") -> Iterator[str]:
     yield "| " + " | ".join(table.columns[index].removeprefix(">") for index in shown) + " |"
     yield "|" + "|".join("--:" if table.columns[index].startswith(">") else "---" for index in shown) + "|"
     for _, cells in table.styled_rows(shown):
-        yield "| " + " | ".join(_cell(_anonymous(cell)) for cell in cells) + " |"
+        yield "| " + " | ".join(_escaped(_anonymised(cell)) for cell in cells) + " |"
     yield ""
 
 
-def _anonymous(text: str) -> str:
-    """MIOpen's errors start with the host's name, and paths outside the home folder may have the user's."""
+def _anonymised(text: str) -> str:
+    """Removes the host's name, which starts MIOpen's errors, and the user's name and home folder."""
     text = without_home(text)
     for name, stand_in in ((platform.node(), "HOST"), (platform.node().partition(".")[0], "HOST"), (_user(), "USER")):
         text = re.sub(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])", stand_in, text) if name else text
@@ -89,16 +89,16 @@ def _anonymous(text: str) -> str:
 def _user() -> str:
     try:
         return getpass.getuser()
-    except (KeyError, OSError):  # as in a container that is run under a bare number
+    except (KeyError, OSError):  # as in a container whose user id has no name
         return ""
 
 
 def markdown(setup: Table, sections: Sections, *, virtual: bool) -> str:
-    """It has no user name, host name or home folder."""
+    """Returns the whole report, with no user name, host name or home folder in it."""
     where = "This is from the virtual device, at small sizes. Its times are a CPU's." if virtual else ""
-    times, agreement = _times(sections)
-    lines = ["# pymiopen doctor --full", "", *_lines("Set-up", setup, where), *_lines("Overview", overview(sections))]
-    lines += [*_lines("What needs a look", troubles(sections)), *_lines("Times", times, where or agreement)]
+    times, agreement = _times_table(sections)
+    lines = ["# pymiopen doctor --full", "", *_markdown_table("Set-up", setup, where), *_markdown_table("Overview", overview(sections))]
+    lines += [*_markdown_table("What needs a look", failures(sections)), *_markdown_table("Times", times, where or agreement)]
     for section, rows in sections.items():
-        lines += _lines(section, _table(rows)) if section != FORECAST else ()
+        lines += _markdown_table(section, _table(rows)) if section != FORECAST else ()
     return "\n".join(lines)

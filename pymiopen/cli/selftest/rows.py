@@ -1,4 +1,4 @@
-"""What a part of the self-test finds."""
+"""The self-test's results: one row for each case."""
 
 import traceback
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from pymiopen.errors import NoSolverError, UnsupportedFusionError
 
 
 class State(StrEnum):
-    """The worst first. The two in capitals break pymiopen's promise."""
+    """Lists a case's outcomes, worst first. WRONG and CRASHED are faults of pymiopen itself."""
 
     WRONG = "WRONG"
     CRASHED = "CRASHED"
@@ -17,7 +17,7 @@ class State(StrEnum):
     INTERRUPTED = "interrupted"
     ERROR = "error"
     MIOPENS_FAULT = "MIOpen's fault"
-    DISAGREES = "disagrees"  # pymiopen's check or its list of faults, with what the solver did
+    DISAGREES = "disagrees"  # the first-use check or the list of faults contradicts what the solver did
     NOT_RUN = "not run"
     OK = "ok"
 
@@ -31,8 +31,8 @@ class Row:
     ms: float | None = None
 
 
-def tried(case: str, work: Callable[[], str]) -> Row:
-    """`work` says what it ran, or raises AssertionError if that was wrong."""
+def run_case(case: str, work: Callable[[], str]) -> Row:
+    """Runs `work` and returns its row. `work` returns a description, or raises AssertionError for a wrong result."""
     try:
         return Row(case, State.OK, work())
     except AssertionError as error:

@@ -1,4 +1,4 @@
-"""The parts for MIOpen's solvers: each as it is, pymiopen's choice among them, and the forecast of their times."""
+"""Self-tests of MIOpen's solvers: each one unguarded, pymiopen's choice among them, and their times and forecasts."""
 
 import warnings
 from functools import partial
@@ -11,35 +11,36 @@ from pymiopen._ops.solvers.runner import SolverRunner
 from pymiopen._ops.solvers.running import faults_worked_around
 from pymiopen._ops.solvers.solution import Solution
 from pymiopen.cli.selftest.cases import LAYERS, problems_of
-from pymiopen.cli.selftest.rows import Row, State, tried
+from pymiopen.cli.selftest.rows import Row, State, run_case
 
 _SOLVER_SECONDS = 120
 _NO_FORECAST = "No record. A forecast needs the extra pymiopen[forecast], and `pymiopen db fetch` may help."
-_COPIES = 4  # of a problem's tensors, for the inputs, the reference and the check
+_COPIES = 4  # the inputs, the reference and the check need this many copies of a problem's tensors
 
 
-def _needs(problem: Problem) -> int:
+def _bytes_needed(problem: Problem) -> int:
     return _COPIES * sum(problem.tensor(role).nbytes for role in "xwy")
 
 
-def _too_large(needs: int, room: int) -> str:
-    return f"It needs {format_bytes(needs)}, and may use {format_bytes(room)}." if needs > room else ""
+def _why_too_large(needs: int, memory_limit: int) -> str:
+    return f"It needs {format_bytes(needs)}, and may use {format_bytes(memory_limit)}." if needs > memory_limit else ""
 
 
-def every_solver(layer: str, small: bool, room: int) -> list[Row]:
-    """`room` is the device memory that it may use."""
+def every_solver(layer: str, small: bool, memory_limit: int) -> list[Row]:
+    """Verifies each solver of a layer in every direction, within `memory_limit` bytes of device memory."""
     problems, rows = problems_of(layer, small=small), []
     with SolverRunner(local_config(), problems[0], _SOLVER_SECONDS, shares_gpu=True) as runner:
         for solutions in mi.explore(problems):
             runner.move_to(solutions.problem, _SOLVER_SECONDS)
-            rows += [_solver_row(solution, runner, room) for solution in solutions.fitting]
+            rows += [_solver_row(solution, runner, memory_limit) for solution in solutions.fitting]
             rows += [] if solutions else [Row(str(solutions.problem), State.NOT_RUN, "No solver applies.")]
     return rows
 
 
-def _solver_row(solution: Solution, runner: SolverRunner, room: int) -> Row:
+def _solver_row(solution: Solution, runner: SolverRunner, memory_limit: int) -> Row:
+    """Verifies one solver, and compares the outcome with the list of known faults and the first-use check."""
     row = partial(Row, str(solution.problem), solver=solution.name)
-    if why_not := _too_large(_needs(solution.problem) + (solution.workspace_size or 0), room):
+    if why_not := _why_too_large(_bytes_needed(solution.problem) + (solution.workspace_size or 0), memory_limit):
         return row(State.NOT_RUN, why_not)
     verified = solution.verify_on(runner)
     if not (verified.ok or verified.failed):
@@ -59,27 +60,27 @@ def _solver_row(solution: Solution, runner: SolverRunner, room: int) -> Row:
     return row(State.OK)
 
 
-def times(small: bool, room: int) -> list[Row]:
-    """Times every usable solver of every layer, and gives a row for each. It must have the GPU to itself."""
+def times(small: bool, memory_limit: int) -> list[Row]:
+    """Times every usable solver of every layer. No other part may use the GPU meanwhile."""
     problems = [problem for layer in LAYERS for problem in problems_of(layer, small=small)]
     rows = []
     with SolverRunner(local_config(), problems[0], _SOLVER_SECONDS) as runner:
         for solutions in mi.explore(problems):
             runner.move_to(solutions.problem, _SOLVER_SECONDS)
             for solution in solutions.fitting:
-                if solution.usable and _needs(solution.problem) + (solution.workspace_size or 0) <= room:
+                if solution.usable and _bytes_needed(solution.problem) + (solution.workspace_size or 0) <= memory_limit:
                     timing = solution.time_on(runner, 3)
                     state = State.OK if timing.runs else State.NOT_RUN
                     rows.append(Row(str(solution.problem), state, timing.message, solution.name, timing.median_ms))
     return rows
 
 
-def plans(layer: str, small: bool, room: int) -> list[Row]:
+def plans(layer: str, small: bool, memory_limit: int) -> list[Row]:
     def run(problem: Problem) -> str:
-        if why_not := _too_large(_needs(problem), room):
+        if why_not := _why_too_large(_bytes_needed(problem), memory_limit):
             raise MemoryError(why_not)
         operands = [mi.testing.random(spec, seed) for seed, spec in enumerate(problem.inputs)]
-        with mi.Convolution(problem, workspace=mi.Workspace(room - _needs(problem))) as conv:
+        with mi.Convolution(problem, workspace=mi.Workspace(memory_limit - _bytes_needed(problem))) as conv:
             got, solution = getattr(conv, problem.direction)(*operands), conv.solution(problem.direction)
         mi.testing.assert_close(
             got, mi.reference.run(problem, *operands), problem=problem, algorithm=solution.algorithm
@@ -87,11 +88,11 @@ def plans(layer: str, small: bool, room: int) -> list[Row]:
         return solution.name
 
     with warnings.catch_warnings(action="ignore"):
-        return [tried(str(problem), partial(run, problem)) for problem in problems_of(layer, small=small)]
+        return [run_case(str(problem), partial(run, problem)) for problem in problems_of(layer, small=small)]
 
 
 def past_int_max() -> list[Row]:
-    """Every solver that applies to a stride past INT_MAX is compiled. No tensor is allocated."""
+    """Compiles every solver that applies to a tensor with a stride past INT_MAX. It allocates no tensor."""
     rows = []
     for size in ((4736, 4736), (512, 512, 88)):
         x, w = mi.TensorSpec((1, 96, *size), "float16"), mi.TensorSpec((32, 96, *[3] * len(size)), "float16")
@@ -107,7 +108,7 @@ def past_int_max() -> list[Row]:
 
 
 def forecasts(small: bool) -> list[Row]:
-    """What the explorer expects of each problem. It downloads nothing, so with no find-db here there is no time."""
+    """Returns the explorer's expected solver and time for each problem. Without an installed find-db there is none."""
     rows = []
     for solutions in mi.explore([problem for layer in LAYERS for problem in problems_of(layer, small=small)]):
         if (expected := solutions.expected) and expected.time_ms is not None:
