@@ -10,12 +10,12 @@ import pymiopen as mi
 from pymiopen.cli.options import (
     LIBRARY_HELP,
     Benchmark,
+    Commands,
     FindMode,
     Inputs,
     Library,
     Solvers,
     Target,
-    Commands,
     Timeout,
     as_inputs,
     is_one_command,
@@ -47,13 +47,15 @@ def compare(
         typer.Argument(help="Commands, keys, logs, a trace or an ONNX file; - or nothing reads standard input."),
     ] = None,
     target: Annotated[
-        list[str] | None, typer.Option(help="A GPU such as gfx942 or MI300X; by default the local GPU. It may be repeated.")
+        list[str] | None,
+        typer.Option(help="A GPU such as gfx942 or MI300X; by default the local GPU. It may be repeated."),
     ] = None,
     rocm: Annotated[
         list[str] | None, typer.Option(help="A ROCm release to predict, such as 7.2. It may be repeated.")
     ] = None,
     library: Annotated[
-        list[str] | None, typer.Option(help=f"The MIOpen to ask: {LIBRARY_HELP} Give it twice to compare an old build with a new one.")
+        list[str] | None,
+        typer.Option(help=f"The MIOpen to ask: {LIBRARY_HELP} Give it twice to compare an old build with a new one."),
     ] = None,
     layout: Annotated[list[str] | None, typer.Option(help="A layout such as NHWC. It may be repeated.")] = None,
     dtype: Annotated[list[str] | None, typer.Option(help="A type such as float16. It may be repeated.")] = None,
@@ -118,7 +120,8 @@ def limit(
     solver: Annotated[str, typer.Option(help="The solver's name or id.")],
     text: Commands = None,
     along: Annotated[
-        str, typer.Option(help="What grows: batch, channels, filters, depth, height, width, or size (all spatial axes).")
+        str,
+        typer.Option(help="What grows: batch, channels, filters, depth, height, width, or size (all spatial axes)."),
     ] = "size",
     check: Annotated[str, typer.Option(help="What is tested at each value: applies, compiles or right.")] = "applies",
     up_to: Annotated[int | None, typer.Option(help="The largest value to try.")] = None,

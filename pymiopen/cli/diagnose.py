@@ -15,7 +15,8 @@ def diagnose(
         typer.Argument(help="Log files, or log text; - or nothing reads standard input.", show_default=False),
     ] = None,
     target: Annotated[
-        str | None, typer.Option(help="A GPU such as gfx942 or MI300X, whose expected solvers are shown beside those that ran.")
+        str | None,
+        typer.Option(help="A GPU such as gfx942 or MI300X, whose expected solvers are shown beside those that ran."),
     ] = None,
     database: Database = None,
     rocm: Rocm = None,

@@ -9,15 +9,15 @@ import typer
 import pymiopen as mi
 from pymiopen.cli.options import (
     Benchmark,
+    Commands,
     Database,
     FindMode,
     Library,
-    WorkspaceLimit,
     Rocm,
     Solvers,
     Target,
-    Commands,
     Timeout,
+    WorkspaceLimit,
     workload_of,
 )
 from pymiopen.cli.output import AsJson, show, show_json, show_text
@@ -26,7 +26,8 @@ from pymiopen.cli.output import AsJson, show, show_json, show_text
 def explore(
     text: Commands = None,
     target: Annotated[
-        list[str] | None, typer.Option(help="A GPU such as gfx942 or MI300X; by default the local GPU. Repeat it to compare.")
+        list[str] | None,
+        typer.Option(help="A GPU such as gfx942 or MI300X; by default the local GPU. Repeat it to compare."),
     ] = None,
     workspace_limit: WorkspaceLimit = None,
     database: Database = None,
@@ -96,7 +97,9 @@ def verify(
     shrink: Annotated[
         bool, typer.Option("--shrink", help="Reduce each failure to a small problem, and print a report for upstream.")
     ] = False,
-    timeout: Annotated[float, typer.Option(help="The seconds allowed to run each solver, and to shrink each failure.")] = 300,
+    timeout: Annotated[
+        float, typer.Option(help="The seconds allowed to run each solver, and to shrink each failure.")
+    ] = 300,
     as_json: AsJson = False,
 ) -> None:
     """Run every applicable solver against the reference. Fails if one is wrong or crashes, or if none could run."""

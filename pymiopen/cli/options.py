@@ -18,14 +18,15 @@ Database = Annotated[
     Path | None, typer.Option(help="A find-db, or a ROCm or PyTorch folder, to use in place of the installed find-dbs.")
 ]
 Rocm = Annotated[
-    str | None, typer.Option(help="With --target, the ROCm release to predict, such as 7.2; by default the current one.")
+    str | None,
+    typer.Option(help="With --target, the ROCm release to predict, such as 7.2; by default the current one."),
 ]
 FindMode = Annotated[
     str | None,
     typer.Option(
         help="How MIOpen picks a solver: DYNAMIC_HYBRID, HYBRID, NORMAL, FAST, immediate or benchmark. By default it "
         "is a log's mode, or MIOpen's default."
-),
+    ),
 ]
 LIBRARY_HELP = (
     "a libMIOpen file, its folder or a ROCm folder; 'torch' for PyTorch's copy; or, with --target, 'debian' or a "

@@ -15,9 +15,9 @@ from pymiopen.cli.options import (
     FindMode,
     Inputs,
     Library,
-    WorkspaceLimit,
     Rocm,
     Timeout,
+    WorkspaceLimit,
     as_inputs,
     log_sources,
 )
@@ -48,7 +48,9 @@ def sweep(
     compile: Annotated[
         bool, typer.Option("--compile", help="Compile each layer's chosen solver, which warms the kernel cache.")
     ] = False,
-    verify: Annotated[bool, typer.Option("--verify", help="Check each layer's chosen solver against the reference.")] = False,
+    verify: Annotated[
+        bool, typer.Option("--verify", help="Check each layer's chosen solver against the reference.")
+    ] = False,
     benchmark: Benchmark = False,
     tune: Annotated[bool, typer.Option("--tune", help="Search each layer's solvers, and record them in --db.")] = False,
     exhaustive: Annotated[bool, typer.Option("--exhaustive", help="Tune each solver's kernel parameters too.")] = False,
@@ -59,7 +61,9 @@ def sweep(
     dask: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")
     ] = None,
-    journal: Annotated[Path | None, typer.Option(help="Record progress here for resuming, and not in your cache.")] = None,
+    journal: Annotated[
+        Path | None, typer.Option(help="Record progress here for resuming, and not in your cache.")
+    ] = None,
     timeout: Timeout = 300,
     as_json: AsJson = False,
 ) -> None:

@@ -83,7 +83,9 @@ def run(
 @app.command()
 def kernel(
     target: TargetName = DEFAULT,
-    prefix: Annotated[Path | None, typer.Option(help="Register the kernel under this prefix, not for your user.")] = None,
+    prefix: Annotated[
+        Path | None, typer.Option(help="Register the kernel under this prefix, not for your user.")
+    ] = None,
 ) -> None:
     """Register a Jupyter kernel that runs on the virtual device."""
     from pymiopen._core.extras import optional

@@ -88,9 +88,7 @@ def _batch_norm(
         return batch_norm.batch_norm_training(input, scale, shift, running_mean, running_var, momentum, eps)
     if running_mean is None or running_var is None:
         return NotImplemented
-    return batch_norm.batch_norm(
-        input, scale, shift, running_mean, running_var, eps, assume_finite=layer.assume_finite
-    )
+    return batch_norm.batch_norm(input, scale, shift, running_mean, running_var, eps, assume_finite=layer.assume_finite)
 
 
 def _can_normalise(x: Tensor) -> bool:

@@ -84,6 +84,9 @@ def on(device: str, small: bool) -> list[Row]:
     torch.manual_seed(0)
     functions: dict[str, Any] = {"mi.conv": mi.conv, "mi.torch.conv": mi.torch.conv}
     return [
-        *(run_case(f"{name} on its tensors", partial(_check_tensors, function, device)) for name, function in functions.items()),
+        *(
+            run_case(f"{name} on its tensors", partial(_check_tensors, function, device))
+            for name, function in functions.items()
+        ),
         *(run_case(f"enable() on a block of {name}", partial(_compare_speed, name, device, small)) for name in _MODELS),
     ]

@@ -97,8 +97,16 @@ def markdown(setup: Table, sections: Sections, *, virtual: bool) -> str:
     """Returns the whole report, with no user name, host name or home folder in it."""
     where = "This is from the virtual device, at small sizes. Its times are a CPU's." if virtual else ""
     times, agreement = _times_table(sections)
-    lines = ["# pymiopen doctor --full", "", *_markdown_table("Set-up", setup, where), *_markdown_table("Overview", overview(sections))]
-    lines += [*_markdown_table("What needs a look", failures(sections)), *_markdown_table("Times", times, where or agreement)]
+    lines = [
+        "# pymiopen doctor --full",
+        "",
+        *_markdown_table("Set-up", setup, where),
+        *_markdown_table("Overview", overview(sections)),
+    ]
+    lines += [
+        *_markdown_table("What needs a look", failures(sections)),
+        *_markdown_table("Times", times, where or agreement),
+    ]
     for section, rows in sections.items():
         lines += _markdown_table(section, _table(rows)) if section != FORECAST else ()
     return "\n".join(lines)

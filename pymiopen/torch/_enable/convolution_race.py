@@ -29,7 +29,7 @@ from pymiopen.errors import PerformanceWarning, SolverWarning
 from pymiopen.torch._enable import candidates
 from pymiopen.torch._enable.decisions import Countdown, Decision, Kernel
 from pymiopen.torch._enable.job import Job, Operands
-from pymiopen.torch._enable.race import FAR_BEHIND, NEAR_TIE, Candidate, Backend, Layer, Race, Standings
+from pymiopen.torch._enable.race import FAR_BEHIND, NEAR_TIE, Backend, Candidate, Layer, Race, Standings
 from pymiopen.torch._enable.summary import first_sentence
 from pymiopen.torch._operators.launching import stream_for, torch_workspace
 from pymiopen.torch._triton_conv.tiles import Tile
@@ -84,7 +84,9 @@ class ConvolutionRaces:
         return self._layers.remember((job.device, job.layer), Layer(device, job.layer, torch.__version__, triton))
 
     def _may_run(self, entry: Candidate, job: Job, operands: Operands, same_size: bool) -> bool:
-        return entry.kind != Backend.MIOPEN_VIA_TORCH or (same_size and _pytorch_picks_without_search(job, entry.setting[0], operands))
+        return entry.kind != Backend.MIOPEN_VIA_TORCH or (
+            same_size and _pytorch_picks_without_search(job, entry.setting[0], operands)
+        )
 
     def _function(self, entry: Candidate, job: Job) -> Kernel | None:
         """Returns the kernel for a candidate, or None if PyTorch would run that candidate by itself."""

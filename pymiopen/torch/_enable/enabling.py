@@ -18,7 +18,7 @@ from pymiopen.torch._enable import norm_candidates
 from pymiopen.torch._enable.convolution_interceptor import ConvolutionInterceptor
 from pymiopen.torch._enable.decisions import Decision, Kernel
 from pymiopen.torch._enable.norm_interceptor import NormInterceptor
-from pymiopen.torch._enable.summary import Caught, CallCounts, summary
+from pymiopen.torch._enable.summary import CallCounts, Caught, summary
 
 GPU = "CUDA"  # the dispatch key for GPU tensors, under ROCm too
 
@@ -127,7 +127,9 @@ def _print_summary() -> None:
 @cache
 def _interceptors(everything: bool) -> tuple[ConvolutionInterceptor, NormInterceptor]:
     """Returns the two interceptors. They outlast an `enable`, so that the next has nothing to decide again."""
-    return ConvolutionInterceptor(everything, _count_call, _register), NormInterceptor(everything, _count_call, _register)
+    return ConvolutionInterceptor(everything, _count_call, _register), NormInterceptor(
+        everything, _count_call, _register
+    )
 
 
 def _wanted_kernels() -> dict[tuple[bool, str, str], Callable[[Kernel], Kernel]]:

@@ -50,7 +50,9 @@ class AtenNorm:
 
     def settings(self, *arguments: Any) -> tuple[object, ...]:
         """Returns the arguments that a race's result depends on: the groups, and the mask of wanted gradients."""
-        return *(arguments[-2:-1] if self.is_group_norm else ()), *(tuple(due) for due in arguments if type(due) is list)
+        return *(arguments[-2:-1] if self.is_group_norm else ()), *(
+            tuple(due) for due in arguments if type(due) is list
+        )
 
 
 def _in_float32(parameter: Tensor | None, value: float, x: Tensor) -> Tensor:
@@ -81,7 +83,12 @@ def _batch_norm(
 ) -> Results:
     """Returns y and the batch's mean and inverse standard deviation, which are empty in inference."""
     running = [statistic for statistic in (mean, variance) if statistic is not None]
-    tensors = (x, _in_float32(scale, 1, x), _in_float32(shift, 0, x), *(_contiguous_as(torch.float32, each) for each in running))
+    tensors = (
+        x,
+        _in_float32(scale, 1, x),
+        _in_float32(shift, 0, x),
+        *(_contiguous_as(torch.float32, each) for each in running),
+    )
     if not training:
         (y,) = launch(describe_inference, tensors, (epsilon, None, ()))
         return y, tensors[1].new_empty(0), tensors[1].new_empty(0)
@@ -96,7 +103,9 @@ def _batch_norm_gradients(dy: Tensor, x: Tensor, scale: Tensor | None, *rest: An
     statistics = (mean, inverse) if training else (running_mean, running_variance)
     tensors = (dy, x, _in_float32(scale, 1, x), *(_contiguous_as(torch.float32, each) for each in statistics))
     dx, *sums = launch(describe_gradients, tensors, (None if training else epsilon,))
-    return _only_wanted([dx, *(total if scale is None else _contiguous_as(scale.dtype, total) for total in sums)], wanted)
+    return _only_wanted(
+        [dx, *(total if scale is None else _contiguous_as(scale.dtype, total) for total in sums)], wanted
+    )
 
 
 def _in_miopens_order(gradients: Kernel) -> Kernel:

@@ -13,7 +13,7 @@ from pymiopen._core.torch_private import determinism_is_on, is_forward_grad_enab
 from pymiopen.torch._enable.decisions import Decision, Kernel
 from pymiopen.torch._enable.interceptor import EVERYTHING, MOST_SHAPES, CountCall, Interceptor
 from pymiopen.torch._enable.norm_candidates import AtenNorm
-from pymiopen.torch._enable.race import Candidate, Backend, Layer, Race, Standings
+from pymiopen.torch._enable.race import Backend, Candidate, Layer, Race, Standings
 from pymiopen.torch._enable.summary import calling_layer
 from pymiopen.torch._operators.launching import stream_for
 
@@ -124,7 +124,7 @@ def _key_part(argument: object) -> Hashable:
 
 
 def _race(functions: dict[Backend, Kernel], x: Tensor, arguments: Sequence[Any]) -> tuple[Standings, bool]:
-    """Times the candidates on random tensors, as a run changes running statistics. PyTorch's kernel is the reference."""
+    """Races on random tensors, as a run changes the running statistics. PyTorch's own kernel is the reference."""
     race = Race(stream_for([x]))
     with race.catching_errors("the race"):
         generator = torch.Generator(x.detach().device).manual_seed(0)  # leaves the program's random state alone

@@ -1,4 +1,4 @@
-"""A race checks and times the candidates for a layer on this GPU. Its result is stored for later sizes and processes."""
+"""A race checks and times the candidates for a layer on this GPU. Its result is stored, for other sizes too."""
 
 import contextlib
 import time
@@ -86,9 +86,13 @@ class Race:
         except Exception as error:
             lasting = isinstance(error, ShapeError | NoSolverError | WorkspaceError)
             lasting = lasting and not isinstance(error, MemoryError)
-            (self.rejections if lasting else self.transient_errors).append(f"{words} could not run: {first_sentence(error)}")
+            (self.rejections if lasting else self.transient_errors).append(
+                f"{words} could not run: {first_sentence(error)}"
+            )
 
-    def enter(self, entry: Candidate, call: Callable[[], object], check: Callable[[], str | None] | None = None) -> None:
+    def enter(
+        self, entry: Candidate, call: Callable[[], object], check: Callable[[], str | None] | None = None
+    ) -> None:
         """Checks and then times a candidate. `check` returns its fault, and runs first, on memory of its own."""
         if check and checks_are_on() and (fault := check()):
             self.rejections.append(f"{entry.words} is wrong: {fault}")

@@ -71,7 +71,9 @@ def _describe_forward(
     return conv_operation(*_packed_operands(tensors), geometry=geometry, how=(activation, solver, True))
 
 
-def _describe_backward(tensors: Sequence[Tensor], direction: str, geometry: ConvGeometry, solver: str | None) -> ConvOperation:
+def _describe_backward(
+    tensors: Sequence[Tensor], direction: str, geometry: ConvGeometry, solver: str | None
+) -> ConvOperation:
     x, w = _packed_operands(tensors[:0:-1] if direction == "backward_data" else tensors[1:])
     problem = conv_problem(x, w, geometry).replace(direction=direction)
     return ConvOperation(problem, None if solver is None else find_solver(solver))
@@ -211,7 +213,9 @@ def _convolve(
     if activation is None:
         y: Tensor = _conv(x, w, bias, *geometry, *by_direction(solver), None, (), assume_finite)
         return y
-    return activations.call_with_activation(activation, _conv, (x, w, bias, *geometry, *by_direction(solver)), assume_finite)
+    return activations.call_with_activation(
+        activation, _conv, (x, w, bias, *geometry, *by_direction(solver)), assume_finite
+    )
 
 
 def _padded(x: Tensor, w: Tensor, padding: Padding) -> Tensor:

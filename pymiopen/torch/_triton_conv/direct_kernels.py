@@ -12,8 +12,8 @@ from pymiopen.torch._triton_conv.indices import (
     OUTSIDE,
     load_coalesced,
     locate,
-    store_coalesced,
     split_phases,
+    store_coalesced,
     taps_of_phase,
     within,
 )

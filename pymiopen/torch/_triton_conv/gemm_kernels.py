@@ -14,8 +14,8 @@ from pymiopen.torch._triton_conv.indices import (
     load_coalesced,
     locate,
     quotient,
-    store_coalesced,
     split_phases,
+    store_coalesced,
     taps_of_phase,
     within,
 )

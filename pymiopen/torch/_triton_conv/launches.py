@@ -288,7 +288,7 @@ def _direct(shapes: Shapes, variant: Variant, *, back: bool) -> Run:
 
 
 def _weight_gradient(shapes: Shapes, variant: Variant, compute_units: int) -> Run:
-    """Returns the weight gradient, with split-K to fill the GPU. The shapes fix the split, so results repeat exactly."""
+    """Prepares the weight gradient, with split-K to fill the GPU. The split is fixed, so results repeat exactly."""
     c, axes, unit = _channels(shapes, back=False), _axes(shapes, back=False), 16 // shapes.dtype.itemsize
     taps, pixels = math.prod(shapes.w[2:]), math.prod(shapes.y) // shapes.y[1]
     if shapes.is_thin:
