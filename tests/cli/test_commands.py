@@ -89,16 +89,8 @@ def test_sweep_and_diff(tmp_path):
 
 @pytest.mark.slow
 def test_a_sweep_on_a_real_local_dask_cluster(tmp_path):
-    code = """
-import sys, distributed
-place = dict(protocol="tcp://", host="127.0.0.1", dashboard_address=None)
-cluster = distributed.LocalCluster(n_workers=2, processes=False, **place)
-print(cluster.scheduler_address, flush=True)
-sys.stdin.read()
-print(cluster.scheduler.n_tasks)
-"""
     options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "env": host_environment()}
-    with subprocess.Popen([host_python(), "-c", code], **options) as cluster:
+    with subprocess.Popen([host_python(), ROOT / "tests/cli/programs/dask_cluster.py"], **options) as cluster:
         log, work = logged("conv -n 1 -c 2 -H 5 -W 5 -k 2 -y 1 -x 1", 3), ("--compile", "--tune", "--db", tmp_path)
         done = cli(
             "sweep", "--target", "gfx90a", *work, "--json", "--dask", cluster.stdout.readline().strip(), input=log

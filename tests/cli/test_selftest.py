@@ -19,7 +19,7 @@ from pymiopen.cli.selftest import operations, pytorch, report, running, solvers
 from pymiopen.cli.selftest.cases import LAYERS, problems_of
 from pymiopen.cli.selftest.rows import Row, State
 from pymiopen.torch._enable import enabling
-from support import cli, python
+from support import cli, in_new_process
 
 SMALL, ROOM = current_target() is not None, 4 << 30
 BAD = {State.WRONG, State.CRASHED, State.HUNG, State.ERROR}
@@ -118,10 +118,7 @@ def run_planted():
 @pytest.mark.slow
 def test_a_planted_crash_hang_and_fault_are_rows_and_the_rest_goes_on():
     tests = str(Path(__file__).parents[1])
-    done = python(
-        "from cli import test_selftest; test_selftest.run_planted()",
-        env={"PYTHONPATH": os.pathsep.join([tests, os.getenv("PYTHONPATH", "")])},
-    )
+    done = in_new_process(run_planted, env={"PYTHONPATH": os.pathsep.join([tests, os.getenv("PYTHONPATH", "")])})
     assert done.stdout.splitlines() == [
         "hung: hang",
         "CRASHED: crash",

@@ -9,7 +9,7 @@ from torch import nn
 
 import pymiopen as mi
 from networks import hifi_gan
-from support import ROOT, python
+from support import ROOT, in_new_process
 
 pytestmark = pytest.mark.slow
 
@@ -75,10 +75,13 @@ def test_every_convolution_is_taken_and_results_and_gradients_are_pytorchs(make,
     check(make)
 
 
+def check_timm_network():
+    check(timm_network)
+
+
 @pytest.mark.virtual
 def test_a_timm_network_likewise():
-    code = f"import runpy; tests = runpy.run_path({__file__!r}); tests['check'](tests['timm_network'])"
-    python(code, env={"MIOPEN_FIND_MODE": "FAST"})
+    in_new_process(check_timm_network, env={"MIOPEN_FIND_MODE": "FAST"})
 
 
 @pytest.mark.parametrize("dtype, rocm", [(torch.bfloat16, "7.2"), (torch.float32, None)])

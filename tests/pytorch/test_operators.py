@@ -1,12 +1,14 @@
 """mi.torch's functions on CPU tensors, against PyTorch in float64."""
 
+import sys
+
 import pytest
 import torch
 from hypothesis import given, settings
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import pymiopen as mi
-from support import ACTIVATIONS, F, agree, convolutions, python, torch_conv
+from support import ACTIVATIONS, ROOT, F, agree, convolutions, run, torch_conv
 
 LAST = torch.channels_last
 
@@ -174,16 +176,7 @@ def test_compiled_as_one_graph_for_every_batch_size():
 
 
 def test_the_first_use_may_be_within_a_compiled_function_and_nothing_else_imports_pytorch():
-    code = """
-        import pydoc, sys, pymiopen as mi
-        from pymiopen import *
-        pydoc.render_doc(mi)
-        assert "torch" not in sys.modules
-        import torch
-        step = torch.compile(lambda x: mi.torch.conv(x, x).sum(), fullgraph=True, backend="eager")
-        assert step(torch.ones(1, 2, 3, 3)) == 18
-    """
-    python(code)
+    run(sys.executable, ROOT / "tests/pytorch/programs/first_use_is_compiled.py")
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])

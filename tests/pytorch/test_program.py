@@ -8,27 +8,13 @@ import pytest
 import torch
 
 import pymiopen as mi
-from support import run
+from support import ROOT, run
 
 NOTHING_TAKEN = [
     "pymiopen took no call: this PyTorch is not built for ROCm.\n",
     "pymiopen took no call: no convolution or norm ran on a GPU.\n",
 ]
-PROGRAM = """
-import atexit, os, pickle, sys
-import beside
-
-class Own:
-    pass
-
-print(__name__, sys.argv[1:], "torch" in sys.modules, os.path.basename(__file__), os.path.basename(sys.argv[0]))
-print(sorted(globals()), type(__builtins__), type(__loader__), __package__, sys.path[:2])
-atexit.register(lambda: print(type(pickle.loads(pickle.dumps(Own()))).__name__))
-if "--convolve" in sys.argv:
-    import torch
-    print(torch.nn.Conv2d(1, 1, 3)(torch.ones(1, 1, 4, 4)).shape)
-sys.exit(3)
-"""
+PROGRAM = (ROOT / "tests/pytorch/programs/app.py").read_text()
 
 
 @pytest.fixture

@@ -54,7 +54,9 @@ def test_a_layer_at_two_sizes_with_one_race(name, dtype):
             got = with_gradients(layer, inputs)
         assert (enabled.left, races.called) == ([], not new_size)
         assert [call.args[0].transient_errors for call in races.call_args_list] == [[]] * races.call_count
-        assert not [why for call in races.call_args_list for why in call.args[0].rejections if why.startswith("pymiopen")]
+        assert not [
+            why for call in races.call_args_list for why in call.args[0].rejections if why.startswith("pymiopen")
+        ]
         for one, other in zip(got, with_gradients(wide, inputs.double()), strict=True):
             agree(one.cpu(), other.cpu())
 
