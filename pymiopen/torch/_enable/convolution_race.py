@@ -146,12 +146,12 @@ class ConvolutionRaces:
         run = partial(candidates.by_miopen(job, other_layout=moved), *operands)
         run()  # the first run checks solvers until one is right
         info = plan_for(ConvOperation(planned), None, race.stream, function_policy(False, limit)).launcher.info()
-        solver, notes = find_solver(str(info.solver)), [layout_words(planned.layout)] * moved
-        notes += ["in pieces"] * ("split" in info.notes) + ["guarded"] * ("workaround" in info.notes)
+        solver, remarks = find_solver(str(info.solver)), [layout_words(planned.layout)] * moved
+        remarks += ["in pieces"] * ("split" in info.notes) + ["guarded"] * ("workaround" in info.notes)
         avoided = [note[4:] for note, why in info.notes.items() if note[:4] == "not " and why.startswith("known to")]
-        notes += [f"as {name} is wrong or crashes" for name in avoided[:1]]
-        race.enter(Candidate(Backend.MIOPEN, ", ".join([f"MIOpen's {solver.name}", *notes]), (1,) * moved), run)
-        is_plain = not notes and job.call.lowered(job.direction, job.channels_last) == {problem: 1}
+        remarks += [f"as {name} is wrong or crashes" for name in avoided[:1]]
+        race.enter(Candidate(Backend.MIOPEN, ", ".join([f"MIOpen's {solver.name}", *remarks]), (1,) * moved), run)
+        is_plain = not remarks and job.call.lowered(job.direction, job.channels_last) == {problem: 1}
         may_win = (race.entries[-1].ms or 0) <= NEAR_TIE * best_other + _HOST_MS
         if is_plain and may_win and not (job.switches.benchmark or job.switches.deterministic):
             if not solver.naive:
