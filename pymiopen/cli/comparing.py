@@ -7,21 +7,8 @@ from typing import Annotated, Any
 import typer
 
 import pymiopen as mi
-from pymiopen.cli.options import (
-    LIBRARY_HELP,
-    Benchmark,
-    Commands,
-    FindMode,
-    Inputs,
-    Library,
-    Solvers,
-    Target,
-    Timeout,
-    as_inputs,
-    is_one_command,
-    log_sources,
-    workload_of,
-)
+from pymiopen.cli import options
+from pymiopen.cli.options import as_inputs, is_one_command, log_sources, workload_of
 from pymiopen.cli.output import AsJson, show, show_json, show_text
 
 Values = Annotated[str | None, typer.Option(metavar="VALUES", help="The values to compare: 1,2,4 or first:last:step.")]
@@ -46,22 +33,21 @@ def compare(
         list[str] | None,
         typer.Argument(help="Commands, keys, logs, a trace or an ONNX file; - or nothing reads standard input."),
     ] = None,
-    target: Annotated[
-        list[str] | None,
-        typer.Option(help="A GPU such as gfx942 or MI300X; by default the local GPU. It may be repeated."),
-    ] = None,
+    target: options.Targets = None,
     rocm: Annotated[
         list[str] | None, typer.Option(help="A ROCm release to predict, such as 7.2. It may be repeated.")
     ] = None,
     library: Annotated[
         list[str] | None,
-        typer.Option(help=f"The MIOpen to ask: {LIBRARY_HELP} Give it twice to compare an old build with a new one."),
+        typer.Option(
+            help=f"The MIOpen to ask: {options.LIBRARY_HELP} Give it twice to compare an old build with a new one."
+        ),
     ] = None,
     layout: Annotated[list[str] | None, typer.Option(help="A layout such as NHWC. It may be repeated.")] = None,
     dtype: Annotated[list[str] | None, typer.Option(help="A type such as float16. It may be repeated.")] = None,
-    find_mode: FindMode = None,
-    given: Inputs = None,
-    solver: Solvers = None,
+    find_mode: options.FindMode = None,
+    given: options.Inputs = None,
+    solver: options.Solvers = None,
     batch: Values = None,
     channels: Values = None,
     filters: Values = None,
@@ -70,10 +56,10 @@ def compare(
     ] = None,
     compile: Annotated[bool, typer.Option("--compile", help="Compile each solver in each build.")] = False,
     verify: Annotated[bool, typer.Option("--verify", help="Check each solver against the reference.")] = False,
-    benchmark: Benchmark = False,
+    benchmark: options.Benchmark = False,
     tolerance: Annotated[float, typer.Option(help="How much slower a solver may get, as a fraction.")] = 0.1,
     changes: Annotated[bool, typer.Option("--changes", help="Show only the rows in which the builds differ.")] = False,
-    timeout: Timeout = 300,
+    timeout: options.Timeout = 300,
     as_json: AsJson = False,
 ) -> None:
     """Compare GPUs, releases, layouts, types and sizes; or two builds of MIOpen, failing on a regression."""
@@ -118,22 +104,22 @@ def compare(
 
 def limit(
     solver: Annotated[str, typer.Option(help="The solver's name or id.")],
-    text: Commands = None,
+    text: options.Commands = None,
     along: Annotated[
         str,
         typer.Option(help="What grows: batch, channels, filters, depth, height, width, or size (all spatial axes)."),
     ] = "size",
     check: Annotated[str, typer.Option(help="What is tested at each value: applies, compiles or right.")] = "applies",
     up_to: Annotated[int | None, typer.Option(help="The largest value to try.")] = None,
-    target: Target = None,
-    library: Library = None,
+    target: options.Target = None,
+    library: options.Library = None,
     timeout: Annotated[float, typer.Option(help="The time limit for all compiling and running, in seconds.")] = 600,
     as_json: AsJson = False,
 ) -> None:
     """Find where a solver stops applying, compiling or being right as one dimension grows."""
-    options: dict[str, Any] = {"check": check, "up_to": up_to, "target": target, "library": library, "timeout": timeout}
+    given: dict[str, Any] = {"check": check, "up_to": up_to, "target": target, "library": library, "timeout": timeout}
     problems: Any = workload_of(text)
-    found = mi.find_limit(problems, solver, along, **options)
+    found = mi.find_limit(problems, solver, along, **given)
     if as_json:
         show_json("limit", **found.to_dict())
     else:

@@ -7,38 +7,24 @@ from typing import Annotated
 import typer
 
 import pymiopen as mi
-from pymiopen.cli.options import (
-    Benchmark,
-    Commands,
-    Database,
-    FindMode,
-    Library,
-    Rocm,
-    Solvers,
-    Target,
-    Timeout,
-    WorkspaceLimit,
-    workload_of,
-)
+from pymiopen.cli import options
+from pymiopen.cli.options import workload_of
 from pymiopen.cli.output import AsJson, show, show_json, show_text
 
 
 def explore(
-    text: Commands = None,
-    target: Annotated[
-        list[str] | None,
-        typer.Option(help="A GPU such as gfx942 or MI300X; by default the local GPU. Repeat it to compare."),
-    ] = None,
-    workspace_limit: WorkspaceLimit = None,
-    database: Database = None,
-    rocm: Rocm = None,
-    find_mode: FindMode = None,
-    library: Library = None,
+    text: options.Commands = None,
+    target: options.Targets = None,
+    workspace_limit: options.WorkspaceLimit = None,
+    database: options.Database = None,
+    rocm: options.Rocm = None,
+    find_mode: options.FindMode = None,
+    library: options.Library = None,
     compile: Annotated[bool, typer.Option("--compile", help="Compile the applicable solvers.")] = False,
-    benchmark: Benchmark = False,
+    benchmark: options.Benchmark = False,
     rejected: Annotated[bool, typer.Option("--rejected", help="List every rejected solver, with the reason.")] = False,
     plot: Annotated[Path | None, typer.Option(help="Save a plot of time against workspace, such as plot.png.")] = None,
-    timeout: Timeout = 300,
+    timeout: options.Timeout = 300,
     as_json: AsJson = False,
 ) -> None:
     """Show which solvers apply to a convolution, which one MIOpen picks, and why."""
@@ -89,11 +75,11 @@ def explore(
 
 
 def verify(
-    text: Commands = None,
-    target: Target = None,
-    workspace_limit: WorkspaceLimit = None,
-    library: Library = None,
-    solver: Solvers = None,
+    text: options.Commands = None,
+    target: options.Target = None,
+    workspace_limit: options.WorkspaceLimit = None,
+    library: options.Library = None,
+    solver: options.Solvers = None,
     shrink: Annotated[
         bool, typer.Option("--shrink", help="Reduce each failure to a small problem, and print a report for upstream.")
     ] = False,

@@ -13,6 +13,9 @@ if TYPE_CHECKING:
     from pymiopen._explorer.workloads.workload import Workload
 
 Target = Annotated[str | None, typer.Option(help="A GPU such as gfx942 or MI300X; by default the local GPU.")]
+Targets = Annotated[
+    list[str] | None, typer.Option(help="A GPU such as gfx942 or MI300X; by default the local one. Repeat to compare.")
+]
 WorkspaceLimit = Annotated[str | None, typer.Option(help="The most workspace that a solver may use, such as '1 GiB'.")]
 Database = Annotated[
     Path | None, typer.Option(help="A find-db, or a ROCm or PyTorch folder, to use in place of the installed find-dbs.")

@@ -9,18 +9,8 @@ from typing import Annotated
 import typer
 
 import pymiopen as mi
-from pymiopen.cli.options import (
-    Benchmark,
-    Database,
-    FindMode,
-    Inputs,
-    Library,
-    Rocm,
-    Timeout,
-    WorkspaceLimit,
-    as_inputs,
-    log_sources,
-)
+from pymiopen.cli import options
+from pymiopen.cli.options import as_inputs, log_sources
 from pymiopen.cli.output import AsJson, show, show_json, show_text
 
 
@@ -39,19 +29,19 @@ def sweep(
             help="A GPU such as gfx942 or MI300X; by default a trace's GPU, or the local one. Repeat it to compare."
         ),
     ] = None,
-    given: Inputs = None,
-    workspace_limit: WorkspaceLimit = None,
-    database: Database = None,
-    rocm: Rocm = None,
-    find_mode: FindMode = None,
-    library: Library = None,
+    given: options.Inputs = None,
+    workspace_limit: options.WorkspaceLimit = None,
+    database: options.Database = None,
+    rocm: options.Rocm = None,
+    find_mode: options.FindMode = None,
+    library: options.Library = None,
     compile: Annotated[
         bool, typer.Option("--compile", help="Compile each layer's chosen solver, which warms the kernel cache.")
     ] = False,
     verify: Annotated[
         bool, typer.Option("--verify", help="Check each layer's chosen solver against the reference.")
     ] = False,
-    benchmark: Benchmark = False,
+    benchmark: options.Benchmark = False,
     tune: Annotated[bool, typer.Option("--tune", help="Search each layer's solvers, and record them in --db.")] = False,
     exhaustive: Annotated[bool, typer.Option("--exhaustive", help="Tune each solver's kernel parameters too.")] = False,
     db: Annotated[Path | None, typer.Option(help="The folder for tuned records, for MIOPEN_USER_DB_PATH.")] = None,
@@ -64,7 +54,7 @@ def sweep(
     journal: Annotated[
         Path | None, typer.Option(help="Record progress here for resuming, and not in your cache.")
     ] = None,
-    timeout: Timeout = 300,
+    timeout: options.Timeout = 300,
     as_json: AsJson = False,
 ) -> None:
     """Report on every convolution of a model, from a trace, ONNX or a log. Run it again to resume a sweep."""

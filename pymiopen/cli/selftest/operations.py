@@ -48,16 +48,12 @@ def fusion() -> list[Row]:
         problem = mi.Problem(x, w.spec.like(layout=x.layout), padding=1)
         mi.testing.assert_close(y, wanted, problem=problem, algorithm="Winograd")  # a fused kernel may be Winograd
 
-    rows = []
+    rows, formats = [], list(itertools.product(FLOATS, (FIRST, LAST)))
     for relu in (False, True):
         name = "conv + bias" + " + relu" * relu
-        rows += [run_case(f"{name}, {' '.join(each)}", partial(planned, *each, relu)) for each in _formats()]
+        rows += [run_case(f"{name}, {' '.join(each)}", partial(planned, *each, relu)) for each in formats]
         rows.append(run_case(f"{name}, x channels-first and w channels-last", partial(mixed, relu)))
     return rows
-
-
-def _formats() -> list[tuple[str, str]]:
-    return list(itertools.product(FLOATS, (FIRST, LAST)))
 
 
 def _normalised(x: HostArray, *axes: int) -> HostArray:

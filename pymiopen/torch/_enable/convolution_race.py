@@ -84,9 +84,9 @@ class ConvolutionRaces:
         return self._layers.remember((job.device, job.layer), Layer(device, job.layer, torch.__version__, triton))
 
     def _may_run(self, entry: Candidate, job: Job, operands: Operands, same_size: bool) -> bool:
-        return entry.kind != Backend.MIOPEN_VIA_TORCH or (
-            same_size and _pytorch_picks_without_search(job, entry.setting[0], operands)
-        )
+        if entry.kind != Backend.MIOPEN_VIA_TORCH:
+            return True
+        return same_size and _pytorch_picks_without_search(job, entry.setting[0], operands)
 
     def _function(self, entry: Candidate, job: Job) -> Kernel | None:
         """Returns the kernel for a candidate, or None if PyTorch would run that candidate by itself."""

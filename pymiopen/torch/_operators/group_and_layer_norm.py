@@ -52,9 +52,8 @@ def _norm(
     values: Sequence[float],
 ) -> tuple[Tensor, Tensor]:
     """Returns y and the statistics for its gradients. `sizes` is the number of groups, or the normalised shape."""
-    y, statistics = _run(
-        {"x": x, "scale": scale, "shift": shift}, kind, tuple(sizes), epsilon, activation, tuple(values)
-    )
+    tensors = {"x": x, "scale": scale, "shift": shift}
+    y, statistics = _run(tensors, kind, tuple(sizes), epsilon, activation, tuple(values))
     return y, statistics
 
 

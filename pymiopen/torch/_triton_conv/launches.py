@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -13,14 +13,8 @@ from pymiopen.torch._triton_conv.geometry import Axis, Channels, Gemm, Packing, 
 from pymiopen.torch._triton_conv.tiles import Tile, tiles_of, worth_timing
 from pymiopen.torch._triton_conv.variants import Variant, launcher
 
-
-class Run(Protocol):
-    """Runs one direction on (x, w), (dy, w) or (dy, x). `out` must be packed in the result's layout."""
-
-    def __call__(
-        self, first: Tensor, second: Tensor, bias: Tensor | None = None, out: Tensor | None = None
-    ) -> Tensor: ...
-
+Run = Callable[..., Tensor]
+"""Runs one direction on (x, w), (dy, w) or (dy, x), with an optional bias and `out`, packed in the result's layout."""
 
 _MOST = (1 << 31) - (1 << 20)  # the most pixels, 16-byte units or weights that int32 indexes, less a last tile
 _MOST_IN_A_LINE = 1 << 29
