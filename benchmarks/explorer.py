@@ -13,7 +13,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 import pymiopen as mi
 from pymiopen._virtual.install import install
-from pymiopen._virtual.launch import Launcher
+from pymiopen._virtual.launch import VirtualLauncher
 from pymiopen._virtual.targets import find_target
 
 COUNT, DRIVER_SAMPLE = 1000, 20
@@ -72,7 +72,7 @@ def main():
         "estimated": in_new_process(unrecorded(problems), "expected"),
         "recorded, with findings": in_new_process(problems, "findings"),
     }
-    launcher = Launcher(build, find_target("gfx942"), skip_kernels=True)
+    launcher = VirtualLauncher(build, find_target("gfx942"), skip_kernels=True)
     with tempfile.TemporaryDirectory() as user_db:
         variables = {**os.environ, **launcher.environment(), "MIOPEN_USER_DB_PATH": user_db}
 

@@ -24,7 +24,7 @@ import pymiopen as mi
 from pymiopen._core.formats.find_db import SYSTEM_ENDING, all_records, gpu_of, write_record
 from pymiopen._core.formats.keys import read_key
 from pymiopen._explorer.forecast.algorithms import algorithm_of
-from pymiopen._explorer.forecast.carrying import GAPS, Gaps, carried
+from pymiopen._explorer.forecast.carrying import GFX950_FACTORS, Gfx950Factors, scaled_to_gpu
 from pymiopen._explorer.forecast.learning import learn
 from pymiopen._explorer.forecast.radeons import RATES, Rates
 from pymiopen._explorer.forecast.records import Records
@@ -44,7 +44,7 @@ HEADING = "records   median     90th in range   solver | roofline: median, 90th 
 # Where a fit starts, and stays if its sources say nothing: round figures from RX 6800 XT and MI300X records.
 UNFITTED = {
     "rates": Rates(0.014, 0.5, 0.5, 0.5, 1, 140, 1, 4.5, 0.016, 8, 1.8, 1.5, 400),
-    "gaps": Gaps(1, 1, 1, 1),
+    "gaps": Gfx950Factors(1, 1, 1, 1),
 }
 
 
@@ -203,7 +203,7 @@ def print_figures(label, missed, spreads):
 
 
 def judge(rows, name, shipped):
-    """Prints the figures of the constants that `carried` takes as `name`: as shipped, and with each source left out."""
+    """Prints the figures of the constants `name` of `scaled_to_gpu`: as shipped, and with each source left out."""
     truth, sources = np.array([float(row["ms"]) for row in rows]), np.array([row["source"] for row in rows])
     times, tops = np.array([(row["expected"].time_ms, row["expected"].time_range[1]) for row in rows]).T
     print_figures("the solver that explore expects", np.log(times / truth), np.log(tops / times))
@@ -215,7 +215,7 @@ def judge(rows, name, shipped):
 
     def outcome(logarithms):
         constants = {name: type(shipped)(*np.exp(logarithms))}
-        each = [carried(prediction, shapes, find_target("gfx942"), gpu, **constants)[:2] for gpu in gpus]
+        each = [scaled_to_gpu(prediction, shapes, find_target("gfx942"), gpu, **constants)[:2] for gpu in gpus]
         times, spreads = np.array(each).swapaxes(0, 1)
         return np.array([np.log(times[own] / truth), spreads[own]])
 
@@ -236,7 +236,7 @@ def judge(rows, name, shipped):
 
 def reported(table, *databases):
     rows = read_reports(table, databases)
-    for archs, name, shipped in ((("gfx11", "gfx12"), "rates", RATES), (("gfx950",), "gaps", GAPS)):
+    for archs, name, shipped in ((("gfx11", "gfx12"), "rates", RATES), (("gfx950",), "gaps", GFX950_FACTORS)):
         if chosen := [row for row in rows if row["gpu"].arch.startswith(archs)]:
             print(" and ".join(archs))
             judge(chosen, name, shipped)

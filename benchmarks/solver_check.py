@@ -13,7 +13,7 @@ from unittest import mock
 
 import pymiopen as mi
 from pymiopen._ops.solvers import store
-from pymiopen._ops.solvers.check import runs_for
+from pymiopen._ops.solvers.check import check_runs
 from pymiopen._ops.solvers.ranking import Ranking
 
 LAYERS = {  # of ResNet-50
@@ -52,7 +52,7 @@ def measure(problem, folder):
         rankings = [Ranking(context, problem) for _ in range(101)]
         lookup = statistics.median(seconds(lambda each=each: each.verdict(choice.id)) for each in rankings)
         assert rankings[0].verdict(choice.id).outcome == "right"
-    return len(runs_for(problem.plain, choice.solver)), (checked - unchecked) / unchecked, lookup * 1e3
+    return len(check_runs(problem.plain, choice.solver)), (checked - unchecked) / unchecked, lookup * 1e3
 
 
 def main():

@@ -6,7 +6,7 @@ Key = TypeVar("Key")
 Value = TypeVar("Value")
 
 
-class Bounded(dict[Key, Value]):
+class BoundedCache(dict[Key, Value]):
     """A dict that evicts its oldest entries when `remember` exceeds the capacity. Reads cost the same as a dict's."""
 
     def __init__(self, capacity: int) -> None:

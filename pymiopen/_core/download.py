@@ -14,7 +14,7 @@ _TIMEOUT = 30
 _CHUNK = 1 << 18
 
 
-def chunks_of(url: str, proxy: str = "") -> Iterator[bytes]:
+def stream_url(url: str, proxy: str = "") -> Iterator[bytes]:
     """Streams an http, https or file URL. Raises FileNotFoundError if the file is missing, and otherwise OSError."""
     address = urlsplit(url)
     if address.scheme == "file":

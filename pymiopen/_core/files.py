@@ -8,7 +8,7 @@ from pathlib import Path
 
 
 @contextmanager
-def drafting(path: Path, name: str | None = None) -> Iterator[Path]:
+def atomic_path(path: Path, name: str | None = None) -> Iterator[Path]:
     """Yields a temporary path beside `path`, and renames it to `path` on success or deletes it on failure.
 
     With a fixed `name`, a draft left behind by a killed process is deleted first.
@@ -31,7 +31,7 @@ def remove(path: Path) -> None:
 def replace_file(path: Path, content: bytes) -> None:
     """Writes a file atomically, keeping its permissions. Readers see either the old content or the new."""
     target = path.resolve()
-    with drafting(target) as draft:
+    with atomic_path(target) as draft:
         draft.touch()
         if target.exists():
             shutil.copymode(target, draft)

@@ -56,7 +56,7 @@ class _Uninterrupted:
             for number in pending:
                 self._handlers[number](number, None)
 
-    def lifted_for(self, wait: Callable[[], Result]) -> Result:
+    def allow_during(self, wait: Callable[[], Result]) -> Result:
         """Calls `wait` with signal handlers enabled, so that a long wait is interruptible even inside a block."""
         if not self.depth or get_ident() != _main.ident:
             return wait()

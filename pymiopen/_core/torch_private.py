@@ -134,7 +134,7 @@ def current_kernel(operator: str, device: str) -> Callable[..., Any] | None:
     return partial(kernel.call_boxed, DispatchKeySet(getattr(DispatchKey, device)))
 
 
-def withdraw(library: torch.library.Library) -> None:
+def unregister(library: torch.library.Library) -> None:
     """Unregisters everything that a torch.library.Library has registered."""
     library._destroy()  # type: ignore[no-untyped-call]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, cast
 
 from pymiopen._core.descriptors.problem import PerAxis, Problem
-from pymiopen._core.descriptors.sizes import as_list, between, count, flag, seconds
+from pymiopen._core.descriptors.sizes import as_bool, as_list, between, count, seconds
 from pymiopen._core.descriptors.tensor import DType
 from pymiopen._explorer.builds import compare_libraries
 from pymiopen._explorer.explore import explore_all, with_input_settings
@@ -18,7 +18,7 @@ from pymiopen._explorer.reports.across_problems import Comparison
 from pymiopen._explorer.reports.solutions import SolverChoice
 from pymiopen._explorer.sweep import report_on
 from pymiopen._explorer.workloads import ranges
-from pymiopen._explorer.workloads.inputs import Source, is_a_whole_model, read_workload
+from pymiopen._explorer.workloads.inputs import Source, is_model_or_file, read_workload
 from pymiopen._explorer.workloads.problems import as_problems
 from pymiopen._explorer.workloads.workload import Workload
 from pymiopen._gpu.workers.targets import config_for
@@ -96,7 +96,7 @@ def compare(
         >>> [solutions.problem.layout for solutions in table]
         ['NCHW', 'NHWC']
     """
-    switches = flag("compile", compile), flag("verify", verify), flag("benchmark", benchmark)
+    switches = as_bool("compile", compile), as_bool("verify", verify), as_bool("benchmark", benchmark)
     timeout, tolerance = seconds("timeout", timeout), between("tolerance", tolerance, 0)
     if libraries is None and (compile or verify or solvers is not None):
         raise ArgumentError("compile, verify and solvers are for comparing two libraries. mi.sweep checks one.")
@@ -109,9 +109,9 @@ def compare(
     if not variants:
         raise ArgumentError("targets or rocm is empty.")
 
-    what: Any = list(problem) if isinstance(problem, Iterator) and not is_a_whole_model(problem) else problem
+    what: Any = list(problem) if isinstance(problem, Iterator) and not is_model_or_file(problem) else problem
     sizes = {"batch": batch, "channels": channels, "filters": filters, "size": size}
-    is_model = is_a_whole_model(what) or inputs is not None or training or autocast is not None
+    is_model = is_model_or_file(what) or inputs is not None or training or autocast is not None
     if is_model or (libraries is not None and not isinstance(what, Workload)):
         if libraries is None and (benchmark or any(each is not None for each in (layouts, dtypes, *sizes.values()))):
             raise ArgumentError(
@@ -123,7 +123,7 @@ def compare(
     variants = [with_input_settings(options, what) for options in variants]
     each_layout: list[str | None] = as_list(layouts)
     each_dtype: list[object] = as_list(dtypes)
-    combinations = itertools.product(ranges.over(as_problems(what), sizes), each_layout, each_dtype)
+    combinations = itertools.product(ranges.resize_all(as_problems(what), sizes), each_layout, each_dtype)
     problems = [sized.replace(layout=layout, dtype=dtype) for sized, layout, dtype in combinations]
     if libraries is None:
         return _solutions(problems, variants, timeout if benchmark else None)

@@ -14,7 +14,7 @@ from pymiopen._explorer.listing.databases import Database
 from pymiopen._explorer.listing.query import QueryOptions
 from pymiopen._explorer.reports import log_sections
 from pymiopen._explorer.reports.display import Block, Displayed, Paragraph
-from pymiopen._explorer.reports.first_run import NewSize, new_size
+from pymiopen._explorer.reports.first_run import NewSizeCost, new_size
 from pymiopen._explorer.reports.stored import expected_to_dict
 from pymiopen._explorer.sweep import report_on
 from pymiopen._explorer.workloads.log_messages import MOST_NAMED
@@ -151,7 +151,7 @@ def _changing_size_messages(workload: Workload, options: QueryOptions) -> Iterat
     changing = changing_sizes(workload.calls)
     if changing is None or workload.find_mode in find_modes.NEVER_SEARCH:
         return
-    found = new_size(report_on(workload, options).layers) if options.target else NewSize(changing, None, None, None)
+    found = new_size(report_on(workload, options).layers) if options.target else NewSizeCost(changing, None, None, None)
     if found:
         meaning = found.cost + ("" if options.target else " With a target, this gives the price.")
         yield Message(
@@ -171,7 +171,7 @@ def _untimed_choice_messages(workload: Workload) -> Iterator[Message]:
             workload.sources[0],
             "In this mode MIOpen makes no search. With no record it guesses, and its guess puts GEMM before Composable "
             "Kernel's solvers, which are often twice as fast.",
-            f"If the sizes do not keep changing, have it search: `{find_modes.code_to_leave(workload.find_mode)}`. "
+            f"If the sizes do not keep changing, have it search: `{find_modes.code_to_switch(workload.find_mode)}`. "
             "`pymiopen sweep` of this log estimates the gain. mi.torch.enable() measures in any mode.",
             count=len(guessed),
             layers=list(dict.fromkeys(str(problem) for problem, _ in guessed if problem))[:MOST_NAMED],

@@ -5,7 +5,7 @@ import time
 from typing import Literal
 
 from pymiopen._core.descriptors.problem import Problem
-from pymiopen._core.descriptors.sizes import INT_MAX, count, halves_and_powers, seconds, whole
+from pymiopen._core.descriptors.sizes import INT_MAX, as_int, count, halves_and_powers, seconds
 from pymiopen._explorer.explore import explore_all
 from pymiopen._explorer.listing.listing import Listing
 from pymiopen._explorer.listing.query import QueryOptions
@@ -194,7 +194,7 @@ def find_limit(
         problems = [each for each in problems if wanted.is_for(each.plain.direction)]
     if len(problems) != 1:
         raise ArgumentError(f"Give one problem, in a direction that {wanted.name} has. A command takes -F 1, 2 or 4.")
-    most = INT_MAX if up_to is None else whole("up_to", up_to, 1, 2**62)
+    most = INT_MAX if up_to is None else as_int("up_to", up_to, 1, 2**62)
     options = QueryOptions(target, library=as_library(library))
     (listing,) = explore_all(problems, options)
     series = _ProblemSeries(listing, wanted, along, most)

@@ -8,7 +8,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from pymiopen._core.descriptors.problem import Problem
-from pymiopen._core.descriptors.sizes import count, flag, seconds
+from pymiopen._core.descriptors.sizes import as_bool, count, seconds
 from pymiopen._core.descriptors.tensor import DType
 from pymiopen._explorer.explore import explore_all, with_input_settings
 from pymiopen._explorer.layer_runs import Steps, Task, run_tasks
@@ -107,7 +107,7 @@ def sweep(
         target,
         options.library,
         timeout=seconds("timeout", timeout),
-        **{name: flag(name, on) for name, on in switches.items()},
+        **{name: as_bool(name, on) for name, on in switches.items()},
     )
     if tune != (db is not None) or (exhaustive and not tune):
         raise ArgumentError("Tuning needs both tune and db, the folder for its results; exhaustive goes with those.")

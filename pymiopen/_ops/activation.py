@@ -11,7 +11,7 @@ from pymiopen._gpu.device.workspace import Workspace
 from pymiopen._gpu.kernels.calls import KernelCall
 from pymiopen._gpu.kernels.epilogue import Epilogue
 from pymiopen._gpu.native import primitives
-from pymiopen._gpu.native.calls import At
+from pymiopen._gpu.native.calls import ArrayAt
 from pymiopen._gpu.native.objects import Owned
 from pymiopen._gpu.runtime.binding import bind
 from pymiopen._gpu.runtime.cache import run
@@ -37,7 +37,7 @@ def activation_faults(activation: Nonlinearity, *, backward: bool) -> list[Fault
 
 
 @dataclass(frozen=True)
-class Activate(Primitive):
+class ActivationOperation(Primitive):
     x: TensorSpec
     activation: Nonlinearity
     backward: bool = False
@@ -81,8 +81,8 @@ class Activate(Primitive):
     def miopen_launch(self, handle: Owned, device: int) -> Launch:
         forward = primitives.activation_forward
         if not self.backward:
-            return bind(forward(handle, self.activation, self.x, At(0), At(1)))
-        dy, x, dx, y = At(0), At(1), At(2), At(3)
+            return bind(forward(handle, self.activation, self.x, ArrayAt(0), ArrayAt(1)))
+        dy, x, dx, y = ArrayAt(0), ArrayAt(1), ArrayAt(2), ArrayAt(3)
         if not self._slope_from_result:
             return bind(primitives.activation_backward(handle, self.activation, self.x, x, dy, x, dx))
         return bind(
@@ -127,7 +127,7 @@ class Activation(UnaryPlan):
         **parameters: float,
     ) -> None:
         spec = planned_spec("x", describe(x, "x"), "activation")
-        self._forward = Activate(spec, Nonlinearity.of(name, **parameters))
+        self._forward = ActivationOperation(spec, Nonlinearity.of(name, **parameters))
         self._set_up(first_device(x), workspace, handle, fallback, assume_finite)
         self._plan("forward")
 
@@ -145,8 +145,10 @@ class Activation(UnaryPlan):
         return plan.run((dy, x, out), stream, self._workspace)[-1]
 
 
-def _describe(*specs: TensorSpec, name: ActivationLike, parameters: tuple[tuple[str, float], ...]) -> Activate:
-    return Activate(specs[-1].like(), Nonlinearity.of(name, **dict(parameters)), backward=len(specs) == 2)
+def _describe(
+    *specs: TensorSpec, name: ActivationLike, parameters: tuple[tuple[str, float], ...]
+) -> ActivationOperation:
+    return ActivationOperation(specs[-1].like(), Nonlinearity.of(name, **dict(parameters)), backward=len(specs) == 2)
 
 
 @array_function

@@ -9,7 +9,13 @@ from pymiopen._gpu.runtime.handle import Handle
 from pymiopen._gpu.runtime.operation import Operation
 from pymiopen._gpu.runtime.plan import Out
 from pymiopen._gpu.runtime.typing import Result, array_function
-from pymiopen._ops.batch_norm.operations import Gradients, Inference, Training, TrainingGradients, TrainingResult
+from pymiopen._ops.batch_norm.operations import (
+    BatchNormBackward,
+    BatchNormTraining,
+    Inference,
+    TrainingGradients,
+    TrainingResult,
+)
 from pymiopen._ops.fusion.operation import Fusion
 from pymiopen._ops.fusion.recipe import Recipe
 from pymiopen._ops.fusion.steps import ActivationStep, BatchNormStep
@@ -23,17 +29,17 @@ def inference_operation(x: TensorSpec, *_: TensorSpec, epsilon: float, activatio
     return Fusion(Recipe(alone.x, (BatchNormStep(alone.epsilon), ActivationStep(Nonlinearity.of(activation)))))
 
 
-def _training(x: TensorSpec, *parameters: TensorSpec, epsilon: float, momentum: float) -> Training:
+def _training(x: TensorSpec, *parameters: TensorSpec, epsilon: float, momentum: float) -> BatchNormTraining:
     momentum = between("momentum", momentum, 0, 1)
-    return Training(x.like(), between("epsilon", epsilon, 0), momentum if len(parameters) == 4 else None)
+    return BatchNormTraining(x.like(), between("epsilon", epsilon, 0), momentum if len(parameters) == 4 else None)
 
 
-def _frozen_gradients(dy: TensorSpec, x: TensorSpec, *_: TensorSpec, epsilon: float) -> Gradients:
-    return Gradients(x.like(), between("epsilon", epsilon, 0))
+def _frozen_gradients(dy: TensorSpec, x: TensorSpec, *_: TensorSpec, epsilon: float) -> BatchNormBackward:
+    return BatchNormBackward(x.like(), between("epsilon", epsilon, 0))
 
 
-def _gradients(dy: TensorSpec, x: TensorSpec, *_: TensorSpec) -> Gradients:
-    return Gradients(x.like())
+def _gradients(dy: TensorSpec, x: TensorSpec, *_: TensorSpec) -> BatchNormBackward:
+    return BatchNormBackward(x.like())
 
 
 @array_function

@@ -9,7 +9,7 @@ from pymiopen._gpu.device.typing import Array, ArrayOrSpec, StreamLike
 from pymiopen._gpu.kernels.calls import KernelCall
 from pymiopen._gpu.kernels.reductions import channel_sums
 from pymiopen._gpu.native import primitives
-from pymiopen._gpu.native.calls import At
+from pymiopen._gpu.native.calls import ArrayAt
 from pymiopen._gpu.native.objects import Owned
 from pymiopen._gpu.runtime.binding import bind
 from pymiopen._gpu.runtime.cache import run
@@ -21,13 +21,13 @@ from pymiopen._ops.primitive import Fault, Primitive, planned_spec
 
 
 @dataclass(frozen=True)
-class SumChannels(Primitive):
+class BiasGradientOperation(Primitive):
     dy: TensorSpec
 
     function = "bias_backward"
 
     @classmethod
-    def of(cls, dy: TensorSpec) -> "SumChannels":
+    def of(cls, dy: TensorSpec) -> "BiasGradientOperation":
         require_channels("dy", dy, 2)
         require_float("dy", dy, "the bias gradient")
         return cls(dy.like())
@@ -51,7 +51,7 @@ class SumChannels(Primitive):
         ]
 
     def miopen_launch(self, handle: Owned, device: int) -> Launch:
-        return bind(primitives.bias_gradient(handle, self._as_channels_first, At(0), At(1)))
+        return bind(primitives.bias_gradient(handle, self._as_channels_first, ArrayAt(0), ArrayAt(1)))
 
     def own_calls(self, units: int) -> list[KernelCall]:
         return channel_sums(self.dy, units)
@@ -76,11 +76,11 @@ class BiasGradient(Planned):
     _directions = ("forward",)
 
     def __init__(self, dy: ArrayOrSpec, *, fallback: bool = False, handle: Handle | None = None) -> None:
-        self._sum = SumChannels.of(planned_spec("dy", describe(dy, "dy"), "bias_backward"))
+        self._sum = BiasGradientOperation.of(planned_spec("dy", describe(dy, "dy"), "bias_backward"))
         self._set_up(first_device(dy), None, handle, fallback)
         self._plan("forward")
 
-    def _operation(self, direction: str) -> SumChannels:
+    def _operation(self, direction: str) -> BiasGradientOperation:
         return self._sum
 
     @array_method
@@ -108,4 +108,4 @@ def bias_backward(
         out: takes the result.
         stream: where the work is queued.
     """
-    return run(SumChannels.of, {"dy": dy}, out, stream, None, handle, False)[-1]
+    return run(BiasGradientOperation.of, {"dy": dy}, out, stream, None, handle, False)[-1]

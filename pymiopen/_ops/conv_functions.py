@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from pymiopen._core.descriptors.activations import ActivationLike, Nonlinearity
 from pymiopen._core.descriptors.problem import Padding, PerAxis, Problem
-from pymiopen._core.descriptors.sizes import flag
+from pymiopen._core.descriptors.sizes import as_bool
 from pymiopen._core.descriptors.tensor import TensorSpec
 from pymiopen._gpu.device.typing import Array, StreamLike
 from pymiopen._gpu.device.workspace import Workspace
@@ -46,7 +46,7 @@ def conv_operation(
 ) -> ConvOperation | Fusion:
     """Returns a ConvOperation, or a Fusion if there is a bias or an activation."""
     activation, named, fuse = how
-    problem, fuse = conv_problem(x, w, geometry), flag("fuse", fuse)
+    problem, fuse = conv_problem(x, w, geometry), as_bool("fuse", fuse)
     solver = None if named is None else find_solver(named)
     if bias is None and activation is None:
         return ConvOperation(problem, solver)

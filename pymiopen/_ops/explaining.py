@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from pymiopen._core.descriptors.sizes import flag
+from pymiopen._core.descriptors.sizes import as_bool
 from pymiopen._gpu.device.typing import ArrayOrSpec
 from pymiopen._gpu.runtime.cache import ExplanationWanted
 from pymiopen._gpu.runtime.explanation import Explanation
@@ -35,7 +35,7 @@ def explain(x: ArrayOrSpec | Callable[..., object], *arguments: object, **keywor
     """
     function: Any = x
     if not callable(x):
-        function = conv_transpose if flag("transposed", keywords.pop("transposed", False)) else conv
+        function = conv_transpose if as_bool("transposed", keywords.pop("transposed", False)) else conv
         arguments = (x, *arguments)
         if function is conv and isinstance(extra := keywords.get("output_padding"), int) and extra == 0:
             del keywords["output_padding"]

@@ -4,14 +4,14 @@ import math
 from dataclasses import dataclass
 
 from pymiopen._core.descriptors.operand_errors import require_float
-from pymiopen._core.descriptors.sizes import flag, whole
+from pymiopen._core.descriptors.sizes import as_bool, as_int
 from pymiopen._core.descriptors.tensor import TensorSpec
 from pymiopen._gpu.device.exchange import describe, first_device
 from pymiopen._gpu.device.typing import Array, ArrayOrSpec, StreamLike
 from pymiopen._gpu.kernels import reductions
 from pymiopen._gpu.kernels.calls import KernelCall
 from pymiopen._gpu.native import primitives
-from pymiopen._gpu.native.calls import At
+from pymiopen._gpu.native.calls import ArrayAt
 from pymiopen._gpu.native.objects import Owned
 from pymiopen._gpu.runtime.binding import bind
 from pymiopen._gpu.runtime.cache import run
@@ -40,8 +40,8 @@ class SoftmaxOperation(Primitive):
         require_float("x" if len(specs) == 1 else "y", x, "softmax")
         if not x.ndim:
             raise ShapeError("Softmax needs an array with at least one axis.")
-        axis = whole(f"axis, for shape {x.shape},", axis, -x.ndim, x.ndim - 1, ShapeError) % x.ndim
-        return cls(x.like(), axis, flag("log", log), backward=len(specs) == 2)
+        axis = as_int(f"axis, for shape {x.shape},", axis, -x.ndim, x.ndim - 1, ShapeError) % x.ndim
+        return cls(x.like(), axis, as_bool("log", log), backward=len(specs) == 2)
 
     def list_operands(self) -> list[Operand]:
         if self.backward:
@@ -74,8 +74,8 @@ class SoftmaxOperation(Primitive):
     def miopen_launch(self, handle: Owned, device: int) -> Launch:
         spec = TensorSpec((*self._rows, 1), self.x.dtype)
         if self.backward:
-            return bind(primitives.softmax_backward(handle, spec, self.log, At(1), At(0), At(2)))
-        return bind(primitives.softmax_forward(handle, spec, self.log, At(0), At(1)))
+            return bind(primitives.softmax_backward(handle, spec, self.log, ArrayAt(1), ArrayAt(0), ArrayAt(2)))
+        return bind(primitives.softmax_forward(handle, spec, self.log, ArrayAt(0), ArrayAt(1)))
 
     def own_calls(self, units: int) -> list[KernelCall]:
         return reductions.softmax(self.x, units, self.axis, log=self.log, backward=self.backward)

@@ -31,7 +31,7 @@ def as_library(given: Library) -> str | None:
     return path
 
 
-def if_trusted(library: str) -> str | None:
+def trusted_library(library: str) -> str | None:
     """Returns the path of a result's library if it is safe to load; otherwise None, which means the default library.
 
     A saved report may name any file, so only Debian's builds and libraries given to this process are trusted.
@@ -40,7 +40,7 @@ def if_trusted(library: str) -> str | None:
     return path if Path(path).is_file() and (path in _trusted_paths or debian_build(path)) else None
 
 
-def in_the_environment() -> str | None:
+def library_from_environment() -> str | None:
     """Returns the library that the user set in PYMIOPEN_LIBRARY; None if it is unset or the virtual device set it."""
     chosen = os.environ.get("PYMIOPEN_LIBRARY") or None
     return None if chosen == os.environ.get("PYMIOPEN_VIRTUAL_LIBRARY") else as_library(chosen)
@@ -69,4 +69,4 @@ def build_for(library: str | None) -> Build:
     prefixes = (folder for folder in path.parents[1:3] if (folder / "include/hip/hip_runtime_api.h").exists())
     prefix = next((str(folder) for folder in prefixes if (folder / "share/miopen").exists()), None)
     build = install(prefix)
-    return build if path.samefile(build.library) else replace(build, version="", in_its_place=path)
+    return build if path.samefile(build.library) else replace(build, version="", library_override=path)

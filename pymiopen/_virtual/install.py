@@ -13,7 +13,7 @@ from pathlib import Path
 
 from pymiopen._virtual import pruning
 from pymiopen._virtual.debian.versions import SUITES, TESTED, upstream
-from pymiopen._virtual.tools import COMPILER_REMEDY, home, host_python, making, require_compiler, run
+from pymiopen._virtual.tools import COMPILER_REMEDY, build_once, home, host_python, require_compiler, run
 from pymiopen.errors import SetupError
 
 SOURCES = Path(__file__).parent / "runtime"
@@ -37,7 +37,7 @@ class Build:
     version: str
     prefix: Path
     folder: Path
-    in_its_place: Path | None = None  # another libMIOpen, to load with this build's dependencies
+    library_override: Path | None = None  # another libMIOpen, to load with this build's dependencies
 
     @property
     def library(self) -> Path:
@@ -107,14 +107,14 @@ def install(name: str | None = None, mirror: str | None = None) -> Build:
     pruning.hold(runtime)
     pruning.hold_within_bound(kernels)
     pruning.hold_within_bound(build.compiled)
-    with making(runtime, _is_compiled) as draft:
+    with build_once(runtime, _is_compiled) as draft:
         if draft:
             try:
                 compile_runtime(build, draft, [SOURCES / name for name in _HIP_SOURCES], SOURCES / "blas.c")
             except SetupError as error:
                 raise SetupError(f"{error}\n{COMPILER_REMEDY}") from None
             (draft / "checksum").write_text(_checksum(draft))
-    with making(kernels):
+    with build_once(kernels):
         pass
     user = _digest(bytes(host_python().parent), _digest_with_cpu().encode())
     pruning.claim(runtime, user)
@@ -159,7 +159,7 @@ def _fetched(name: str, mirror: str | None) -> Path:
 
     selection = fetching.find(None if name == BY_VERSION else name, mirror)
     folder = home() / f"debian-{selection.version.replace(':', '_')}"
-    with making(folder, lambda made: bool(_version_in(made))) as draft:
+    with build_once(folder, lambda made: bool(_version_in(made))) as draft:
         if draft:
             fetching.unpack(selection, draft)
             (draft / "build.json").write_text(json.dumps({"version": selection.version}))

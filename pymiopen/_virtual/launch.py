@@ -14,7 +14,7 @@ from pathlib import Path
 from pymiopen._core.caches import cache_entry
 from pymiopen._virtual.install import PRELOAD, TRANSLATOR, Build
 from pymiopen._virtual.targets import Target
-from pymiopen._virtual.tools import host_python, making
+from pymiopen._virtual.tools import build_once, host_python
 from pymiopen.errors import SetupError
 
 # Assembly kernels cannot run here, and MIOpen would choose them. Exploring leaves them on.
@@ -29,7 +29,7 @@ def kernel_cache_of(library: Path) -> Path:
 
 
 @dataclass(frozen=True)
-class Launcher:
+class VirtualLauncher:
     """Starts programs with a MIOpen build on a virtual GPU. `memory` is each device's; by default half the host's."""
 
     build: Build
@@ -43,11 +43,11 @@ class Launcher:
         total = target.gibibytes << 30
         half_the_host = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
         path = [self._wrapper(host_python()).parent, *build.programs, os.environ.get("PATH", os.defpath)]
-        compiled = kernel_cache_of(build.in_its_place) if build.in_its_place else build.compiled
+        compiled = kernel_cache_of(build.library_override) if build.library_override else build.compiled
         return {
             "PATH": os.pathsep.join(map(str, path)),
-            "PYMIOPEN_LIBRARY": str(build.in_its_place or build.library),
-            "PYMIOPEN_VIRTUAL_LIBRARY": str(build.in_its_place or build.library),
+            "PYMIOPEN_LIBRARY": str(build.library_override or build.library),
+            "PYMIOPEN_VIRTUAL_LIBRARY": str(build.library_override or build.library),
             "PYMIOPEN_VIRTUAL_BUILD": build.name,
             "PYMIOPEN_VIRTUAL_TARGET": target.product,
             "PYMIOPEN_VIRTUAL_NAME": f"Virtual {target.product} (runs on the CPU)",
@@ -135,7 +135,7 @@ class Launcher:
         loader = shlex.join(self._loader())
         script = f'#!/bin/sh\nexec {loader} --argv0 "$0" {shlex.quote(str(python))} "$@"\n'
         mirror = self.build.runtime / "pythons" / hashlib.sha256(os.fsencode(script)).hexdigest()[:12]
-        with making(mirror, lambda made: (made / "bin/python").read_text() == script) as draft:
+        with build_once(mirror, lambda made: (made / "bin/python").read_text() == script) as draft:
             if draft:
                 for entry in python.parent.parent.iterdir():
                     if entry != python.parent:

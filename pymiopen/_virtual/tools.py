@@ -11,7 +11,7 @@ from pathlib import Path
 import platformdirs
 from filelock import FileLock
 
-from pymiopen._core.files import drafting
+from pymiopen._core.files import atomic_path
 from pymiopen.errors import SetupError
 
 COMPILER_REMEDY = (
@@ -52,7 +52,7 @@ def _is_intact(intact: Callable[[Path], bool], folder: Path) -> bool:
 
 
 @contextmanager
-def making(folder: Path, intact: Callable[[Path], bool] = Path.exists) -> Iterator[Path | None]:
+def build_once(folder: Path, intact: Callable[[Path], bool] = Path.exists) -> Iterator[Path | None]:
     """Yields a draft folder to fill, which then atomically becomes `folder`; or None if `folder` is already `intact`.
 
     A file lock serialises processes, and a draft left behind by a killed process is discarded.
@@ -66,7 +66,7 @@ def making(folder: Path, intact: Callable[[Path], bool] = Path.exists) -> Iterat
             if _is_intact(intact, folder):
                 yield None
                 return
-            with drafting(folder, folder.name + ".draft") as draft:
+            with atomic_path(folder, folder.name + ".draft") as draft:
                 draft.mkdir()
                 yield draft
                 shutil.rmtree(folder, ignore_errors=True)

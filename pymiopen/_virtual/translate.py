@@ -21,7 +21,7 @@ from typing import Any, BinaryIO
 import llvmlite.binding as llvm
 from elftools.elf.elffile import ELFFile
 
-from pymiopen._core.files import drafting
+from pymiopen._core.files import atomic_path
 from pymiopen._virtual import ir
 from pymiopen._virtual.ir import UntranslatableError
 
@@ -179,7 +179,7 @@ def _checksum(data: bytes) -> bytes:
 
 
 def write_library(code_object: bytes, name: str, output: Path) -> None:
-    with drafting(output) as library, tempfile.NamedTemporaryFile(suffix=".o", dir=output.parent) as translated:
+    with atomic_path(output) as library, tempfile.NamedTemporaryFile(suffix=".o", dir=output.parent) as translated:
         translated.write(translate(code_object, name))
         translated.flush()
         subprocess.run(["cc", "-shared", "-o", library, translated.name, "-lm"], check=True)

@@ -9,9 +9,9 @@ import typer
 
 from pymiopen._core.descriptors.sizes import parse_bytes
 from pymiopen._virtual import install as builds
-from pymiopen._virtual.choosing import build_for, in_the_environment
+from pymiopen._virtual.choosing import build_for, library_from_environment
 from pymiopen._virtual.debian.versions import SUITES, caveat
-from pymiopen._virtual.launch import Launcher
+from pymiopen._virtual.launch import VirtualLauncher
 from pymiopen._virtual.targets import DEFAULT, find_target
 from pymiopen._virtual.tools import host_python
 from pymiopen.errors import ArgumentError
@@ -74,10 +74,10 @@ def run(
     records = sorted(db.glob("*db.txt")) if db else []
     if db and not records:
         raise ArgumentError(f"{db} is not a folder with a user database.")
-    if (name := _build_name(suite, rocm)) and (library := in_the_environment()):
+    if (name := _build_name(suite, rocm)) and (library := library_from_environment()):
         raise ArgumentError(f"--suite or --rocm names one MIOpen, and PYMIOPEN_LIBRARY={library} another. Unset that.")
-    build = builds.install(name) if name else build_for(in_the_environment())
-    raise typer.Exit(Launcher(build, gpu, size, skip_kernels).run(command, records))
+    build = builds.install(name) if name else build_for(library_from_environment())
+    raise typer.Exit(VirtualLauncher(build, gpu, size, skip_kernels).run(command, records))
 
 
 @app.command()

@@ -9,7 +9,7 @@ from pymiopen._core.descriptors.directions import DIRECTIONS
 from pymiopen._core.descriptors.problem import Padding, PerAxis, Problem
 from pymiopen._core.descriptors.tensor import FLOATS, DType, TensorSpec, as_dtype
 from pymiopen._gpu.device.array import DeviceArray, empty_on_host, packed_as, view_of
-from pymiopen._gpu.device.exchange import accept, choose_stream, describe, device_of, on_host, placed
+from pymiopen._gpu.device.exchange import accept, choose_stream, describe, device_of, on_host, packed_on_device
 from pymiopen._gpu.device.streams import Stream
 from pymiopen._gpu.device.typing import Array, ArrayOrSpec, HostArray, StreamLike
 from pymiopen._gpu.runtime.typing import Result
@@ -180,7 +180,11 @@ def checked_spec(array: ArrayOrSpec, name: str) -> TensorSpec:
 def on_device(array: Array, name: str, stream: Stream) -> DeviceArray:
     """Returns a device array as it is, with any strides, or uploads a host array."""
     operand = accept(array, name, stream)
-    return operand if isinstance(operand, DeviceArray) else placed(operand, TensorSpec.of(operand).like(), stream)
+    return (
+        operand
+        if isinstance(operand, DeviceArray)
+        else packed_on_device(operand, TensorSpec.of(operand).like(), stream)
+    )
 
 
 def _convolve(

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pymiopen._core.descriptors.problem import Problem
-from pymiopen._core.descriptors.sizes import real
+from pymiopen._core.descriptors.sizes import as_float
 from pymiopen._core.descriptors.tensor import TensorSpec, axis_order
 from pymiopen._gpu.device.array import memset, new_array
 from pymiopen._gpu.device.exchange import choose_stream, device_of, first_device, on_host
@@ -79,7 +79,8 @@ def measure_deviation(
     dtype = types[0] if types[0].kind == "i" else max(floats, key=lambda candidate: PRECISION[candidate.name])
     derived = tolerance(dtype, magnitude, problem, algorithm, _arch(got, wanted))
     limits = Tolerance(
-        derived.rtol if rtol is None else real("rtol", rtol), derived.atol if atol is None else real("atol", atol)
+        derived.rtol if rtol is None else as_float("rtol", rtol),
+        derived.atol if atol is None else as_float("atol", atol),
     )
     if min(limits) < 0:
         raise ArgumentError(f"Tolerances cannot be negative: {limits}.")

@@ -9,7 +9,7 @@ from typing import cast, overload
 import numpy as np
 
 from pymiopen._core.descriptors.activations import Nonlinearity
-from pymiopen._core.descriptors.sizes import real
+from pymiopen._core.descriptors.sizes import as_float
 from pymiopen._gpu.device.typing import Array, HostArray
 from pymiopen.errors import ArgumentError
 
@@ -57,8 +57,8 @@ def scale(x: "Array | Combination | float", scale: float | None = None) -> Outpu
         scale: the factor for x.
     """
     if scale is None and isinstance(x, numbers.Real):
-        return OutputOp("scale", "v * {0}", lambda v, factor: v * factor, (), (real("scale", x),))
-    return Combination.of(cast("Array | Combination", x)).times(real("scale", scale))
+        return OutputOp("scale", "v * {0}", lambda v, factor: v * factor, (), (as_float("scale", x),))
+    return Combination.of(cast("Array | Combination", x)).times(as_float("scale", scale))
 
 
 def scale_add(x: "Array | Combination", other: "Array | Combination", scale: float = 1.0) -> Combination:
@@ -69,7 +69,7 @@ def scale_add(x: "Array | Combination", other: "Array | Combination", scale: flo
         other: another, of the same shape.
         scale: the factor for x.
     """
-    return Combination(Combination.of(x).times(real("scale", scale)).terms + Combination.of(other).terms)
+    return Combination(Combination.of(x).times(as_float("scale", scale)).terms + Combination.of(other).terms)
 
 
 def bias(values: Array) -> OutputOp:
@@ -89,7 +89,7 @@ def bilinear(d: Array, alpha: float = 1.0, beta: float = 1.0) -> OutputOp:
         alpha: the factor for the result so far.
         beta: the factor for d.
     """
-    constants = (real("alpha", alpha), real("beta", beta))
+    constants = (as_float("alpha", alpha), as_float("beta", beta))
     return OutputOp("bilinear", "{1} * v + {2} * {0}", lambda v, d, a, b: a * v + b * d, (d,), constants)
 
 
@@ -108,7 +108,7 @@ def batch_norm(scale: Array, shift: Array, mean: Array, variance: Array, epsilon
         "{0} * (v - {2}) / sqrt({3} + {4}) + {1}",
         lambda v, gamma, beta, mu, var, eps: gamma * (v - mu) / np.sqrt(var + eps) + beta,
         (scale, shift, mean, variance),
-        (real("epsilon", epsilon),),
+        (as_float("epsilon", epsilon),),
     )
 
 

@@ -2,7 +2,7 @@
 
 import math
 
-from pymiopen._core.descriptors.sizes import real, whole
+from pymiopen._core.descriptors.sizes import as_float, as_int
 from pymiopen._gpu.device.array import DeviceArray
 from pymiopen._gpu.device.exchange import stream_on
 from pymiopen._gpu.device.typing import ArrayOrSpec, StreamLike
@@ -34,8 +34,8 @@ def random(
     """
     packed = checked_spec(spec, "spec").like()
     integer = packed.dtype.kind == "i"
-    low = real("low", (-128 if integer else -1) if low is None else low)
-    high = real("high", (127 if integer else 1) if high is None else high)
+    low = as_float("low", (-128 if integer else -1) if low is None else low)
+    high = as_float("high", (127 if integer else 1) if high is None else high)
     if integer:
         low, high = math.ceil(low), math.floor(high)
     if low > high:
@@ -44,7 +44,7 @@ def random(
         body, span = "v = c[1] + floor(c[2] * uniform(c[0], index));", high - low + 1
     else:
         body, span = "v = c[1] + (c[2] * uniform(c[0], index));", high - low
-    constants = (whole("seed", seed, 0, 2**53), low, span)
+    constants = (as_int("seed", seed, 0, 2**53), low, span)
     chosen = stream_on([spec], stream, device)
     with chosen.active():
         return gpu.evaluate(body, [], constants, packed, chosen)

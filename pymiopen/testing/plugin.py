@@ -41,8 +41,8 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
         _make_private(early_config)
     if not name:
         return
-    from pymiopen._virtual.choosing import build_for, in_the_environment
-    from pymiopen._virtual.launch import Launcher
+    from pymiopen._virtual.choosing import build_for, library_from_environment
+    from pymiopen._virtual.launch import VirtualLauncher
     from pymiopen._virtual.targets import current_target, find_target
 
     try:
@@ -51,7 +51,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
             capture.suspend_global_capture(in_=True)
             safe_path = ["-P"] * (not sys.argv[0].endswith("__main__.py"))  # only `python -m` has cwd on sys.path
             command = ["python", *safe_path, "-m", "pytest", *map(str, early_config.invocation_params.args)]
-            raise SystemExit(Launcher(build_for(in_the_environment()), find_target(name)).run(command))
+            raise SystemExit(VirtualLauncher(build_for(library_from_environment()), find_target(name)).run(command))
     except mi.Error as error:
         raise pytest.UsageError(f"--miopen-target: {error}") from None
 

@@ -11,7 +11,7 @@ from torch.nn.modules import normalization, pooling
 from torch.nn.modules.lazy import LazyModuleMixin
 
 from pymiopen._core.descriptors.directions import DIRECTIONS
-from pymiopen._core.descriptors.sizes import flag
+from pymiopen._core.descriptors.sizes import as_bool
 from pymiopen._core.torch_private import BatchNormBase, ConvBase, InstanceNormBase
 from pymiopen._ops.solvers.table import find_solver
 from pymiopen.errors import ArgumentError, suggestion
@@ -97,7 +97,7 @@ def convert(model: Model, *, solvers: Mapping[str, Solvers] | None = None, assum
         >>> type(mi.torch.convert(torch.nn.Conv2d(2, 3, 3))).__name__
         'MIOpenConv2d'
     """
-    layers, assume_finite = _layers(model), flag("assume_finite", assume_finite)
+    layers, assume_finite = _layers(model), as_bool("assume_finite", assume_finite)
     if not isinstance(solvers, Mapping | None):
         raise ArgumentError(f'solvers is a dict by layer, such as {{"conv1": "GemmFwdRest"}}, not {solvers!r:.60}.')
     pinned = {name: _pinned(layers, name, solver) for name, solver in (solvers or {}).items()}

@@ -13,7 +13,7 @@ import pymiopen as mi
 from pymiopen._core.formats.find_db import all_records
 from pymiopen._explorer.workloads.logs import read_convolutions
 from pymiopen._virtual.install import install
-from pymiopen._virtual.launch import Launcher
+from pymiopen._virtual.launch import VirtualLauncher
 from pymiopen._virtual.targets import current_target
 from support import cli, logged, run
 
@@ -26,7 +26,9 @@ NORM = "MIOpen(HIP): Command [LogCmdBNorm] ./bin/MIOpenDriver bnorm -n 16 -c 96 
 
 def driver(flags, folder, **variables):
     """Returns the real MIOpen's log of an MIOpenDriver run."""
-    command = Launcher(install(), current_target()).command(["MIOpenDriver", *flags.split(), "-V", "0", "-i", "1"])
+    command = VirtualLauncher(install(), current_target()).command(
+        ["MIOpenDriver", *flags.split(), "-V", "0", "-i", "1"]
+    )
     settings = {"MIOPEN_USER_DB_PATH": str(folder), "MIOPEN_FIND_MODE": "HYBRID", "MIOPEN_LOG_LEVEL": "5"} | variables
     return run(*command, env=os.environ | settings).stderr
 

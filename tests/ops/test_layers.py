@@ -11,8 +11,8 @@ import torch
 from hypothesis import given, settings, strategies as st
 
 import pymiopen as mi
-from pymiopen._ops.activation import Activate
-from pymiopen._ops.batch_norm.operations import Gradients
+from pymiopen._ops.activation import ActivationOperation
+from pymiopen._ops.batch_norm.operations import BatchNormBackward
 from support import ACTIVATIONS, FLOATS, F, agree, sample, spec, torch_conv, wide
 
 SHAPES = [(3, 4, 11), (2, 3, 9, 8), (2, 3, 4, 6, 5)]
@@ -304,7 +304,7 @@ def test_whose_kernel_runs():
 
 @pytest.mark.virtual
 def test_the_check_catches_a_fault_that_the_table_lacks(monkeypatch):
-    monkeypatch.setattr(Gradients, "faults", lambda _: [])
+    monkeypatch.setattr(BatchNormBackward, "faults", lambda _: [])
     with pytest.raises(mi.NoSolverError, match="wrong at this size"):
         mi.BatchNorm(spec(16, 2, 35, 35)).explain("training_backward")
 
@@ -312,7 +312,7 @@ def test_the_check_catches_a_fault_that_the_table_lacks(monkeypatch):
 @pytest.mark.virtual
 @pytest.mark.parametrize("name", ["softplus", "elu"])
 def test_the_check_judges_an_activations_tails_by_relative_error(name, monkeypatch):
-    monkeypatch.setattr(Activate, "faults", lambda _: [])
+    monkeypatch.setattr(ActivationOperation, "faults", lambda _: [])
     with pytest.raises(mi.NoSolverError, match="wrong at this size"):
         mi.Activation(spec(4, 100), name)
 

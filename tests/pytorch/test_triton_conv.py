@@ -40,7 +40,7 @@ def compile_for(arch, dtype_names, widest_only):
         for channels, groups in [(256, 1)] if widest_only else [(16, 1), (32, 1), (64, 1), (128, 1), (256, 1), (8, 8)]:
             for last in (False, True):
                 x, w = (1, channels, 9, 9), (channels, channels // groups, 1, 1)
-                shapes = launches.Shapes(x, w, x, (1, 1), (0, 0), (1, 1), groups, dtype, last, 0)
+                shapes = launches.ConvShapes(x, w, x, (1, 1), (0, 0), (1, 1), groups, dtype, last, 0)
                 variants |= {launches.pack_variant(shapes), launches.add_variant(dtype)}
                 for direction in ("forward", "backward_weights"):
                     worthy = launches.tiles_for(shapes, direction, arch)

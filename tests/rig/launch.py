@@ -8,9 +8,9 @@ from dataclasses import astuple
 from pathlib import Path
 
 from pymiopen._virtual.install import BY_VERSION, SOURCES, Build, compile_runtime, find_build
-from pymiopen._virtual.launch import WITHOUT_ASSEMBLY, Launcher
+from pymiopen._virtual.launch import WITHOUT_ASSEMBLY, VirtualLauncher
 from pymiopen._virtual.targets import find_target
-from pymiopen._virtual.tools import making
+from pymiopen._virtual.tools import build_once
 
 HERE = Path(__file__).parent
 TARGET = "gfx1100"  # a Radeon, as gfx9's kernels have sums over a wave, which do not translate
@@ -39,7 +39,7 @@ class RigBuild(Build):
 
 def built():
     build = RigBuild(*astuple(find_build(BY_VERSION)))
-    with making(build.runtime) as draft:
+    with build_once(build.runtime) as draft:
         if draft:
             compile_runtime(build, draft, [HERE / "hip.c"], HERE / "blas.c")
     build.kernels.mkdir(exist_ok=True)
@@ -55,7 +55,7 @@ def cublas():
 def python_and_variables(target=TARGET):
     """To pymiopen it is a local GPU, and not the virtual device. MIOpen is in its default mode, as users have it."""
     build, gpu = built(), find_target(target)
-    launcher = Launcher(build, gpu)
+    launcher = VirtualLauncher(build, gpu)
     python = launcher.command(["python"])[0]
     kept = ("PYMIOPEN_VIRTUAL_LIBRARY", "PYMIOPEN_VIRTUAL_PYTHON")  # for the tests that start the virtual device too
     virtual = launcher.environment()

@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 import torch
 
-from pymiopen._core.descriptors.lowering import Call
+from pymiopen._core.descriptors.lowering import AtenConvCall
 from pymiopen.torch._enable import candidates
-from pymiopen.torch._enable.job import Job, Switches
+from pymiopen.torch._enable.job import ConvolutionJob, Switches
 from soak.convolutions import draw_extreme_problem, draw_problem, draw_tiled_problem, prepared
 from soak.data import KINDS, pick
 from soak.judging import judge
@@ -22,9 +22,9 @@ LAST = {3: torch.contiguous_format, 4: torch.channels_last, 5: torch.channels_la
 
 def job_of(problem, has_bias=False):
     geometry = (problem.stride, problem.padding, problem.dilation, problem.transposed, problem.output_padding)
-    call = Call(problem.x.shape, problem.w.shape, problem.x.dtype.name, *geometry, problem.groups)
+    call = AtenConvCall(problem.x.shape, problem.w.shape, problem.x.dtype.name, *geometry, problem.groups)
     memory_format = torch.contiguous_format if problem.x.fits(None) else LAST[problem.x.ndim]
-    return Job(call, problem.direction, has_bias, memory_format, Switches(False, False, True), 0)
+    return ConvolutionJob(call, problem.direction, has_bias, memory_format, Switches(False, False, True), 0)
 
 
 def placed(random, array):

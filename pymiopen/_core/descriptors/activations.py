@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
-from pymiopen._core.descriptors.sizes import real
+from pymiopen._core.descriptors.sizes import as_float
 from pymiopen.errors import ArgumentError, suggestion
 
 ActivationLike: TypeAlias = str | tuple[str, Mapping[str, float]]
@@ -62,7 +62,7 @@ class Nonlinearity:
             raise ArgumentError(f"{key} has no parameter {unknown[0]}. It takes {', '.join(allowed) or 'none'}.")
         merged = kind.defaults | {parameter: value for parameter, value in given.items() if value is not None}
         values = {
-            parameter: real(parameter, value, infinite=parameter in ("min", "max"))
+            parameter: as_float(parameter, value, infinite=parameter in ("min", "max"))
             for parameter, value in merged.items()
         }
         if values.get("min", 0) > values.get("max", math.inf):

@@ -21,7 +21,7 @@ _CHUNK_ELEMENTS = {"forward": 1 << 28, "backward_data": 1 << 27, "backward_weigh
 
 
 @dataclass(frozen=True)
-class Call:
+class AtenConvCall:
     """The arguments of aten.convolution, with shapes in place of tensors."""
 
     x: Sequence[int]
@@ -36,7 +36,7 @@ class Call:
     deterministic: bool = False
 
     @classmethod
-    def of(cls, x: Any, w: Any, *geometry: Any, deterministic: bool) -> "Call":
+    def of(cls, x: Any, w: Any, *geometry: Any, deterministic: bool) -> "AtenConvCall":
         """Describes a call on the tensors x and w. `geometry` is aten.convolution's last six arguments."""
         stride, padding, dilation, transposed, output_padding, groups = geometry
         dtype = str(x.dtype).removeprefix("torch.")

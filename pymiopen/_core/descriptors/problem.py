@@ -11,7 +11,7 @@ import numpy as np
 
 from pymiopen._core.descriptors import operand_errors
 from pymiopen._core.descriptors.directions import DIRECTIONS, as_direction
-from pymiopen._core.descriptors.sizes import INT_MAX, flag, whole
+from pymiopen._core.descriptors.sizes import INT_MAX, as_bool, as_int
 from pymiopen._core.descriptors.tensor import (
     CHANNELS_LAST,
     FLOATS,
@@ -41,7 +41,7 @@ def per_axis(name: str, value: object, rank: int, low: int) -> tuple[int, ...]:
     values = list(value) if several and isinstance(value, Iterable) else [value]
     if len(values) not in (1, rank):
         raise ShapeError(f"{name} needs one number, or {rank} for this {rank}-D operation, not {value!r:.60}.")
-    return tuple(whole(name, entry, low, INT_MAX, ShapeError) for entry in values * (rank // len(values)))
+    return tuple(as_int(name, entry, low, INT_MAX, ShapeError) for entry in values * (rank // len(values)))
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -109,7 +109,7 @@ class Problem:
         _to_explore: bool = False,
     ) -> None:
         x, w = TensorSpec.of(x, "x"), TensorSpec.of(w, "w")
-        groups, transposed = whole("groups", groups, 1, INT_MAX, ShapeError), flag("transposed", transposed)
+        groups, transposed = as_int("groups", groups, 1, INT_MAX, ShapeError), as_bool("transposed", transposed)
         _check_ranks(x, w)
         y_dtype = _output_dtype(x, w, y_dtype)
         if (as_direction(direction).name != "forward" or transposed) and not _to_explore:
@@ -141,8 +141,8 @@ class Problem:
         x, w, y = _resolve_layouts(x, w, y_shape, y_dtype, y_layout)
         self.__dict__.update(x=x, w=w, y=y, stride=stride, padding=padding, dilation=dilation, groups=groups)
         self.__dict__.update(transposed=transposed, output_padding=output_padding, direction=direction, fusion="")
-        self.__dict__.update(deterministic=flag("deterministic", deterministic), end_padding=end_padding)
-        self.__dict__.update(allow_tf32=flag("allow_tf32", allow_tf32) and x.dtype == "float32")
+        self.__dict__.update(deterministic=as_bool("deterministic", deterministic), end_padding=end_padding)
+        self.__dict__.update(allow_tf32=as_bool("allow_tf32", allow_tf32) and x.dtype == "float32")
 
     def __hash__(self) -> int:
         return self._hash

@@ -18,7 +18,7 @@ SIZE_MAX = 2**63 - 1
 _FLOAT_MAX = 3.4028234663852886e38
 
 
-def whole(name: str, value: Any, low: int, high: int, error: type[Error] = ArgumentError) -> int:
+def as_int(name: str, value: Any, low: int, high: int, error: type[Error] = ArgumentError) -> int:
     """Returns `value` as an int, or raises unless it is an integer from `low` to `high`."""
     try:
         number = None if isinstance(value, bool) else operator.index(value)
@@ -32,7 +32,7 @@ def whole(name: str, value: Any, low: int, high: int, error: type[Error] = Argum
     return number
 
 
-def real(name: str, value: object, *, infinite: bool = False) -> float:
+def as_float(name: str, value: object, *, infinite: bool = False) -> float:
     """Returns `value` as a float, or raises unless it is in float32's range. `infinite` also allows infinities."""
     size: Any = abs(value) if isinstance(value, numbers.Real) and not isinstance(value, bool) else math.nan
     if isinstance(value, numbers.Real) and (size <= _FLOAT_MAX or (infinite and size == math.inf)):
@@ -42,21 +42,21 @@ def real(name: str, value: object, *, infinite: bool = False) -> float:
 
 
 def seconds(name: str, value: object) -> float:
-    number = real(name, value)
+    number = as_float(name, value)
     if number <= 0:
         raise ArgumentError(f"{name} must be a positive number of seconds, not {value}.")
     return number
 
 
 def between(name: str, value: object, low: float, high: float = math.inf) -> float:
-    number = real(name, value)
+    number = as_float(name, value)
     if not low <= number <= high:
         bound = f"at least {low}" if number < low else f"at most {high}"
         raise ArgumentError(f"{name} must be {bound}, not {number}.")
     return number
 
 
-def flag(name: str, value: object) -> bool:
+def as_bool(name: str, value: object) -> bool:
     """Returns `value` as a bool. Text such as "false" is refused, since it would count as true."""
     if getattr(value, "ndim", 0) or value not in (True, False):
         raise ArgumentError(f"{name} must be True or False, not {value!r:.60}.")
@@ -73,7 +73,7 @@ def parse_bytes(name: str, value: object) -> int:
             raise ArgumentError(f'{name} must be a number of bytes, or text such as "512 MiB", not {value!r:.60}.')
         power = "kmgt".index(match[2].lower()) + 1 if match[2] else 0
         value = int(Decimal(match[1]) * (1024 if match[3] else 1000) ** power)
-    return whole(name, value, 0, SIZE_MAX)
+    return as_int(name, value, 0, SIZE_MAX)
 
 
 def halves_and_powers(value: int) -> set[int]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
 import numpy as np
 
-from pymiopen._core.descriptors.sizes import SIZE_MAX, whole
+from pymiopen._core.descriptors.sizes import SIZE_MAX, as_int
 from pymiopen.errors import DTypeError, LayoutError, ShapeError, suggestion
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ def _numbers(name: str, values: Any, low: int, error: type[ShapeError | LayoutEr
         or getattr(values, "ndim", 1) != 1
     ):
         raise error(f"{name} must be a sequence of whole numbers, not {values!r:.60}.")
-    return tuple(whole(f"Each entry of {name}", value, low, SIZE_MAX, error) for value in values)
+    return tuple(as_int(f"Each entry of {name}", value, low, SIZE_MAX, error) for value in values)
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -136,13 +136,13 @@ class TensorSpec:
         if isinstance(array, np.ndarray):
             # A stride that is not a whole number of elements becomes 0, which fits no layout.
             width = array.itemsize or 1
-            return seen(
+            return cached_spec(
                 array.shape, array.dtype, tuple(0 if step % width else step // width for step in array.strides), "numpy"
             )
         if is_torch(array):
             if str(array.layout) != "torch.strided" or array.is_nested:
                 raise LayoutError(f"{name} is a sparse or nested tensor; MIOpen needs a dense one: {name}.to_dense()")
-            return seen(tuple(array.shape), array.dtype, array.stride(), "torch")
+            return cached_spec(tuple(array.shape), array.dtype, array.stride(), "torch")
         raise DTypeError(
             f"{name} is a {type(array).__name__}, not an array. Pass a NumPy array, a PyTorch tensor or a device "
             f'array, as in np.asarray({name}, "float32").'
@@ -267,7 +267,7 @@ def _strides_of_view(spec: TensorSpec, shape: Sequence[int]) -> list[int] | None
 
 
 @lru_cache(maxsize=1024)
-def seen(shape: tuple[int, ...], dtype: Any, strides: tuple[int, ...] | None, origin: str) -> TensorSpec:
+def cached_spec(shape: tuple[int, ...], dtype: Any, strides: tuple[int, ...] | None, origin: str) -> TensorSpec:
     """Returns a cached TensorSpec for an array, so that repeated calls reuse the spec's cached properties."""
     return TensorSpec(shape, dtype, strides=strides, origin=origin)
 

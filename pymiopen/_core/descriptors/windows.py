@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from pymiopen._core.descriptors.operand_errors import require_channels, require_float
 from pymiopen._core.descriptors.problem import PerAxis, per_axis
-from pymiopen._core.descriptors.sizes import flag
+from pymiopen._core.descriptors.sizes import as_bool
 from pymiopen._core.descriptors.tensor import TensorSpec
 from pymiopen.errors import ShapeError
 
@@ -42,7 +42,7 @@ class Windows:
         """Validates the pooling arguments and derives y. With no `kernel_size`, one window covers each image."""
         require_channels("x", x, 3)
         require_float("x", x, "pooling")
-        rank, ceil_mode = x.ndim - 2, flag("ceil_mode", ceil_mode)
+        rank, ceil_mode = x.ndim - 2, as_bool("ceil_mode", ceil_mode)
         size = per_axis("kernel_size", x.shape[2:] if kernel_size is None else kernel_size, rank, 1)
         steps = size if stride is None else per_axis("stride", stride, rank, 1)
         pads, gaps = per_axis("padding", padding, rank, 0), per_axis("dilation", dilation, rank, 1)

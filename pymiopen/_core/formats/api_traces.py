@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from pymiopen._core.bounded import Bounded
+from pymiopen._core.bounded import BoundedCache
 from pymiopen._core.formats.commands import Command, TrainingNorm
-from pymiopen._core.formats.log_lines import Remark
+from pymiopen._core.formats.log_lines import LogLine
 from pymiopen._core.formats.tensors import LAYOUTS_BY_SPATIAL_RANK, Tensor
 from pymiopen.errors import ParseError
 
@@ -55,10 +55,10 @@ class TraceReader:
     """
 
     def __init__(self) -> None:
-        self._open: Bounded[str, TracedCall] = Bounded(4096)  # by writer
-        self._types: Bounded[tuple[int, ...], str] = Bounded(4096)  # by shape
+        self._open: BoundedCache[str, TracedCall] = BoundedCache(4096)  # by writer
+        self._types: BoundedCache[tuple[int, ...], str] = BoundedCache(4096)  # by shape
 
-    def read(self, logged: Remark) -> TracedCall | None:
+    def read(self, logged: LogLine) -> TracedCall | None:
         """Consumes one log line, and returns the call that the line completes, if any."""
         call = self._open.get(logged.writer)
         if opening := _OPENING.search(logged.text):

@@ -9,7 +9,7 @@ _LEVEL = re.compile(r"\s*(?:\S+ )??(Fatal|Error|Warning|Info2?|Trace|Command)(?=
 _WRITER = re.compile(r"\[[A-Za-z]*[\d,]+\]|pid=\d+|^ *\d+: |(?:^|\s)\d+ $")
 
 
-class Remark(NamedTuple):
+class LogLine(NamedTuple):
     """One log line, or one process's part of a line that several processes wrote."""
 
     line: int
@@ -23,13 +23,15 @@ def writer_of(before: str) -> str:
     return "".join(_WRITER.findall(before[:200])) if before else ""
 
 
-def logged_in(number: int, line: str) -> list[Remark]:
+def logged_in(number: int, line: str) -> list[LogLine]:
     """Returns the MIOpen messages in a line: none in another program's line, several if processes interleaved."""
     before, *texts = PREFIX.split(line)
     found = []
     for text in texts:
         level = _LEVEL.match(text)
         found.append(
-            Remark(number, writer_of(before), level[1] if level else "", text[level.start(1) if level else 0 :].strip())
+            LogLine(
+                number, writer_of(before), level[1] if level else "", text[level.start(1) if level else 0 :].strip()
+            )
         )
     return found

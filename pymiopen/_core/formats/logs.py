@@ -21,7 +21,7 @@ from pymiopen._core.formats.commands import (
 from pymiopen._core.formats.conv_tests import TEST_COMMAND, as_driver_command
 from pymiopen._core.formats.find_db import Record, records_in
 from pymiopen._core.formats.keys import KEY, Key, read_key
-from pymiopen._core.formats.log_lines import PREFIX, Remark, logged_in, writer_of
+from pymiopen._core.formats.log_lines import PREFIX, LogLine, logged_in, writer_of
 from pymiopen._core.formats.perf_keys import PERF_KEY, read_perf_key
 from pymiopen._core.messages.known import advice
 from pymiopen.errors import Error, ParseError
@@ -54,7 +54,7 @@ _SOLVER_ID = re.compile(r" -S \d")
 _CONTINUATION = re.compile(r"\s*--?[A-Za-z!@#$%^_]\w*\s+[\w$]")
 
 
-class Standing(IntEnum):
+class EntrySource(IntEnum):
     """The form in which a log shows a call. One call may appear in all three, so only the lowest present is counted."""
 
     GIVEN = 0  # a command, or a key or record on its own
@@ -73,7 +73,7 @@ class Entry(Generic[Item]):
     error: str = ""
     harmless: bool = False  # the error says only that there is no convolution here
     record: Record | None = None  # set if the key came with a find-db record
-    standing: Standing = Standing.GIVEN
+    standing: EntrySource = EntrySource.GIVEN
     writer: str = ""
     primitive: str = ""  # the operation's name, if it is not a convolution
     norm: TrainingNorm | None = None  # set if the operation is batch norm in training
@@ -84,7 +84,7 @@ class Entry(Generic[Item]):
 def parse(text: str, build: Build[Item]) -> list[Item]:
     """Returns the items of every command, traced call or key in the text. Raises ParseError for a bad line."""
     entries = [event for event in scan(io.StringIO(text, newline=""), build) if isinstance(event, Entry)]
-    standing = min((entry.standing for entry in entries if entry.items), default=Standing.MENTIONED)
+    standing = min((entry.standing for entry in entries if entry.items), default=EntrySource.MENTIONED)
     for entry in entries:
         if entry.error and not entry.harmless and entry.standing <= standing:
             raise ParseError(f"Line {entry.line}: {entry.error}" if "\n" in text.strip() else entry.error)
@@ -107,7 +107,7 @@ def nothing_found(cause: str, explained: str) -> ParseError:
     return ParseError(cause)
 
 
-def scan(file: TextIO, build: Build[Item]) -> Iterator[Entry[Item] | Remark]:
+def scan(file: TextIO, build: Build[Item]) -> Iterator[Entry[Item] | LogLine]:
     """Yields the entries and other lines of a file opened with newline="", in order and in constant memory."""
     traces = TraceReader()
     for number, line in _join_continued_lines(_lines(file)):
@@ -128,7 +128,7 @@ def scan(file: TextIO, build: Build[Item]) -> Iterator[Entry[Item] | Remark]:
                 elif call := traces.read(logged):
                     yield from _traced(call, traces, logged.writer, build)
             if not any(logged.level for logged in parts):
-                yield Remark(number, "", None, line)
+                yield LogLine(number, "", None, line)
     for call in traces.unfinished():
         yield from _traced(call, traces, "", build)
 
@@ -213,7 +213,7 @@ def _commands(number: int, line: str, build: Build[Item]) -> Iterator[Entry[Item
         )
 
 
-def _keys(number: int, line: str, logged: list[Remark], build: Build[Item]) -> Iterator[Entry[Item]]:
+def _keys(number: int, line: str, logged: list[LogLine], build: Build[Item]) -> Iterator[Entry[Item]]:
     readers: list[tuple[str, Callable[[], Key]]] = []
     if "-N" in line or "-C" in line:
         readers += [(key, partial(read_key, key)) for key in KEY.findall(line)]
@@ -223,7 +223,7 @@ def _keys(number: int, line: str, logged: list[Remark], build: Build[Item]) -> I
     for text, read in readers:
         entry: Entry[Item] = Entry(number, text, record=records.get(text))
         if logged:
-            entry = Entry(number, text, calls=0, harmless=True, standing=Standing.MENTIONED, writer=logged[0].writer)
+            entry = Entry(number, text, calls=0, harmless=True, standing=EntrySource.MENTIONED, writer=logged[0].writer)
         try:
             yield replace(entry, items=build(read()), harmless=False)
         except Error as failure:
@@ -231,7 +231,9 @@ def _keys(number: int, line: str, logged: list[Remark], build: Build[Item]) -> I
 
 
 def _traced(call: TracedCall, traces: TraceReader, writer: str, build: Build[Item]) -> Iterator[Entry[Item]]:
-    entry: Entry[Item] = Entry(call.line, call.function, calls=int(call.runs), standing=Standing.TRACED, writer=writer)
+    entry: Entry[Item] = Entry(
+        call.line, call.function, calls=int(call.runs), standing=EntrySource.TRACED, writer=writer
+    )
     if call.is_convolution:
         entry = replace(entry, api=next((api for api in ("find", "immediate") if api in call.function.lower()), ""))
         try:

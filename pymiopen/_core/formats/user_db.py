@@ -24,7 +24,7 @@ _ALGORITHMS = {
 _CONVOLUTION_KEY = re.compile(r"-[NC][A-Z]{3,4}-\w+-[FBW](?:_\w+)?$")
 
 
-class Name(NamedTuple):
+class UserDbName(NamedTuple):
     """The GPU and MIOpen build in a user database's file name. MIOpen reads only the file that matches its own."""
 
     arch: str
@@ -33,7 +33,7 @@ class Name(NamedTuple):
     version: str
 
     @classmethod
-    def of(cls, name: str) -> "Name | None":
+    def of(cls, name: str) -> "UserDbName | None":
         if match := _NAME.fullmatch(name):
             return cls(*gpu_in(match), match[4], match[5].replace("_", "."))
         return None

@@ -230,7 +230,7 @@ def _faster_with_a_search(listing: Listing) -> Iterator[Finding]:
             f"With {find_modes.in_words(mode)}, MIOpen takes {own.name} untimed, and passes over {other.name}: "
             f"{other.time_text} against {own.time_text}."
         )
-        code = find_modes.code_to_leave(mode)
+        code = find_modes.code_to_switch(mode)
         yield Finding("faster_mode", text, f"have it search, with `{code}`.", code, _saving(own, other))
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pymiopen._core.descriptors.sizes import INT_MAX, MOST_WORK_ITEMS, format_bytes, roughly
 from pymiopen._core.descriptors.tensor import CHANNELS_LAST
 from pymiopen._explorer.listing.listing import Listing
-from pymiopen._ops.solvers.routes import fair_workspace
+from pymiopen._ops.solvers.routes import workspace_budget
 from pymiopen._ops.solvers.solution import Solution
 from pymiopen._ops.solvers.table import solver_named
 
@@ -69,7 +69,7 @@ def _lost_solver(listing: Listing) -> str | None:
 def huge_workspace(listing: Listing) -> str | None:
     """Returns a message if PyTorch allocates far more workspace than the tensors take."""
     expected, first_call = listing.expected, listing.first_call
-    if not (expected and first_call) or listing.workspace_size <= fair_workspace(listing.problem):
+    if not (expected and first_call) or listing.workspace_size <= workspace_budget(listing.problem):
         return None
     size, own = format_bytes(listing.workspace_size), format_bytes(expected.workspace_size or 0)
     if size == own:

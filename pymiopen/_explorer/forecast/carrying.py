@@ -18,10 +18,10 @@ _WITH_CK_RECORDS = ("gfx942", "gfx950")
 # The log spread that scaling adds, between related architectures and between others. `benchmarks/forecast.py left-out`
 # measures both, by leaving out each GPU that has records.
 _SPREAD_IF_RELATED, _SPREAD_IF_UNRELATED = 0.36, 1.3
-_NARROWING_BY_GAPS = 0.6  # a factor on the spread, for the kinds of layer that `GAPS` were fitted to
+_NARROWING_BY_GAPS = 0.6  # a factor on the spread, for the kinds of layer that `GFX950_FACTORS` were fitted to
 
 
-class Gaps(NamedTuple):
+class Gfx950Factors(NamedTuple):
     """The ratios of the MI355X's real 16-bit times to the times scaled from the MI300X's records.
 
     `benchmarks/forecast.py reported` fits them to times from real GPUs.
@@ -42,7 +42,7 @@ class Gaps(NamedTuple):
         return factors
 
 
-GAPS = Gaps(gemm_1x1=0.673, larger_filters=1.15, backward_data=1.2, backward_weights=1.7)
+GFX950_FACTORS = Gfx950Factors(gemm_1x1=0.673, larger_filters=1.15, backward_data=1.2, backward_weights=1.7)
 
 
 def are_related(first: Target, second: Target) -> bool:
@@ -74,8 +74,13 @@ def _roofline_ms(shapes: Shapes, gpu: Target, algorithm: Algorithm) -> Floats:
     )
 
 
-def carried(
-    prediction: Prediction, shapes: Shapes, recorded: Target, wanted: Target, rates: Rates = RATES, gaps: Gaps = GAPS
+def scaled_to_gpu(
+    prediction: Prediction,
+    shapes: Shapes,
+    recorded: Target,
+    wanted: Target,
+    rates: Rates = RATES,
+    gaps: Gfx950Factors = GFX950_FACTORS,
 ) -> Prediction:
     """Scales a prediction from `recorded` to `wanted`, keeping each algorithm's ratio to the roofline.
 

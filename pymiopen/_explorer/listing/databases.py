@@ -11,7 +11,7 @@ from typing import NamedTuple
 import platformdirs
 
 from pymiopen._core.caches import cache_entry
-from pymiopen._core.files import drafting
+from pymiopen._core.files import atomic_path
 from pymiopen._core.formats.find_db import SYSTEM_ENDING, all_records, gpu_of, nearest_find_db
 from pymiopen._core.formats.text_files import opened_text
 from pymiopen._core.formats.user_db import FIND_DB, has_virtual_times
@@ -82,7 +82,7 @@ def plain_text(path: Path) -> Path:
     copy = cache_entry("unpacked", name) / path.stem
     if not copy.exists():
         copy.parent.mkdir(parents=True, exist_ok=True)
-        with drafting(copy) as draft:
+        with atomic_path(copy) as draft:
             unpack(path, draft, str(path))
     return copy
 

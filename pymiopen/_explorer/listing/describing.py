@@ -30,7 +30,7 @@ def describe(query: Query, problem: Problem, solver: Solver, offer: Offer | None
         applicable, reason = True, ""
         size = offer.workspace_size if offer else sizes[solver.id]
     else:
-        reason = why_not_here(problem, solver, setup) or _why_not_listed(query, problem, solver)
+        reason = static_rejection(problem, solver, setup) or _why_not_listed(query, problem, solver)
         applicable, size = False, amds[1] if amds else None
 
     wrong, results = known_wrong(solver, problem, setup.arch, query.release) if applicable or amds else None, Results()
@@ -69,7 +69,7 @@ def lacks_component(solver: Solver, setup: Setup) -> bool:
     return solver.needs in setup.missing and solver.needs != "assembly"
 
 
-def why_not_here(problem: Problem, solver: Solver, setup: Setup) -> str | None:
+def static_rejection(problem: Problem, solver: Solver, setup: Setup) -> str | None:
     """Returns a reason to reject the solver that needs no answer from MIOpen, or None."""
     if not solver.is_for(problem.plain.direction):
         return "wrong direction"

@@ -9,7 +9,7 @@ from pymiopen._core.descriptors.problem import Problem
 from pymiopen._core.formats.find_db import Record
 from pymiopen._core.formats.keys import read_key
 from pymiopen._explorer.forecast.algorithms import Algorithm, algorithm_of
-from pymiopen._explorer.forecast.carrying import carried, dissimilarity, is_modelled
+from pymiopen._explorer.forecast.carrying import dissimilarity, is_modelled, scaled_to_gpu
 from pymiopen._explorer.forecast.correction import Correction, subsample
 from pymiopen._explorer.forecast.model import Forecast, Prediction
 from pymiopen._explorer.forecast.records import Records
@@ -86,7 +86,7 @@ class Estimator:
         larger = doublings.clip(0, _BIASED_DOUBLINGS) * (nearest >= 0)
         prediction = prediction._replace(times=prediction.times * self.large_image_bias ** larger[:, None])
         if self.gpus:
-            prediction = carried(prediction, shapes, *self.gpus)
+            prediction = scaled_to_gpu(prediction, shapes, *self.gpus)
         return self.correction.applied_to(prediction, shapes) if self.correction else prediction
 
     def estimate_all(self, problems: Sequence[Problem]) -> list[Estimate]:

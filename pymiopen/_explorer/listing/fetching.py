@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import msgspec
 
 from pymiopen._core.descriptors.sizes import as_list
-from pymiopen._core.files import drafting, replace_file
+from pymiopen._core.files import atomic_path, replace_file
 from pymiopen._core.formats.find_db import SYSTEM_ENDING, all_records, system_name
 from pymiopen._core.formats.keys import KEY
 from pymiopen._core.progress import progress_bars
@@ -105,16 +105,16 @@ def _names_for(name: str) -> list[str]:
 
 
 def _fetch(url: str, ref: str, path: Path) -> FetchedDb:
-    from pymiopen._core.download import chunks_of
+    from pymiopen._core.download import stream_url
 
     path.parent.mkdir(parents=True, exist_ok=True)
     digest = hashlib.sha256()
-    with drafting(path) as draft, progress_bars() as progress:
+    with atomic_path(path) as draft, progress_bars() as progress:
         progress.add_task(f"Fetching {path.name}", total=None)
         packed = draft.with_suffix(".bz2")
         try:
             with packed.open("wb") as file:
-                for chunk in chunks_of(url):
+                for chunk in stream_url(url):
                     digest.update(chunk)
                     file.write(chunk)
                     if file.tell() > MOST_DOWNLOADED:

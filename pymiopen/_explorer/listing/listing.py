@@ -9,10 +9,10 @@ from pymiopen._core.descriptors.problem import Problem
 from pymiopen._explorer.listing.describing import describe, new_solution
 from pymiopen._explorer.listing.outlook import FirstCall, Outlook, outlook_of, outlook_without_your_record
 from pymiopen._explorer.listing.query import MakeVariants, Query, QueryOptions
-from pymiopen._gpu.workers.targets import config_of_answer
-from pymiopen._ops.solvers.find_modes import other_than
+from pymiopen._gpu.workers.targets import config_for_listing
+from pymiopen._ops.solvers.find_modes import alternative_mode
 from pymiopen._ops.solvers.ordering import in_order, is_order_reliable
-from pymiopen._ops.solvers.releases import Release, as_release, proved_by
+from pymiopen._ops.solvers.releases import Release, as_release, minimum_release
 from pymiopen._ops.solvers.results import Setup
 from pymiopen._ops.solvers.solution import Solution
 from pymiopen._ops.solvers.table import Solver, SolverLike, find_solver, solver_table
@@ -45,14 +45,14 @@ class Listing:
         """A new Query, through which a loaded or unpickled listing answers questions that were not saved."""
         release = self.release if self.setup.virtual else None
         options = QueryOptions(self.target, self.workspace_limit, asked_rocm=release, find_mode=self.setup.find_mode)
-        query = Query([self.problem], options, config_of_answer(self.target, self.setup.library))
+        query = Query([self.problem], options, config_for_listing(self.target, self.setup.library))
         query.add([self.problem])
         return query
 
     @property
     def release(self) -> Release | None:
         """The ROCm release of a target; for a real GPU, the oldest release that its MIOpen's version can be from."""
-        return as_release(self.setup.rocm) if self.setup.rocm else proved_by(self.setup.version)
+        return as_release(self.setup.rocm) if self.setup.rocm else minimum_release(self.setup.version)
 
     @classmethod
     def of(cls, problems: Sequence[Problem], query: Query) -> list[Self]:
@@ -273,7 +273,7 @@ class Listing:
     @cached_property
     def other_mode(self) -> OtherMode:
         """The expected solution and search time in FAST mode; from FAST or immediate mode, in the default mode."""
-        other = self.what_if(self.problem, find_mode=other_than(self.setup.find_mode))
+        other = self.what_if(self.problem, find_mode=alternative_mode(self.setup.find_mode))
         return OtherMode(other.expected, other.search_ms)
 
 

@@ -33,7 +33,7 @@ from pymiopen._gpu.workers.process import QUERY_SECONDS, Result
 from pymiopen._ops.solvers import query_tasks
 from pymiopen._ops.solvers.find_modes import DEFAULT, as_find_mode, find_mode_named
 from pymiopen._ops.solvers.query_tasks import Installation, WorkspaceSizes
-from pymiopen._ops.solvers.releases import CURRENT, Release, as_release, naive_search_of, name_of, proved_by
+from pymiopen._ops.solvers.releases import CURRENT, Release, as_release, minimum_release, naive_search_of, name_of
 from pymiopen._ops.solvers.results import Setup
 from pymiopen._ops.solvers.verdicts import Verdict
 from pymiopen._virtual.choosing import Library, as_library
@@ -111,7 +111,7 @@ class Query:
     @property
     def release(self) -> Release | None:
         """The ROCm release of a target; for a real GPU, the oldest release that its MIOpen's version can be from."""
-        return self.options.rocm if self.config.virtual else proved_by(self.setup.version)
+        return self.options.rocm if self.config.virtual else minimum_release(self.setup.version)
 
     @cached_property
     def _installation_and_databases(self) -> tuple[Installation, Databases]:

@@ -166,7 +166,7 @@ def _find_mode_actions(layers: Sequence[Layer]) -> Iterator[Action]:
     )
     if search_ms := sum(layer.solutions.other_mode.search_ms or 0 for layer in layers):
         text += f" Its searches add about {roughly(search_ms)} ms to the first run of each size."
-    yield Action(text, find_modes.code_to_leave(mode), other.before.time - other.after.time)
+    yield Action(text, find_modes.code_to_switch(mode), other.before.time - other.after.time)
 
 
 def _saving_in_the_other_mode(layer: Layer) -> float | None:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from pymiopen._core.descriptors.sizes import count, real
+from pymiopen._core.descriptors.sizes import as_float, count
 from pymiopen._explorer.reports.display import Block, Displayed, Paragraph, Table
 from pymiopen._explorer.reports.layer import Layer
 from pymiopen._explorer.reports.regressions import is_slower, regression
@@ -144,7 +144,7 @@ def diff(
         >>> mi.diff(report, report)
         <Difference: 0 changes, 0 regressions>
     """
-    if real("tolerance", tolerance) < 0:
+    if as_float("tolerance", tolerance) < 0:
         raise ArgumentError(f"tolerance is a fraction, such as 0.1, and cannot be {tolerance}.")
     first, second = (report if isinstance(report, Report) else Report.load(report) for report in (before, after))
     olds, news = ({layer.problem: layer for layer in report.layers} for report in (first, second))

@@ -10,7 +10,7 @@ from pymiopen._explorer.reports.layer import Layer, largest_workspace, total_of
 from pymiopen._ops.solvers.table import solver_named
 
 
-class NewSize(NamedTuple):
+class NewSizeCost(NamedTuple):
     """The cost of one new input size, in ms over the layers whose sizes change. A time is None if it is unknown."""
 
     changing: ChangingSizes
@@ -34,7 +34,7 @@ class NewSize(NamedTuple):
         )
 
 
-def new_size(layers: Sequence[Layer]) -> NewSize | None:
+def new_size(layers: Sequence[Layer]) -> NewSizeCost | None:
     """Returns the cost of a new size, if the model's sizes keep changing and MIOpen searches them."""
     searched = [layer for layer in layers if layer.solutions.searched and not layer.solutions.through_pymiopen]
     if (changing := changing_sizes(layer.problem for layer in searched)) is None:
@@ -42,7 +42,7 @@ def new_size(layers: Sequence[Layer]) -> NewSize | None:
     own = [layer for layer in layers if layer.problem in changing.problems]
     total, fast = total_of(own), total_of(own, _in_fast_mode)
     each = [ms and ms / changing.sizes for ms in (total.search_ms, total.time_ms, fast.time_ms)]
-    return NewSize(changing, *each)
+    return NewSizeCost(changing, *each)
 
 
 def _in_fast_mode(layer: Layer) -> float | None:

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import msgspec
 
-from pymiopen._core.descriptors.sizes import as_list, count, seconds, whole
+from pymiopen._core.descriptors.sizes import as_int, as_list, count, seconds
 from pymiopen._core.extras import optional
 from pymiopen._explorer.advice.findings import QUERY_FAILED, Alternatives, Finding, alternatives_of, findings_of
 from pymiopen._explorer.listing.listing import Listing
 from pymiopen._explorer.reports import plots, stored, tables
 from pymiopen._explorer.reports.display import Block, Displayed
 from pymiopen._gpu.workers.pool import cores, in_parallel
-from pymiopen._gpu.workers.targets import config_of_answer
+from pymiopen._gpu.workers.targets import config_for_listing
 from pymiopen._ops.solvers.results import Compilation, Verification
 from pymiopen._ops.solvers.solution import TIMEOUT, Solution
 from pymiopen._ops.solvers.table import SolverLike
@@ -88,7 +88,7 @@ class Solutions(Displayed, Listing):
         """Runs `action` for each chosen solver, on up to `width` workers, and returns the results in order."""
         from pymiopen._ops.solvers.runner import SolverRunner
 
-        timeout, config = seconds("timeout", timeout), config_of_answer(self.target, self.setup.library)
+        timeout, config = seconds("timeout", timeout), config_for_listing(self.target, self.setup.library)
         named: list[SolverLike] = as_list(self if solvers is None else solvers)
         chosen, results = [self.listed(solver) for solver in named], dict[Solution, Outcome]()
         idle: queue.SimpleQueue[SolverRunner] = queue.SimpleQueue()
@@ -142,7 +142,7 @@ class Solutions(Displayed, Listing):
         Returns:
             These Solutions.
         """
-        repeats = whole("repeats", repeats, 1, 10**6)
+        repeats = as_int("repeats", repeats, 1, 10**6)
         solvers = self.worth_timing() if solvers is None else solvers
         self._run_each("Timing", solvers, timeout, 1, lambda solution, runner: solution.time_on(runner, repeats))
         return self

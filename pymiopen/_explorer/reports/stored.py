@@ -7,7 +7,7 @@ import msgspec
 
 from pymiopen._core.descriptors.problem import Problem
 from pymiopen._explorer.advice.findings import Alternatives, Finding
-from pymiopen._explorer.listing.describing import why_not_here
+from pymiopen._explorer.listing.describing import static_rejection
 from pymiopen._explorer.listing.listing import Listing, OtherMode
 from pymiopen._explorer.listing.outlook import FirstCall, Outlook
 from pymiopen._explorer.reports.tables import noteworthy
@@ -111,7 +111,7 @@ def _with_unsaved_solvers(listing: Listing, rejected: list[Solution]) -> list[So
     saved = {solution.id for solution in (*listing.ranked, *rejected)}
     for solver in solver_table().values():
         if solver.id not in saved:
-            reason = why_not_here(listing.problem, solver, listing.setup) or _NOT_SAVED
+            reason = static_rejection(listing.problem, solver, listing.setup) or _NOT_SAVED
             rejected.append(listing.unlisted(solver, False, reason))
     return sorted(rejected, key=lambda solution: solution.id)
 

@@ -93,7 +93,7 @@ def variants(layers: Sequence[Layer]) -> Iterator[Variant]:
 
 def other_mode_variant(layers: Sequence[Layer]) -> Variant:
     """Returns the model in FAST mode; or, if the report is for FAST or immediate mode, in the default one."""
-    mode = find_modes.other_than(layers[0].solutions.setup.find_mode)
+    mode = find_modes.alternative_mode(layers[0].solutions.setup.find_mode)
     name = "the default find mode" if mode == find_modes.DEFAULT else find_modes.in_words(mode)
     return Variant.of(name, layers, lambda layer: layer.solutions.other_mode.expected)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pymiopen._core.descriptors.sizes import count, milliseconds
 from pymiopen._core.formats.find_db import read_records
-from pymiopen._core.formats.user_db import FIND_DB, Line, Name, has_virtual_times, read_lines, time_of
+from pymiopen._core.formats.user_db import FIND_DB, Line, UserDbName, has_virtual_times, read_lines, time_of
 from pymiopen._explorer.listing.databases import Database
 from pymiopen._explorer.listing.query import Query, QueryOptions
 from pymiopen._explorer.reports.display import Block, Displayed, Paragraph, Table
@@ -137,7 +137,7 @@ def _worker_config(target: str | None, files: Sequence[Path]) -> WorkerConfig:
     try:
         return config_for(target)
     except LibraryNotFoundError:
-        named = Counter(name[:2] for file in files if (name := Name.of(file.name)))
+        named = Counter(name[:2] for file in files if (name := UserDbName.of(file.name)))
         for gpu, _ in named.most_common():
             for known in TARGETS:
                 if (known.arch, known.units) == gpu:
@@ -152,7 +152,7 @@ def _compared_with(setup: Setup) -> str:
 
 def _flaws_of_file(file: Path, reader: Installation | None) -> Iterator[Flaw]:
     """Yields the flaws of a file as a whole. `reader` is the MIOpen that is meant to read the file."""
-    name, texts = Name.of(file.name), {}
+    name, texts = UserDbName.of(file.name), {}
     if has_virtual_times(file):
         texts["virtual"] = "its times are the CPU's, from the virtual device, and no guide to a GPU"
     if name is None:
@@ -160,7 +160,7 @@ def _flaws_of_file(file: Path, reader: Installation | None) -> Iterator[Flaw]:
     elif reader:
         setup = reader.setup
         # The virtual device's build is not the user's, so only its version counts.
-        own = Name.of(reader.user_find_db.name) if reader.user_find_db and not setup.virtual else None
+        own = UserDbName.of(reader.user_find_db.name) if reader.user_find_db and not setup.virtual else None
         if (name.arch, name.units) != (setup.arch, setup.units):
             texts["other_gpu"] = (
                 f"it is for {name.arch} with {name.units} compute units, not {setup.arch} with {setup.units}"

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from pymiopen._core.descriptors.sizes import count
-from pymiopen._core.files import drafting
+from pymiopen._core.files import atomic_path
 from pymiopen._core.formats.keys import read_key
 from pymiopen._core.formats.perf_keys import write_perf_key
 from pymiopen._core.formats.user_db import (
@@ -107,7 +107,7 @@ def _write(folder: Path, texts: dict[str, str]) -> None:
     """Writes the files into a new folder, which appears whole or not at all."""
     folder = folder.resolve()
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with drafting(folder) as draft:
+    with atomic_path(folder) as draft:
         draft.mkdir()
         for name, text in texts.items():
             (draft / name).write_text(text)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 
-from pymiopen._core.descriptors.sizes import flag
+from pymiopen._core.descriptors.sizes import as_bool
 from pymiopen._core.descriptors.tensor import DType
 from pymiopen._explorer.workloads.log_sources import Logs, is_text
 from pymiopen._explorer.workloads.logs import read_convolutions
@@ -31,7 +31,7 @@ def read_workload(what: Source, inputs: object, training: bool, autocast: DType 
     if is_pytorch(what):
         from pymiopen._explorer.workloads.pytorch.trace import trace
 
-        return trace(what, inputs, flag("training", training), autocast)
+        return trace(what, inputs, as_bool("training", training), autocast)
     path = _onnx_path(what)
     if training or autocast is not None or (inputs is not None and path is None):
         raise ArgumentError(
@@ -50,10 +50,10 @@ def is_pytorch(given: object) -> bool:
     return callable(given) or (export is not None and isinstance(given, export.ExportedProgram))
 
 
-def is_a_whole_model(given: object) -> bool:
+def is_model_or_file(given: object) -> bool:
     """Whether the input is a model or a file, and not just Problems or pasted text."""
     if isinstance(given, list | tuple):
-        return any(map(is_a_whole_model, given))
+        return any(map(is_model_or_file, given))
     return is_pytorch(given) or _is_path(given) or isinstance(given, io.IOBase)
 
 

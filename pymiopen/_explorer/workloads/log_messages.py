@@ -5,10 +5,10 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
-from pymiopen._core.bounded import Bounded
+from pymiopen._core.bounded import BoundedCache
 from pymiopen._core.descriptors.problem import Problem
-from pymiopen._core.formats.log_lines import Remark
-from pymiopen._core.formats.logs import Entry, Standing
+from pymiopen._core.formats.log_lines import LogLine
+from pymiopen._core.formats.logs import Entry, EntrySource
 from pymiopen._core.messages.known import cues, explained_by, recognise
 from pymiopen._explorer.workloads.workload import Message, Ran
 
@@ -60,7 +60,7 @@ class MessageReader:
     def start(self, source: str) -> None:
         self._source, self._find_mode = source, ""
         self._settings, self._apis = set[str](), set[str]()
-        self._processes: Bounded[str, _ProcessState] = Bounded(4096)
+        self._processes: BoundedCache[str, _ProcessState] = BoundedCache(4096)
 
     def find_modes(self) -> set[str]:
         """Returns the find modes in the current log. Immediate mode logs MIOPEN_FIND_MODE too, but ignores it."""
@@ -102,10 +102,10 @@ class MessageReader:
             return
         # A key that MIOpen mentions must not displace the command that it came from, which has more detail.
         known = [problem.db_key for problem in process.searched]
-        if entry.standing is not Standing.MENTIONED or any(problem.db_key not in known for problem in entry.items):
+        if entry.standing is not EntrySource.MENTIONED or any(problem.db_key not in known for problem in entry.items):
             process.searched = entry.items
 
-    def read_remark(self, remark: Remark) -> None:
+    def read_remark(self, remark: LogLine) -> None:
         text = remark.text
         if remark.level and "find" not in self._apis and _FINDS.search(text):
             self._apis.add("find")
@@ -116,7 +116,7 @@ class MessageReader:
         elif remark.level == "Info":
             self._read_info(self._process(remark.writer), text)
 
-    def _read_warning(self, remark: Remark) -> None:
+    def _read_warning(self, remark: LogLine) -> None:
         text = remark.text[:2000]
         known = _recognise(text, self._find_mode)
         if known is None and remark.level not in _WARNING_LEVELS:

@@ -7,7 +7,7 @@ from typing import TextIO
 
 from pymiopen._core.descriptors.problem import Problem, problems_from
 from pymiopen._core.formats.commands import TrainingNorm
-from pymiopen._core.formats.logs import Entry, Standing, nothing_found, scan
+from pymiopen._core.formats.logs import Entry, EntrySource, nothing_found, scan
 from pymiopen._explorer.workloads.log_messages import MOST_KINDS, MessageReader
 from pymiopen._explorer.workloads.log_sources import Logs, sources
 from pymiopen._explorer.workloads.norms import BATCH_NORM, INSTANCE_NORM, Norm, leave_out_norms
@@ -50,7 +50,7 @@ class _EntryCounts:
 
 def _read_log(source: str, file: TextIO, found: Workload, reader: MessageReader, norms: Counter[TrainingNorm]) -> bool:
     """Adds one log to `found` and `norms`, and returns whether it has any call."""
-    counts = {standing: _EntryCounts() for standing in Standing}
+    counts = {standing: _EntryCounts() for standing in EntrySource}
     reader.start(source)
     for event in scan(file, problems_from):
         if isinstance(event, Entry):
@@ -67,8 +67,8 @@ def _read_log(source: str, file: TextIO, found: Workload, reader: MessageReader,
             found.calls.update(count.calls)
             found.notes += sorted(count.notes - set(found.notes))
             break
-    given = counts[Standing.GIVEN]
-    others = given if given.primitives or given.norms else counts[Standing.TRACED]
+    given = counts[EntrySource.GIVEN]
+    others = given if given.primitives or given.norms else counts[EntrySource.TRACED]
     norms.update(others.norms)
     for name, calls in others.primitives.items():
         found.leave_out(name, _NO_CONVOLUTION, calls=calls)

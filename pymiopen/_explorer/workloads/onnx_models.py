@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from pymiopen._core.descriptors.lowering import Call
-from pymiopen._core.descriptors.sizes import whole
+from pymiopen._core.descriptors.lowering import AtenConvCall
+from pymiopen._core.descriptors.sizes import as_int
 from pymiopen._core.extras import optional
 from pymiopen._explorer.workloads.onnx_runs import shapes_in_a_run
 from pymiopen._explorer.workloads.onnx_shapes import Shapes, parts_of, shapes_in
@@ -67,8 +67,8 @@ def _input_value(name: str, value: Any) -> Any:
         return np.asarray(value)
     shape = getattr(value, "shape", value)
     if isinstance(shape, Sequence):
-        return tuple(whole(f"The shape of {name} (an example must be an array)", length, 1, 2**62) for length in shape)
-    return whole(name, value, 1, 2**62)
+        return tuple(as_int(f"The shape of {name} (an example must be an array)", length, 1, 2**62) for length in shape)
+    return as_int(name, value, 1, 2**62)
 
 
 def _read(path: Path, given: Mapping[str, Any], *, run: bool = False) -> tuple[Workload, bool]:
@@ -184,12 +184,12 @@ def _fix_axes(graph: Any, given: Mapping[str, Any], path: Path) -> None:
                 raise ArgumentError(f"An axis of {name} is fixed at {axis.dim_value}, and cannot be {length!r:.30}.")
             if axis.dim_param and lengths.setdefault(axis.dim_param, length) != length:
                 raise ArgumentError(f"{axis.dim_param} cannot be both {lengths[axis.dim_param]} and {length!r:.30}.")
-            axis.dim_value = whole(f"The shape of {name}", length, 1, 2**62)
+            axis.dim_value = as_int(f"The shape of {name}", length, 1, 2**62)
     unfixed = []
     for name, axes in inputs.items():
         for axis in (axis for axis in axes if axis.dim_value <= 0):
             if axis.dim_param and axis.dim_param in lengths:
-                axis.dim_value = whole(axis.dim_param, lengths[axis.dim_param], 1, 2**62)
+                axis.dim_value = as_int(axis.dim_param, lengths[axis.dim_param], 1, 2**62)
             else:
                 unfixed.append(axis.dim_param or name)
     if unfixed:
@@ -213,7 +213,7 @@ def _add_convolution(node: Any, name: str, shapes: Shapes, dtype: str, found: Wo
         found.leave_out(call.describe("forward"), f"MIOpen cannot take it. {error}", name, missing=0 not in x)
 
 
-def _call(node: Any, x: tuple[int, ...], w: tuple[int, ...], y: tuple[int, ...], dtype: str) -> Call:
+def _call(node: Any, x: tuple[int, ...], w: tuple[int, ...], y: tuple[int, ...], dtype: str) -> AtenConvCall:
     """Converts a convolution node to a Call. MIOpen pads evenly, so runtimes pad x first or, if transposed, crop y."""
     settings, spatial, transposed = _attributes(node), len(x) - 2, node.op_type == "ConvTranspose"
     strides, dilations = (settings.get(name, [1] * spatial) for name in ("strides", "dilations"))
@@ -232,7 +232,9 @@ def _call(node: Any, x: tuple[int, ...], w: tuple[int, ...], y: tuple[int, ...],
             pad = min(pads[axis], pads[axis + spatial])
         lengths.append(length if transposed else length + total - 2 * pad)
         padding.append(pad)
-    return Call((*x[:2], *lengths), w, dtype, strides, padding, dilations, transposed, extra, settings.get("group", 1))
+    return AtenConvCall(
+        (*x[:2], *lengths), w, dtype, strides, padding, dilations, transposed, extra, settings.get("group", 1)
+    )
 
 
 def _multiply_adds(node: Any, shapes: Shapes) -> int | None:

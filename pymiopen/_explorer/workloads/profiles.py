@@ -10,7 +10,7 @@ from typing import Annotated, NamedTuple
 
 import msgspec
 
-from pymiopen._core.descriptors.lowering import NEEDS_VARIABLE, SUGGEST_NHWC, Call
+from pymiopen._core.descriptors.lowering import NEEDS_VARIABLE, SUGGEST_NHWC, AtenConvCall
 from pymiopen._core.descriptors.problem import Problem
 from pymiopen._explorer.workloads import kernel_names
 from pymiopen._explorer.workloads.norms import BATCH_NORM, INSTANCE_NORM, Norm, goes_to_miopen, leave_out_norms
@@ -96,7 +96,7 @@ def nothing_in_the_trace(found: Workload) -> ParseError:
 
 
 @lru_cache(4096)
-def _read_call(operator: str, arguments: tuple[str, ...], name: str) -> tuple[Call, bool, tuple[str, ...]]:
+def _read_call(operator: str, arguments: tuple[str, ...], name: str) -> tuple[AtenConvCall, bool, tuple[str, ...]]:
     """Returns an operator's Call, whether its x or w is channels-last, and the directions that it runs."""
     try:
         shapes, strides, types, texts = _decoded(arguments)
@@ -112,7 +112,7 @@ def _read_call(operator: str, arguments: tuple[str, ...], name: str) -> tuple[Ca
         if not len(stride) == len(padding) == len(dilation) == spatial > 0:
             raise ValueError("its settings do not fit its input's axes")
         tensors = shapes[x], shapes[x + 1], _TYPES.get(types[x], types[x])
-        call = Call(*tensors, stride, padding, dilation, transposed, output_padding, groups)
+        call = AtenConvCall(*tensors, stride, padding, dilation, transposed, output_padding, groups)
         last = any(_is_channels_last(shapes[at], strides[at]) for at in (x, x + 1)) if strides else False
         if not x:
             return call, last, ("forward",)
@@ -154,7 +154,7 @@ def _norms(trace: ProfilerTrace, on_amd: bool, name: str) -> Counter[Norm]:
 
 
 @lru_cache(4096)
-def _lowered(call: Call, direction: str, last: bool) -> Counter[Problem] | str:
+def _lowered(call: AtenConvCall, direction: str, last: bool) -> Counter[Problem] | str:
     try:
         return call.lowered(direction, last)
     except (Error, KeyError) as error:

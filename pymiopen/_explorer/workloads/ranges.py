@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from pymiopen._core.descriptors.problem import PerAxis, Problem
-from pymiopen._core.descriptors.sizes import whole
+from pymiopen._core.descriptors.sizes import as_int
 from pymiopen.errors import ArgumentError, ShapeError
 
 MOST_COMBINATIONS = 10_000
@@ -26,7 +26,7 @@ def _values_of(name: str, given: Iterable[PerAxis] | int) -> list[PerAxis]:
     return values
 
 
-def over(problems: Iterable[Problem], wanted: Mapping[str, Iterable[PerAxis] | int | None]) -> list[Problem]:
+def resize_all(problems: Iterable[Problem], wanted: Mapping[str, Iterable[PerAxis] | int | None]) -> list[Problem]:
     """Resizes each problem to every combination of the wanted `dimensions`. None leaves a dimension unchanged."""
     values = {name: _values_of(name, given) for name, given in wanted.items() if given is not None}
     if math.prod(map(len, values.values())) > MOST_COMBINATIONS:
@@ -37,9 +37,9 @@ def over(problems: Iterable[Problem], wanted: Mapping[str, Iterable[PerAxis] | i
 
 def resized(problem: Problem, changes: Mapping[str, Any]) -> Problem:
     wanted = dimensions(problem) | dict(changes)
-    batch, channels, filters = (whole(name, wanted[name], 1, 2**63) for name in ("batch", "channels", "filters"))
+    batch, channels, filters = (as_int(name, wanted[name], 1, 2**63) for name in ("batch", "channels", "filters"))
     size, rank = wanted["size"], problem.x.ndim - 2
-    size = [whole("size", length, 1, 2**63) for length in (size if isinstance(size, Sequence) else [size] * rank)]
+    size = [as_int("size", length, 1, 2**63) for length in (size if isinstance(size, Sequence) else [size] * rank)]
     if len(size) != rank:
         raise ArgumentError(f"size {wanted['size']} has {len(size)} lengths, and x has {rank} spatial axes.")
     groups = problem.groups

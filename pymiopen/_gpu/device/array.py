@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from pymiopen._core.closing import Closing
-from pymiopen._core.descriptors.tensor import TensorSpec, axis_order, seen
+from pymiopen._core.descriptors.tensor import TensorSpec, axis_order, cached_spec
 from pymiopen._gpu.device import dlpack
 from pymiopen._gpu.device.kernels import launch
 from pymiopen._gpu.device.memory import Lease, Memory
@@ -225,7 +225,7 @@ def view_of(array: DeviceArray, spec: TensorSpec, offset: int = 0) -> DeviceArra
 def box_of(array: DeviceArray, start: Sequence[int], shape: Sequence[int]) -> DeviceArray:
     """Returns the slice of the array that begins at the index `start` and has the given shape."""
     offset = sum(index * step for index, step in zip(start, array.strides, strict=True))
-    return view_of(array, seen(tuple(shape), array.dtype, array.strides, "device"), offset)
+    return view_of(array, cached_spec(tuple(shape), array.dtype, array.strides, "device"), offset)
 
 
 def memset(array: DeviceArray, byte: int, stream: Stream) -> None:

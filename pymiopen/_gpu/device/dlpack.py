@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pymiopen._core.descriptors.tensor import TensorSpec, seen
+from pymiopen._core.descriptors.tensor import TensorSpec, cached_spec
 from pymiopen.errors import ArgumentError, DTypeError
 
 ROCM = 10
@@ -90,7 +90,7 @@ def consume(array: Any, name: str, stream: int, origin: str) -> Imported:
     strides, size = None, tensor.bits // 8 or 1
     if tensor.strides:  # CuPy divides a negative step in bytes as if it had no sign
         strides = tuple(ctypes.c_int64(step * size).value // size for step in tensor.strides[: tensor.ndim])
-    spec = seen(tuple(tensor.shape[: tensor.ndim]), f"{kind}{tensor.bits}", strides, origin)
+    spec = cached_spec(tuple(tensor.shape[: tensor.ndim]), f"{kind}{tensor.bits}", strides, origin)
     # JAX's arrays are immutable, but their capsules cannot say so.
     writable = not flags & _READ_ONLY_OR_COPIED and not is_jax(array)
     return Imported(spec, tensor.data + tensor.byte_offset, writable, capsule)

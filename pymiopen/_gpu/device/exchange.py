@@ -163,7 +163,7 @@ def note_write(array: object) -> None:
         framework.note_write(array)
 
 
-def placed(operand: Accepted, spec: TensorSpec, stream: Stream) -> DeviceArray:
+def packed_on_device(operand: Accepted, spec: TensorSpec, stream: Stream) -> DeviceArray:
     """Returns an accepted operand on the device, packed in `spec`'s layout. It uploads or copies only if needed."""
     if isinstance(operand, DeviceArray):
         return packed_as(operand, spec, stream)
@@ -210,7 +210,7 @@ def to_device(
         operand = accept(array, "array", chosen)
         given = TensorSpec.of(operand)
         spec = given.like(layout=None if layout is None else as_layout(layout, given.ndim))
-        result = placed(operand, spec, chosen)
+        result = packed_on_device(operand, spec, chosen)
         if result is not operand or (result is array and result.layout == spec.layout):
             return result
         view = view_of(result, TensorSpec(spec.shape, spec.dtype, spec.layout, origin="device"))

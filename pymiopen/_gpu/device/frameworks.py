@@ -6,8 +6,8 @@ from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import Any
 
-from pymiopen._core.bounded import Bounded
-from pymiopen._core.descriptors.tensor import TensorSpec, seen
+from pymiopen._core.bounded import BoundedCache
+from pymiopen._core.descriptors.tensor import TensorSpec, cached_spec
 from pymiopen._gpu.device.array import DeviceArray
 from pymiopen._gpu.device.memory import Lease, Memory
 from pymiopen._gpu.device.pointers import require_device_memory, require_one_runtime
@@ -37,7 +37,7 @@ def unordered_view(spec: TensorSpec, device: int, address: int, owner: Any = Non
 class Framework(ABC):
     def __init__(self, module: Any) -> None:
         self._module = module
-        self._views: Bounded[_ViewKey, DeviceArray] = Bounded(4096)  # reused for any array with the same key
+        self._views: BoundedCache[_ViewKey, DeviceArray] = BoundedCache(4096)  # reused for any array with the same key
 
     @abstractmethod
     def current_stream(self, device: int) -> Stream: ...
@@ -85,7 +85,7 @@ class _CuPy(Framework):
     def _spec(self, array: Any) -> TensorSpec:
         if any(step % array.itemsize for step in array.strides):
             raise LayoutError("The strides are not whole elements.")
-        return seen(array.shape, array.dtype, tuple(step // array.itemsize for step in array.strides), "device")
+        return cached_spec(array.shape, array.dtype, tuple(step // array.itemsize for step in array.strides), "device")
 
 
 class _PyTorch(Framework):

@@ -11,7 +11,7 @@ from pymiopen._core.caches import cache_entry
 from pymiopen._core.files import replace_file
 from pymiopen._core.interrupts import uninterrupted
 from pymiopen._core.log import DEBUG, timed
-from pymiopen._gpu.device.runtime import Current, api, call, device_info, failure
+from pymiopen._gpu.device.runtime import DeviceGuard, api, call, device_info, failure
 from pymiopen._gpu.device.streams import Stream
 from pymiopen._gpu.kernels.calls import BLOCK, KernelCall
 from pymiopen._gpu.native.library import load, lock
@@ -72,7 +72,7 @@ _modules: dict[tuple[str, int], object] = {}
 
 
 def _module(source: str, device: int) -> object:
-    with uninterrupted, lock, Current(device):
+    with uninterrupted, lock, DeviceGuard(device):
         if (source, device) not in _modules:
             _modules[source, device] = call("hipModuleLoadData", _code(source, device_info(device).target_id))
         return _modules[source, device]

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from pymiopen._gpu.device.runtime import Current, call
+from pymiopen._gpu.device.runtime import DeviceGuard, call
 from pymiopen._gpu.device.streams import Stream, defer_release, side_stream
 from pymiopen._gpu.native.lifetimes import on_drop
 
@@ -58,7 +58,7 @@ def _release_external(memory: Memory, release: Callable[[], object]) -> None:
     device = memory.writer.device
     last = side_stream(device) if memory.writer.borrowed else memory.writer
     memory.write(last)
-    with Current(device):
+    with DeviceGuard(device):
         if memory.untracked:
             call("hipDeviceSynchronize")
         defer_release(last, release)

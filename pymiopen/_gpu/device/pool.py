@@ -9,11 +9,11 @@ from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 
-from pymiopen._core.descriptors.sizes import exact_bytes, whole
+from pymiopen._core.descriptors.sizes import as_int, exact_bytes
 from pymiopen._core.interrupts import uninterrupted
 from pymiopen._gpu.device.capture import refuse_during_capture
 from pymiopen._gpu.device.memory import Lease, Memory, external_memory
-from pymiopen._gpu.device.runtime import Current, call, free_memory
+from pymiopen._gpu.device.runtime import DeviceGuard, call, free_memory
 from pymiopen._gpu.device.streams import Event, Stream, collect, synchronize
 from pymiopen._gpu.native.library import load, lock, process
 from pymiopen.errors import ArgumentError, OutOfMemoryError
@@ -139,7 +139,7 @@ def _allocate(nbytes: int, stream: Stream) -> tuple[Memory, Lease]:
         collect()
         take, give_back = _allocator
         if address := take(nbytes, stream.device, stream.ptr):
-            address = whole("The allocator's result", address, 1, 2**64)
+            address = as_int("The allocator's result", address, 1, 2**64)
             return external_memory(address, stream, partial(give_back, address))
     except Exception as error:
         if not isinstance(error, MemoryError) and "OutOfMemory" not in type(error).__name__:  # such as PyTorch's
@@ -157,7 +157,7 @@ def _reused(nbytes: int, stream: Stream) -> _Block | None:
         blocks = list(idle)
         untracked = [block for block in blocks if block.untracked]
         if len(untracked) >= _MAX_UNTRACKED:
-            with Current(stream.device):
+            with DeviceGuard(stream.device):
                 call("hipDeviceSynchronize")
             for block in untracked:
                 block.untracked = False

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
-from pymiopen._core.descriptors.sizes import whole
+from pymiopen._core.descriptors.sizes import as_int
 from pymiopen._core.discovery import NO_GPU_ADVICE
 from pymiopen._core.interrupts import uninterrupted
 from pymiopen._gpu.native.library import ffi, load, process
@@ -103,13 +103,13 @@ def as_device(device: int | None) -> int:
     """Returns a validated device index, or HIP's current device for None."""
     if device is None:
         return current_device()
-    index = whole("device", device, 0, 2**31)
+    index = as_int("device", device, 0, 2**31)
     if index >= device_count():
         raise ArgumentError(f"There is no device {index}: HIP sees {device_count()}, numbered from 0.")
     return index
 
 
-class Current:
+class DeviceGuard:
     """Makes a device current within a `with` block. The null stream and MIOpen both act on the current device."""
 
     __slots__ = ("device", "previous")
@@ -150,7 +150,7 @@ def device_info(device: int) -> DeviceInfo:
 
 
 def free_memory(device: int) -> int:
-    with Current(device):
+    with DeviceGuard(device):
         return int(call("hipMemGetInfo")[0])
 
 

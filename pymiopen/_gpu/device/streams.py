@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from pymiopen._core.interrupts import uninterrupted
 from pymiopen._gpu.device.capture import capture_under_way, own_streams, refuse_during_capture
-from pymiopen._gpu.device.runtime import Current, api, as_device, call, failure
+from pymiopen._gpu.device.runtime import DeviceGuard, api, as_device, call, failure
 from pymiopen._gpu.device.typing import StreamLike
 from pymiopen._gpu.native.library import load, lock
 from pymiopen._gpu.native.lifetimes import dropped, on_drop, release_dropped
@@ -26,7 +26,7 @@ class Event:
 
     def __init__(self, device: int, *, timing: bool = False) -> None:
         self._hip = load().hip
-        with uninterrupted, Current(device):
+        with uninterrupted, DeviceGuard(device):
             self.handle = int(call("hipEventCreateWithFlags", 0 if timing else _NO_TIMING))
             on_drop(self, partial(api().hipEventDestroy, self.handle))
 
@@ -61,7 +61,7 @@ class Stream:
     def __init__(self, device: int | None = None) -> None:
         device = as_device(device)
         collect()
-        with uninterrupted, Current(device):
+        with uninterrupted, DeviceGuard(device):
             ptr = int(call("hipStreamCreateWithFlags", _NON_BLOCKING))
             own_streams.add(ptr)
             on_drop(self, partial(_destroy, ptr))
@@ -77,7 +77,7 @@ class Stream:
 
     def _latest_event(self) -> Event:
         if not self.borrowed:
-            with Current(self.device):
+            with DeviceGuard(self.device):
                 self._event.record(self)
         return self._event
 
@@ -88,7 +88,7 @@ class Stream:
             other: the stream to wait for.
         """
         refuse_during_capture("Ordering two streams")
-        with Current(self.device):
+        with DeviceGuard(self.device):
             other._latest_event().make_wait(self)
 
     def synchronize(self) -> None:
@@ -102,7 +102,7 @@ class Stream:
     def active(self) -> Iterator[None]:
         """Holds the lock, defers Ctrl-C and makes the device current, so that work can be queued on this stream."""
         refuse_during_capture("This call", self.ptr)
-        with uninterrupted, lock, Current(self.device):
+        with uninterrupted, lock, DeviceGuard(self.device):
             try:
                 yield
             finally:
@@ -233,7 +233,7 @@ def collect() -> None:
         release_dropped()
         while _unfenced:
             stream, held = _unfenced.popitem()
-            with Current(stream.device):
+            with DeviceGuard(stream.device):
                 defer_release(stream, held.clear)
         for stream, queue in list(deferred_releases.items()):
             while queue and queue[0][0].is_done():
@@ -251,7 +251,7 @@ def synchronize(device: int | None = None) -> None:
         device: the GPU's index; by default HIP's current one.
     """
     refuse_during_capture("Waiting")
-    with Current(as_device(device)):
+    with DeviceGuard(as_device(device)):
         collect()
         call("hipDeviceSynchronize")
     collect()

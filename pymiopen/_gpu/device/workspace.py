@@ -3,7 +3,7 @@
 from collections.abc import Container
 from itertools import filterfalse
 
-from pymiopen._core.bounded import Bounded
+from pymiopen._core.bounded import BoundedCache
 from pymiopen._core.closing import Closing
 from pymiopen._core.descriptors.sizes import exact_bytes, format_bytes, parse_bytes
 from pymiopen._core.descriptors.tensor import TensorSpec
@@ -44,7 +44,9 @@ class Workspace(Closing):
         self._pointer = pointer(0)
         self._closed = False
         self._buffer = buffer
-        self._warmed_up: Bounded[object, None] = Bounded(4096)  # tokens of the launches that have run here, and so fit
+        self._warmed_up: BoundedCache[object, None] = BoundedCache(
+            4096
+        )  # tokens of the launches that have run here, and so fit
         # The tokens that may take the fast path. Empty if the workspace is closed, a caller's buffer, or in a graph.
         self._fast_launches: Container[object] = self._warmed_up if buffer is None else ()
         self._captured_on: Stream | None = None

@@ -9,7 +9,7 @@ SCRATCH = object()  # the placeholder for the workspace's pointer
 
 
 @dataclass(frozen=True)
-class At:
+class ArrayAt:
     """The placeholder for the array at this position among a launch's arrays."""
 
     position: int

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from pymiopen._core.descriptors.directions import DIRECTIONS
 from pymiopen._core.descriptors.problem import Problem
-from pymiopen._gpu.native.calls import SCRATCH, At, Call
+from pymiopen._gpu.native.calls import SCRATCH, ArrayAt, Call
 from pymiopen._gpu.native.library import ffi, load, pointer
 from pymiopen._gpu.native.objects import Owned, convolution_descriptor, tensor_descriptor
 from pymiopen._gpu.native.status import call, explained_call
@@ -89,7 +89,7 @@ class NativeConvolution:
     def immediate(self, solver: int, workspace_size: int) -> Call:
         """Returns the Call that runs a solver on the arrays (first input, second input, output)."""
         roles = plain_roles(self.problem)
-        first, second, output = ((self.tensors[role], At(roles.index(role))) for role in self._roles)
+        first, second, output = ((self.tensors[role], ArrayAt(roles.index(role))) for role in self._roles)
         operands = (*first, *second, self.descriptor, *output)
         return Call(self._prefix + "Immediate", self.handle, *operands, SCRATCH, workspace_size, solver)
 

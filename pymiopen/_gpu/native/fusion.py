@@ -9,7 +9,7 @@ from pymiopen._core.descriptors.activations import Nonlinearity
 from pymiopen._core.descriptors.problem import Problem
 from pymiopen._core.descriptors.tensor import CHANNELS_LAST, TensorSpec
 from pymiopen._core.interrupts import uninterrupted
-from pymiopen._gpu.native.calls import SCRATCH, At, Call
+from pymiopen._gpu.native.calls import SCRATCH, ArrayAt, Call
 from pymiopen._gpu.native.library import NULL, CData, ffi, load, lock
 from pymiopen._gpu.native.objects import Owned, convolution_descriptor, tensor_descriptor
 from pymiopen._gpu.native.primitives import activation_mode
@@ -61,7 +61,7 @@ class NativePlan:
         self._per_channel = y.like((1, y.shape[1], *[1] * (y.ndim - 2)))
         self._kept: list[Owned] = []
         self._setters: list[tuple[str, CData, Sequence[object]]] = []
-        self._activation: tuple[CData, At | None] | None = None  # the op, and y for a backward activation
+        self._activation: tuple[CData, ArrayAt | None] | None = None  # the op, and y for a backward activation
         self._takes_workspace = load().has("miopenExecuteFusionPlan_v2")
         self._convolves, self._transposes = False, 0
         self.workspace_size = 0
@@ -73,27 +73,27 @@ class NativePlan:
         explained_call("miopenCreateOp" + creator, self.plan.handle, op, *handles)
         return op[0]
 
-    def convolution(self, plain: Problem, w: At) -> None:
+    def convolution(self, plain: Problem, w: ArrayAt) -> None:
         op = self._add("ConvForward", convolution_descriptor(plain), tensor_descriptor(plain.w))
         self._setters.append(("ConvForward", op, [w]))
         self._convolves = True
         if plain.x.layout not in CHANNELS_LAST:
             self._transposes = transposes_size(plain.x, plain.w, plain.y)
 
-    def bias(self, bias: At) -> None:
+    def bias(self, bias: ArrayAt) -> None:
         self._setters.append(("BiasForward", self._add("BiasForward", tensor_descriptor(self._per_channel)), [bias]))
 
-    def activation(self, activation: Nonlinearity, y: At | None = None) -> None:
+    def activation(self, activation: Nonlinearity, y: ArrayAt | None = None) -> None:
         """Adds an activation or, if the forward result `y` is given, the activation's gradient."""
         self._activation = self._add("ActivationBackward" if y else "ActivationForward", activation_mode(activation)), y
 
-    def batch_norm(self, parameters: Sequence[At], epsilon: float) -> None:
+    def batch_norm(self, parameters: Sequence[ArrayAt], epsilon: float) -> None:
         """Adds inference batch norm. The parameters are scale, shift, mean and variance."""
         descriptor = tensor_descriptor(self._per_channel.like(dtype="float32"))
         op = self._add("BatchNormInference", self._lib.miopenBNSpatial, descriptor)
         self._setters.append(("BatchNormInference", op, [*parameters, epsilon]))
 
-    def batch_norm_training(self, parameters: Sequence[At], epsilon: float) -> None:
+    def batch_norm_training(self, parameters: Sequence[ArrayAt], epsilon: float) -> None:
         """Adds training batch norm. MIOpen crashes without the running statistics.
 
         The parameters are scale, shift, the saved mean and inverse deviation, and the running mean and variance.
@@ -101,7 +101,7 @@ class NativePlan:
         op = self._add("BatchNormForward", self._lib.miopenBNSpatial, True)
         self._setters.append(("BatchNormForward", op, [*parameters, 1.0, epsilon]))
 
-    def batch_norm_backward(self, parameters: Sequence[At]) -> None:
+    def batch_norm_backward(self, parameters: Sequence[ArrayAt]) -> None:
         """Adds the backward op. Takes x, scale, shift, grad_scale, grad_shift, saved mean and inverse deviation."""
         op = self._add("BatchNormBackward", self._lib.miopenBNSpatial)
         self._setters.append(("BatchNormBackward", op, parameters))
@@ -116,7 +116,7 @@ class NativePlan:
             # Up to ROCm 7.2 the answer is for the unfused convolution, and execution does not check the size.
             self.workspace_size = max(size[0], self._transposes)
 
-    def calls(self, x: At, y: At, activation: Nonlinearity | None) -> list[Call]:
+    def calls(self, x: ArrayAt, y: ArrayAt, activation: Nonlinearity | None) -> list[Call]:
         """Returns the Calls that run the plan with this activation's parameters. Null alpha and beta mean 1 and 0.
 
         Every launch sets every pointer, because MIOpen does not notice a stale one.

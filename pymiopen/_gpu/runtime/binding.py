@@ -12,7 +12,7 @@ from pymiopen._gpu.device.runtime import api, failure
 from pymiopen._gpu.device.streams import Stream
 from pymiopen._gpu.device.workspace import Workspace
 from pymiopen._gpu.kernels.calls import BLOCK, KernelCall
-from pymiopen._gpu.native.calls import SCRATCH, At, Call
+from pymiopen._gpu.native.calls import SCRATCH, ArrayAt, Call
 from pymiopen._gpu.native.library import NULL, load
 from pymiopen._gpu.native.objects import Owned
 from pymiopen._gpu.runtime.operation import Launch
@@ -59,7 +59,7 @@ def bind(
 def _add_call(code: FunctionBuilder, call: Call, scratch: str) -> None:
     arguments = []
     for argument in call.arguments:
-        if isinstance(argument, At):
+        if isinstance(argument, ArrayAt):
             arguments.append(f"arrays[{argument.position}]._pointer")
         elif argument is SCRATCH:
             arguments.append(scratch)
@@ -88,7 +88,7 @@ def _add_kernel(code: FunctionBuilder, call: KernelCall, kernel: Kernel, at: Map
     )
 
 
-def in_turn(first: Launch, second: Launch) -> Launch:
+def chain_launches(first: Launch, second: Launch) -> Launch:
     def launch(arrays: Sequence[DeviceArray], stream: Stream, workspace: Workspace) -> None:
         first(arrays, stream, workspace)
         second(arrays, stream, workspace)

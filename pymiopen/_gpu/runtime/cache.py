@@ -9,7 +9,7 @@ from weakref import WeakSet
 import numpy as np
 from cachetools import Cache, LRUCache
 
-from pymiopen._core.descriptors.sizes import flag
+from pymiopen._core.descriptors.sizes import as_bool
 from pymiopen._core.interrupts import uninterrupted
 from pymiopen._gpu.device.array import DeviceArray, array_key
 from pymiopen._gpu.device.exchange import choose_stream, describe, device_of
@@ -22,7 +22,7 @@ from pymiopen._gpu.native.library import lock
 from pymiopen._gpu.runtime.explanation import Explanation
 from pymiopen._gpu.runtime.handle import Handle, as_handle, default_handles
 from pymiopen._gpu.runtime.operation import Operation, Policy
-from pymiopen._gpu.runtime.plan import Plan, spread
+from pymiopen._gpu.runtime.plan import Plan, expand_out
 from pymiopen._gpu.runtime.typing import Result
 from pymiopen.errors import Error
 
@@ -82,12 +82,12 @@ def run(
     count = len(plan.operation.results)
     if type(out) is ExplanationWanted:
         out.explanation = _explain(plan, arrays)
-        return (*inputs, *spread(None, count))
+        return (*inputs, *expand_out(None, count))
     if workspace is None:
         workspace = plan.handle._workspace
     if count == 1:
         return plan.run((*inputs, out), stream, workspace)
-    return plan.run((*inputs, *spread(out, count)), stream, workspace)
+    return plan.run((*inputs, *expand_out(out, count)), stream, workspace)
 
 
 def _foreign_key(array: object) -> Hashable:
@@ -128,7 +128,7 @@ def _hashable(call: tuple[object, ...]) -> tuple[Hashable, ...] | None:
 
 
 def function_policy(assume_finite: bool, workspace_limit: int | None) -> Policy:
-    return Policy(True, flag("assume_finite", assume_finite), workspace_limit, fastest=True)
+    return Policy(True, as_bool("assume_finite", assume_finite), workspace_limit, fastest=True)
 
 
 def plan_for(

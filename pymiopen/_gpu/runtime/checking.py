@@ -13,7 +13,7 @@ from pymiopen._gpu.device.typing import HostArray
 from pymiopen._gpu.device.workspace import Workspace
 from pymiopen._gpu.kernels.calls import over_elements
 from pymiopen._gpu.native.status import explained
-from pymiopen._gpu.runtime.handle import Context
+from pymiopen._gpu.runtime.handle import NativeHandle
 from pymiopen._gpu.runtime.operation import Access, Launch, Operand
 from pymiopen.errors import HipError
 
@@ -55,7 +55,7 @@ class RandomInputs(NamedTuple):
 class CheckBuffers:
     """A check's inputs and two sets of results, on the device. Only one flag for each channel is downloaded."""
 
-    def __init__(self, operands: Sequence[Operand], context: Context, stream: Stream, limit: int | None) -> None:
+    def __init__(self, operands: Sequence[Operand], context: NativeHandle, stream: Stream, limit: int | None) -> None:
         self._context, self._stream, self._workspace = context, stream, Workspace(limit)
         self._results = [operand for operand in operands if operand.access is Access.WRITE]
         self._first = operands[0].spec

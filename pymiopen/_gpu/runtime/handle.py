@@ -3,10 +3,10 @@
 from collections.abc import Hashable
 from functools import partial
 
-from pymiopen._core.bounded import Bounded
+from pymiopen._core.bounded import BoundedCache
 from pymiopen._core.closing import Closing
 from pymiopen._gpu.device.capture import refuse_during_capture
-from pymiopen._gpu.device.runtime import Current, as_device, call, device_info
+from pymiopen._gpu.device.runtime import DeviceGuard, as_device, call, device_info
 from pymiopen._gpu.device.streams import Stream, as_stream, synchronize
 from pymiopen._gpu.device.typing import StreamLike
 from pymiopen._gpu.device.workspace import Workspace
@@ -17,7 +17,7 @@ from pymiopen._gpu.native.objects import Owned, create_handle
 from pymiopen.errors import ArgumentError, StateError
 
 
-class Context:
+class NativeHandle:
     """One miopenHandle_t, and the stream that it is set to."""
 
     def __init__(self, device: int) -> None:
@@ -26,8 +26,8 @@ class Context:
         self.stream: Stream | None = None
         self.rocblas_stream: Stream | None = None  # the stream of the latest launch through rocBLAS
         # The tuning that each (problem, solver) was first compiled with. MIOpen keeps those kernels after retuning.
-        self.compiled_with: Bounded[Hashable, object] = Bounded(1 << 14)
-        with Current(device):
+        self.compiled_with: BoundedCache[Hashable, object] = BoundedCache(1 << 14)
+        with DeviceGuard(device):
             self.native = create_handle()
         on_drop(self, partial(_wait_before_destroying, device, self.native))
 
@@ -40,7 +40,7 @@ class Context:
 
 def _wait_before_destroying(device: int, handle: Owned) -> None:
     """Keeps `handle` alive until the device is idle, because destroying a C handle unloads its kernels."""
-    with Current(device):
+    with DeviceGuard(device):
         call("hipDeviceSynchronize")
 
 
@@ -54,7 +54,7 @@ class Handle(Closing):
 
     def __init__(self, device: int | None = None, stream: StreamLike | None = None) -> None:
         self._stream = as_stream(0 if stream is None else stream, None if device is None else as_device(device))
-        self._contexts: dict[bool, Context] = {}
+        self._contexts: dict[bool, NativeHandle] = {}
         self._closed = False
         self._workspace = Workspace()  # shared by the functions, such as mi.conv
         self._context()
@@ -91,12 +91,12 @@ class Handle(Closing):
         if self._closed:
             raise StateError("The Handle has been closed.")
 
-    def _context(self, deterministic: bool = False) -> Context:
+    def _context(self, deterministic: bool = False) -> NativeHandle:
         """Returns the C handle to use. Deterministic problems get their own, as MIOpen's kernel cache mixes them up."""
         self._require_open()
         with lock:
             if deterministic not in self._contexts:
-                self._contexts[deterministic] = Context(self.device)
+                self._contexts[deterministic] = NativeHandle(self.device)
             return self._contexts[deterministic]
 
     def synchronize(self) -> None:

@@ -12,7 +12,7 @@ from pymiopen._core.descriptors.tensor import TensorSpec
 from pymiopen._gpu.device.array import DeviceArray
 from pymiopen._gpu.device.streams import Stream
 from pymiopen._gpu.device.workspace import Workspace
-from pymiopen._gpu.runtime.handle import Context, Handle
+from pymiopen._gpu.runtime.handle import Handle, NativeHandle
 
 Launch = Callable[[Sequence[DeviceArray], Stream, Workspace], None]
 """Queues an operation's work. It takes one array for each operand, as planned and ready on the active stream."""
@@ -77,7 +77,7 @@ class Launcher(Protocol):
     """
 
     @property
-    def context(self) -> Context:
+    def context(self) -> NativeHandle:
         """The C handle that must be set to the stream."""
 
     @property
@@ -90,7 +90,7 @@ class Launcher(Protocol):
 class FixedLauncher:
     """A Launcher that always makes the same launch."""
 
-    context: Context
+    context: NativeHandle
     launch: Launch
     how: LaunchInfo
 

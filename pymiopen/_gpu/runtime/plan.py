@@ -16,11 +16,11 @@ from pymiopen._gpu.device.exchange import (
     accept_for_graph,
     choose_stream,
     note_write,
-    placed,
+    packed_on_device,
     sync_with_owner,
 )
 from pymiopen._gpu.device.frameworks import framework_of
-from pymiopen._gpu.device.runtime import Current, device_count
+from pymiopen._gpu.device.runtime import DeviceGuard, device_count
 from pymiopen._gpu.device.streams import Stream, as_stream, collect, deferred_releases, keep_alive
 from pymiopen._gpu.device.typing import Array, StreamLike
 from pymiopen._gpu.device.workspace import Workspace
@@ -57,9 +57,9 @@ class Plan:
         self._as_planned = fast_path(operation, handle.device)
         self._written = [at for at, operand in enumerate(operation.operands) if operand.access is not Access.READ]
         self._nbytes = sum(operand.spec.nbytes for operand in operation.operands)
-        self.start_cold()
+        self.reset_warm_up()
 
-    def start_cold(self) -> None:
+    def reset_warm_up(self) -> None:
         """Sends the next run down the general path, by replacing the token that warmed-up workspaces remember."""
         self._token = object()
 
@@ -171,7 +171,7 @@ class Plan:
             self.launcher.launch(ready, chosen, workspace)
             if (warmed_up := getattr(self.launcher, "warmed_up", self._launch)) is not self._launch:
                 self._launch = warmed_up or self.launcher.launch
-                self.start_cold()
+                self.reset_warm_up()
             workspace._warmed_up.remember(self._token, None)
             for operand, result in zip(operands, ready, strict=True):
                 target = given.get(operand)
@@ -194,7 +194,7 @@ class Plan:
 
     def _capture_path(self, arrays: Arrays, stream: Stream, workspace: Workspace) -> Arrays:
         """Launches into a graph capture. It neither allocates nor waits, as that would invalidate the capture."""
-        with uninterrupted, lock, Current(self._device):
+        with uninterrupted, lock, DeviceGuard(self._device):
             workspace._require_open()
             if self._token not in workspace._warmed_up:
                 raise not_capturable("A plan's first run with this workspace")
@@ -226,7 +226,7 @@ class Plan:
         return explanation(self.operation, device, self.launcher.info(), conversions)
 
 
-def spread(out: object, count: int) -> Arrays:
+def expand_out(out: object, count: int) -> Arrays:
     """Expands `out` to one entry per result. An earlier TrainingResult is accepted, less its running statistics."""
     if type(out) is tuple and len(out) == count:
         return out
@@ -239,7 +239,7 @@ def spread(out: object, count: int) -> Arrays:
 
 def _for_launch(given: Accepted | None, operand: Operand, stream: Stream) -> DeviceArray:
     if given is not None and operand.access is not Access.WRITE:
-        return placed(given, operand.spec, stream)
+        return packed_on_device(given, operand.spec, stream)
     if isinstance(given, DeviceArray) and given.spec.fits(operand.spec.layout):
         return given
     return new_array(operand.spec, stream)

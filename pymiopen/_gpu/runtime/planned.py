@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from pymiopen._core.closing import Closing
-from pymiopen._core.descriptors.sizes import flag
+from pymiopen._core.descriptors.sizes import as_bool
 from pymiopen._core.descriptors.tensor import TensorSpec
 from pymiopen._gpu.device.exchange import choose_stream
 from pymiopen._gpu.device.typing import Array, StreamLike
@@ -33,7 +33,9 @@ class Planned(Closing, ABC):
     ) -> None:
         self._plans: dict[str, Plan] = {}
         self._workspace, self._owns_workspace = as_workspace(workspace), workspace is None
-        self._policy = Policy(flag("fallback", fallback), flag("assume_finite", assume_finite), self._workspace.limit)
+        self._policy = Policy(
+            as_bool("fallback", fallback), as_bool("assume_finite", assume_finite), self._workspace.limit
+        )
         self._handle = as_handle(handle, device)
 
     @abstractmethod

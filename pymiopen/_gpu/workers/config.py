@@ -13,7 +13,7 @@ from pymiopen._gpu.native.library import load
 DEVICE_VARIABLE, BUS_VARIABLE = "PYMIOPEN_WORKER_DEVICE", "PYMIOPEN_WORKER_BUS"
 USER_DB_VARIABLE = "PYMIOPEN_WORKER_USER_DB"
 # Workers unset these variables: listing solvers needs MIOpen to find a user find-db record under a non-TF32 key.
-HIDE_RECORDS = (
+FIND_DB_OVERRIDES = (
     "MIOPEN_DEBUG_DISABLE_FIND_DB",
     "MIOPEN_DEBUG_DISABLE_USER_DB",
     "MIOPEN_TF32_OVERRIDE",
@@ -65,5 +65,5 @@ class WorkerConfig:
 
 def local_config(device: int = 0) -> WorkerConfig:
     """Returns the config for workers that use this process's MIOpen on one of its GPUs."""
-    variables = {"PYMIOPEN_LIBRARY": str(load().path), **dict.fromkeys(HIDE_RECORDS), **visibility()}
+    variables = {"PYMIOPEN_LIBRARY": str(load().path), **dict.fromkeys(FIND_DB_OVERRIDES), **visibility()}
     return WorkerConfig(variables=variables, device=device, bus=device_info(device).bus)

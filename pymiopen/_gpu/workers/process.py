@@ -88,7 +88,7 @@ class Worker(Closing):
                         step.outcome = f"process {self._child.pid}"
                 if self.closed or self._child is None:
                     raise WorkerKilledError("The worker was stopped.")
-                answer = uninterrupted.lifted_for(partial(self._exchange, self._child, request, timeout))
+                answer = uninterrupted.allow_during(partial(self._exchange, self._child, request, timeout))
             except BaseException:  # Ctrl-C too: a late answer would be taken for the next one
                 self._reset()
                 raise

@@ -7,18 +7,18 @@ from pathlib import Path
 from pymiopen._gpu.device.runtime import DeviceInfo
 from pymiopen._gpu.native.library import process
 from pymiopen._gpu.workers import miopen
-from pymiopen._gpu.workers.config import HIDE_RECORDS, WorkerConfig, local_config
+from pymiopen._gpu.workers.config import FIND_DB_OVERRIDES, WorkerConfig, local_config
 from pymiopen._gpu.workers.pool import shared_worker
 from pymiopen._gpu.workers.process import QUERY_SECONDS
-from pymiopen._virtual.choosing import build_for, debian_build, if_trusted, in_the_environment
-from pymiopen._virtual.launch import WITHOUT_ASSEMBLY, Launcher, kernel_cache_of
+from pymiopen._virtual.choosing import build_for, debian_build, library_from_environment, trusted_library
+from pymiopen._virtual.launch import WITHOUT_ASSEMBLY, VirtualLauncher, kernel_cache_of
 from pymiopen._virtual.targets import TARGETS, current_target, find_target
 from pymiopen.errors import ArgumentError, Error, LibraryNotFoundError
 
 
-def config_of_answer(target: str | None, library: str) -> WorkerConfig:
+def config_for_listing(target: str | None, library: str) -> WorkerConfig:
     """Returns the config for running the solvers that `library` has listed for `target`."""
-    return config_for(target, if_trusted(library))
+    return config_for(target, trusted_library(library))
 
 
 def config_for(target: str | None, library: str | None = None) -> WorkerConfig:
@@ -40,13 +40,15 @@ def configs_for(target: str | None, library: str | None = None) -> list[WorkerCo
                 hint = 'To explore without a GPU, name one: target="gfx942", or --target gfx942.'
                 raise LibraryNotFoundError(f"{error}\n{hint}") from None
     wanted = running_on if running_on and target in (None, running_on.arch) else find_target(str(target))
-    build = build_for(library or in_the_environment())
-    launcher = Launcher(build, wanted, int(os.environ["PYMIOPEN_VIRTUAL_MEMORY"]) if wanted == running_on else None)
+    build = build_for(library or library_from_environment())
+    launcher = VirtualLauncher(
+        build, wanted, int(os.environ["PYMIOPEN_VIRTUAL_MEMORY"]) if wanted == running_on else None
+    )
     # Assembly solvers cannot run there, but AMD's own build would use them, so they are listed.
-    cleared = dict.fromkeys([*WITHOUT_ASSEMBLY, *HIDE_RECORDS])
+    cleared = dict.fromkeys([*WITHOUT_ASSEMBLY, *FIND_DB_OVERRIDES])
     origin = f"Debian's libmiopen1 {build.version}" if build.version else ""
     variables = launcher.environment() | cleared
-    if running_on and build.in_its_place and str(build.in_its_place) == in_the_environment():
+    if running_on and build.library_override and str(build.library_override) == library_from_environment():
         del variables["MIOPEN_CUSTOM_CACHE_DIR"]  # workers on this process's own library share its verdicts
     config = WorkerConfig(launcher.command(["python"])[0], variables, virtual=True, package=origin)
     if not origin:
@@ -75,7 +77,7 @@ def _local_configs(target: str | None, library: str | None) -> list[WorkerConfig
     if debian_build(library):
         raise LibraryNotFoundError(f"Debian's MIOpen ({library}) runs only on the virtual device.")
     own = {"PYMIOPEN_LIBRARY": library, "MIOPEN_CUSTOM_CACHE_DIR": str(kernel_cache_of(Path(library)))}
-    config = WorkerConfig(variables={**own, **dict.fromkeys(HIDE_RECORDS)})
+    config = WorkerConfig(variables={**own, **dict.fromkeys(FIND_DB_OVERRIDES)})
     found = shared_worker(config).call(QUERY_SECONDS, miopen.devices)
     return [replace(config, device=device, bus=found[device].bus) for device in _matching(target, found)]
 

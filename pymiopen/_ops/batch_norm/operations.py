@@ -12,7 +12,7 @@ from pymiopen._gpu.kernels import norms
 from pymiopen._gpu.kernels.calls import KernelCall
 from pymiopen._gpu.kernels.epilogue import Epilogue, Stage
 from pymiopen._gpu.native import primitives
-from pymiopen._gpu.native.calls import At
+from pymiopen._gpu.native.calls import ArrayAt
 from pymiopen._gpu.native.objects import Owned
 from pymiopen._gpu.runtime.binding import bind
 from pymiopen._gpu.runtime.operation import Access, Launch, Operand
@@ -91,7 +91,7 @@ class Inference(_Norm):
         return [Operand("x", self.x), *parameters, Operand.result("y", self.x)]
 
     def miopen_launch(self, handle: Owned, device: int) -> Launch:
-        x, *parameters, y = map(At, range(6))
+        x, *parameters, y = map(ArrayAt, range(6))
         call = primitives.batch_norm_inference(handle, self._as_image, x, y, parameters, self.epsilon)
         return bind(call, norms.spoil_negative_variances(self.x, self.epsilon), pointers=self.pointers(device))
 
@@ -107,7 +107,7 @@ class Inference(_Norm):
 
 
 @dataclass(frozen=True)
-class Training(_Norm):
+class BatchNormTraining(_Norm):
     """Batch norm in training. The running statistics are updated `in_place`, or else returned as new results."""
 
     epsilon: float
@@ -135,8 +135,8 @@ class Training(_Norm):
         return [self._out_of_bounds_read(4096)]
 
     def miopen_launch(self, handle: Owned, device: int) -> Launch:
-        x, scale, shift = map(At, range(3))
-        y, *saved = map(At, range(len(self.inputs), len(self.inputs) + 3))
+        x, scale, shift = map(ArrayAt, range(3))
+        y, *saved = map(ArrayAt, range(len(self.inputs), len(self.inputs) + 3))
         call = primitives.batch_norm_training(handle, self._as_image, x, y, scale, shift, self.epsilon, saved)
         return bind(call, *self.own_calls(compute_units(device), after_miopen=True), pointers=self.pointers(device))
 
@@ -156,7 +156,7 @@ class Training(_Norm):
 
 
 @dataclass(frozen=True)
-class Gradients(_Norm):
+class BatchNormBackward(_Norm):
     """Batch norm's backward pass: of inference if its epsilon is given as `frozen_epsilon`, else of training."""
 
     frozen_epsilon: float | None = None
@@ -181,7 +181,7 @@ class Gradients(_Norm):
         ]
 
     def miopen_launch(self, handle: Owned, device: int) -> Launch:
-        dy, x, scale, mean, inverse, *gradients = map(At, range(8))
+        dy, x, scale, mean, inverse, *gradients = map(ArrayAt, range(8))
         return bind(primitives.batch_norm_backward(handle, self._as_image, x, dy, scale, (mean, inverse), gradients))
 
     def own_calls(self, units: int) -> list[KernelCall]:

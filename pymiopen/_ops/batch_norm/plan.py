@@ -4,10 +4,16 @@ from pymiopen._core.descriptors.sizes import between
 from pymiopen._gpu.device.exchange import describe, first_device
 from pymiopen._gpu.device.typing import Array, ArrayOrSpec, StreamLike
 from pymiopen._gpu.runtime.handle import Handle
-from pymiopen._gpu.runtime.plan import Out, spread
+from pymiopen._gpu.runtime.plan import Out, expand_out
 from pymiopen._gpu.runtime.planned import Planned
 from pymiopen._gpu.runtime.typing import Result, array_method
-from pymiopen._ops.batch_norm.operations import Gradients, Inference, Training, TrainingGradients, TrainingResult
+from pymiopen._ops.batch_norm.operations import (
+    BatchNormBackward,
+    BatchNormTraining,
+    Inference,
+    TrainingGradients,
+    TrainingResult,
+)
 from pymiopen._ops.primitive import Primitive, planned_spec
 from pymiopen.errors import ArgumentError
 
@@ -47,8 +53,8 @@ class BatchNorm(Planned):
         if direction == "forward":
             return self._inference
         if direction == "training":
-            return Training(x, epsilon, self._momentum)
-        return Gradients(x, epsilon if direction == "backward" else None)
+            return BatchNormTraining(x, epsilon, self._momentum)
+        return BatchNormBackward(x, epsilon if direction == "backward" else None)
 
     @array_method
     def forward(
@@ -101,7 +107,7 @@ class BatchNorm(Planned):
             stream: where the work is queued.
         """
         plan = self._plans.get("backward") or self._plan("backward", stream)
-        arrays = plan.run((dy, x, scale, mean, variance, *spread(out, 3)), stream, self._workspace)
+        arrays = plan.run((dy, x, scale, mean, variance, *expand_out(out, 3)), stream, self._workspace)
         return TrainingGradients(*arrays[5:])
 
     def training(
@@ -127,7 +133,7 @@ class BatchNorm(Planned):
             stream: where the work is queued.
         """
         plan = self._plans.get("training") or self._plan("training", stream)
-        y, mean, inverse = out if type(out) is tuple and len(out) == 3 else spread(out, 3)
+        y, mean, inverse = out if type(out) is tuple and len(out) == 3 else expand_out(out, 3)
         if (running_mean is None and running_variance is None) is not (self._momentum is None):
             raise ArgumentError("Give running_mean and running_variance, or else make the plan with momentum=None.")
         if self._momentum is None:
@@ -158,6 +164,6 @@ class BatchNorm(Planned):
             stream: where the work is queued.
         """
         plan = self._plans.get("training_backward") or self._plan("training_backward", stream)
-        dx, grad_scale, grad_shift = spread(out, 3)
+        dx, grad_scale, grad_shift = expand_out(out, 3)
         given = (dy, x, scale, saved_mean, saved_inverse_deviation, dx, grad_scale, grad_shift)
         return _new(TrainingGradients, plan.run(given, stream, self._workspace)[5:])

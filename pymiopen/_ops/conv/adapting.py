@@ -12,7 +12,7 @@ from pymiopen._gpu.device.workspace import Workspace
 from pymiopen._gpu.kernels.convolution import add_part
 from pymiopen._gpu.native.convolution import plain_roles
 from pymiopen._gpu.runtime.binding import Pointers
-from pymiopen._gpu.runtime.handle import Context
+from pymiopen._gpu.runtime.handle import NativeHandle
 from pymiopen._gpu.runtime.operation import Launch
 
 
@@ -43,7 +43,7 @@ def redo_pointers(problem: Problem, device: int) -> Pointers:
     return Pointers(device, {"a": a, "b": 1 - a, "result": 2})
 
 
-def one_stream_at_a_time(context: Context, solve: Launch) -> Launch:
+def one_stream_at_a_time(context: NativeHandle, solve: Launch) -> Launch:
     """Wraps a launch to wait for the previous stream, as a MIOpen handle's streams share one rocBLAS workspace."""
 
     def launch(arrays: Sequence[DeviceArray], stream: Stream, workspace: Workspace) -> None:

@@ -20,14 +20,14 @@ from pymiopen._gpu.kernels.convolution import redo
 from pymiopen._gpu.native.convolution import plain_roles
 from pymiopen._gpu.native.library import lock
 from pymiopen._gpu.native.status import explained
-from pymiopen._gpu.runtime.binding import bind, in_turn
+from pymiopen._gpu.runtime.binding import bind, chain_launches
 from pymiopen._gpu.runtime.checking import checks_are_on
 from pymiopen._gpu.runtime.handle import Handle
 from pymiopen._gpu.runtime.operation import Launch, LaunchInfo
 from pymiopen._ops.conv import adapting
 from pymiopen._ops.conv.choosing import alternatives, choose
 from pymiopen._ops.solvers import measuring
-from pymiopen._ops.solvers.check import MOST_RUNS, SolverCheck, runs_for
+from pymiopen._ops.solvers.check import MOST_RUNS, SolverCheck, check_runs
 from pymiopen._ops.solvers.known_faults import Workaround, workarounds_of
 from pymiopen._ops.solvers.ranking import Ranking
 from pymiopen._ops.solvers.results import Search
@@ -126,7 +126,7 @@ class SolverLauncher:
             of_part = Ranking(self.context, part, choice.solver)
             launches[part], _ = self._with_workarounds(of_part, choose(of_part, self._limit, choice.solver))
         in_pieces = adapting.PiecewiseLaunch(problem, split, launches)
-        return in_turn(in_pieces, bind(*redoing, pointers=pointers)), workarounds
+        return chain_launches(in_pieces, bind(*redoing, pointers=pointers)), workarounds
 
     def launch(self, arrays: Sequence[DeviceArray], stream: Stream, workspace: Workspace) -> None:
         if self.warmed_up is not None:
@@ -170,7 +170,7 @@ class SolverLauncher:
         if verdict is None and checks_are_on():
             if choice.workspace_size:
                 workspace._take(choice.workspace_size, stream)  # before the check's tensors can take its room
-            runs = runs_for(self._problem.plain, choice.solver)
+            runs = check_runs(self._problem.plain, choice.solver)
             if len(runs) == MOST_RUNS and self._ranking.was_right_where_measured(choice.id):
                 runs.pop()  # the all-ones run tests the accumulator's type, which does not depend on the size
             with timed(DEBUG, "Checking %s, which has no verdict for %s", choice.name, self._problem) as step:

@@ -193,7 +193,7 @@ class Convolution(Planned):
         launcher = self._solver_launcher(direction)
         refuse_during_capture("Tuning")
         launcher.tune(limit)
-        self._plan(direction).start_cold()
+        self._plan(direction).reset_warm_up()
         return launcher.choice()
 
     def __repr__(self) -> str:

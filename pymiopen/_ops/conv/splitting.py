@@ -5,7 +5,7 @@ from dataclasses import replace
 from pymiopen._core.descriptors.pieces import Split
 from pymiopen._gpu.device.runtime import compute_units
 from pymiopen._gpu.kernels.convolution import redo
-from pymiopen._gpu.runtime.binding import bind, in_turn
+from pymiopen._gpu.runtime.binding import bind, chain_launches
 from pymiopen._gpu.runtime.handle import Handle
 from pymiopen._gpu.runtime.operation import Launch, LaunchInfo
 from pymiopen._ops.conv import adapting
@@ -27,7 +27,7 @@ class SplitLauncher:
         in_pieces: Launch = adapting.PiecewiseLaunch(problem, split, launches)
         if problem.direction == "backward_weights":  # one piece's dw may overflow though the total does not
             calls = redo(problem.plain, compute_units(handle.device))
-            in_pieces = in_turn(in_pieces, bind(*calls, pointers=adapting.redo_pointers(problem, handle.device)))
+            in_pieces = chain_launches(in_pieces, bind(*calls, pointers=adapting.redo_pointers(problem, handle.device)))
         self.launch: Launch = adapting.padded_unevenly(problem, in_pieces)
 
     def tune(self, seconds: float) -> None:

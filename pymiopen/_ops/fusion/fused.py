@@ -2,12 +2,12 @@
 
 from pymiopen._core.descriptors.activations import IDENTITY, Nonlinearity
 from pymiopen._core.descriptors.tensor import TensorSpec, at_least_2d
-from pymiopen._gpu.device.runtime import Current, compute_units
+from pymiopen._gpu.device.runtime import DeviceGuard, compute_units
 from pymiopen._gpu.kernels import norms
-from pymiopen._gpu.native.calls import At
+from pymiopen._gpu.native.calls import ArrayAt
 from pymiopen._gpu.native.fusion import NativePlan
 from pymiopen._gpu.runtime.binding import bind
-from pymiopen._gpu.runtime.handle import Context
+from pymiopen._gpu.runtime.handle import NativeHandle
 from pymiopen._gpu.runtime.operation import Launch, LaunchInfo
 from pymiopen._ops.fusion.recipe import Recipe
 from pymiopen._ops.fusion.steps import SCRATCH_STATISTICS, BatchNormStep, TrainingBackwardStep
@@ -17,14 +17,14 @@ from pymiopen._ops.fusion.unfused import kernel_pointers
 class FusedLauncher:
     """Launches a recipe as a MIOpen fusion plan, unchecked. Compiles on creation, or raises MIOpenError."""
 
-    def __init__(self, context: Context, recipe: Recipe) -> None:
+    def __init__(self, context: NativeHandle, recipe: Recipe) -> None:
         self.context, self.recipe = context, recipe
-        self._at = {name: At(index) for name, index in recipe.positions.items()}
-        self._at |= dict.fromkeys(SCRATCH_STATISTICS, At(len(recipe.operands)))
+        self._at = {name: ArrayAt(index) for name, index in recipe.positions.items()}
+        self._at |= dict.fromkeys(SCRATCH_STATISTICS, ArrayAt(len(recipe.operands)))
         self.native = NativePlan(context.native, at_least_2d(recipe.x), at_least_2d(recipe.y))
         for step in recipe.steps:
             step.add_to_plan(self.native, self._at)
-        with Current(context.device):
+        with DeviceGuard(context.device):
             self.native.compile()
         self.launch = self.launch_with(recipe.activation)
 
@@ -32,7 +32,7 @@ class FusedLauncher:
         """Returns a launch of the same compiled kernel, with other parameters for its activation."""
         recipe, device = self.recipe, self.context.device
         result = self._at["grad_input" if recipe.has(TrainingBackwardStep) else "y"]
-        calls, size = self.native.calls(At(0), result, activation), self.native.workspace_size
+        calls, size = self.native.calls(ArrayAt(0), result, activation), self.native.workspace_size
         units, copies, repair = compute_units(device), {}, []
         if recipe.training:
             repair = recipe.training.own_calls(units, activation or IDENTITY, after_miopen=True)

@@ -5,7 +5,7 @@ from typing import Any, Self
 from pymiopen._core.descriptors.activations import Nonlinearity
 from pymiopen._core.descriptors.operand_errors import require_channels
 from pymiopen._core.descriptors.problem import Padding, PerAxis, Problem
-from pymiopen._core.descriptors.sizes import between, real
+from pymiopen._core.descriptors.sizes import as_float, between
 from pymiopen._core.descriptors.tensor import TensorSpec
 from pymiopen._gpu.device.exchange import describe, device_of
 from pymiopen._gpu.device.typing import Array, ArrayOrSpec, StreamLike
@@ -13,7 +13,7 @@ from pymiopen._gpu.device.workspace import Workspace
 from pymiopen._gpu.native.library import CData
 from pymiopen._gpu.runtime.explanation import Explanation, tabulate
 from pymiopen._gpu.runtime.handle import Handle
-from pymiopen._gpu.runtime.plan import Out, Plan, spread
+from pymiopen._gpu.runtime.plan import Out, Plan, expand_out
 from pymiopen._gpu.runtime.planned import Planned
 from pymiopen._ops.batch_norm.operations import TrainingGradients, TrainingResult
 from pymiopen._ops.conv.operation import ConvLauncher
@@ -102,7 +102,7 @@ class FusionPlan(Planned):
         Args:
             scale: what z is multiplied by.
         """
-        return self._then(steps.AddStep(real("scale", scale)))
+        return self._then(steps.AddStep(as_float("scale", scale)))
 
     def batch_norm(self, epsilon: float = 1e-5) -> Self:
         """Adds batch norm for inference. The call takes per-channel float32 `scale`, `shift`, `mean`, `variance`.
@@ -206,7 +206,7 @@ class FusionPlan(Planned):
             )
         if self._result_count == 1:
             return plan.run((*operands, out), stream, self._workspace)[-1]
-        arrays = plan.run((*operands, *spread(out, self._result_count)), stream, self._workspace)
+        arrays = plan.run((*operands, *expand_out(out, self._result_count)), stream, self._workspace)
         kind = TrainingResult if type(self._recipe.steps[0]) is steps.TrainingStep else TrainingGradients
         return kind(*arrays[self._input_count :])
 

@@ -9,7 +9,7 @@ from pymiopen._core.descriptors.problem import Problem
 from pymiopen._core.descriptors.tensor import TensorSpec
 from pymiopen._gpu.kernels.epilogue import Epilogue
 from pymiopen._gpu.runtime.operation import Operand
-from pymiopen._ops.batch_norm.operations import Training, gradients_of, require_batch
+from pymiopen._ops.batch_norm.operations import BatchNormTraining, gradients_of, require_batch
 from pymiopen._ops.fusion.steps import ActivationStep, ConvStep, Step, TrainingBackwardStep, TrainingStep
 from pymiopen.errors import ArgumentError
 
@@ -49,10 +49,10 @@ class Recipe:
         return next((step.activation for step in self.steps if isinstance(step, ActivationStep)), None)
 
     @property
-    def training(self) -> Training | None:
+    def training(self) -> BatchNormTraining | None:
         """The recipe's training batch norm as a standalone operation with the same operands; None if it has none."""
         step = next((step for step in self.steps if isinstance(step, TrainingStep)), None)
-        return Training(self.x, step.epsilon, step.momentum, in_place=False) if step else None
+        return BatchNormTraining(self.x, step.epsilon, step.momentum, in_place=False) if step else None
 
     @property
     def trains(self) -> bool:

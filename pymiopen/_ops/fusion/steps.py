@@ -8,12 +8,12 @@ from pymiopen._core.descriptors.activations import Nonlinearity
 from pymiopen._core.descriptors.problem import Problem
 from pymiopen._core.descriptors.tensor import TensorSpec
 from pymiopen._gpu.kernels.epilogue import Epilogue, Stage
-from pymiopen._gpu.native.calls import At
+from pymiopen._gpu.native.calls import ArrayAt
 from pymiopen._gpu.native.fusion import NativePlan
 from pymiopen._gpu.runtime.operation import Operand
 from pymiopen._ops.batch_norm.operations import SAVED, per_channel
 
-Positions = Mapping[str, At]
+Positions = Mapping[str, ArrayAt]
 SCRATCH_STATISTICS = ("spare_mean", "spare_variance")  # takes MIOpen's running statistics, which are wrong
 
 

@@ -15,7 +15,7 @@ from pymiopen._gpu.device.workspace import Workspace
 from pymiopen._gpu.runtime.binding import Pointers, bind
 from pymiopen._gpu.runtime.handle import Handle
 from pymiopen._gpu.runtime.operation import Launch, Launcher, LaunchInfo, Operation, Policy
-from pymiopen._ops.batch_norm.operations import Gradients
+from pymiopen._ops.batch_norm.operations import BatchNormBackward
 from pymiopen._ops.conv.operation import ConvOperation
 from pymiopen._ops.fusion.recipe import Recipe
 from pymiopen._ops.fusion.steps import ConvStep, TrainingBackwardStep
@@ -45,7 +45,7 @@ class UnfusedLauncher:
         if recipe.problem:
             first = ConvOperation(recipe.problem, solver)
         elif recipe.has(TrainingBackwardStep):
-            first = Gradients(recipe.x)
+            first = BatchNormBackward(recipe.x)
         self.main_launcher: Launcher | None = first.prepare(handle, replace(policy, fallback=True)) if first else None
         self.context = self.main_launcher.context if self.main_launcher else handle._context()
         self.launch = self.launch_with(recipe.activation)

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 
 from pymiopen._core.descriptors.activations import IDENTITY, ActivationLike, Nonlinearity
 from pymiopen._core.descriptors.operand_errors import require_channels, require_float
-from pymiopen._core.descriptors.sizes import INT_MAX, between, whole
+from pymiopen._core.descriptors.sizes import INT_MAX, as_int, between
 from pymiopen._core.descriptors.tensor import TensorSpec
 from pymiopen._gpu.device.runtime import compute_units
 from pymiopen._gpu.kernels import norms
 from pymiopen._gpu.kernels.calls import KernelCall
 from pymiopen._gpu.native import primitives
-from pymiopen._gpu.native.calls import At, Call
+from pymiopen._gpu.native.calls import ArrayAt, Call
 from pymiopen._gpu.native.objects import Owned
 from pymiopen._gpu.runtime.binding import Pointers, bind
 from pymiopen._gpu.runtime.operation import Access, Launch, Operand
@@ -50,7 +50,7 @@ class Norm(Primitive):
     def backward_calls(self, units: int) -> list[KernelCall]: ...
 
     @abstractmethod
-    def miopen_call(self, handle: Owned, arrays: Sequence[At | None]) -> Call: ...
+    def miopen_call(self, handle: Owned, arrays: Sequence[ArrayAt | None]) -> Call: ...
 
     def list_operands(self) -> list[Operand]:
         inputs = [Operand("x", self.x), *(self.parameter(name, Access.READ) for name in self.parameters)]
@@ -79,7 +79,7 @@ class Norm(Primitive):
     def miopen_launch(self, handle: Owned, device: int) -> Launch:
         at = self.positions | {"miopen_mean": len(self.operands), "miopen_inverse": len(self.operands) + 1}
         names = ("x", "scale", "shift", "y", "miopen_mean", "miopen_inverse")
-        call = self.miopen_call(handle, [At(at[name]) if name in at else None for name in names])
+        call = self.miopen_call(handle, [ArrayAt(at[name]) if name in at else None for name in names])
         saved = dict.fromkeys(names[-2:], TensorSpec((self.slice_count,), self.x.dtype))
         return bind(call, *self.forward_calls(compute_units(device)), pointers=Pointers(device, at), copies=saved)
 
@@ -110,7 +110,7 @@ class GroupNormOperation(Norm):
     ) -> "GroupNormOperation":
         require_channels("x", x, 2)
         require_float("x", x, "group norm")
-        groups = whole("groups", groups, 1, INT_MAX, ShapeError)
+        groups = as_int("groups", groups, 1, INT_MAX, ShapeError)
         if x.shape[1] % groups:
             raise ShapeError(f"x has shape {x.shape}, and its {x.shape[1]} channels do not make {groups} equal groups.")
         return cls(
@@ -159,7 +159,7 @@ class GroupNormOperation(Norm):
             *super().faults(),
         ]
 
-    def miopen_call(self, handle: Owned, arrays: Sequence[At | None]) -> Call:
+    def miopen_call(self, handle: Owned, arrays: Sequence[ArrayAt | None]) -> Call:
         return primitives.group_norm(handle, self.x, self.groups, self.epsilon, arrays)
 
     def __str__(self) -> str:
@@ -180,7 +180,7 @@ class LayerNormOperation(Norm):
     ) -> "LayerNormOperation":
         require_float("x", x, "layer norm")
         given = shape if isinstance(shape, tuple | list) else (shape,)
-        lengths = tuple(whole("normalized_shape", length, 1, 1 << 62, ShapeError) for length in given)
+        lengths = tuple(as_int("normalized_shape", length, 1, 1 << 62, ShapeError) for length in given)
         if not lengths or x.shape[-len(lengths) :] != lengths:
             raise ShapeError(f"normalized_shape is {lengths}, but must be the last lengths of x's shape, {x.shape}.")
         return cls(
@@ -211,7 +211,7 @@ class LayerNormOperation(Norm):
             *super().faults(),
         ]
 
-    def miopen_call(self, handle: Owned, arrays: Sequence[At | None]) -> Call:
+    def miopen_call(self, handle: Owned, arrays: Sequence[ArrayAt | None]) -> Call:
         rows = TensorSpec((self.slice_count, math.prod(self.shape)), self.x.dtype)
         return primitives.layer_norm(handle, rows, self.epsilon, arrays)
 

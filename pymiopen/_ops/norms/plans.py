@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pymiopen._core.descriptors.sizes import flag
+from pymiopen._core.descriptors.sizes import as_bool
 from pymiopen._core.descriptors.tensor import TensorSpec
 from pymiopen._gpu.device.exchange import describe, first_device
 from pymiopen._gpu.device.typing import Array, ArrayOrSpec, StreamLike
 from pymiopen._gpu.runtime.handle import Handle
-from pymiopen._gpu.runtime.plan import Out, spread
+from pymiopen._gpu.runtime.plan import Out, expand_out
 from pymiopen._gpu.runtime.planned import Planned
 from pymiopen._gpu.runtime.typing import Result, array_method
 from pymiopen._ops.batch_norm.operations import TrainingGradients
@@ -19,7 +19,7 @@ from pymiopen.errors import ArgumentError
 
 def _parameters(x: TensorSpec, affine: bool) -> dict[str, TensorSpec]:
     """Returns stand-in specs for scale and shift, of which only the dtype is used."""
-    return dict.fromkeys(("scale", "shift"), x) if flag("affine", affine) else {}
+    return dict.fromkeys(("scale", "shift"), x) if as_bool("affine", affine) else {}
 
 
 class _NormPlan(Planned):
@@ -78,7 +78,7 @@ class _NormPlan(Planned):
             stream: where the work is queued.
         """
         plan = self._plans.get("backward") or self._plan("backward", stream)
-        arrays = (dy, x, *self._given(scale, shift), *spread(out, 3))
+        arrays = (dy, x, *self._given(scale, shift), *expand_out(out, 3))
         return TrainingGradients(*plan.run(arrays, stream, self._workspace)[-3:])
 
 

@@ -3,12 +3,12 @@
 import math
 from dataclasses import dataclass
 
-from pymiopen._core.descriptors.sizes import INT_MAX, flag, whole
+from pymiopen._core.descriptors.sizes import INT_MAX, as_bool, as_int
 from pymiopen._core.descriptors.tensor import TensorSpec
 from pymiopen._core.descriptors.windows import Windows
 from pymiopen._gpu.kernels import pooling
 from pymiopen._gpu.kernels.calls import KernelCall
-from pymiopen._gpu.native.calls import At
+from pymiopen._gpu.native.calls import ArrayAt
 from pymiopen._gpu.native.objects import Owned
 from pymiopen._gpu.native.primitives import NativePooling
 from pymiopen._gpu.runtime.binding import bind
@@ -65,8 +65,8 @@ class MaxPooling(_Pool):
     def miopen_launch(self, handle: Owned, device: int) -> Launch:
         native = self._native(handle, "miopenPoolingMax")
         if not self.backward:
-            return bind(native.forward(At(0), At(1)))
-        calls = native.forward(At(1), At(3), keep_indices=True), native.backward(At(0), At(2))
+            return bind(native.forward(ArrayAt(0), ArrayAt(1)))
+        calls = native.forward(ArrayAt(1), ArrayAt(3), keep_indices=True), native.backward(ArrayAt(0), ArrayAt(2))
         return bind(*calls, workspace_size=self.workspace_size, copies={"forward result": self.windows.y})
 
     def own_calls(self, units: int) -> list[KernelCall]:
@@ -86,8 +86,8 @@ class AveragePooling(_Pool):
 
     @classmethod
     def of(cls, windows: Windows, backward: bool, count_include_pad: bool, divisor: int | None) -> "AveragePooling":
-        divisor = None if divisor is None else whole("divisor_override", divisor, 1, INT_MAX)
-        return cls(windows, backward, flag("count_include_pad", count_include_pad), divisor)
+        divisor = None if divisor is None else as_int("divisor_override", divisor, 1, INT_MAX)
+        return cls(windows, backward, as_bool("count_include_pad", count_include_pad), divisor)
 
     def list_operands(self) -> list[Operand]:
         x, y = self.windows.x, self.windows.y
@@ -104,7 +104,9 @@ class AveragePooling(_Pool):
 
     def miopen_launch(self, handle: Owned, device: int) -> Launch:
         native = self._native(handle, "miopenPoolingAverageInclusive" if self.count_padding else "miopenPoolingAverage")
-        return bind(native.backward(At(0), At(1)) if self.backward else native.forward(At(0), At(1)))
+        return bind(
+            native.backward(ArrayAt(0), ArrayAt(1)) if self.backward else native.forward(ArrayAt(0), ArrayAt(1))
+        )
 
     def own_calls(self, units: int) -> list[KernelCall]:
         return pooling.avg_pool(self.windows, units, self.count_padding, self.divisor, backward=self.backward)

@@ -71,7 +71,7 @@ class Samples(NamedTuple):
     inner: int
 
 
-def runs_for(plain: Problem, solver: Solver | None) -> list[CheckRun]:
+def check_runs(plain: Problem, solver: Solver | None) -> list[CheckRun]:
     """Returns the runs that check a solver: at most MOST_RUNS, with the all-ones run last if there is one.
 
     A `solver` of None stands for a kernel that is not MIOpen's, which must be as exact as GEMM.

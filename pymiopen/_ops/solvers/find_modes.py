@@ -38,13 +38,13 @@ def in_words(mode: str) -> str:
     return f"MIOPEN_FIND_MODE={mode}" if mode.isupper() else _OTHER_NAMES[mode]
 
 
-def code_to_leave(mode: str) -> str:
-    """Returns the line of shell or Python that switches from `mode` to `other_than(mode)`."""
+def code_to_switch(mode: str) -> str:
+    """Returns the line of shell or Python that switches from `mode` to `alternative_mode(mode)`."""
     if mode not in NEVER_SEARCH:
         return f"export {in_words(FAST)}" + f"  # and leave {in_words(mode)} off" * mode.islower()
     return "unset MIOPEN_FIND_MODE" if mode.isupper() else f"{_OTHER_NAMES[mode]} = False"
 
 
-def other_than(mode: str) -> str:
+def alternative_mode(mode: str) -> str:
     """Returns the mode that is worth comparing with: FAST for one that searches, and otherwise the default."""
     return DEFAULT if mode in NEVER_SEARCH else FAST

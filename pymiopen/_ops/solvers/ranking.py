@@ -4,18 +4,18 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
 
-from pymiopen._core.bounded import Bounded
+from pymiopen._core.bounded import BoundedCache
 from pymiopen._core.descriptors.directions import DIRECTIONS
 from pymiopen._core.descriptors.problem import Problem
 from pymiopen._core.descriptors.sizes import INT_MAX
 from pymiopen._core.descriptors.tensor import TensorSpec
 from pymiopen._core.formats.find_db import Record, read_record, read_unchanging_record
 from pymiopen._core.log import DEBUG, timed
-from pymiopen._gpu.device.runtime import Current, device_info
+from pymiopen._gpu.device.runtime import DeviceGuard, device_info
 from pymiopen._gpu.native.build import missing_parts, system_find_db, user_db_folder, user_find_dbs
 from pymiopen._gpu.native.convolution import NativeConvolution, Offer, is_convolution_solver
 from pymiopen._gpu.native.library import load, lock
-from pymiopen._gpu.runtime.handle import Context
+from pymiopen._gpu.runtime.handle import NativeHandle
 from pymiopen._gpu.workers.config import local_config
 from pymiopen._gpu.workers.errors import WorkerUnavailableError, is_crash
 from pymiopen._gpu.workers.pool import shared_worker
@@ -24,7 +24,7 @@ from pymiopen._ops.solvers import query_tasks, run_tasks
 from pymiopen._ops.solvers.known_faults import known_wrong
 from pymiopen._ops.solvers.layers import LayerResults, Measured, layer_of, size_of
 from pymiopen._ops.solvers.ordering import in_order, is_order_reliable
-from pymiopen._ops.solvers.releases import proved_by
+from pymiopen._ops.solvers.releases import minimum_release
 from pymiopen._ops.solvers.solution import TIMEOUT, Solution
 from pymiopen._ops.solvers.table import Solver, find_solver
 from pymiopen._ops.solvers.verdicts import Outcome, Verdict, Verdicts
@@ -43,11 +43,11 @@ class SolverOrder:
 class Ranking:
     """A problem's solvers, best first. A worker is asked for more solvers only once MIOpen's offers have run out."""
 
-    def __init__(self, context: Context, problem: Problem, parent_solver: Solver | None = None) -> None:
+    def __init__(self, context: NativeHandle, problem: Problem, parent_solver: Solver | None = None) -> None:
         """Ranks lazily. If `problem` is a piece of a larger one, `parent_solver` is a solver that applies to that."""
         self._parent_solver = parent_solver
         self.problem, self.device, self.arch = problem, context.device, device_info(context.device).arch
-        self.release = proved_by(load().version)
+        self.release = minimum_release(load().version)
         self.context, self._verdicts = context, Verdicts(problem, self.device, user_db_folder())
         self.native = NativeConvolution(context.native, problem)
         self.no_worker = ""  # why no worker could be asked, so that only MIOpen's offers are known
@@ -61,7 +61,7 @@ class Ranking:
                 return worker.call(QUERY_SECONDS, query_tasks.offered, [self.problem])[0]
             except WorkerUnavailableError as error:
                 self.no_worker = str(error)
-        with Current(self.device):
+        with DeviceGuard(self.device):
             return self.native.solutions()
 
     @cached_property
@@ -140,7 +140,7 @@ class Ranking:
         """
         if solver.switch or not solver.is_for(self.problem.plain.direction) or not _is_registered(solver.id):
             return False
-        with Current(self.device):
+        with DeviceGuard(self.device):
             size = self.native.known_workspace_size(solver.id)
             if size is None:
                 return False
@@ -157,7 +157,7 @@ class Ranking:
         """Returns an applicable solver's Solution. MIOpen is asked nothing about a solver known to be wrong."""
         verdict = self.verdict(solver.id)
         wrong = known_wrong(solver, self.problem, self.arch, self.release) or (verdict.objection if verdict else None)
-        with Current(self.device):
+        with DeviceGuard(self.device):
             size = None if wrong else self.native.known_workspace_size(solver.id)
         missing = missing_parts(self.arch)
         return Solution._of(solver, self.problem, missing, applicable=True, workspace_size=size, known_wrong=wrong)
@@ -167,7 +167,7 @@ class Ranking:
         if objection := self._try_compiling_in_a_worker(solver):
             return objection
         tuning = self._tuning(solver.id)
-        with timed(DEBUG, "Compiling %s for %s", solver.name, self.problem), Current(self.device):
+        with timed(DEBUG, "Compiling %s for %s", solver.name, self.problem), DeviceGuard(self.device):
             self.native.compile(solver.id)
         with lock:
             self.context.compiled_with.remember((self.problem.plain.db_key, solver.id), tuning)
@@ -218,11 +218,11 @@ class Ranking:
 
 
 _is_registered = cache(is_convolution_solver)
-_right_where_measured: Bounded[object, None] = Bounded(4096)
+_right_where_measured: BoundedCache[object, None] = BoundedCache(4096)
 _tests_applicability: dict[int, bool] = {}
 
 
-def _query_tests_applicability(context: Context, solver: Solver) -> bool:
+def _query_tests_applicability(context: NativeHandle, solver: Solver) -> bool:
     """Whether MIOpen's workspace query tests that this solver applies. Probes it with a direction that it lacks."""
     if solver.id not in _tests_applicability:
         wrong = [direction for direction in DIRECTIONS if not solver.is_for(direction)]

@@ -29,7 +29,7 @@ def as_release(given: object) -> Release:
 
 
 @cache
-def proved_by(version: str) -> Release | None:
+def minimum_release(version: str) -> Release | None:
     """Returns a lower bound on the ROCm release of a MIOpen version; None for 3.5.1, which spans 7.1 to 7.13."""
     return (7, 13) if tuple(map(int, version.split("."))) >= (3, 5, 2) else None
 

@@ -63,14 +63,14 @@ def fast_route(problem: Problem, rank: Rank, limit: int | None) -> Route | None:
     return Route(problem, split, solution) if solution else None
 
 
-def fair_workspace(problem: Problem) -> int:
+def workspace_budget(problem: Problem) -> int:
     """Returns the largest reasonable workspace, in bytes. It has room for solvers that transpose every tensor."""
     return max(MOST_BYTES, 2 * sum(problem.tensor(role).nbytes for role in "xwy"))
 
 
 def route_in_either_layout(problem: Problem, rank: Rank) -> Route | None:
     """Returns a fast route in the problem's layout or else the other: the one that mi.torch.enable() times."""
-    limit = fair_workspace(problem)
+    limit = workspace_budget(problem)
     route = fast_route(problem, rank, limit)
     if route is None and is_worth_copying(problem):
         return fast_route(problem.replace(layout=problem.other_layout), rank, limit)

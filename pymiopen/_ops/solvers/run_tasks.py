@@ -22,7 +22,7 @@ from pymiopen._gpu.runtime.binding import bind
 from pymiopen._gpu.workers import miopen
 from pymiopen._gpu.workers.errors import WorkerUnavailableError, is_crash
 from pymiopen._gpu.workers.process import Worker
-from pymiopen._ops.solvers.check import SolverCheck, runs_for
+from pymiopen._ops.solvers.check import SolverCheck, check_runs
 from pymiopen._ops.solvers.find_modes import DEFAULT, find_mode_named
 from pymiopen._ops.solvers.results import Search, Timing
 from pymiopen._ops.solvers.table import Solver
@@ -138,7 +138,7 @@ def check_solver(problem: Problem, solver: Solver) -> str | None:
     convolution.compile(solver.id)
     solve = bind(convolution.immediate(solver.id, size), workspace_size=size)
     with Workspace() as workspace, explained(), stream.active():
-        return SolverCheck(problem.plain, runs_for(problem.plain, solver), solve, stream, workspace).find_fault(None)
+        return SolverCheck(problem.plain, check_runs(problem.plain, solver), solve, stream, workspace).find_fault(None)
 
 
 def time_solver(problem: Problem, solver: Solver, repeats: int) -> Timing:

@@ -12,7 +12,7 @@ from pymiopen._gpu.native.convolution import plain_roles
 from pymiopen._gpu.native.library import load
 from pymiopen._gpu.runtime.typing import Result
 from pymiopen._ops.solvers.known_faults import SolverFault, Workaround, faults_of
-from pymiopen._ops.solvers.releases import proved_by
+from pymiopen._ops.solvers.releases import minimum_release
 from pymiopen._ops.solvers.runner import SolverRunner
 from pymiopen._ops.solvers.table import Solver
 from pymiopen.reference.convolution import require_inputs
@@ -44,5 +44,5 @@ def _part_of(problem: Problem, role: str, plain: HostArray) -> HostArray:
 
 def faults_worked_around(solver: Solver, problem: Problem) -> list[SolverFault]:
     """Returns the solver's faults on this GPU that plans work around, but that ordinary data would show."""
-    found = faults_of(solver, problem, device_info(as_device(None)).arch, proved_by(load().version))
+    found = faults_of(solver, problem, device_info(as_device(None)).arch, minimum_release(load().version))
     return [fault for fault in found if fault.workaround in (Workaround.SUM_IMAGES, Workaround.SPLIT_LAUNCH)]

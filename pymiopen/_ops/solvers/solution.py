@@ -254,10 +254,10 @@ class Solution:
         return shrunk.problem
 
     def _new_runner(self, timeout: float) -> "SolverRunner":
-        from pymiopen._gpu.workers.targets import config_of_answer  # late, as plans never need the virtual device
+        from pymiopen._gpu.workers.targets import config_for_listing  # late, as plans never need the virtual device
         from pymiopen._ops.solvers.runner import SolverRunner
 
-        return SolverRunner(config_of_answer(self.target, self.library), self.problem, seconds("timeout", timeout))
+        return SolverRunner(config_for_listing(self.target, self.library), self.problem, seconds("timeout", timeout))
 
     def compile_on(self, runner: "SolverRunner") -> Compilation:
         """Compiles the solver in the worker of `runner`."""

@@ -12,7 +12,7 @@ import sqlite3
 from functools import cache
 from pathlib import Path
 
-from pymiopen._core.bounded import Bounded
+from pymiopen._core.bounded import BoundedCache
 from pymiopen._core.interrupts import Lock, uninterrupted
 from pymiopen._gpu.device.runtime import device_info
 from pymiopen._gpu.native import build
@@ -51,7 +51,7 @@ class Store:
     def __init__(self, path: Path) -> None:
         self.path, self._turn = path, Lock()
         self._connection: sqlite3.Connection | None = None
-        self._in_memory: Bounded[str, dict[str, str]] = Bounded(4096)
+        self._in_memory: BoundedCache[str, dict[str, str]] = BoundedCache(4096)
 
     def read(self, topic: str) -> dict[str, str]:
         """Returns a topic's values, by name."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Protocol, TypeAlias
 
 from pymiopen._core.descriptors.directions import DIRECTIONS
-from pymiopen._core.descriptors.sizes import SIZE_MAX, whole
+from pymiopen._core.descriptors.sizes import SIZE_MAX, as_int
 from pymiopen.errors import NoSolverError, suggestion
 
 NAIVE = {"forward": 85, "backward_data": 86, "backward_weights": 87}
@@ -87,7 +87,7 @@ def find_solver(wanted: object) -> Solver:
             names = (name for solver in solver_table().values() for name in solver.names)
             raise NoSolverError(f"{wanted!r:.80} is not a convolution solver.{suggestion(wanted, names)}")
         wanted = int(wanted.removeprefix("#"))
-    number = whole("A solver's id", getattr(wanted, "id", wanted), 1, SIZE_MAX, NoSolverError)
+    number = as_int("A solver's id", getattr(wanted, "id", wanted), 1, SIZE_MAX, NoSolverError)
     return solver_table().get(number) or Solver(number, f"#{number}")
 
 

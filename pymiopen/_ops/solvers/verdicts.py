@@ -15,7 +15,7 @@ from pymiopen._gpu.device.runtime import device_info
 from pymiopen._gpu.native.library import load
 from pymiopen._ops.solvers import store
 from pymiopen._ops.solvers.known_faults import workarounds_of
-from pymiopen._ops.solvers.releases import proved_by
+from pymiopen._ops.solvers.releases import minimum_release
 from pymiopen._ops.solvers.store import digest
 from pymiopen._ops.solvers.table import find_solver
 
@@ -67,7 +67,7 @@ class Verdicts:
         return entries, store.stamps([path for path in files if path.suffix == ".udb"])
 
     def _name(self, solver: int, tuning: object) -> str:
-        workarounds = workarounds_of(find_solver(solver), self._plain, self._gpu.arch, proved_by(load().version))
+        workarounds = workarounds_of(find_solver(solver), self._plain, self._gpu.arch, minimum_release(load().version))
         return f"{solver}-{digest(tuning, [workaround.name for workaround in workarounds])}"
 
     def get(self, solver: int, tuning: object) -> Verdict | None:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 from urllib.parse import quote
 
-from pymiopen._core.download import chunks_of
+from pymiopen._core.download import stream_url
 from pymiopen._virtual.tools import run
 from pymiopen.errors import SetupError
 
@@ -54,7 +54,7 @@ class Mirror:
         url = f"{self.url.rstrip('/')}/{quote(file if isinstance(file, str) else file.path)}"
         checksum, most = hashlib.sha256(), _MOST_UNCHECKED_BYTES if isinstance(file, str) else file.size
         try:
-            for chunk in chunks_of(url, self.proxy):
+            for chunk in stream_url(url, self.proxy):
                 checksum.update(chunk)
                 advance(into.write(chunk))
                 if into.tell() > most:

@@ -18,21 +18,21 @@ from pymiopen._ops.conv.operation import ConvOperation
 from pymiopen._ops.fusion.operation import Fusion
 from pymiopen._ops.fusion.recipe import Recipe
 from pymiopen._ops.fusion.steps import BiasStep, ConvStep
-from pymiopen._ops.solvers.routes import fair_workspace
+from pymiopen._ops.solvers.routes import workspace_budget
 from pymiopen.errors import ShapeError
 from pymiopen.torch import _triton_conv as triton_conv
 from pymiopen.torch._enable.decisions import Kernel
-from pymiopen.torch._enable.job import Job
+from pymiopen.torch._enable.job import ConvolutionJob
 from pymiopen.torch._operators.launching import launch
 from pymiopen.torch._triton_conv.tiles import Tile
 
 if TYPE_CHECKING:
-    from pymiopen.torch._triton_conv.launches import Shapes
+    pass
 
 _switching = Lock()
 
 
-def _inputs(job: Job, first: Tensor, second: Tensor, third: Tensor) -> tuple[Tensor, Tensor]:
+def _inputs(job: ConvolutionJob, first: Tensor, second: Tensor, third: Tensor) -> tuple[Tensor, Tensor]:
     """Returns the two operands that the job's direction reads."""
     return first, third if job.direction == "backward_data" else second
 
@@ -43,11 +43,11 @@ def _describe(tensors: Sequence[Tensor], problem: Problem) -> Operation:
     return Fusion(Recipe(problem.x).then(ConvStep(problem)).then(BiasStep()), "PyTorch does not fuse it")
 
 
-def by_miopen(job: Job, *, other_layout: bool = False) -> Kernel:
+def by_miopen(job: ConvolutionJob, *, other_layout: bool = False) -> Kernel:
     """Returns a kernel that runs a plan, which chooses MIOpen's solver, checks it and works around its faults."""
     wanted = job.problem
     problem = wanted.replace(layout=wanted.other_layout) if other_layout else wanted
-    limit = fair_workspace(problem)
+    limit = workspace_budget(problem)
 
     def run(first: Tensor, second: Tensor, third: Tensor) -> Tensor:
         tensors = (first, second, third) if job.has_bias else _inputs(job, first, second, third)
@@ -57,7 +57,7 @@ def by_miopen(job: Job, *, other_layout: bool = False) -> Kernel:
     return run
 
 
-def by_pytorch(job: Job, gradients: Kernel | None, *, with_miopen: bool) -> Kernel:
+def by_pytorch(job: ConvolutionJob, gradients: Kernel | None, *, with_miopen: bool) -> Kernel:
     """Returns PyTorch's kernel with MIOpen switched on or off. `gradients` is its aten::convolution_backward."""
     c, at = job.call, int(job.direction == "backward_weights")
     geometry = (c.stride, c.padding, c.dilation, c.transposed, c.output_padding, c.groups)
@@ -89,17 +89,17 @@ def triton_setup() -> tuple[str, str, str]:
     return *gpu_and_version(), hashlib.sha256(sources).hexdigest()
 
 
-def _for_triton(job: Job) -> "tuple[Shapes, str]":
+def _for_triton(job: ConvolutionJob) -> "tuple[Shapes, str]":
     """Returns the job as an ordinary convolution and a direction. A transposed convolution is a data gradient."""
-    from pymiopen.torch._triton_conv.launches import Shapes
+    from pymiopen.torch._triton_conv.launches import ConvShapes
 
     c = job.call
     x, y = (job.y, c.x) if c.transposed else (c.x, job.y)
     rest = (c.stride, c.padding, c.dilation, c.groups, getattr(torch, c.dtype), job.channels_last, job.device)
-    return Shapes(x, c.w, y, *rest), DIRECTIONS[job.direction].transposed if c.transposed else job.direction
+    return ConvShapes(x, c.w, y, *rest), DIRECTIONS[job.direction].transposed if c.transposed else job.direction
 
 
-def triton_tiles(job: Job) -> dict[str, Tile]:
+def triton_tiles(job: ConvolutionJob) -> dict[str, Tile]:
     """Returns the tiles that are worth timing, by their names in the summary."""
     from pymiopen.torch._triton_conv.launches import tiles_for
 
@@ -108,7 +108,7 @@ def triton_tiles(job: Job) -> dict[str, Tile]:
     return {"pymiopen's direct kernel" if shapes.is_thin else f"pymiopen's GEMM of {tile}": tile for tile in tiles}
 
 
-def by_triton(job: Job, tile: Tile, compute_units: int) -> Kernel:
+def by_triton(job: ConvolutionJob, tile: Tile, compute_units: int) -> Kernel:
     """Returns pymiopen's Triton kernel for a tile. The kernel takes an optional last argument, `out`."""
     from pymiopen.torch._triton_conv.launches import prepare
 

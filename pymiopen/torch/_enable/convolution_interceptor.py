@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, Self
 import torch
 from torch import Tensor, is_grad_enabled, is_inference_mode_enabled
 
-from pymiopen._core.bounded import Bounded
-from pymiopen._core.descriptors.lowering import Call
+from pymiopen._core.bounded import BoundedCache
+from pymiopen._core.descriptors.lowering import AtenConvCall
 from pymiopen._core.descriptors.tensor import FLOATS, LAYOUTS
 from pymiopen._core.torch_private import (
     convolution_with_switches,
@@ -24,7 +24,7 @@ from pymiopen.torch._enable.candidates import by_miopen
 from pymiopen.torch._enable.convolution_race import ConvolutionRaces
 from pymiopen.torch._enable.decisions import Decision, Kernel, ShapeState
 from pymiopen.torch._enable.interceptor import EVERYTHING, MOST_SHAPES, CountCall, Interceptor
-from pymiopen.torch._enable.job import Job, Operands, Switches
+from pymiopen.torch._enable.job import ConvolutionJob, Operands, Switches
 from pymiopen.torch._enable.summary import calling_layer
 from pymiopen.torch._operators.operands import for_each_axis
 
@@ -69,7 +69,7 @@ def _share_type_and_device(first: Tensor, *others: Tensor | None) -> bool:
     return all(other is None or (other.dtype is dtype and other.get_device() == device) for other in others)
 
 
-def _job(key: ConvolutionKey, x: Tensor, w: Tensor) -> Job | str:
+def _job(key: ConvolutionKey, x: Tensor, w: Tensor) -> ConvolutionJob | str:
     """Returns the job for a key, or the reason why pymiopen cannot run it."""
     dtype = str(key.dtype).removeprefix("torch.")
     if dtype not in FLOATS or x.dim() not in LAYOUTS or not x.numel():
@@ -82,9 +82,9 @@ def _job(key: ConvolutionKey, x: Tensor, w: Tensor) -> Job | str:
         memory_format = result_format(x, w, *geometry)
     except RuntimeError:
         return "the shapes do not fit"  # PyTorch will raise its own error
-    call = Call(tuple(x.shape), tuple(w.shape), dtype, *geometry, key.deterministic)
+    call = AtenConvCall(tuple(x.shape), tuple(w.shape), dtype, *geometry, key.deterministic)
     switches = Switches(key.benchmark, key.deterministic, key.miopen_enabled)
-    return Job(call, key.direction, key.has_bias, memory_format, switches, key.device)
+    return ConvolutionJob(call, key.direction, key.has_bias, memory_format, switches, key.device)
 
 
 class ConvolutionInterceptor(Interceptor):
@@ -97,7 +97,7 @@ class ConvolutionInterceptor(Interceptor):
     def __init__(self, everything: bool, count_call: CountCall, register: Callable[[], None]) -> None:
         super().__init__(everything, count_call, register)
         self.races = ConvolutionRaces()
-        self._left_alone: Bounded[tuple[torch.Size, torch.Size], tuple[RawKey, ...]] = Bounded(MOST_SHAPES)
+        self._left_alone: BoundedCache[tuple[torch.Size, torch.Size], tuple[RawKey, ...]] = BoundedCache(MOST_SHAPES)
 
     def forward_kernel(self, theirs: Kernel) -> Kernel:
         left_alone = self._left_alone.get

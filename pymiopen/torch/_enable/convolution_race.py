@@ -9,7 +9,7 @@ from functools import cache, partial
 import torch
 from torch import Tensor
 
-from pymiopen._core.bounded import Bounded
+from pymiopen._core.bounded import BoundedCache
 from pymiopen._core.descriptors.operand_errors import layout_words
 from pymiopen._core.descriptors.pieces import unfolded_bytes
 from pymiopen._core.descriptors.problem import Problem
@@ -21,15 +21,15 @@ from pymiopen._gpu.runtime.cache import function_policy, plan_for
 from pymiopen._gpu.runtime.handle import as_handle
 from pymiopen._ops.conv.operation import ConvOperation
 from pymiopen._ops.solvers import measuring
-from pymiopen._ops.solvers.check import SolverCheck, runs_for
+from pymiopen._ops.solvers.check import SolverCheck, check_runs
 from pymiopen._ops.solvers.ranking import Ranking
-from pymiopen._ops.solvers.routes import fair_workspace, route_in_either_layout
+from pymiopen._ops.solvers.routes import route_in_either_layout, workspace_budget
 from pymiopen._ops.solvers.table import Solver, find_solver
 from pymiopen.errors import PerformanceWarning, SolverWarning
 from pymiopen.torch._enable import candidates
 from pymiopen.torch._enable.decisions import Countdown, Decision, Kernel
-from pymiopen.torch._enable.job import Job, Operands
-from pymiopen.torch._enable.race import FAR_BEHIND, NEAR_TIE, Backend, Candidate, Layer, Race, Standings
+from pymiopen.torch._enable.job import ConvolutionJob, Operands
+from pymiopen.torch._enable.race import FAR_BEHIND, NEAR_TIE, Backend, Candidate, LayerStandings, Race, Standings
 from pymiopen.torch._enable.summary import first_sentence
 from pymiopen.torch._operators.launching import stream_for, torch_workspace
 from pymiopen.torch._triton_conv.tiles import Tile
@@ -49,9 +49,9 @@ class ConvolutionRaces:
     def __init__(self) -> None:
         self.gradients: Kernel | None = None
         self.why_no_triton = ""
-        self._layers: Bounded[object, Layer] = Bounded(4096)
+        self._layers: BoundedCache[object, LayerStandings] = BoundedCache(4096)
 
-    def decision(self, job: Job, operands: Operands, previous: Decision | None) -> Decision:
+    def decision(self, job: ConvolutionJob, operands: Operands, previous: Decision | None) -> Decision:
         """Picks the best candidate that may run the job. `previous` is the shape's expired decision, if any."""
         has_waited = previous is not None
         if (layer := self._layers.get((job.device, job.layer))) is None or (self.why_no_triton and has_waited):
@@ -74,21 +74,23 @@ class ConvolutionRaces:
         decision.countdown = countdown
         return decision
 
-    def _layer(self, job: Job, device: int, known: Layer | None) -> Layer:
+    def _layer(self, job: ConvolutionJob, device: int, known: LayerStandings | None) -> LayerStandings:
         try:
             triton, self.why_no_triton = candidates.triton_setup(), ""
         except Exception as error:
             triton, self.why_no_triton = None, f"Triton cannot be used: {first_sentence(error)}"
             if known:
                 return known
-        return self._layers.remember((job.device, job.layer), Layer(device, job.layer, torch.__version__, triton))
+        return self._layers.remember(
+            (job.device, job.layer), LayerStandings(device, job.layer, torch.__version__, triton)
+        )
 
-    def _may_run(self, entry: Candidate, job: Job, operands: Operands, same_size: bool) -> bool:
+    def _may_run(self, entry: Candidate, job: ConvolutionJob, operands: Operands, same_size: bool) -> bool:
         if entry.kind != Backend.MIOPEN_VIA_TORCH:
             return True
         return same_size and _pytorch_picks_without_search(job, entry.setting[0], operands)
 
-    def _function(self, entry: Candidate, job: Job) -> Kernel | None:
+    def _function(self, entry: Candidate, job: ConvolutionJob) -> Kernel | None:
         """Returns the kernel for a candidate, or None if PyTorch would run that candidate by itself."""
         if entry.kind == Backend.OURS:
             return candidates.by_triton(job, Tile(*entry.setting), compute_units(max(job.device, 0)))
@@ -98,7 +100,7 @@ class ConvolutionRaces:
             return candidates.by_pytorch(job, self.gradients, with_miopen=False)
         return None
 
-    def _race(self, job: Job, operands: Operands) -> tuple[Standings, bool]:
+    def _race(self, job: ConvolutionJob, operands: Operands) -> tuple[Standings, bool]:
         """Enters every candidate. Their order matters under determinism, where the first that is right wins."""
         race, problem = Race(stream_for(operands[:2])), job.problem
         is_depthwise = problem.groups > 1 and problem.plain.w.shape[1] == 1
@@ -114,7 +116,7 @@ class ConvolutionRaces:
         before = _NAIVE if job.goes_to_miopen else _PYTORCHS
         return race.standings(before, in_order=job.switches.deterministic), not race.transient_errors
 
-    def _enter_ours(self, race: Race, job: Job, operands: Operands) -> None:
+    def _enter_ours(self, race: Race, job: ConvolutionJob, operands: Operands) -> None:
         tiles = {} if self.why_no_triton else candidates.triton_tiles(job)
         units = compute_units(race.stream.device)
         makers = [partial(candidates.by_triton, tile=tile, compute_units=units) for tile in tiles.values()]
@@ -125,17 +127,17 @@ class ConvolutionRaces:
                 check = partial(_find_fault, job, make, operands[0], race.stream)
                 race.enter(Candidate(Backend.OURS, words, tile), partial(run.result(), *operands), check)
 
-    def _enter_pytorchs(self, race: Race, job: Job, operands: Operands) -> None:
+    def _enter_pytorchs(self, race: Race, job: ConvolutionJob, operands: Operands) -> None:
         """Enters PyTorch's own kernel, unless its im2col buffer is too large: it cannot be run in pieces."""
-        if not job.goes_to_miopen or unfolded_bytes(job.problem.plain) <= fair_workspace(job.problem):
+        if not job.goes_to_miopen or unfolded_bytes(job.problem.plain) <= workspace_budget(job.problem):
             with race.catching_errors(_PYTORCHS.words):
                 make = partial(candidates.by_pytorch, gradients=self.gradients, with_miopen=False)
                 check = partial(_find_fault, job, partial(_with_out_argument, make), operands[0], race.stream)
                 race.enter(_PYTORCHS, partial(make(job), *operands), check)
 
-    def _enter_miopens(self, race: Race, job: Job, operands: Operands) -> None:
+    def _enter_miopens(self, race: Race, job: ConvolutionJob, operands: Operands) -> None:
         """Enters a plan with MIOpen's best solver; and, if that may win, PyTorch's call of it with no search."""
-        problem, limit = job.problem, fair_workspace(job.problem)
+        problem, limit = job.problem, workspace_budget(job.problem)
         rank = cache(partial(_ranking, stream=race.stream))
         route = route_in_either_layout(problem, rank)
         race.transient_errors += filter(None, [rank(problem).no_worker])
@@ -172,7 +174,7 @@ def _ranking(problem: Problem, stream: Stream) -> Ranking:
     return Ranking(as_handle(None, stream.device, stream)._context(problem.deterministic), problem)
 
 
-def _pytorch_picks_without_search(job: Job, solver: int, operands: Operands) -> bool:
+def _pytorch_picks_without_search(job: ConvolutionJob, solver: int, operands: Operands) -> bool:
     """Returns whether PyTorch's call of MIOpen would pick this solver without timing any other."""
     ranking = _ranking(job.problem, stream_for(operands[:2]))
     if [offer.id for offer in ranking.offers[:1]] != [solver]:
@@ -180,14 +182,18 @@ def _pytorch_picks_without_search(job: Job, solver: int, operands: Operands) -> 
     return ranking.is_recorded or not measuring.may_measure() or [each.id for each in ranking.solvers()] == [solver]
 
 
-def _with_out_argument(make: Callable[[Job], Kernel], job: Job) -> Kernel:
+def _with_out_argument(make: Callable[[ConvolutionJob], Kernel], job: ConvolutionJob) -> Kernel:
     """Makes a candidate's kernel and adds an `out` argument, into which the result is copied."""
     run = make(job)
     return lambda first, second, third, out: out.copy_(run(first, second, third))
 
 
 def _find_fault(
-    job: Job, make: Callable[[Job], Kernel], like: Tensor, stream: Stream, solver: Solver | None = None
+    job: ConvolutionJob,
+    make: Callable[[ConvolutionJob], Kernel],
+    like: Tensor,
+    stream: Stream,
+    solver: Solver | None = None,
 ) -> str | None:
     """Gives a candidate the check that MIOpen's solvers get, and returns its fault or None.
 
@@ -205,7 +211,7 @@ def _find_fault(
 
     half = None if solver else job.halved()
     with contextlib.suppress(*[MemoryError, torch.OutOfMemoryError] * bool(half)), stream.active():
-        runs = runs_for(problem.plain, solver)
+        runs = check_runs(problem.plain, solver)
         return SolverCheck(problem, runs, solve, stream, torch_workspace(like)).find_fault(None)
     assert half
     return _find_fault(half, make, like, stream)

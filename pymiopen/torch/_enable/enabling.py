@@ -10,9 +10,9 @@ from typing import Self
 
 import torch
 
-from pymiopen._core.descriptors.sizes import flag
+from pymiopen._core.descriptors.sizes import as_bool
 from pymiopen._core.interrupts import Lock, uninterrupted
-from pymiopen._core.torch_private import current_kernel, hide_from_compiler, withdraw
+from pymiopen._core.torch_private import current_kernel, hide_from_compiler, unregister
 from pymiopen._gpu.device.runtime import is_built_for_hip
 from pymiopen.torch._enable import norm_candidates
 from pymiopen.torch._enable.convolution_interceptor import ConvolutionInterceptor
@@ -96,7 +96,7 @@ def enable(everything: bool = False) -> Enabled:
         >>> print(*enabled.taken)
         Conv2d (forward float32 NCHW 1x2x5x5 * 3x2x3x3; 1 call): everything=True
     """
-    new = Enabled(flag("everything", everything))
+    new = Enabled(as_bool("everything", everything))
     with uninterrupted, _changing:
         in_force.append(new)
         _register()
@@ -159,7 +159,7 @@ def _register() -> None:
     with uninterrupted, _changing:
         wanted = _wanted_kernels()
         for stale in _libraries.keys() - wanted.keys():
-            withdraw(_libraries.pop(stale))
+            unregister(_libraries.pop(stale))
         for key in wanted.keys() - _libraries.keys():
             _, device, operator = key
             if theirs := current_kernel(operator, device):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
-from pymiopen._core.bounded import Bounded
+from pymiopen._core.bounded import BoundedCache
 from pymiopen._core.interrupts import Lock
 from pymiopen._core.log import log
 from pymiopen._gpu.device.capture import capture_under_way
@@ -33,7 +33,7 @@ class Interceptor:
     def __init__(self, everything: bool, count_call: CountCall, register: Callable[[], None]) -> None:
         self.everything, self._count_call, self._register = everything, count_call, register
         self.sees_gradients = self.takes_gradients = everything
-        self.states: Bounded[Hashable, ShapeState] = Bounded(MOST_SHAPES // 4)  # a decision holds a few KiB
+        self.states: BoundedCache[Hashable, ShapeState] = BoundedCache(MOST_SHAPES // 4)  # a decision holds a few KiB
         self._idle_gradients, self._writing = Countdown(_IDLE_GRADIENTS), Lock()
 
     def expect_gradients(self) -> None:
@@ -47,7 +47,7 @@ class Interceptor:
             self.sees_gradients = False
             self._register()
 
-    def remember(self, table: Bounded[Any, Value], key: Hashable, value: Value) -> Value:
+    def remember(self, table: BoundedCache[Any, Value], key: Hashable, value: Value) -> Value:
         with self._writing:
             return table.remember(key, value)
 

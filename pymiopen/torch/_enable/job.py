@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from pymiopen._core.descriptors.lowering import Call
+from pymiopen._core.descriptors.lowering import AtenConvCall
 from pymiopen._core.descriptors.problem import Problem
 from pymiopen.errors import ShapeError
 
@@ -24,10 +24,10 @@ class Switches(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Job:
+class ConvolutionJob:
     """Describes one direction of a call. It builds a Problem only on request, as that is most of a new size's cost."""
 
-    call: Call
+    call: AtenConvCall
     direction: str
     has_bias: bool
     memory_format: torch.memory_format  # the format that PyTorch would give the result
@@ -67,7 +67,7 @@ class Job:
         geometry = (c.stride, c.padding, c.dilation, c.transposed, c.output_padding, c.groups)
         return c.w, c.dtype, geometry, self.direction, self.has_bias, self.memory_format, self.switches
 
-    def halved(self) -> "Job | None":
+    def halved(self) -> "ConvolutionJob | None":
         """Returns the job with half the batch, or else half the longest axis; or None if that would be too small."""
         shape = list(self.call.x)
         axis = 0 if shape[0] > 1 else max(range(2, len(shape)), key=shape.__getitem__)

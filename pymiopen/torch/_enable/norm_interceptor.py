@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, is_grad_enabled, is_inference_mode_enabled
 
-from pymiopen._core.bounded import Bounded
+from pymiopen._core.bounded import BoundedCache
 from pymiopen._core.torch_private import determinism_is_on, is_forward_grad_enabled
 from pymiopen.torch._enable.decisions import Decision, Kernel
 from pymiopen.torch._enable.interceptor import EVERYTHING, MOST_SHAPES, CountCall, Interceptor
 from pymiopen.torch._enable.norm_candidates import AtenNorm
-from pymiopen.torch._enable.race import Backend, Candidate, Layer, Race, Standings
+from pymiopen.torch._enable.race import Backend, Candidate, LayerStandings, Race, Standings
 from pymiopen.torch._enable.summary import calling_layer
 from pymiopen.torch._operators.launching import stream_for
 
@@ -39,14 +39,18 @@ class NormInterceptor(Interceptor):
 
     def __init__(self, everything: bool, count_call: CountCall, register: Callable[[], None]) -> None:
         super().__init__(everything, count_call, register)
-        self._left_alone: dict[AtenNorm, Bounded[Hashable, None]] = {}
-        self._layer_names: Bounded[Hashable, str] = Bounded(MOST_SHAPES)  # by x's shape and type, for the gradients
-        self._first_shapes: Bounded[Hashable, Hashable] = Bounded(MOST_SHAPES)  # by a module's name and channels
+        self._left_alone: dict[AtenNorm, BoundedCache[Hashable, None]] = {}
+        self._layer_names: BoundedCache[Hashable, str] = BoundedCache(
+            MOST_SHAPES
+        )  # by x's shape and type, for the gradients
+        self._first_shapes: BoundedCache[Hashable, Hashable] = BoundedCache(
+            MOST_SHAPES
+        )  # by a module's name and channels
         self._theirs: dict[str, Kernel] = {}  # PyTorch's kernels, by operator
-        self._raced: Bounded[Hashable, Layer] = Bounded(4096)
+        self._raced: BoundedCache[Hashable, LayerStandings] = BoundedCache(4096)
 
     def kernel_for(self, norm: AtenNorm, theirs: Kernel) -> Kernel:
-        left_alone, everything = self._left_alone.setdefault(norm, Bounded(MOST_SHAPES)), self.everything
+        left_alone, everything = self._left_alone.setdefault(norm, BoundedCache(MOST_SHAPES)), self.everything
         self._theirs[norm.operator] = theirs
         x_index, training_index, is_gradient = norm.x_index, norm.training_index, norm.is_gradient
 
@@ -93,7 +97,9 @@ class NormInterceptor(Interceptor):
             *norm.settings(*arguments),
             determinism_is_on(),
         )
-        layer = self._raced.get((x.get_device(), facts)) or Layer(stream_for([x]).device, facts, torch.__version__)
+        layer = self._raced.get((x.get_device(), facts)) or LayerStandings(
+            stream_for([x]).device, facts, torch.__version__
+        )
         self._raced.remember((x.get_device(), facts), layer)
         functions = {Backend.OURS: norm.ours, Backend.PYTORCH: norm.native(self._theirs)}
         functions |= {} if functions[Backend.PYTORCH] is theirs else {Backend.MIOPEN_VIA_TORCH: theirs}

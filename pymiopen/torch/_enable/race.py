@@ -132,7 +132,7 @@ class Race:
         return Standings(entries, timed, in_order, [reason[:200] for reason in self.rejections + self.transient_errors])
 
 
-class Layer:
+class LayerStandings:
     """Keeps the standings of one layer and direction at all sizes. `facts` are all that the standings depend on."""
 
     def __init__(self, device: int, *facts: object) -> None:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from pymiopen._core.descriptors.activations import KINDS, ActivationLike, Nonlinearity
-from pymiopen._ops.activation import Activate
+from pymiopen._ops.activation import ActivationOperation
 from pymiopen._ops.softmax import SoftmaxOperation
 from pymiopen.torch._operators.gradients import gradient_by, save_input, save_result
 from pymiopen.torch._operators.launching import run
@@ -61,8 +61,10 @@ def activation_gradient(
     return dx
 
 
-def _describe_activation(tensors: Sequence[Tensor], name: str, values: Sequence[float]) -> Activate:
-    return Activate(packed(tensors[-1], "x"), Nonlinearity.of(decoded(name, values)), backward=len(tensors) == 2)
+def _describe_activation(tensors: Sequence[Tensor], name: str, values: Sequence[float]) -> ActivationOperation:
+    return ActivationOperation(
+        packed(tensors[-1], "x"), Nonlinearity.of(decoded(name, values)), backward=len(tensors) == 2
+    )
 
 
 @torch.library.custom_op("pymiopen::activation", mutates_args=())

@@ -29,11 +29,11 @@ def describe_inference(
 def describe_training(tensors: Sequence[Tensor], momentum: float, epsilon: float) -> Operation:
     """Builds a training pass that returns new running statistics: an operator that mutates has no gradient."""
     weight = between("momentum", momentum, 0, 1) if len(tensors) == 5 else None
-    return operations.Training(packed(tensors[0], "x"), between("epsilon", epsilon, 0), weight, in_place=False)
+    return operations.BatchNormTraining(packed(tensors[0], "x"), between("epsilon", epsilon, 0), weight, in_place=False)
 
 
 def describe_gradients(tensors: Sequence[Tensor], frozen_epsilon: float | None) -> Operation:
-    return operations.Gradients(packed(tensors[1], "x"), frozen_epsilon)
+    return operations.BatchNormBackward(packed(tensors[1], "x"), frozen_epsilon)
 
 
 @torch.library.custom_op("pymiopen::batch_norm", mutates_args=())

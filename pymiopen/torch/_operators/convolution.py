@@ -13,7 +13,7 @@ from pymiopen._core.descriptors.operand_errors import require_float
 from pymiopen._core.descriptors.problem import Padding, PerAxis, padding_by_side
 from pymiopen._core.descriptors.tensor import TensorSpec
 from pymiopen._core.torch_private import determinism_is_on, is_any_autocast_enabled
-from pymiopen._ops.bias import SumChannels
+from pymiopen._ops.bias import BiasGradientOperation
 from pymiopen._ops.conv.operation import ConvOperation
 from pymiopen._ops.conv_functions import ConvGeometry, conv_operation, conv_problem
 from pymiopen._ops.fusion.operation import Fusion
@@ -123,8 +123,8 @@ def _conv_backward(
     return run(_describe_backward, tensors, False, direction, geometry, solver)[0]
 
 
-def _describe_bias_gradient(tensors: Sequence[Tensor]) -> SumChannels:
-    return SumChannels.of(packed(tensors[0], "dy"))
+def _describe_bias_gradient(tensors: Sequence[Tensor]) -> BiasGradientOperation:
+    return BiasGradientOperation.of(packed(tensors[0], "dy"))
 
 
 @torch.library.custom_op("pymiopen::bias_backward", mutates_args=())

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Sequence
 import torch
 from torch import Tensor
 
-from pymiopen._core.bounded import Bounded
+from pymiopen._core.bounded import BoundedCache
 from pymiopen._core.descriptors.tensor import TensorSpec
 from pymiopen._gpu.device.array import DeviceArray, on_device
 from pymiopen._gpu.device.exchange import choose_stream
@@ -136,7 +136,7 @@ def stream_for(tensors: Sequence[Tensor]) -> Stream:
     return choose_stream((), None) if device is None else _current_stream(device)
 
 
-_calls: Bounded[Hashable, _PreparedCall] = Bounded(2048)
+_calls: BoundedCache[Hashable, _PreparedCall] = BoundedCache(2048)
 
 
 def run(describe: Describe, tensors: Sequence[Tensor], assume_finite: bool, *settings: Hashable) -> list[Tensor]:

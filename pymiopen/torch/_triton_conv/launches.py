@@ -11,7 +11,7 @@ from pymiopen.errors import ShapeError
 from pymiopen.torch._triton_conv import direct_kernels, gemm_kernels, geometry
 from pymiopen.torch._triton_conv.geometry import Axis, Channels, Gemm, Packing, Source, Strides, divisor
 from pymiopen.torch._triton_conv.tiles import Tile, tiles_of, worth_timing
-from pymiopen.torch._triton_conv.variants import Variant, launcher
+from pymiopen.torch._triton_conv.variants import KernelVariant, launcher
 
 Run = Callable[..., Tensor]
 """Runs one direction on (x, w), (dy, w) or (dy, x), with an optional bias and `out`, packed in the result's layout."""
@@ -26,7 +26,7 @@ _DIRECT_TILES = {False: (256, 8), True: (32, 32)}  # by whether the tensors are 
 _DIRECT_GRADIENT_TILES = {False: (4, 128, 4), True: (8, 4, 32)}
 
 
-class Shapes(NamedTuple):
+class ConvShapes(NamedTuple):
     """Describes an ordinary convolution of x with w into y. A transposed convolution is its data gradient."""
 
     x: Sequence[int]
@@ -54,7 +54,7 @@ def ceil_div(count: int, size: int) -> int:
     return -(-count // size)
 
 
-def _axes(shapes: Shapes, *, back: bool) -> list[Axis]:
+def _axes(shapes: ConvShapes, *, back: bool) -> list[Axis]:
     make, source, target = (
         (geometry.transposed_axis, shapes.y, shapes.x) if back else (geometry.forward_axis, shapes.x, shapes.y)
     )
@@ -62,7 +62,7 @@ def _axes(shapes: Shapes, *, back: bool) -> list[Axis]:
     return [*[geometry.NO_AXIS] * (5 - len(source)), *axes]
 
 
-def _require_within_limits(shapes: Shapes) -> None:
+def _require_within_limits(shapes: ConvShapes) -> None:
     unit, groups = 16 // shapes.dtype.itemsize, shapes.groups
     tensors = (shapes.x, shapes.y)
     # A pitch is the number of 16-byte units in one packed pixel. The direct kernels pack nothing, and count pixels.
@@ -124,7 +124,7 @@ def _pixel_packer(shape: Sequence[int], groups: int, unit: int) -> _Packer:
     return packer
 
 
-def _filter_source(shapes: Shapes, channels_last: bool, *, back: bool) -> Source:
+def _filter_source(shapes: ConvShapes, channels_last: bool, *, back: bool) -> Source:
     """Returns the filters' strides with output channels outermost. The data gradient reads the taps in reverse."""
     each, channel, tap = _flat_strides(shapes.w, channels_last)
     group = shapes.w[0] // shapes.groups * each
@@ -133,7 +133,7 @@ def _filter_source(shapes: Shapes, channels_last: bool, *, back: bool) -> Source
     return Source(0, each, tap, group, channel)
 
 
-def _filter_packer(shapes: Shapes, c: Channels, unit: int, *, back: bool) -> _Packer:
+def _filter_packer(shapes: ConvShapes, c: Channels, unit: int, *, back: bool) -> _Packer:
     taps, in_float32 = math.prod(shapes.w[2:]), shapes.dtype == torch.float32
     if in_float32:
         packer = _Packer(taps, c.inputs, ceil_div(c.inputs, unit) * unit, c.groups, c.outputs, unit)
@@ -148,7 +148,7 @@ def _filter_packer(shapes: Shapes, c: Channels, unit: int, *, back: bool) -> _Pa
     return packer
 
 
-def _packing(first: _Packer, second: _Packer, shapes: Shapes) -> Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]:
+def _packing(first: _Packer, second: _Packer, shapes: ConvShapes) -> Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]:
     launch = launcher(pack_variant(shapes), shapes.device)
 
     def pack(one: Tensor, other: Tensor) -> tuple[Tensor, Tensor]:
@@ -161,26 +161,28 @@ def _packing(first: _Packer, second: _Packer, shapes: Shapes) -> Callable[[Tenso
     return pack
 
 
-def pack_variant(shapes: Shapes) -> Variant:
+def pack_variant(shapes: ConvShapes) -> KernelVariant:
     constants = (_PACK_ROWS, _PACK_CHANNELS, 16 // shapes.dtype.itemsize)
-    return Variant(gemm_kernels.pack, shapes.dtype, constants, 4, shapes.is_past_int32)
+    return KernelVariant(gemm_kernels.pack, shapes.dtype, constants, 4, shapes.is_past_int32)
 
 
-def add_variant(dtype: torch.dtype) -> Variant:
-    return Variant(gemm_kernels.add_parts, dtype, (_ADD_BLOCK, _ADD_PARTS), 4)
+def add_variant(dtype: torch.dtype) -> KernelVariant:
+    return KernelVariant(gemm_kernels.add_parts, dtype, (_ADD_BLOCK, _ADD_PARTS), 4)
 
 
-def main_variant(shapes: Shapes, direction: str, tile: Tile) -> Variant:
+def main_variant(shapes: ConvShapes, direction: str, tile: Tile) -> KernelVariant:
     """Returns the kernel that does the multiply-adds. A thin layer has one tile per layout, and ignores `tile`."""
     module = direct_kernels if shapes.is_thin else gemm_kernels
     kernel = module.weight_gradient if direction == "backward_weights" else module.convolve
     if shapes.is_thin:
         tiles = _DIRECT_GRADIENT_TILES if direction == "backward_weights" else _DIRECT_TILES
-        return Variant(kernel, shapes.dtype, tiles[shapes.channels_last], 4, shapes.is_past_int32, aligned=False)
-    return Variant(kernel, shapes.dtype, (*tile[:3], 16 // shapes.dtype.itemsize), tile.warps, shapes.is_past_int32)
+        return KernelVariant(kernel, shapes.dtype, tiles[shapes.channels_last], 4, shapes.is_past_int32, aligned=False)
+    return KernelVariant(
+        kernel, shapes.dtype, (*tile[:3], 16 // shapes.dtype.itemsize), tile.warps, shapes.is_past_int32
+    )
 
 
-def tiles_for(shapes: Shapes, direction: str, arch: str) -> list[Tile]:
+def tiles_for(shapes: ConvShapes, direction: str, arch: str) -> list[Tile]:
     """Returns the tiles that are worth timing. They are the same at every size of a layer."""
     tiles = tiles_of(arch)
     half = tiles.half_for_weights if direction == "backward_weights" else tiles.half
@@ -189,7 +191,7 @@ def tiles_for(shapes: Shapes, direction: str, arch: str) -> list[Tile]:
     return worthy[:1] if shapes.is_thin else worthy
 
 
-def prepare(shapes: Shapes, direction: str, tile: Tile, compute_units: int) -> Run:
+def prepare(shapes: ConvShapes, direction: str, tile: Tile, compute_units: int) -> Run:
     """Compiles the kernels for one direction, and returns the function that launches them."""
     _require_within_limits(shapes)
     variant = main_variant(shapes, direction, tile)
@@ -205,7 +207,7 @@ def prepare(shapes: Shapes, direction: str, tile: Tile, compute_units: int) -> R
     return _in_pieces(shapes, variant, count, back=back)
 
 
-def _in_pieces(shapes: Shapes, variant: Variant, count: int, *, back: bool) -> Run:
+def _in_pieces(shapes: ConvShapes, variant: KernelVariant, count: int, *, back: bool) -> Run:
     """Returns a function that convolves `count` images at a time, so that a large batch's packed copy stays small."""
     batch, target = shapes.x[0], shapes.x if back else shapes.y
     pieces = {
@@ -222,7 +224,7 @@ def _in_pieces(shapes: Shapes, variant: Variant, count: int, *, back: bool) -> R
     return convolve
 
 
-def _channels(shapes: Shapes, *, back: bool) -> Channels:
+def _channels(shapes: ConvShapes, *, back: bool) -> Channels:
     inputs, outputs = shapes.w[1], shapes.w[0] // shapes.groups
     return Channels(shapes.x[0], shapes.groups, *((outputs, inputs) if back else (inputs, outputs)))
 
@@ -232,7 +234,7 @@ def _programs(c: Channels, axes: list[Axis], rows_per_tile: int, column_tiles: i
     return ceil_div(c.images * d.rows * h.rows * w.rows, rows_per_tile) * d.spread * h.spread * w.spread * column_tiles
 
 
-def _gemm(shapes: Shapes, variant: Variant, *, back: bool) -> Run:
+def _gemm(shapes: ConvShapes, variant: KernelVariant, *, back: bool) -> Run:
     (rows, columns, _, unit), c, axes = variant.constants, _channels(shapes, back=back), _axes(shapes, back=back)
     source, target = (shapes.y, shapes.x) if back else (shapes.x, shapes.y)
     pack = _packing(_pixel_packer(source, c.groups, unit), _filter_packer(shapes, c, unit, back=back), shapes)
@@ -261,7 +263,7 @@ def _gemm(shapes: Shapes, variant: Variant, *, back: bool) -> Run:
     return convolve
 
 
-def _direct(shapes: Shapes, variant: Variant, *, back: bool) -> Run:
+def _direct(shapes: ConvShapes, variant: KernelVariant, *, back: bool) -> Run:
     (pixels, channels), c, axes = variant.constants, _channels(shapes, back=back), _axes(shapes, back=back)
     source, target = (shapes.y, shapes.x) if back else (shapes.x, shapes.y)
     launch, programs = launcher(variant, shapes.device), _programs(c, axes, pixels, ceil_div(target[1], channels))
@@ -281,7 +283,7 @@ def _direct(shapes: Shapes, variant: Variant, *, back: bool) -> Run:
     return convolve
 
 
-def _weight_gradient(shapes: Shapes, variant: Variant, compute_units: int) -> Run:
+def _weight_gradient(shapes: ConvShapes, variant: KernelVariant, compute_units: int) -> Run:
     """Prepares the weight gradient, with split-K to fill the GPU. The split is fixed, so results repeat exactly."""
     c, axes, unit = _channels(shapes, back=False), _axes(shapes, back=False), 16 // shapes.dtype.itemsize
     taps, pixels = math.prod(shapes.w[2:]), math.prod(shapes.y) // shapes.y[1]

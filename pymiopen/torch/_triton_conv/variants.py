@@ -20,7 +20,7 @@ _ELEMENTS = {torch.float32: "fp32", torch.float16: "fp16", torch.bfloat16: "bf16
 _POINTERS = ("x", "filters", "bias", "y", "dy", "dw", "first", "first_packed", "second", "second_packed", "parts")
 
 
-class Variant(NamedTuple):
+class KernelVariant(NamedTuple):
     """Names a kernel with its element type and constants. No size is a constant, so a new size compiles nothing."""
 
     kernel: Any
@@ -62,7 +62,7 @@ def gpu_and_version() -> tuple[str, str]:
 
 
 @cache
-def launcher(variant: Variant, device: int) -> Launch:
+def launcher(variant: KernelVariant, device: int) -> Launch:
     """Compiles a variant, and returns a function that launches it on PyTorch's current stream of that GPU."""
     constants = variant.constants
     if triton.knobs.runtime.interpret:

@@ -6,7 +6,7 @@ import pytest
 import pymiopen as mi
 from pymiopen._core.formats.keys import read_key
 from pymiopen._explorer.forecast.algorithms import Algorithm
-from pymiopen._explorer.forecast.carrying import carried
+from pymiopen._explorer.forecast.carrying import scaled_to_gpu
 from pymiopen._explorer.forecast.model import Prediction
 from pymiopen._explorer.forecast.shapes import Shapes
 from pymiopen._virtual.targets import TARGETS, find_target
@@ -22,7 +22,7 @@ def carry(command, wanted, recorded="MI300X", ms=1.0):
     shapes = Shapes.of(read_key(problem.db_key) for problem in mi.Problem.parse(f"MIOpenDriver {command}"))
     times = np.full((len(shapes), len(Algorithm)), ms)
     prediction = Prediction(times, np.full_like(times, 0.2), np.empty(0), np.empty(0, int))
-    return carried(prediction, shapes, find_target(recorded), find_target(wanted))
+    return scaled_to_gpu(prediction, shapes, find_target(recorded), find_target(wanted))
 
 
 @pytest.mark.parametrize(

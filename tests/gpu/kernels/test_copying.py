@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 import pymiopen as mi
-from pymiopen._core.descriptors.tensor import seen
+from pymiopen._core.descriptors.tensor import cached_spec
 from pymiopen._gpu.device.array import copy_into, view_of
 from pymiopen._gpu.device.streams import null_stream
 from pymiopen._gpu.kernels.calls import Divisor
@@ -14,7 +14,7 @@ from pymiopen._gpu.kernels.calls import Divisor
 def on_device(room, view):
     """The whole of `room` on the device, and the same view of it there."""
     whole, size = mi.to_device(room), room.itemsize
-    spec = seen(view.shape, view.dtype, tuple(step // size for step in view.strides), "device")
+    spec = cached_spec(view.shape, view.dtype, tuple(step // size for step in view.strides), "device")
     return whole, view_of(whole, spec, (view.ctypes.data - room.ctypes.data) // size)
 
 

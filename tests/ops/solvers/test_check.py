@@ -210,8 +210,8 @@ def with_factors_cut_to_bfloat16(launch, arrays):
 )
 def test_the_arithmetic_of_real_gpus_passes(algorithm, command, wrap, monkeypatch):
     """Simulations, as those solvers do not run here."""
-    (problem,), runs_for = mi.Problem.parse(command), solver_check.runs_for
-    monkeypatch.setattr(launcher, "runs_for", lambda plain, _: runs_for(plain, Solver(0, "", algorithm)))
+    (problem,), check_runs = mi.Problem.parse(command), solver_check.check_runs
+    monkeypatch.setattr(launcher, "check_runs", lambda plain, _: check_runs(plain, Solver(0, "", algorithm)))
     plant(monkeypatch, wrap)
     solver = {"forward": 91, "backward_data": 97, "backward_weights": 102}[problem.direction]
     assert mi.Convolution(problem, solver=solver).solution(problem.direction).id == solver
@@ -229,7 +229,7 @@ def test_each_multi_pass_winograd_solver_passes_or_is_listed_as_too_coarse(dtype
         if known_faults.known_wrong(solver, problem, "gfx90a"):
             assert error > 0.1, solver.name
         else:
-            assert error * problem.sum_length**0.5 < solver_check.runs_for(problem, solver)[0].absolute, solver.name
+            assert error * problem.sum_length**0.5 < solver_check.check_runs(problem, solver)[0].absolute, solver.name
 
 
 def test_it_is_paid_once_with_at_most_three_runs_and_one_wait(monkeypatch, tmp_path):

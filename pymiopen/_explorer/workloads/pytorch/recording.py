@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from pymiopen._core.descriptors.lowering import Call
+from pymiopen._core.descriptors.lowering import AtenConvCall
 from pymiopen._core.descriptors.problem import Problem
 from pymiopen._core.torch_private import (
     ConvBase,
@@ -146,9 +146,9 @@ class Recorder(TorchDispatchMode):
             self.recording.converted[call] += 1
 
 
-def _call(x: Tensor, w: Tensor, *settings: Any) -> Call:
+def _call(x: Tensor, w: Tensor, *settings: Any) -> AtenConvCall:
     """Builds a Call from an operator's arguments. pymiopen's operator has one more than PyTorch's: `deterministic`."""
-    return Call.of(x, w, *settings[:6], deterministic=any(settings[6:]) or determinism_is_on())
+    return AtenConvCall.of(x, w, *settings[:6], deterministic=any(settings[6:]) or determinism_is_on())
 
 
 def _multiply_adds(operator: str, arguments: Sequence[Any], result: Any) -> int:
