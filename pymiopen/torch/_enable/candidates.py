@@ -89,7 +89,7 @@ def triton_setup() -> tuple[str, str, str]:
     return *gpu_and_version(), hashlib.sha256(sources).hexdigest()
 
 
-def _for_triton(job: ConvolutionJob) -> "tuple[Shapes, str]":
+def _for_triton(job: ConvolutionJob) -> "tuple[ConvShapes, str]":
     """Returns the job as an ordinary convolution and a direction. A transposed convolution is a data gradient."""
     from pymiopen.torch._triton_conv.launches import ConvShapes
 

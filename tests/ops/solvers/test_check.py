@@ -9,7 +9,6 @@ import pytest
 
 import pymiopen as mi
 from pymiopen._explorer import explore
-from pymiopen._explorer.reports import solutions
 from pymiopen._gpu.device.array import copy_into, memset, view_of
 from pymiopen._gpu.workers.config import local_config
 from pymiopen._ops.conv import launcher as launcher
@@ -340,7 +339,7 @@ def measure_a_crashing_solver(by):
     if by == "tune":
         assert "ConvOclDirectFwd" in conv.tune().timings
     if by == "benchmark":
-        found, solutions.config_for = mi.explore(conv.problem), lambda _: local_config()
+        found = mi.explore(conv.problem)
         assert "SIGABRT" in found.benchmark("GemmFwdRest")["GemmFwdRest"].timing.message
     with pytest.warns(mi.SolverWarning, match="in place of GemmFwdRest, which is known to crash.*SIGABRT"):
         assert (conv(x, w) == 27).all()
