@@ -8,9 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
+import torch
 
 import pymiopen as mi
 from pymiopen._explorer.journal import Journal
+from pymiopen._explorer.listing.query import Query
 from pymiopen._explorer.workloads.logs import read_convolutions
 from support import ROOT, has_ck, logged
 
@@ -117,6 +119,25 @@ def test_a_report_of_a_later_format_opens_whole(version):
         del saved["totals"]["time_ms"]
     assert holds(again, saved | {"format_version": 6})
     assert again["setup"]["rocm"] == ("7.2" if version < 4 else "10.2")
+
+
+@pytest.mark.parametrize("converted", [False, True])
+def test_a_saved_report_shows_the_same_and_asks_miopen_nothing(converted, tmp_path, monkeypatch):
+    model = torch.nn.Conv2d(128, 136, 3, dilation=2)
+    sizes = [torch.empty(1, 128, 500 + more, 512, device="meta") for more in range(5)]
+    layer = mi.torch.convert(model) if converted else model
+    report = mi.sweep(lambda *images: [layer(each) for each in images], inputs=tuple(sizes), target="MI300X")
+    report.save(tmp_path / "report.json")
+    shown = str(report), report._repr_html_(), report.to_json()
+
+    monkeypatch.setattr(Query, "__init__", lambda *_: pytest.fail("MIOpen was asked"))
+    saved = mi.Report.load(tmp_path / "report.json")
+    assert [layer.solutions.through_pymiopen for layer in saved.layers] == [converted] * 5
+    assert (str(saved), saved._repr_html_(), saved.to_json()) == shown
+    assert len(saved.to_pandas()) and saved.plot() and not mi.diff(saved, saved).changes
+    assert all(str(layer.solutions) for layer in saved.layers)
+    for version in range(1, 7):
+        assert str(mi.Report.load(ROOT / f"tests/explorer/reports/report-format-{version}.json"))
 
 
 def test_estimates_are_in_the_total_whether_or_not_the_gpu_has_records():

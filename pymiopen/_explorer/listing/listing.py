@@ -201,7 +201,7 @@ class Listing:
         """Whether `expected` rests on a record or a measurement. Otherwise MIOpen's search may take another."""
         return self.expected is not None and self.expected.time_source in (TimeSource.DATABASE, TimeSource.MEASURED)
 
-    @property
+    @cached_property
     def through_pymiopen(self) -> bool:
         """Whether a swept model runs this problem through pymiopen, as after `convert`."""
         return self.problem in self._query.options.through_pymiopen

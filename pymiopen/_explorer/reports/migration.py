@@ -30,6 +30,7 @@ def upgraded(report: Data) -> Data:
             for solutions in (layer, layer["other_layout"]):
                 solutions["outlook"] |= {"passed_over": [], "first_call": None}
                 solutions["other_mode"] = {"expected": None, "search_ms": None}
+                solutions["through_pymiopen"] = False
     return report
 
 

@@ -43,6 +43,7 @@ def to_dict(listing: Listing, findings: Sequence[Finding], alternatives: Alterna
         "setup": listing.setup,
         "target": listing.target,
         "workspace_limit": listing.workspace_limit,
+        "through_pymiopen": listing.through_pymiopen,
         "expected": expected_to_dict(listing.expected),
         "miopen_pick": listing.miopen_pick and listing.miopen_pick.name,
         "pick": listing.pick and listing.pick.name,
@@ -75,6 +76,7 @@ def restore(listing: Listing, data: Data) -> None:
     listing.problem, listing.setup = Problem.from_dict(data["problem"]), msgspec.convert(data["setup"], Setup)
     listing.target = msgspec.convert(data["target"], str | None)
     listing.workspace_limit = msgspec.convert(data["workspace_limit"], int | None)
+    listing.through_pymiopen = msgspec.convert(data["through_pymiopen"], bool)
     listing.applicable = listing.ranked = [_solution_from_dict(listing, saved) for saved in data["solutions"]]
     listing.inapplicable = _with_unsaved_solvers(
         listing, [_solution_from_dict(listing, saved) for saved in data["rejected"]]
