@@ -27,7 +27,7 @@ from pymiopen.torch._operators.launching import launch
 from pymiopen.torch._triton_conv.tiles import Tile
 
 if TYPE_CHECKING:
-    pass
+    from pymiopen.torch._triton_conv.launches import ConvShapes
 
 _switching = Lock()
 
