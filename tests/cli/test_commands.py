@@ -69,6 +69,7 @@ def test_bad_input_exits_with_2_and_no_traceback(arguments, words):
     assert "Traceback" not in done.stderr
 
 
+@pytest.mark.slow
 def test_verify_passes_only_if_something_ran_right():
     assert " right " in cli("verify", "--target", "gfx90a", COMMAND).stdout
     assert not json.loads(cli("verify", "--target", "gfx90a", "--json", COMMAND + " -O NCHW", status=1).stdout)[

@@ -31,7 +31,7 @@ def require_good(rows):
 
 
 @pytest.mark.parametrize("layer", LAYERS if not SMALL else LAYERS[::7])
-@pytest.mark.quick_cases(1)
+@pytest.mark.slow
 def test_a_layers_solvers_and_plans(layer):
     require_good(solvers.every_solver(layer, SMALL, ROOM))
     assert [row.state for row in solvers.plans(layer, SMALL, ROOM)] == [State.OK] * 3
@@ -47,7 +47,7 @@ def test_a_layers_solvers_and_plans(layer):
     ],
     ids=["streams", "fusion", "past INT_MAX", "kernels"],
 )
-@pytest.mark.quick_cases(1)
+@pytest.mark.slow
 def test_the_other_parts(part):
     assert {row.state for row in part()} == {State.OK}
 

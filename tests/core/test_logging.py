@@ -21,6 +21,7 @@ def a_logged_convolution():
 
 
 @pytest.mark.virtual
+@pytest.mark.slow
 def test_each_decision_has_its_reason_and_time_and_a_warm_call_has_none(default_mode, tmp_path):
     cold, warm = default_mode(a_logged_convolution, MIOPEN_CUSTOM_CACHE_DIR=str(tmp_path)).stderr.split("INFO warm\n")
     for line in (

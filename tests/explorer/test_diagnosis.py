@@ -89,6 +89,7 @@ def test_a_real_api_trace_gives_the_commands_problems_and_immediate_solvers(tmp_
 
 
 @pytest.mark.virtual
+@pytest.mark.slow
 def test_real_warnings_and_the_expected_solver(tmp_path):
     variables = {"MIOPEN_ENABLE_LOGGING_CMD": "1", "MIOPEN_FIND_MODE": "FAST"}
     driver("conv -n 1 -c 2 -H 5 -W 5 -k 2 -y 1 -x 1 -F 1", tmp_path)

@@ -84,6 +84,7 @@ def print_the_limit_of_gemms_batch():
     print(limit.next, limit.searched)
 
 
+@pytest.mark.slow
 def test_what_there_is_no_memory_or_time_to_check_is_no_limit():
     done = in_new_process(print_the_limit_of_gemms_batch, device=("--memory", "16 MiB"))
     assert re.match(r"None Searched batch from 8 .* could not be checked: Cannot allocate", done.stdout)

@@ -28,6 +28,7 @@ def tried(monkeypatch):
     return layers
 
 
+@pytest.mark.slow
 def test_a_failed_output_stops_no_other_and_the_work_is_kept(tmp_path):
     log = logged(TINY.replace("-n 1", "-n 3"))
     done = cli(*SWEEP, "--compile", "--output", "/dev/full", "--csv", tmp_path / "a.csv", input=log, status=2)

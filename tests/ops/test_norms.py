@@ -164,6 +164,7 @@ def without_repair(miopen_launch):
     return launch
 
 
+@pytest.mark.slow
 def test_a_new_length_compiles_none_of_our_kernels():
     vector = np.ones(8, np.float32)
 

@@ -25,6 +25,7 @@ def run_rounds(numbers):
 
 @pytest.mark.virtual
 @pytest.mark.parametrize("numbers", [range(4), pytest.param(range(4, 44), marks=pytest.mark.slow)], ids=str)
+@pytest.mark.slow
 def test_drawn_layers_in_the_interpreter(numbers):
     assert in_new_process(run_rounds, list(numbers), env=INTERPRETER).stdout.count("\n") == 3 * len(numbers)
 

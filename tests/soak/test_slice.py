@@ -42,7 +42,7 @@ def require_no_failure(*numbers):
 
 
 @pytest.mark.parametrize("family", [0, 1, 12, 13], ids=lambda family: FAMILIES[family].__name__)
-@pytest.mark.quick_cases(1)
+@pytest.mark.slow
 def test_the_convolutions_in_the_default_mode(family, default_mode):
     default_mode(require_no_failure, family + 2 * len(FAMILIES), family + 3 * len(FAMILIES))
 

@@ -56,6 +56,7 @@ def tune_with_an_empty_user_db():
     print(len(conv.tune().timings))
 
 
+@pytest.mark.slow
 def test_the_users_find_db_and_kernel_cache_are_never_touched(tmp_path):
     cache = str(tools.home().parents[1])
     variables = {"HOME": str(tmp_path), "XDG_CACHE_HOME": cache}

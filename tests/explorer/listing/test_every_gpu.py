@@ -87,7 +87,7 @@ def test_every_name_leads_to_its_own_product():
 
 
 @pytest.mark.parametrize("arch", dict.fromkeys(target.arch for target in TARGETS if target.has_matrix_units))
-@pytest.mark.quick_cases(2)
+@pytest.mark.slow
 def test_every_layer_that_can_run_has_a_solver_and_a_time(arch):
     layers = [
         "convfp16 -n 1 -c 7 -H 3 -W 90000 -k 30011 -y 1 -x 77",

@@ -112,6 +112,7 @@ def test_assembly_solvers_are_searched_as_the_real_find_has_it(target, tmp_path)
 
 
 @pytest.mark.without_ck
+@pytest.mark.slow
 def test_normal_mode_searches_the_solvers_that_are_compiled_for_one_size_too(tmp_path):
     assert compare_with_find("gfx1030", "NORMAL", 5, tmp_path, assembly=False)
     layer = "conv -n 32 -c 64 -H 16 -W 16 -k 64 -p 2 -q 2 -l 2 -j 2 -F 1"

@@ -90,6 +90,7 @@ def test_virtual_times_never_go_where_a_gpu_would_read_them(tmp_path):
         mi.sweep(logged(LAYER), tune=True)
 
 
+@pytest.mark.slow
 def test_a_merge_keeps_each_solvers_best_with_its_parameters(tmp_path):
     other = KEY.replace("-2-0x0", "-3-0x0")
     direct = "ConvOclDirectFwd1x1:{},0,miopenConvolutionFwdAlgoDirect"

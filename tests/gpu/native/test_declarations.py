@@ -52,8 +52,7 @@ def compile_against(build, declarations, folder):
     return newer, run("cc", *options, source, status=None)
 
 
-@pytest.mark.parametrize("suite", [None, "unstable"])
-@pytest.mark.quick_cases(1)
+@pytest.mark.parametrize("suite", [None, pytest.param("unstable", marks=pytest.mark.slow)])
 def test_every_declaration_matches_the_header(suite, tmp_path):
     build = install(suite)
     newer, done = compile_against(build, DECLARATIONS, tmp_path)

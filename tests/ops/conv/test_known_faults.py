@@ -77,7 +77,7 @@ def test_images_are_added_up_in_every_geometry(size, geometry):
         ((1, 2, 6, 2800), (2, 2, 3, 3), {}),
     ],
 )
-@pytest.mark.quick_cases(1)
+@pytest.mark.slow
 def test_wrw53_is_refused_where_it_is_wrong_and_the_default_is_right(x, w, geometry):
     x, w = sample(x), sample(w)
     named = mi.Convolution(x, w, solver={"backward_weights": "ConvOclBwdWrW53"}, **geometry)
@@ -96,6 +96,7 @@ PAST_IM2COLS_TILE = [
 
 
 @pytest.mark.parametrize("x, w, geometry", PAST_IM2COLS_TILE)
+@pytest.mark.slow
 def test_gemm_is_refused_where_im2col_overruns_and_the_default_is_right(x, w, geometry):
     x, w = sample(x), sample(w)
     conv = mi.Convolution(x, w, **geometry)
@@ -179,6 +180,7 @@ def test_a_depthwise_layer_just_past_2_to_the_32_work_items():
 
 
 @pytest.mark.virtual
+@pytest.mark.slow
 def test_a_half_precision_layer_with_no_workspace_avoids_v4r1():
     x, w = sample((8, 32, 94, 2), "float16"), sample((128, 32, 5, 1), "float16")
     geometry = {"stride": (3, 1), "padding": (2, 0)}

@@ -288,7 +288,7 @@ def check_algorithms_left(switch, left):
         ({"MIOPEN_DEBUG_CONV_IMPLICIT_GEMM": "0", "MIOPEN_DEBUG_DISABLE_USER_DB": "1"}, {"GEMM", "Direct"}),
     ],
 )
-@pytest.mark.quick_cases(1)
+@pytest.mark.slow
 def test_an_algorithm_that_the_user_has_switched_off_stays_off(variables, left):
     in_new_process(check_algorithms_left, next(iter(variables)), left, env=variables)
 

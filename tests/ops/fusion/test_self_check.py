@@ -127,6 +127,7 @@ def compile_a_plan():
     mi.FusionPlan(spec(2, 4, 7, 7)).conv(spec(6, 4, 3, 3)).bias().compile()
 
 
+@pytest.mark.slow
 def test_plans_still_fuse_where_launches_are_skipped():
     in_new_process(compile_a_plan, device=("--skip-kernels",))
 

@@ -42,7 +42,7 @@ def check(shape, dtype, name, place=np.asarray, last=False):
 
 
 @pytest.mark.parametrize("name", ACTIVATIONS)
-@pytest.mark.quick_cases(1)
+@pytest.mark.slow
 def test_each_activation_forward_and_backward(name):
     check((3, 4, 5, 6), "float32", name)
 
@@ -126,6 +126,7 @@ def test_an_infinite_gradient_at_a_dead_unit_goes_nowhere():
 
 @pytest.mark.virtual
 @pytest.mark.parametrize("dtype", ["float32", "float16"])
+@pytest.mark.slow
 def test_the_usual_ones_fuse(dtype):
     assert [plan.fused for plan in plans(spec(2, 8, 14, 14, dtype=dtype), "relu")] == [True, True]
 

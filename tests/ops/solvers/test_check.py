@@ -391,6 +391,7 @@ def print_tuning():
     print(tuning.status, tuning.solver, tuning.message)
 
 
+@pytest.mark.slow
 def test_a_solver_that_crashes_a_sweeps_search_is_left_out_of_the_record(tmp_path):
     double = library_double(Path(__file__).with_name("solver_double.c"), tmp_path, "-DCRASHES=91", "-DMATH_TYPE=0")
     said = in_new_process(print_tuning, env={"PYMIOPEN_LIBRARY": str(double)}).stdout

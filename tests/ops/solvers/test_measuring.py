@@ -39,7 +39,7 @@ def print_choice_and_fastest_twice():
 
 
 @pytest.mark.parametrize("mode", ["DYNAMIC_HYBRID", "NORMAL"])
-@pytest.mark.quick_cases(1)
+@pytest.mark.slow
 def test_a_problem_is_measured_once_and_never_on_the_naive_solver(on_fresh_db, tmp_path, mode):
     first, again = on_fresh_db(print_choice_and_fastest_twice, mode=mode)
     name, fastest = first.split()
@@ -91,6 +91,7 @@ def print_whether_tune_times():
     print(bool(mi.Convolution(X, W).tune().timings))
 
 
+@pytest.mark.slow
 def test_a_search_that_takes_too_long_is_given_up_for_good(on_fresh_db, tmp_path):
     assert on_fresh_db(print_naive_and_timed_out, 1e-5) == ["False True"]
     assert on_fresh_db(print_naive_and_timed_out) == ["False True"]

@@ -93,7 +93,7 @@ def new_sizes_are_cheap(name):
 
 
 @pytest.mark.parametrize("name", LAYERS)
-@pytest.mark.quick_cases(1)
+@pytest.mark.slow
 def test_a_new_size_starts_no_search_compile_or_process_and_is_checked(name, default_mode, tmp_path):
     default_mode(new_sizes_are_cheap, name, MIOPEN_CUSTOM_CACHE_DIR=str(tmp_path / "cache"))
 
@@ -110,7 +110,7 @@ def later_process():
 
 
 @pytest.mark.parametrize("mode", ["DYNAMIC_HYBRID", "FAST"])
-@pytest.mark.quick_cases(1)
+@pytest.mark.slow
 def test_a_measurement_serves_later_processes(mode, default_mode):
     default_mode(first_process)
     default_mode(later_process, MIOPEN_FIND_MODE=mode)

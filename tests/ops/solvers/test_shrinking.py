@@ -21,6 +21,7 @@ def block(report, language):
     return re.search(rf"```{language}\n(.*?)```", report, re.S)[1]
 
 
+@pytest.mark.slow
 def test_a_wrong_problem_shrinks_and_the_reports_script_shows_the_fault(capsys):
     solution = mi.explore(LONG_BATCH, target="gfx90a")["GemmWrw1x1_stride1"]
     smaller, report = solution.shrink(), capsys.readouterr().out

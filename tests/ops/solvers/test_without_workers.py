@@ -44,6 +44,7 @@ def with_one_again():
     assert not choice.passed_over
 
 
+@pytest.mark.slow
 def test_miopens_own_offers_run_checked_and_nothing_lasts(default_mode, tmp_path):
     for step in with_no_interpreter, with_one_again:
         default_mode(step, MIOPEN_CUSTOM_CACHE_DIR=str(tmp_path / "cache"))
@@ -88,5 +89,6 @@ def patch_embedding():
 
 
 @pytest.mark.virtual
+@pytest.mark.slow
 def test_a_solver_whose_compilation_divides_by_zero_ends_only_a_worker():
     in_new_process(patch_embedding, device=("--target", "gfx1030"))
