@@ -100,8 +100,11 @@ def test_the_wan_vae_at_its_real_size_has_no_layer_left_on_the_naive_solver(dtyp
         after = swept()
     mi.torch.convert(vae)
     (action,) = [action for action in before.actions if "mi.torch.enable()" in action.code]
-    assert any(layer.naive for layer in before.layers)
+    assert any(layer.naive for layer in before.layers) == (rocm == "7.2")  # later, GEMM takes any workspace
     assert not [layer for layer in after.layers if layer.naive]
     assert not [layer for layer in swept().layers if layer.naive and layer.problem.layout != "NHWC"]
-    assert after.total().time_ms < before.total().time_ms - action.saves_ms < 1.3 * after.total().time_ms
-    assert after.workspace_size < 2**31 < before.workspace_size
+    if rocm == "7.2":
+        assert after.total().time_ms < before.total().time_ms - action.saves_ms < 1.3 * after.total().time_ms
+    else:
+        assert after.total().time_ms < 1.05 * before.total().time_ms
+    assert after.workspace_size < (2 if rocm else 3) * 2**30 < before.workspace_size  # 3 GiB is twice the tensors

@@ -84,7 +84,7 @@ def run_without_assembly_kernels():
 @pytest.mark.virtual
 @pytest.mark.slow
 def test_solvers_that_the_build_lacks_are_passed_over_quietly():
-    done = in_new_process(run_without_assembly_kernels, assembly=True)
+    done = in_new_process(run_without_assembly_kernels, env={"MIOPEN_FIND_MODE": "FAST"}, assembly=True)
     assert "this build of MIOpen has no assembly kernels" in done.stdout
     assert "miopenConvolutionForwardCompileSolution 7 " in done.stdout
     assert ".s" in done.stdout.partition("CompileSolution 7")[2]  # MIOpen's own words name the missing file
