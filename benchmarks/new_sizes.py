@@ -18,10 +18,12 @@ import pymiopen as mi
 
 HOST = "--host" in sys.argv
 if HOST:  # no kernel runs, so the checks are made and their reports ignored
+    from pymiopen._ops.fusion.self_check import FusionAccuracy, FusionCheck
     from pymiopen._ops.solvers.check import SolverCheck
 
     os.environ.update(MIOPEN_FIND_MODE="DYNAMIC_HYBRID", PYMIOPEN_SKIP_CHECKS="0")
     SolverCheck._fault_in = lambda *_: None
+    FusionCheck.verdict = lambda _: FusionAccuracy.WRONG  # only a layer's first size tries to fuse, and it is not timed
 
 # The type, x, the filters and their size, and the geometry. The last axis of x changes.
 LAYERS = {
