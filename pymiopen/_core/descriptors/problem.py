@@ -316,6 +316,11 @@ class Problem:
         return batch * (plain.groups * outermost if plain.layout in CHANNELS_LAST else channels) * _NAIVE_GROUP
 
     @property
+    def nbytes(self) -> int:
+        """The bytes of x, w and y together."""
+        return self.x.nbytes + self.w.nbytes + self.y.nbytes
+
+    @property
     def multiply_adds(self) -> int:
         """How many products the convolution sums in all."""
         return self.plain.y.size * math.prod(self.w.shape[1:])

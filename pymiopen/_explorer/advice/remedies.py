@@ -93,7 +93,7 @@ def disabling_solver(problem: Problem, solver: Solver) -> Iterator[Remedy]:
 
 def in_pieces(problem: Problem, memory: int) -> Iterator[Remedy]:
     """Yields remedies that split the layer, fewest pieces first. `memory` is the GPU's size in bytes."""
-    fits = sum(problem.tensor(role).nbytes for role in "xwy") + problem.y.nbytes <= memory  # torch.cat copies y
+    fits = problem.nbytes + problem.y.nbytes <= memory  # torch.cat copies y
     found = list(splits(problem.plain, INT_MAX))
     if problem.naive_work_items > MOST_WORK_ITEMS and (for_launch := split_for_launch(problem.plain)):
         found.append(for_launch)

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from pymiopen._core.descriptors.sizes import INT_MAX, MOST_WORK_ITEMS, format_bytes, roughly
 from pymiopen._core.descriptors.tensor import CHANNELS_LAST
 from pymiopen._explorer.listing.listing import Listing
+from pymiopen._explorer.listing.times import is_surely_faster
 from pymiopen._ops.solvers.routes import workspace_budget
 from pymiopen._ops.solvers.solution import Solution
 from pymiopen._ops.solvers.table import solver_named
 
-_MUCH_FASTER = 2
 CLEARLY_FASTER = 1.1  # for two recorded or measured times
 _CLEARLY_FASTER_BY_ESTIMATES = 1.3  # the errors of two estimates for one layer mostly cancel
 _GPU_TIMEOUT_MS = 2000  # the GPU timeout of Windows, and the shortest among Linux's drivers
@@ -99,7 +99,7 @@ def slow_record(listing: Listing) -> str | None:
     yours, other = listing.expected, listing.overridden
     if not (yours and yours.yours and other and other.name != yours.name):
         return None
-    if other.bounds[1] * _MUCH_FASTER < yours.bounds[0] or (yours.naive and other.time_ms is None):
+    if is_surely_faster(other, yours) or (yours.naive and other.time_ms is None):
         return f"Your record has {yours.name} at {yours.time_text}, and overrides {other.name} ({other.time_text})."
     return None
 
@@ -119,7 +119,7 @@ def _size_troubles(listing: Listing) -> Iterator[tuple[str, str]]:
             f"MIOpen's search runs the naive solver, whose launch of {items:,} work-items is past the GPU's limit of "
             "2^32. It fails, or runs only a part and seems the fastest (https://github.com/ROCm/rocm-libraries/issues/2105).",
         )
-    tensors = sum(problem.tensor(role).nbytes for role in "xwy")
+    tensors = problem.nbytes
     if tensors > memory:
         yield "tensor_memory", f"x, w and y take {format_bytes(tensors)}, more than the GPU's {format_bytes(memory)}."
     size = listing.workspace_size

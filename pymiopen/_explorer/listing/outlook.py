@@ -22,7 +22,6 @@ _NAIVE_BUDGET = 3  # times the best time, after which the newest releases abando
 _NAIVE_START_MS = 0.1  # assumed. In one report the naive solver loses a 10 µs layer that it wins on older releases
 _SEARCH_MS = 10.0  # a search's fixed overhead: the workspace, the find-db and loading kernels
 COMPILE_MS = 1000.0  # roughly, for a kernel that is compiled for one shape
-_MUCH_FASTER = 2
 # The times that MIOpen's fixed rule invents for solvers that Debian's build cannot be asked about.
 _GUESS_MS_FOR_CK, _GUESS_MS = 500.0, 40.0
 _HEURISTIC_FIRST_MS = 10.0  # the time that MIOpen gives the first choice of its learnt heuristic
@@ -119,7 +118,7 @@ def _missing_from(query: Query, recorded: list[Solution]) -> list[Solution]:
     return [
         replace(solution, reason="AMD's record lacks it")
         for solution in times.by_forecast(query, problem, list(filter(_is_dynamic, _candidates(query, problem))))
-        if solution.bounds[1] * _MUCH_FASTER < recorded[0].bounds[0] and solution.solver not in known
+        if times.is_surely_faster(solution, recorded[0]) and solution.solver not in known
     ]
 
 

@@ -45,6 +45,11 @@ def _in_the_release(query: Query, problem: Problem, record: Record) -> list[Solu
     return [each for each in found if each.applicable or availability.is_in_the_release(query, each.solver)]
 
 
+def is_surely_faster(fast: Solution, slow: Solution, factor: float = 2) -> bool:
+    """Whether `fast` is over `factor` times as fast as `slow`, wherever in their ranges the two times lie."""
+    return fast.bounds[1] * factor < slow.bounds[0]
+
+
 def may_be_stale(recorded: Sequence[Solution]) -> bool:
     """Whether a record has only naive and GEMM solvers, as it would if it predates better solvers for its layer."""
     last_resort = all(algorithm_of(solution.name) in (Algorithm.NAIVE, Algorithm.GEMM) for solution in recorded)

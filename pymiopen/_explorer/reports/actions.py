@@ -179,22 +179,24 @@ def _first_run_actions(layers: Sequence[Layer], others: Sequence[Action]) -> Ite
     search_ms = total_of(layers).search_ms or 0
     if search_ms < _LONG_FIRST_RUN_MS or any(layer.solutions.through_pymiopen for layer in layers):
         return
+    if any(action.code == ENABLE for action in others):
+        return
     text = (
         f"MIOpen's searches add about {roughly(search_ms)} ms to the first run, and to that of each new size. "
         "mi.torch.enable() times no hopeless naive kernel, and measures each layer at one size only."
     )
     if (fast := other_mode_variant(layers)).layers == len(layers):
         text += f" {fast.name} makes no search, and then runs at {fast.speedup:.1f} times the speed."
-    if all(action.code != ENABLE for action in others):
-        yield Action(text, ENABLE, None)
+    yield Action(text, ENABLE, None)
 
 
 def _norm_actions(workload: Workload, layers: Sequence[Layer]) -> Iterator[Action]:
     """Yields an action for each norm that MIOpen compiles per shape; for batch norm, only if sizes are seen to vary."""
     if workload.enabled:
         return
+    layers_change = changing_sizes(layer.problem for layer in layers) is not None
     for left in workload.left_out:
-        changes = left.sizes >= MANY or changing_sizes(layer.problem for layer in layers) is not None
+        changes = left.sizes >= MANY or layers_change
         if left.compiles and (changes or left.what == "instance norm"):
             seen = f"It has {left.compiles:,} shapes here" if changes else "If its length changes, every new one stalls"
             text = (

@@ -1,5 +1,6 @@
 """The one rule for what counts as a regression, between two sweeps or two builds of MIOpen."""
 
+from pymiopen._explorer.listing.times import is_surely_faster
 from pymiopen._ops.solvers.solution import Solution
 from pymiopen._ops.solvers.time import TimeSource
 
@@ -20,4 +21,4 @@ def regression(before: Solution, after: Solution, tolerance: float) -> str:
 
 def is_slower(before: Solution, after: Solution, tolerance: float) -> bool:
     """Whether the time grew by more than the fraction `tolerance`. For an estimate, its whole range must have."""
-    return after.bounds[0] > before.bounds[1] * (1 + tolerance)
+    return is_surely_faster(before, after, 1 + tolerance)

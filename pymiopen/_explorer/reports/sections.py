@@ -32,7 +32,7 @@ def _speed_cells(layer: Layer, time_ms: float | None, gpu: Target | None) -> lis
     if gpu is None:
         return [rate, ""]
     computing = problem.multiply_adds / gpu.multiply_adds_per_ms(problem.x.dtype.name)
-    moving = sum(problem.tensor(role).nbytes for role in "xwy") / gpu.gigabytes_per_second / 1e6
+    moving = problem.nbytes / gpu.gigabytes_per_second / 1e6
     return [rate, f"{max(computing, moving) / time_ms:.0%}"]
 
 

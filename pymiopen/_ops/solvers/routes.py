@@ -65,7 +65,7 @@ def fast_route(problem: Problem, rank: Rank, limit: int | None) -> Route | None:
 
 def workspace_budget(problem: Problem) -> int:
     """Returns the largest reasonable workspace, in bytes. It has room for solvers that transpose every tensor."""
-    return max(MOST_BYTES, 2 * sum(problem.tensor(role).nbytes for role in "xwy"))
+    return max(MOST_BYTES, 2 * problem.nbytes)
 
 
 def route_in_either_layout(problem: Problem, rank: Rank) -> Route | None:

@@ -19,7 +19,7 @@ _COPIES = 4  # the inputs, the reference and the check need this many copies of 
 
 
 def _bytes_needed(problem: Problem) -> int:
-    return _COPIES * sum(problem.tensor(role).nbytes for role in "xwy")
+    return _COPIES * problem.nbytes
 
 
 def _why_too_large(needs: int, memory_limit: int) -> str:
