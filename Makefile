@@ -23,7 +23,6 @@ PARALLEL_PYTEST = OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 $(PYTEST) -q -n
 
 # The virtual device measures nothing unless told to, so these also run in MIOpen's default mode.
 CHOOSING_A_SOLVER = tests/ops/conv tests/ops/fusion tests/ops/test_conv_functions.py tests/ops/solvers tests/pytorch
-AVOIDING_A_SOLVER = tests/ops/conv/test_known_faults.py tests/ops/conv/test_selection.py
 
 # Only what is imported is compiled, and only once for the hundreds of Pythons that the tests start.
 unexport PYTHONDONTWRITEBYTECODE
@@ -48,8 +47,7 @@ test: setup lint
 test-slow: setup .venv/timm
 	$(if $(GPU),,$(BIN)/pymiopen virtual install --suite unstable)
 	$(PARALLEL_PYTEST) -m slow
-	$(if $(GPU),,MIOPEN_FIND_MODE=DYNAMIC_HYBRID $(PARALLEL_PYTEST) $(CHOOSING_A_SOLVER))
-	$(if $(GPU),,MIOPEN_FIND_MODE=DYNAMIC_HYBRID $(PARALLEL_PYTEST) -m slow $(AVOIDING_A_SOLVER))
+	$(if $(GPU),,MIOPEN_FIND_MODE=DYNAMIC_HYBRID $(PARALLEL_PYTEST) -m "not large and not hardware" $(CHOOSING_A_SOLVER))
 
 test-large: setup
 	$(PYTEST) -m large

@@ -20,7 +20,7 @@ X, W, BIAS = sample((2, 8, 14, 14)), sample((16, 8, 3, 3)), sample((16,))
 @pytest.fixture(scope="module")
 def with_ck(tmp_path_factory):
     double = library_double(ROOT / "tests/gpu/native/ck_fusion_double.c", tmp_path_factory.mktemp("ck"))
-    return {"PYMIOPEN_LIBRARY": str(double)}
+    return {"PYMIOPEN_LIBRARY": str(double), "MIOPEN_FIND_MODE": "FAST"}  # or times would decide whether to fuse
 
 
 def compiled():
