@@ -18,7 +18,6 @@ from pymiopen._ops.batch_norm.operations import (
 )
 from pymiopen._ops.fusion.operation import Fusion
 from pymiopen._ops.fusion.recipe import Recipe
-from pymiopen._ops.fusion.steps import ActivationStep, BatchNormStep
 from pymiopen.errors import ArgumentError
 
 
@@ -26,7 +25,7 @@ def inference_operation(x: TensorSpec, *_: TensorSpec, epsilon: float, activatio
     alone = Inference(x.like(), between("epsilon", epsilon, 0))
     if activation is None:
         return alone
-    return Fusion(Recipe(alone.x, (BatchNormStep(alone.epsilon), ActivationStep(Nonlinearity.of(activation)))))
+    return Fusion(Recipe(alone.x, ("batch_norm",), epsilon=alone.epsilon).with_activation(Nonlinearity.of(activation)))
 
 
 def _training(x: TensorSpec, *parameters: TensorSpec, epsilon: float, momentum: float) -> BatchNormTraining:

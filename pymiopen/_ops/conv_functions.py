@@ -14,7 +14,6 @@ from pymiopen._gpu.runtime.typing import Result, array_function
 from pymiopen._ops.conv.operation import ConvOperation
 from pymiopen._ops.fusion.operation import Fusion
 from pymiopen._ops.fusion.recipe import Recipe
-from pymiopen._ops.fusion.steps import BiasStep, ConvStep
 from pymiopen._ops.solvers.table import SolverLike, find_solver
 
 
@@ -50,9 +49,9 @@ def conv_operation(
     solver = None if named is None else find_solver(named)
     if bias is None and activation is None:
         return ConvOperation(problem, solver)
-    recipe = Recipe(problem.x).then(ConvStep(problem))
+    recipe = Recipe.of_conv(problem)
     if bias is not None:
-        recipe = recipe.then(BiasStep())
+        recipe = recipe.then("bias")
     if activation is not None:
         recipe = recipe.with_activation(Nonlinearity.of(activation))
     if not fuse:

@@ -96,7 +96,7 @@ class FusionAttempt:
         recipe = self.recipe
         if recipe.problem is None:
             yield recipe.converted("channels_first")  # x fits that layout, but may have the other's strides
-        elif len(recipe.steps) == 1:  # the 1x1 assembly solver crashes on a plan with no second op
+        elif recipe.ops == ("conv",):  # the 1x1 assembly solver crashes on a plan with no second op
             yield recipe.with_activation(IDENTITY)
         else:
             yield recipe

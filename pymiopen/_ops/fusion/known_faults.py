@@ -9,7 +9,6 @@ from pymiopen._gpu.native.fusion import find_db_switch
 from pymiopen._ops.activation import activation_faults
 from pymiopen._ops.fusion.recipe import Recipe
 from pymiopen._ops.fusion.self_check import FusionAccuracy
-from pymiopen._ops.fusion.steps import AddStep, BatchNormStep, TrainingBackwardStep
 from pymiopen._ops.primitive import Fault
 from pymiopen._ops.solvers.measuring import may_measure
 
@@ -20,11 +19,11 @@ def fusion_faults(recipe: Recipe, arch: str) -> list[Fault]:
     x, problem, activation = recipe.x, recipe.problem, recipe.activation
     faults = [
         Fault(not x.size, "the batch is empty"),
-        Fault(recipe.has(AddStep), "MIOpen's fusion plans have no residual add"),
+        Fault("add" in recipe.ops, "MIOpen's fusion plans have no residual add"),
         Fault(x.dtype.name not in FLOATS, f"MIOpen fuses no {x.dtype} plan"),
         Fault(max(x.size, recipe.y.size) > INT_MAX, "MIOpen's fused kernels index with 32 bits, too few at this size"),
         Fault(
-            (recipe.trains or recipe.has(BatchNormStep))
+            (recipe.trains or "batch_norm" in recipe.ops)
             and not (x.ndim in (3, 4) and x.fits(None) and recipe.y.fits(None)),
             "MIOpen's fused batch norm is wrong for channels-last and 3-D tensors",
         ),
@@ -44,7 +43,7 @@ def fusion_faults(recipe: Recipe, arch: str) -> list[Fault]:
     if recipe.trains:
         faults += _training_faults(recipe, arch)
     if activation:
-        faults += activation_faults(activation, backward=recipe.has(TrainingBackwardStep))
+        faults += activation_faults(activation, backward=recipe.is_backward)
         loses_nan = activation.name == "clipped_relu" and not recipe.trains
         faults.append(Fault(loses_nan, FusionAccuracy.FINITE_ONLY.value, only_if_not_finite=True))
     return faults

@@ -40,4 +40,4 @@ class Fusion(Operation):
             return attempt.unfused.because(f"{cause}{hint}")
 
     def __str__(self) -> str:
-        return " -> ".join(map(str, self.recipe.steps)) or "none"
+        return " -> ".join(map(self.recipe.describe, self.recipe.ops)) or "none"

@@ -17,10 +17,9 @@ from pymiopen._gpu.runtime.plan import Out, Plan, expand_out
 from pymiopen._gpu.runtime.planned import Planned
 from pymiopen._ops.batch_norm.operations import TrainingGradients, TrainingResult
 from pymiopen._ops.conv.operation import ConvLauncher
-from pymiopen._ops.fusion import steps
 from pymiopen._ops.fusion.fused import FusedLauncher
 from pymiopen._ops.fusion.operation import Fusion
-from pymiopen._ops.fusion.recipe import Recipe
+from pymiopen._ops.fusion.recipe import Op, Recipe
 from pymiopen._ops.fusion.unfused import UnfusedLauncher
 from pymiopen._ops.primitive import planned_spec
 from pymiopen._ops.solvers.solution import Solution
@@ -70,7 +69,7 @@ class FusionPlan(Planned):
             transposed: run the transposed convolution, whose w is (C, K / groups, ...).
             output_padding: added to one side of a transposed convolution's result; below the stride.
         """
-        self._recipe.require_can_append(steps.ConvStep)
+        self._recipe.require_can_append("conv")
         problem = Problem(
             self._recipe.x,
             describe(w, "w"),
@@ -83,7 +82,7 @@ class FusionPlan(Planned):
         )
         problem.require_runnable()
         self._device = device_of(w) if self._device is None else self._device
-        return self._then(steps.ConvStep(problem))
+        return self._then("conv", x=problem.x, problem=problem)
 
     def bias(self, bias: ArrayOrSpec | None = None) -> Self:
         """Adds a value per channel. The call takes `bias`: (K,) or (1, K, 1, 1), in x's type.
@@ -92,9 +91,9 @@ class FusionPlan(Planned):
             bias: an array or a TensorSpec like the bias. Only its shape and type are checked.
         """
         if bias is not None:
-            with_bias = Fusion(self._recipe.then(steps.BiasStep()))
+            with_bias = Fusion(self._recipe.then("bias"))
             with_bias.require_fit(with_bias.inputs[-1], describe(bias, "bias"), any_strides=False)
-        return self._then(steps.BiasStep())
+        return self._then("bias")
 
     def add(self, scale: float = 1.0) -> Self:
         """Adds a residual. The call takes `z`, like the result. MIOpen cannot fuse this, so it needs `fallback`.
@@ -102,7 +101,7 @@ class FusionPlan(Planned):
         Args:
             scale: what z is multiplied by.
         """
-        return self._then(steps.AddStep(as_float("scale", scale)))
+        return self._then("add", z_scale=as_float("scale", scale))
 
     def batch_norm(self, epsilon: float = 1e-5) -> Self:
         """Adds batch norm for inference. The call takes per-channel float32 `scale`, `shift`, `mean`, `variance`.
@@ -110,7 +109,7 @@ class FusionPlan(Planned):
         Args:
             epsilon: added to the variance.
         """
-        return self._then(steps.BatchNormStep(between("epsilon", epsilon, 0)))
+        return self._then("batch_norm", epsilon=between("epsilon", epsilon, 0))
 
     def batch_norm_training(self, *, epsilon: float = 1e-5, momentum: float | None = None) -> Self:
         """Adds batch norm for training. The call takes `scale` and `shift`, and gives a TrainingResult.
@@ -121,14 +120,14 @@ class FusionPlan(Planned):
                 and `running_variance`, which it leaves unchanged and returns updated.
         """
         momentum = None if momentum is None else between("momentum", momentum, 0, 1)
-        return self._then(steps.TrainingStep(between("epsilon", epsilon, 0), momentum))
+        return self._then("batch_norm_training", epsilon=between("epsilon", epsilon, 0), momentum=momentum)
 
     def batch_norm_backward(self) -> Self:
         """Adds the gradients of `batch_norm_training` and of any activation next. The call gives TrainingGradients.
 
         It takes `dy, x, scale, shift, saved_mean, saved_inverse_deviation` and, with an activation, `y`.
         """
-        return self._then(steps.TrainingBackwardStep())
+        return self._then("batch_norm_backward")
 
     def activation(self, name: str, /, **parameters: float) -> Self:
         """Adds an activation, which must be the last op.
@@ -137,11 +136,11 @@ class FusionPlan(Planned):
             name: such as "relu".
             parameters: the activation's own, such as `slope=0.1`.
         """
-        return self._then(steps.ActivationStep(Nonlinearity.named(name, **parameters)))
+        return self._then("activation", activation=Nonlinearity.named(name, **parameters))
 
-    def _then(self, step: steps.Step) -> Self:
+    def _then(self, op: Op, **settings: object) -> Self:
         self._require_draft()
-        self._recipe = self._recipe.then(step)
+        self._recipe = self._recipe.then(op, **settings)
         return self
 
     def _require_draft(self) -> None:
@@ -172,7 +171,7 @@ class FusionPlan(Planned):
             UnsupportedFusionError: if MIOpen cannot fuse it rightly, and `fallback` is off.
         """
         self._require_draft()
-        if not self._recipe.steps:
+        if not self._recipe.ops:
             raise ArgumentError("The plan has no ops. Add some first, as in .conv(w).bias().compile().")
         self._set_up(self._device, workspace, handle, fallback, assume_finite)
         operation = self._operation("forward")
@@ -207,7 +206,7 @@ class FusionPlan(Planned):
         if self._result_count == 1:
             return plan.run((*operands, out), stream, self._workspace)[-1]
         arrays = plan.run((*operands, *expand_out(out, self._result_count)), stream, self._workspace)
-        kind = TrainingResult if type(self._recipe.steps[0]) is steps.TrainingStep else TrainingGradients
+        kind = TrainingGradients if self._recipe.is_backward else TrainingResult
         return kind(*arrays[self._input_count :])
 
     @property

@@ -1,62 +1,78 @@
 """Recipe: a fusion plan's ops as an immutable value, which checks their order and lists their operands."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, Literal
 
-from pymiopen._core.descriptors.activations import Nonlinearity
+from pymiopen._core.descriptors.activations import IDENTITY, Nonlinearity
 from pymiopen._core.descriptors.operand_errors import require_float
 from pymiopen._core.descriptors.problem import Problem
 from pymiopen._core.descriptors.tensor import TensorSpec
-from pymiopen._gpu.kernels.epilogue import Epilogue
+from pymiopen._gpu.kernels.epilogue import Epilogue, Stage
 from pymiopen._gpu.runtime.operation import Operand
-from pymiopen._ops.batch_norm.operations import BatchNormTraining, gradients_of, require_batch
-from pymiopen._ops.fusion.steps import ActivationStep, ConvStep, Step, TrainingBackwardStep, TrainingStep
+from pymiopen._ops.batch_norm.operations import SAVED, BatchNormTraining, gradients_of, per_channel, require_batch
 from pymiopen.errors import ArgumentError
+
+Op = Literal["conv", "bias", "add", "batch_norm", "batch_norm_training", "batch_norm_backward", "activation"]
+"""An op of a fusion plan, by the name of the FusionPlan method that adds it."""
+
+_TRAINING_OPS = ("batch_norm_training", "batch_norm_backward")
+_STAGES = {
+    "bias": Stage.BIAS,
+    "add": Stage.ADD,
+    "batch_norm": Stage.NORMALISE,
+    "batch_norm_backward": Stage.NORMALISE_BY_SAVED,
+}
 
 
 @dataclass(frozen=True)
 class Recipe:
-    x: TensorSpec
-    steps: tuple[Step, ...] = ()
+    """The ops in order, and their settings. Each op may come only once, so each setting belongs to one op."""
 
-    def require_can_append(self, kind: type[Step]) -> None:
-        if self.has(kind):
-            raise ArgumentError(f"The plan already has .{kind.method}(); each op may come once.")
-        if self.steps and kind.must_be_first:
-            raise ArgumentError(f".{kind.method}() must be the first op, but comes after .{self.steps[-1].method}().")
+    x: TensorSpec
+    ops: tuple[Op, ...] = ()
+    problem: Problem | None = None
+    z_scale: float = 1.0  # of the residual that "add" takes
+    epsilon: float = 0.0
+    momentum: float | None = None  # None if a training batch norm keeps no running statistics
+    activation: Nonlinearity | None = None
+
+    def require_can_append(self, op: Op) -> None:
+        if op in self.ops:
+            raise ArgumentError(f"The plan already has .{op}(); each op may come once.")
+        if self.ops and op in ("conv", *_TRAINING_OPS):
+            raise ArgumentError(f".{op}() must be the first op, but comes after .{self.ops[-1]}().")
         if self.activation:
-            raise ArgumentError(f"The activation must be the last op, but .{kind.method}() follows it.")
-        if self.trains and kind is not ActivationStep:
-            raise ArgumentError(f"Only .activation() can follow .{self.steps[0].method}(), not .{kind.method}().")
-        if kind is not ConvStep:
-            require_float("x", self.x, f".{kind.method}()")
-        if kind in (TrainingStep, TrainingBackwardStep):
+            raise ArgumentError(f"The activation must be the last op, but .{op}() follows it.")
+        if self.trains and op != "activation":
+            raise ArgumentError(f"Only .activation() can follow .{self.ops[0]}(), not .{op}().")
+        if op != "conv":
+            require_float("x", self.x, f".{op}()")
+        if op in _TRAINING_OPS:
             require_batch(self.x)
 
-    def then(self, step: Step) -> "Recipe":
-        self.require_can_append(type(step))
-        return Recipe(step.problem.x if isinstance(step, ConvStep) else self.x, (*self.steps, step))
+    @classmethod
+    def of_conv(cls, problem: Problem) -> "Recipe":
+        return cls(problem.x, ("conv",), problem)
 
-    def has(self, kind: type[Step]) -> bool:
-        return any(isinstance(step, kind) for step in self.steps)
-
-    @property
-    def problem(self) -> Problem | None:
-        return next((step.problem for step in self.steps if isinstance(step, ConvStep)), None)
-
-    @property
-    def activation(self) -> Nonlinearity | None:
-        return next((step.activation for step in self.steps if isinstance(step, ActivationStep)), None)
+    def then(self, op: Op, **settings: Any) -> "Recipe":
+        self.require_can_append(op)
+        return replace(self, ops=(*self.ops, op), **settings)
 
     @property
     def training(self) -> BatchNormTraining | None:
         """The recipe's training batch norm as a standalone operation with the same operands; None if it has none."""
-        step = next((step for step in self.steps if isinstance(step, TrainingStep)), None)
-        return BatchNormTraining(self.x, step.epsilon, step.momentum, in_place=False) if step else None
+        if "batch_norm_training" not in self.ops:
+            return None
+        return BatchNormTraining(self.x, self.epsilon, self.momentum, in_place=False)
+
+    @property
+    def is_backward(self) -> bool:
+        return "batch_norm_backward" in self.ops
 
     @property
     def trains(self) -> bool:
-        return self.has(TrainingStep) or self.has(TrainingBackwardStep)
+        return any(op in _TRAINING_OPS for op in self.ops)
 
     @property
     def y(self) -> TensorSpec:
@@ -64,14 +80,21 @@ class Recipe:
 
     @cached_property
     def operands(self) -> list[Operand]:
+        x, y = self.x, self.y
         if self.training:
             return list(self.training.operands)
-        inputs = [operand for step in self.steps for operand in step.inputs(self.y)]
-        if not self.has(TrainingBackwardStep):
-            return [Operand("x", self.x), *inputs, Operand.result("y", self.y)]
-        if self.activation:
-            inputs.append(Operand("y", self.x))
-        return [Operand("dy", self.x), *inputs, *gradients_of(self.x)]
+        if self.is_backward:
+            inputs = [Operand("dy", x), Operand("x", x), *per_channel(x, "scale", "shift", *SAVED)]
+            return [*inputs, *([Operand("y", x)] if self.activation else []), *gradients_of(x)]
+        inputs = [Operand("x", x), Operand("w", self.problem.w)] if self.problem else [Operand("x", x)]
+        for op in self.ops:
+            if op == "bias":
+                inputs.append(Operand.per_channel("bias", y, dtype=y.dtype))
+            elif op == "add":
+                inputs.append(Operand("z", y))
+            elif op == "batch_norm":
+                inputs += per_channel(y, "scale", "shift", "mean", "variance")
+        return [*inputs, Operand.result("y", y)]
 
     @property
     def positions(self) -> dict[str, int]:
@@ -79,25 +102,35 @@ class Recipe:
 
     @property
     def epilogue(self) -> Epilogue:
-        """The recipe's element-wise steps, as one pass of pymiopen's kernel."""
-        epilogue = Epilogue(self.y)
-        for step in self.steps:
-            epilogue = step.add_to_epilogue(epilogue)
-        return epilogue
+        """The recipe's element-wise ops, as one pass of pymiopen's kernel."""
+        stages = tuple(_STAGES[op] for op in self.ops if op in _STAGES)
+        return Epilogue(self.y, stages, self.activation or IDENTITY, self.z_scale, self.epsilon)
 
-    def without(self, kind: type[Step]) -> "Recipe":
-        x = self.y if kind is ConvStep else self.x
-        return Recipe(x, tuple(other for other in self.steps if type(other) is not kind))
+    def without(self, op: Op) -> "Recipe":
+        rest = replace(self, ops=tuple(other for other in self.ops if other != op))
+        if op == "conv":
+            return replace(rest, x=self.y, problem=None)
+        return replace(rest, activation=None) if op == "activation" else rest
 
     def with_activation(self, activation: Nonlinearity | None) -> "Recipe":
-        bare = self.without(ActivationStep)
-        return bare.then(ActivationStep(activation)) if activation else bare
+        bare = self.without("activation")
+        return bare.then("activation", activation=activation) if activation else bare
 
     def converted(self, layout: str | None = None, dtype: str | None = None) -> "Recipe":
-        if self.problem:
-            problem = self.problem.replace(layout=layout, dtype=dtype)
-            return Recipe(problem.x, (ConvStep(problem), *self.steps[1:]))
-        return Recipe(self.x.like(dtype=dtype, layout=layout), self.steps)
+        problem = self.problem and self.problem.replace(layout=layout, dtype=dtype)
+        return replace(self, x=problem.x if problem else self.x.like(dtype=dtype, layout=layout), problem=problem)
+
+    def describe(self, op: Op) -> str:
+        """Returns an op with its settings, as in "conv(padding 1)"."""
+        if op == "conv" and self.problem:
+            settings = [f"{name} {value}" for name, value in self.problem.settings().items()]
+            settings += [switch for switch in ("deterministic", "transposed") if getattr(self.problem, switch)]
+            return f"conv({', '.join(settings)})"
+        if op == "add":
+            return f"add(scale={self.z_scale:g})"
+        if op in ("batch_norm", "batch_norm_training"):
+            return f"{op}(epsilon={self.epsilon:g})"
+        return str(self.activation) if op == "activation" else op
 
     def __str__(self) -> str:
-        return " + ".join(step.name for step in self.steps)
+        return " + ".join(self.activation.name if self.activation and op == "activation" else op for op in self.ops)

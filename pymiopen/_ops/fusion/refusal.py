@@ -38,7 +38,7 @@ def refusal(attempt: FusionAttempt, cause: NotFusedError) -> Error:
     dtypes = [dtype for dtype in FLOATS if dtype != x.dtype.name]
     options = [f"in {dtype}" for dtype in dtypes if fuses(recipe.converted(dtype=dtype))]
     options = options or [f"in {dtype} and {other}" for dtype in dtypes if fuses(recipe.converted(other, dtype))]
-    options += [f"without .{step.method}()" for step in recipe.steps[1:] if fuses(recipe.without(type(step)))]
+    options += [f"without .{op}()" for op in recipe.ops[1:] if fuses(recipe.without(op))]
     if options:
         return UnsupportedFusionError(text(f"On this GPU it would fuse {', or '.join(options)}."))
     return UnsupportedFusionError(

@@ -18,7 +18,6 @@ from pymiopen._gpu.runtime.checking import POSITIVE, CheckBuffers, RandomInputs,
 from pymiopen._gpu.runtime.operation import Access
 from pymiopen._ops.fusion.fused import FusedLauncher
 from pymiopen._ops.fusion.recipe import Recipe
-from pymiopen._ops.fusion.steps import TrainingBackwardStep
 from pymiopen._ops.fusion.unfused import UnfusedLauncher, epilogue_launch
 
 
@@ -107,5 +106,5 @@ def _inputs_and_negations() -> Iterator[RandomInputs]:
 
 def _required_operands(recipe: Recipe) -> list[str]:
     """Names the operands on which the result must depend. MIOpen's kernel is never given the running statistics."""
-    spared = ("shift", "y") if recipe.has(TrainingBackwardStep) else ("running_mean", "running_variance")
+    spared = ("shift", "y") if recipe.is_backward else ("running_mean", "running_variance")
     return [operand.name for operand in recipe.operands if operand.access is Access.READ and operand.name not in spared]

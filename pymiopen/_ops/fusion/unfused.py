@@ -18,7 +18,6 @@ from pymiopen._gpu.runtime.operation import Launch, Launcher, LaunchInfo, Operat
 from pymiopen._ops.batch_norm.operations import BatchNormBackward
 from pymiopen._ops.conv.operation import ConvOperation
 from pymiopen._ops.fusion.recipe import Recipe
-from pymiopen._ops.fusion.steps import ConvStep, TrainingBackwardStep
 from pymiopen._ops.solvers.table import Solver
 
 
@@ -30,7 +29,7 @@ def kernel_pointers(recipe: Recipe, device: int, **more: int) -> Pointers:
 
 
 def epilogue_launch(recipe: Recipe, device: int, source: int, target: int, *, backward: bool = False) -> Launch:
-    """Returns a launch of the recipe's element-wise steps, which reads position `source` and writes `target`."""
+    """Returns a launch of the recipe's element-wise ops, which reads position `source` and writes `target`."""
     calls = recipe.epilogue.calls(compute_units(device), backward=backward)
     return bind(*calls, pointers=kernel_pointers(recipe, device, source=source, target=target))
 
@@ -44,7 +43,7 @@ class UnfusedLauncher:
         first: Operation | None = recipe.training
         if recipe.problem:
             first = ConvOperation(recipe.problem, solver)
-        elif recipe.has(TrainingBackwardStep):
+        elif recipe.is_backward:
             first = BatchNormBackward(recipe.x)
         self.main_launcher: Launcher | None = first.prepare(handle, replace(policy, fallback=True)) if first else None
         self.context = self.main_launcher.context if self.main_launcher else handle._context()
@@ -65,7 +64,7 @@ class UnfusedLauncher:
         if self.main_launcher is None:
             return epilogue_launch(recipe, self._device, 0, at["y"])
         main, with_pass = self.main_launcher.launch, self._needs_pass(activation)
-        if recipe.has(TrainingBackwardStep):
+        if recipe.is_backward:
             return self._backward(recipe, main, with_pass)
         if not with_pass:
             return main
@@ -95,6 +94,6 @@ class UnfusedLauncher:
         main = self.main_launcher.info() if self.main_launcher else LaunchInfo("", by_miopen=False)
         parts = [main.runs_as] if self.main_launcher else []
         if self._needs_pass(recipe.activation):
-            rest = recipe.activation if recipe.trains else recipe.without(ConvStep)
-            parts.insert(0 if recipe.has(TrainingBackwardStep) else 1, f"one pass of pymiopen's kernel for {rest}")
+            rest = recipe.activation if recipe.trains else recipe.without("conv")
+            parts.insert(0 if recipe.is_backward else 1, f"one pass of pymiopen's kernel for {rest}")
         return replace(main, runs_as=", then ".join(parts), notes={"fused": f"no: {self._reason}", **main.notes})

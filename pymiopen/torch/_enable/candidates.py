@@ -17,7 +17,6 @@ from pymiopen._gpu.runtime.operation import Operation
 from pymiopen._ops.conv.operation import ConvOperation
 from pymiopen._ops.fusion.operation import Fusion
 from pymiopen._ops.fusion.recipe import Recipe
-from pymiopen._ops.fusion.steps import BiasStep, ConvStep
 from pymiopen._ops.solvers.routes import workspace_budget
 from pymiopen.errors import ShapeError
 from pymiopen.torch import _triton_conv as triton_conv
@@ -40,7 +39,7 @@ def _inputs(job: ConvolutionJob, first: Tensor, second: Tensor, third: Tensor) -
 def _describe(tensors: Sequence[Tensor], problem: Problem) -> Operation:
     if len(tensors) == 2:
         return ConvOperation(problem)
-    return Fusion(Recipe(problem.x).then(ConvStep(problem)).then(BiasStep()), "PyTorch does not fuse it")
+    return Fusion(Recipe.of_conv(problem).then("bias"), "PyTorch does not fuse it")
 
 
 def by_miopen(job: ConvolutionJob, *, other_layout: bool = False) -> Kernel:
