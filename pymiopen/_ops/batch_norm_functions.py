@@ -104,11 +104,7 @@ def batch_norm_backward(
 
     Args:
         dy: the gradient of the result, before any activation.
-        x: as given to `batch_norm`.
-        scale: likewise.
-        mean: likewise.
-        variance: likewise.
-        epsilon: likewise.
+        x, scale, mean, variance, epsilon: as given to `batch_norm`.
         handle: where it runs; by default on the arrays' device.
         out: takes the gradient of x or, as a tuple, all three.
         stream: where the work is queued.
@@ -137,7 +133,7 @@ def batch_norm_training(
         scale: PyTorch's weight. It and the next three are float32, with one value per channel.
         shift: PyTorch's bias.
         running_mean: if given, updated in place.
-        running_variance: likewise, by the unbiased variance.
+        running_variance: if given, updated in place by the unbiased variance.
         momentum: the weight of this batch in the running statistics.
         epsilon: added to the variance.
         handle: where it runs; by default on the arrays' device.
@@ -179,10 +175,8 @@ def batch_norm_training_backward(
 
     Args:
         dy: the gradient of y.
-        x: as given to `batch_norm_training`.
-        scale: likewise.
-        saved_mean: as `batch_norm_training` gave it.
-        saved_inverse_deviation: likewise.
+        x, scale: as given to `batch_norm_training`.
+        saved_mean, saved_inverse_deviation: as `batch_norm_training` gave them.
         handle: where it runs; by default on the arrays' device.
         out: takes the gradient of x or, as a tuple, all three.
         stream: where the work is queued.

@@ -50,7 +50,7 @@ class Problem:
 
     Args:
         x: the input, (N, C, ...) with 1 to 3 spatial axes: a TensorSpec, or an array to describe.
-        w: the filters, (K, C / groups, ...), given likewise.
+        w: the filters, (K, C / groups, ...): a TensorSpec, or an array to describe.
         stride: the step between outputs: one number, or one for each spatial axis.
         padding: the zeros around x: one number; for each axis a number or a pair (before, after); "same" or "valid".
         dilation: the step between the filter's taps: one number, or one for each spatial axis.

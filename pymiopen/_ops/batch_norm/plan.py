@@ -99,10 +99,7 @@ class BatchNorm(Planned):
 
         Args:
             dy: the gradient of the result.
-            x: as given to `forward`.
-            scale: likewise.
-            mean: likewise.
-            variance: likewise.
+            x, scale, mean, variance: as given to `forward`.
             out: takes the gradient of x or, as a tuple, all three.
             stream: where the work is queued.
         """
@@ -128,7 +125,7 @@ class BatchNorm(Planned):
             scale: PyTorch's weight.
             shift: PyTorch's bias.
             running_mean: updated in place. Left out if the plan has no momentum.
-            running_variance: likewise, by the unbiased variance.
+            running_variance: if given, updated in place by the unbiased variance.
             out: takes y or, as a tuple, y and the two saved statistics.
             stream: where the work is queued.
         """
@@ -156,10 +153,8 @@ class BatchNorm(Planned):
 
         Args:
             dy: the gradient of y.
-            x: as given to `training`.
-            scale: likewise.
-            saved_mean: as `training` gave it.
-            saved_inverse_deviation: likewise.
+            x, scale: as given to `training`.
+            saved_mean, saved_inverse_deviation: as `training` gave them.
             out: takes the gradient of x or, as a tuple, all three.
             stream: where the work is queued.
         """

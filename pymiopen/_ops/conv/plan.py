@@ -25,7 +25,7 @@ class Convolution(Planned):
     Args:
         x: an array (N, C, ...), or a TensorSpec, like those that it will be given. Or a whole Problem, with no w and
             no geometry.
-        w: likewise, the filters: (K, C / groups, ...).
+        w: an array or a TensorSpec like the filters: (K, C / groups, ...).
         stride: the step between windows, as one number or one for each spatial axis.
         padding: the zeros around x: one number; for each axis a number or a pair (before, after); "same" or "valid".
         dilation: the step between a filter's taps.

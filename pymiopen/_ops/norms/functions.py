@@ -58,7 +58,7 @@ def group_norm(
         x: an array (N, C, ...) with any strides.
         groups: how many equal groups the channels make.
         scale: PyTorch's weight, one value per channel, in x's type or float32; None for ones.
-        shift: PyTorch's bias, likewise; None for zeros.
+        shift: PyTorch's bias, shaped as scale is; None for zeros.
         epsilon: added to the variance.
         activation: such as "silu"; or a pair such as `("leaky_relu", {"slope": 0.1})`. It takes no second pass.
         handle: where it runs; by default on the arrays' device.
@@ -97,12 +97,7 @@ def group_norm_backward(
 
     Args:
         dy: the gradient of the result.
-        x: as given to `group_norm`.
-        groups: likewise.
-        scale: likewise.
-        shift: likewise.
-        epsilon: likewise.
-        activation: likewise.
+        x, groups, scale, shift, epsilon, activation: as given to `group_norm`.
         handle: where it runs; by default on the arrays' device.
         out: takes the gradient of x or, as a tuple, all three.
         stream: where the work is queued.
@@ -128,7 +123,7 @@ def instance_norm(
     Args:
         x: an array (N, C, ...) with one to three spatial axes, and any strides.
         scale: PyTorch's weight, one value per channel, in x's type or float32; None for ones.
-        shift: PyTorch's bias, likewise; None for zeros.
+        shift: PyTorch's bias, shaped as scale is; None for zeros.
         epsilon: added to the variance.
         activation: such as "silu"; or a pair such as `("leaky_relu", {"slope": 0.1})`. It takes no second pass.
         handle: where it runs; by default on the arrays' device.
@@ -154,11 +149,7 @@ def instance_norm_backward(
 
     Args:
         dy: the gradient of the result.
-        x: as given to `instance_norm`.
-        scale: likewise.
-        shift: likewise.
-        epsilon: likewise.
-        activation: likewise.
+        x, scale, shift, epsilon, activation: as given to `instance_norm`.
         handle: where it runs; by default on the arrays' device.
         out: takes the gradient of x or, as a tuple, all three.
         stream: where the work is queued.
@@ -185,7 +176,7 @@ def layer_norm(
         x: an array of any rank and strides. The result is packed in the order of its axes.
         normalized_shape: the lengths of those axes.
         scale: PyTorch's weight, of that shape, in x's type or float32; None for ones.
-        shift: PyTorch's bias, likewise; None for zeros.
+        shift: PyTorch's bias, shaped as scale is; None for zeros.
         epsilon: added to the variance.
         handle: where it runs; by default on the arrays' device.
         out: takes the result.
@@ -221,11 +212,7 @@ def layer_norm_backward(
 
     Args:
         dy: the gradient of the result.
-        x: as given to `layer_norm`.
-        normalized_shape: likewise.
-        scale: likewise.
-        shift: likewise.
-        epsilon: likewise.
+        x, normalized_shape, scale, shift, epsilon: as given to `layer_norm`.
         handle: where it runs; by default on the arrays' device.
         out: takes the gradient of x or, as a tuple, all three.
         stream: where the work is queued.

@@ -48,7 +48,7 @@ class _NormPlan(Planned):
         Args:
             x: as planned.
             scale: PyTorch's weight, in x's type. Left out if the plan is not affine.
-            shift: PyTorch's bias, likewise.
+            shift: PyTorch's bias, shaped as scale is.
             out: takes the result.
             stream: where the work is queued.
         """
@@ -71,9 +71,7 @@ class _NormPlan(Planned):
 
         Args:
             dy: the gradient of the result.
-            x: as given to `forward`.
-            scale: likewise.
-            shift: likewise.
+            x, scale, shift: as given to `forward`.
             out: takes the gradient of x or, as a tuple, all three.
             stream: where the work is queued.
         """

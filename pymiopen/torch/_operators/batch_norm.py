@@ -182,7 +182,7 @@ def batch_norm_training(
         scale: PyTorch's weight. It and the next three have one value per channel, in float32 or half precision.
         shift: PyTorch's bias.
         running_mean: if given, updated in place.
-        running_variance: likewise, by the unbiased variance.
+        running_variance: if given, updated in place by the unbiased variance.
         momentum: the weight of this batch in the running statistics.
         epsilon: added to the variance.
     """

@@ -153,7 +153,7 @@ def group_norm(
         x: (N, C, ...).
         groups: how many equal groups the channels make.
         scale: PyTorch's weight, one value per channel; None for ones.
-        shift: PyTorch's bias, likewise; None for zeros.
+        shift: PyTorch's bias, shaped as scale is; None for zeros.
         epsilon: added to the variance.
         activation: such as "silu"; or a pair such as `("leaky_relu", {"slope": 0.1})`. It takes no second pass.
     """
@@ -172,7 +172,7 @@ def instance_norm(
     Args:
         x: (N, C, ...), with one to three spatial axes.
         scale: PyTorch's weight, one value per channel; None for ones.
-        shift: PyTorch's bias, likewise; None for zeros.
+        shift: PyTorch's bias, shaped as scale is; None for zeros.
         epsilon: added to the variance.
         activation: such as "relu"; or a pair such as `("leaky_relu", {"slope": 0.1})`. It takes no second pass.
     """
@@ -192,7 +192,7 @@ def layer_norm(
         x: of up to five axes.
         normalized_shape: the lengths of the last axes, over which it normalises.
         scale: PyTorch's weight, of that shape; None for ones.
-        shift: PyTorch's bias, likewise; None for zeros.
+        shift: PyTorch's bias, shaped as scale is; None for zeros.
         epsilon: added to the variance.
     """
     return _normalised(x, scale, shift, "layer", numbers("normalized_shape", normalized_shape), epsilon, None)
