@@ -5,7 +5,7 @@ import time
 from typing import Literal
 
 from pymiopen._core.descriptors.problem import Problem
-from pymiopen._core.descriptors.sizes import INT_MAX, as_int, count, halves_and_powers, seconds
+from pymiopen._core.descriptors.sizes import INT_MAX, as_int, count, halves_and_powers, round_up, seconds
 from pymiopen._explorer.explore import explore_all
 from pymiopen._explorer.listing.listing import Listing
 from pymiopen._explorer.listing.query import QueryOptions
@@ -138,7 +138,7 @@ class _LimitSearch:
         last, highest, failing = first, self.series.highest(first, step), None
         try:
             while last < highest and failing is None:
-                value = min(last + step * -(-last // step), highest)
+                value = min(last + round_up(last, step), highest)
                 last, failing = (value, None) if self.passes(value) else (last, value)
             while failing is not None and failing - last > step:
                 value = last + (failing - last) // step // 2 * step
@@ -239,7 +239,7 @@ def _describe_search(search: _LimitSearch, along: str, first: int, step: int, la
     ]
     if failing is not None and not series.applies(failing):
         highest = series.highest(first, step)
-        doubled = (failing + step * -(-failing // step) * (2**power - 1) for power in range(1, 41))
+        doubled = (failing + round_up(failing, step) * (2**power - 1) for power in range(1, 41))
         later = [failing + step * times for times in range(1, _STEPS_PAST_LIMIT)] + [
             value for value in doubled if value <= highest
         ]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from pymiopen._core.descriptors.directions import DIRECTIONS
 from pymiopen._core.descriptors.problem import Problem
+from pymiopen._core.descriptors.sizes import ceil_div, round_up
 from pymiopen._core.descriptors.tensor import TensorSpec
 from pymiopen._gpu.kernels.calls import MAX_BLOCKS, KernelCall, blocks_for
 
@@ -84,7 +85,7 @@ def _loops(problem: Problem, written: str, x: TensorSpec, w: TensorSpec, y: Tens
         first, last = -(((phases - 1) * dilation - padding) // stride), (x.shape[j] - 1 + padding) // stride
         rows.append(_Loop(max(last - first + 1, 1), {"x": (j, stride), "y": (j, 1)}))
         columns.append(_Loop(phases, {"x": (j, dilation), "w": (j, 1)}))
-        terms.append(_Loop(-(-w.shape[j] // period), {"y": (j, -shift), "w": (j, period)}))
+        terms.append(_Loop(ceil_div(w.shape[j], period), {"y": (j, -shift), "w": (j, period)}))
         start["x"].append(first * stride - padding)
         start["y"].append(first)
     return _LoopNest(rows, columns, terms, start)
@@ -122,11 +123,11 @@ def contraction(problem: Problem, first: TensorSpec, second: TensorSpec, result:
     small = reach < 1 << 28
     tile_rows, tile_columns, depth = 128, 64, 16
     if _count(columns) <= 16 and _count(rows) > 128 and small:  # a narrow tile, within 48 KiB of shared memory
-        tile_rows, tile_columns, depth = 512, -(-_count(columns) // 4) * 4, 8 if result.ndim < 5 else 4
-    tiles = -(-_count(rows) // tile_rows) * -(-_count(columns) // tile_columns) * problem.groups
+        tile_rows, tile_columns, depth = 512, round_up(_count(columns), 4), 8 if result.ndim < 5 else 4
+    tiles = ceil_div(_count(rows), tile_rows) * ceil_div(_count(columns), tile_columns) * problem.groups
     parts = max(1, min(_BUSY_BLOCKS // tiles, _count(terms) // _SHORTEST_SPLIT))
-    per_split = min(-(-_count(terms) // (parts * depth)) * depth, _LONGEST_SPLIT)
-    splits = -(-_count(terms) // per_split)
+    per_split = min(ceil_div(_count(terms), parts * depth) * depth, _LONGEST_SPLIT)
+    splits = ceil_div(_count(terms), per_split)
 
     width = {role: 8 if role == roles[2] and splits > 1 else specs[role].dtype.itemsize for role in roles}
 

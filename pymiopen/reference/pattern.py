@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from pymiopen._core.descriptors.sizes import ceil_div
 from pymiopen._core.descriptors.tensor import LAYOUTS
 
 BINS = 8192  # per axis; a longer axis is divided into this many bins of equal width
@@ -14,7 +15,7 @@ _MOST_RUNS = 4
 
 
 def bin_width(length: int) -> int:
-    return -(-length // BINS)
+    return ceil_div(length, BINS)
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class WrongBins:
 
     def __str__(self) -> str:
         width, bins, length = bin_width(self.length), self.bins, self.length
-        if len(bins) == -(-length // width):
+        if len(bins) == ceil_div(length, width):
             return f"all {length:,}" if width == 1 else f"throughout its {length:,}"
         runs = np.split(bins, np.flatnonzero(np.diff(bins) > 1) + 1)
         spans = [(int(run[0]) * width, min(int(run[-1] + 1) * width, length) - 1) for run in runs]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from pymiopen._core.descriptors.problem import Problem
-from pymiopen._core.descriptors.sizes import MOST_WORK_ITEMS
+from pymiopen._core.descriptors.sizes import MOST_WORK_ITEMS, ceil_div
 
 
 @dataclass(frozen=True)
@@ -45,13 +45,13 @@ class Split:
 
     @property
     def count(self) -> int:
-        along = -(-self.whole.y.shape[self.axis] // self.length)
+        along = ceil_div(self.whole.y.shape[self.axis], self.length)
         return along * self.whole.x.shape[0] if self.axis else along
 
     def evened(self) -> "Split":
         """Returns a split with the same number of pieces, of nearly equal length."""
         total = self.whole.y.shape[self.axis]
-        return replace(self, length=-(-total // -(-total // self.length)))
+        return replace(self, length=ceil_div(total, ceil_div(total, self.length)))
 
     @cached_property
     def pieces(self) -> list[Piece]:

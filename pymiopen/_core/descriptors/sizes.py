@@ -1,4 +1,4 @@
-"""Validation of numeric and boolean arguments, and formatting of byte counts and times."""
+"""Validation of numeric and boolean arguments, rounding, and formatting of byte counts and times."""
 
 import math
 import numbers
@@ -74,6 +74,14 @@ def parse_bytes(name: str, value: object) -> int:
         power = "kmgt".index(match[2].lower()) + 1 if match[2] else 0
         value = int(Decimal(match[1]) * (1024 if match[3] else 1000) ** power)
     return as_int(name, value, 0, SIZE_MAX)
+
+
+def ceil_div(number: int, divisor: int) -> int:
+    return -(-number // divisor)
+
+
+def round_up(number: int, multiple: int) -> int:
+    return ceil_div(number, multiple) * multiple
 
 
 def halves_and_powers(value: int) -> set[int]:

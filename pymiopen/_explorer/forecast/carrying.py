@@ -11,9 +11,9 @@ from pymiopen._explorer.forecast.radeons import RATES, Rates, modelled
 from pymiopen._explorer.forecast.shapes import DTYPES, KINDS, LAUNCH_MS, Floats, Shapes
 from pymiopen._virtual.targets import Target
 
-_MODELLED = ("gfx11", "gfx12")
+MODELLED_ARCHS = ("gfx11", "gfx12")
 # Architectures that run the same kernels, or nearly.
-_RELATED = (("gfx900", "gfx906"), ("gfx908", "gfx90a"), ("gfx942", "gfx950"), ("gfx103",), _MODELLED)
+_RELATED = (("gfx900", "gfx906"), ("gfx908", "gfx90a"), ("gfx942", "gfx950"), ("gfx103",), MODELLED_ARCHS)
 _WITH_CK_RECORDS = ("gfx942", "gfx950")
 # The log spread that scaling adds, between related architectures and between others. `benchmarks/forecast.py left-out`
 # measures both, by leaving out each GPU that has records.
@@ -51,7 +51,7 @@ def are_related(first: Target, second: Target) -> bool:
 
 def is_modelled(recorded: Target, wanted: Target) -> bool:
     """Whether the times come from the analytic model of RDNA3 and RDNA4, and not from the records."""
-    return wanted.arch.startswith(_MODELLED) and not are_related(recorded, wanted)
+    return wanted.arch.startswith(MODELLED_ARCHS) and not are_related(recorded, wanted)
 
 
 def dissimilarity(recorded: Target, wanted: Target) -> tuple[float, ...]:
@@ -90,7 +90,7 @@ def scaled_to_gpu(
     ratios = [_roofline_ms(shapes, wanted, each) / _roofline_ms(shapes, recorded, each) for each in Algorithm]
     times = prediction.times * np.column_stack(ratios)
     spreads = np.hypot(prediction.spreads, _SPREAD_IF_RELATED if related else _SPREAD_IF_UNRELATED)
-    if wanted.arch.startswith(_MODELLED):
+    if wanted.arch.startswith(MODELLED_ARCHS):
         times, spreads = np.where(related & ~np.isnan(times), (times, spreads), modelled(shapes, wanted, rates))
     elif (recorded.arch, wanted.arch) == ("gfx942", "gfx950"):
         halves = np.isin(shapes.dtype, (DTYPES.index("float16"), DTYPES.index("bfloat16")))

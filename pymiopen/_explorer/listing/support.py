@@ -11,9 +11,8 @@ from functools import cache
 from pymiopen._core.descriptors.problem import Problem
 from pymiopen._core.descriptors.sizes import INT_MAX
 from pymiopen._core.descriptors.tensor import CHANNELS_LAST
-from pymiopen._ops.solvers.releases import CURRENT, OLDEST, Release
+from pymiopen._ops.solvers.releases import CURRENT, OLDEST, PULL_REQUESTS, Release
 
-_PULL = "https://github.com/ROCm/rocm-libraries/pull"
 _CHANGELOG = "projects/miopen/CHANGELOG.md in https://github.com/ROCm/rocm-libraries"
 _INSTINCT, _RDNA_3_AND_4 = ("gfx908", "gfx90a", "gfx94", "gfx95"), ("gfx11", "gfx120")
 _CK_2D = tuple(f"ConvHipImplicitGemmGroup{direction}Xdlops" for direction in ("Fwd", "Bwd", "Wrw"))
@@ -104,8 +103,8 @@ _NO_MLIR = "https://github.com/ROCm/TheRock, which builds every release from 7.9
 SUPPORT = (
     Support(_CK_2D, _INSTINCT, lambda problem: _is_2d(problem) and problem.strides_fit_int, _CK_SOURCE),
     Support(_CK_3D, _INSTINCT, lambda problem: not _is_2d(problem) and problem.strides_fit_int, _CK_SOURCE),
-    Support(_CK_2D, _INSTINCT[1:], _is_2d, f"{_PULL}/7663", since=(7, 14)),
-    Support(_CK_3D, _INSTINCT[1:], lambda problem: not _is_2d(problem), f"{_PULL}/7663", since=(7, 14)),
+    Support(_CK_2D, _INSTINCT[1:], _is_2d, f"{PULL_REQUESTS}/7663", since=(7, 14)),
+    Support(_CK_3D, _INSTINCT[1:], lambda problem: not _is_2d(problem), f"{PULL_REQUESTS}/7663", since=(7, 14)),
     Support(_CK_2D, _RDNA_3_AND_4, lambda problem: _is_2d(problem) and _for_rdnas_ck(problem), _CHANGELOG, (7, 11)),
     Support(_CK_3D, _RDNA_3_AND_4, lambda problem: not _is_2d(problem) and _for_rdnas_ck(problem), _CHANGELOG, (7, 11)),
     Support(tuple(f"{name}Xdlops" for name in _MLIR), ("gfx908", "gfx90a"), _for_mlir, _NO_MLIR, until=OLDEST),
@@ -114,28 +113,28 @@ SUPPORT = (
         ("TransposedConvBinWinogradRxSf2x3g1",),
         ("gfx906", *_INSTINCT, "gfx103", *_RDNA_3_AND_4),
         lambda problem: _is_nhwc(problem) and problem.groups == 1 and _for_winograd(problem, ("float32", "float16"), 2),
-        f"{_PULL}/4945",
+        f"{PULL_REQUESTS}/4945",
         since=(7, 13),
     ),
     Support(
         ("TransposedConvWinoFuryRxS<2-3>",),
         _RDNA_3_AND_4,
         lambda problem: _is_nhwc(problem) and _for_matrix_winograd(problem),
-        f"{_PULL}/4945",
+        f"{PULL_REQUESTS}/4945",
         since=(7, 13),
     ),
     Support(
         ("ConvWinoRageRxS<2-3>",),
         ("gfx120",),
         lambda problem: not _is_nhwc(problem) and _for_matrix_winograd(problem),
-        f"{_PULL}/6439",
+        f"{PULL_REQUESTS}/6439",
         since=(7, 14),
     ),
     Support(
         ("GemmFwd1x1_0_1", "GemmBwd1x1_stride1", "GemmWrw1x1_stride1"),
         ("gfx",),
         lambda problem: _is_nhwc(problem) and _is_pointwise(problem),
-        f"{_PULL}/11517",
+        f"{PULL_REQUESTS}/11517",
         since=(10, 2),
     ),
     Support(
@@ -158,7 +157,7 @@ SUPPORT = (
         ("ConvDepthwiseFwd2D",),
         ("gfx9", *_RDNA_3_AND_4),
         _has_depthwise_kernel,
-        f"{_PULL}/9168 and {_PULL}/9373",
+        f"{PULL_REQUESTS}/9168 and {PULL_REQUESTS}/9373",
         since=(10, 0),
         workspace=lambda problem: 0,
     ),
@@ -166,7 +165,7 @@ SUPPORT = (
         ("ConvDepthwiseBwdData2D",),
         ("gfx9",),
         lambda problem: _has_depthwise_kernel(problem) and problem.stride == (1, 1),
-        f"{_PULL}/9168",
+        f"{PULL_REQUESTS}/9168",
         since=(10, 0),
         workspace=lambda problem: 0,
     ),

@@ -7,6 +7,7 @@ from typing import Any
 from pymiopen._core.descriptors.problem import Problem
 from pymiopen._core.descriptors.sizes import count, format_bytes, milliseconds, roughly
 from pymiopen._explorer.advice.findings import Finding
+from pymiopen._explorer.forecast.carrying import MODELLED_ARCHS
 from pymiopen._explorer.listing.fetching import published_for
 from pymiopen._explorer.listing.listing import Listing
 from pymiopen._explorer.reports.display import Block, Paragraph, Table
@@ -43,7 +44,6 @@ _SHORT_NAMES = {
     "Gemm": "GEMM",
 }
 _LONGEST_NOTE = 240
-_MODELLED = ("gfx11", "gfx12")
 VIRTUAL_TIMES = 'Times marked "virtual" are CPU times, and no guide to a GPU.'
 
 
@@ -213,7 +213,7 @@ def _style(solution: Solution, listing: Listing) -> str:
 def estimate_notes(estimate: Solution, setup: Setup) -> list[str]:
     """Returns sentences on the source of estimates, unless they rest on the GPU's own records alone."""
     notes = []
-    is_modelled = setup.arch.startswith(_MODELLED) and not (estimate.carried_from or setup.database)
+    is_modelled = setup.arch.startswith(MODELLED_ARCHS) and not (estimate.carried_from or setup.database)
     if is_modelled:
         notes.append(
             "Estimates are from a model of each algorithm, fitted to times that users reported for RDNA3 and RDNA4. "

@@ -50,9 +50,8 @@ class MessageReader:
     def __init__(self) -> None:
         self._messages: dict[str, Message] = {}
         self._ran: dict[Problem | None, dict[str, Ran]] = {}  # None where the log does not show the layer
-        self._spans: dict[
-            str, tuple[int, int]
-        ] = {}  # each kind's first and last position among the warnings and errors
+        # Each kind's first and last position among the warnings and errors.
+        self._spans: dict[str, tuple[int, int]] = {}
         self._warning_count = 0
         self.arch: str | None = None
         self.start("")

@@ -5,7 +5,7 @@ from itertools import filterfalse
 
 from pymiopen._core.bounded import BoundedCache
 from pymiopen._core.closing import Closing
-from pymiopen._core.descriptors.sizes import exact_bytes, format_bytes, parse_bytes
+from pymiopen._core.descriptors.sizes import exact_bytes, format_bytes, parse_bytes, round_up
 from pymiopen._core.descriptors.tensor import TensorSpec
 from pymiopen._core.interrupts import uninterrupted
 from pymiopen._gpu.device.array import DeviceArray, new_array, view_of
@@ -44,9 +44,8 @@ class Workspace(Closing):
         self._pointer = pointer(0)
         self._closed = False
         self._buffer = buffer
-        self._warmed_up: BoundedCache[object, None] = BoundedCache(
-            4096
-        )  # tokens of the launches that have run here, and so fit
+        # The tokens of the launches that have run here, and so fit.
+        self._warmed_up: BoundedCache[object, None] = BoundedCache(4096)
         # The tokens that may take the fast path. Empty if the workspace is closed, a caller's buffer, or in a graph.
         self._fast_launches: Container[object] = self._warmed_up if buffer is None else ()
         self._captured_on: Stream | None = None
@@ -63,7 +62,7 @@ class Workspace(Closing):
             array = accept(buffer, "buffer", stream, write=True)
         if not isinstance(array, DeviceArray) or not array.spec.packed:
             raise ArgumentError("buffer must be one contiguous block of memory.")
-        start = -(-array._start // _ALIGNMENT) * _ALIGNMENT
+        start = round_up(array._start, _ALIGNMENT)
         self._hold(array._memory, array._lease, start, max(array._end - start, 0))
         self._limit = self._size if self._limit is None else min(self._limit, self._size)
 

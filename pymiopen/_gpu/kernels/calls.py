@@ -8,6 +8,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pymiopen._core.descriptors.sizes import ceil_div
 from pymiopen._core.descriptors.tensor import TensorSpec
 
 INCLUDE_PATH = [Path(__file__).parent]
@@ -17,10 +18,6 @@ MOST_IN_AN_INT = 1 << 29
 _FORMATS = {"int64": "q", "int": "i", "unsigned": "I", "float": "f", "double": "d"}  # the struct module's codes
 
 Member = tuple[str | int, ...]  # the path to a value in a kernel's parameters, such as ("plan", "row", 2, "length")
-
-
-def ceil_div(count: int, size: int) -> int:
-    return -(-count // size)
 
 
 def index_type(largest: int) -> str:

@@ -4,8 +4,9 @@ import math
 from dataclasses import replace
 
 from pymiopen._core.descriptors.problem import Problem
+from pymiopen._core.descriptors.sizes import ceil_div
 from pymiopen._core.descriptors.tensor import CHANNELS_LAST, TensorSpec
-from pymiopen._gpu.kernels.calls import BLOCK, KernelCall, blocks_for, ceil_div, index_type, over_elements, source
+from pymiopen._gpu.kernels.calls import BLOCK, KernelCall, blocks_for, index_type, over_elements, source
 from pymiopen._gpu.kernels.tiling import Passes, Sets
 
 _TILE, _STEP = 64, 16  # as in redo.hip

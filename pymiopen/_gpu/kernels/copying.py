@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from pymiopen._core.descriptors.sizes import ceil_div
 from pymiopen._core.descriptors.tensor import TensorSpec
-from pymiopen._gpu.kernels.calls import BLOCK, MAX_BLOCKS, KernelCall, ceil_div, index_type, source
+from pymiopen._gpu.kernels.calls import BLOCK, MAX_BLOCKS, KernelCall, index_type, source
 
 _INTEGERS = {1: "unsigned char", 2: "unsigned short", 4: "unsigned"}
 _TILE_BYTES = 16 << 10

@@ -4,10 +4,10 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 
-from pymiopen._core.descriptors.sizes import INT_MAX
+from pymiopen._core.descriptors.sizes import INT_MAX, ceil_div
 from pymiopen._core.descriptors.tensor import TensorSpec
 from pymiopen._core.descriptors.windows import Windows
-from pymiopen._gpu.kernels.calls import BLOCK, MAX_BLOCKS, KernelCall, ceil_div, index_type, source
+from pymiopen._gpu.kernels.calls import BLOCK, MAX_BLOCKS, KernelCall, index_type, source
 from pymiopen._gpu.kernels.tiling import Passes, Sets
 
 _MOST_TERMS_OF_A_SHORT_SUM = 64

@@ -10,8 +10,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
+from pymiopen._core.descriptors.sizes import ceil_div
 from pymiopen._core.descriptors.tensor import TensorSpec
-from pymiopen._gpu.kernels.calls import BLOCK, MAX_BLOCKS, KernelCall, ceil_div, source
+from pymiopen._gpu.kernels.calls import BLOCK, MAX_BLOCKS, KernelCall, source
 from pymiopen.errors import ShapeError
 
 STATE_BYTES = 32  # the largest size of an Op's State or Result

@@ -7,6 +7,7 @@ from functools import cache
 
 from pymiopen._core.descriptors.activations import Nonlinearity
 from pymiopen._core.descriptors.problem import Problem
+from pymiopen._core.descriptors.sizes import round_up
 from pymiopen._core.descriptors.tensor import CHANNELS_LAST, TensorSpec
 from pymiopen._core.interrupts import uninterrupted
 from pymiopen._gpu.native.calls import SCRATCH, ArrayAt, Call
@@ -20,7 +21,7 @@ _PADDING = 256
 
 def transposes_size(x: TensorSpec, w: TensorSpec, y: TensorSpec) -> int:
     """Returns the workspace bytes that CK's fused solvers need to convert x, w and y to channels-last."""
-    return sum(-(-spec.nbytes // _PADDING) * _PADDING for spec in (x, w, y))
+    return sum(round_up(spec.nbytes, _PADDING) for spec in (x, w, y))
 
 
 @cache

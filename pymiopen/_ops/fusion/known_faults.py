@@ -2,7 +2,7 @@
 
 import math
 
-from pymiopen._core.descriptors.sizes import INT_MAX
+from pymiopen._core.descriptors.sizes import INT_MAX, round_up
 from pymiopen._core.descriptors.tensor import CHANNELS_LAST, FLOATS, TensorSpec
 from pymiopen._gpu.native.build import missing_parts
 from pymiopen._gpu.native.fusion import find_db_switch
@@ -73,7 +73,7 @@ def _ck_loses_nan(recipe: Recipe, arch: str) -> bool:
 
 def _training_faults(recipe: Recipe, arch: str) -> list[Fault]:
     plane = math.prod(recipe.x.shape[2:])
-    threads = -(-plane // 64) * 64 if 512 < plane <= 1024 else 1024
+    threads = round_up(plane, 64) if 512 < plane <= 1024 else 1024
     return [
         Fault(recipe.activation is None, "MIOpen's training plans end in an activation, such as identity"),
         Fault(recipe.x.dtype == "bfloat16", "MIOpen has no fused training kernel for bfloat16"),

@@ -15,6 +15,7 @@ import numpy as np
 
 from pymiopen._core.descriptors.directions import DIRECTIONS
 from pymiopen._core.descriptors.problem import Problem
+from pymiopen._core.descriptors.sizes import ceil_div, round_up
 from pymiopen._core.descriptors.tensor import CHANNELS_LAST, TensorSpec, axis_order
 from pymiopen._gpu.device.array import DeviceArray, download, memset, view_of
 from pymiopen._gpu.device.capture import refuse_during_capture
@@ -79,7 +80,7 @@ def check_runs(plain: Problem, solver: Solver | None) -> list[CheckRun]:
     algorithm = solver.algorithm if solver else "GEMM"
     first, second = DIRECTIONS[plain.direction].reads
     terms = math.prod(_loops(plain))
-    period = -(-terms // _EXACT_TERMS.get(plain.x.dtype.name, terms))
+    period = ceil_div(terms, _EXACT_TERMS.get(plain.x.dtype.name, terms))
     transforms = algorithm not in ("GEMM", "Direct", "ImplicitGEMM")  # Winograd's and FFT's can be inexact
     share = max(1 / 32, transform_error(solver, plain.x.dtype.name)) if solver and transforms else 0
     absolute = 0.25 + share * math.sqrt(terms / period)
@@ -114,9 +115,9 @@ def _samples(plain: Problem) -> Samples:
     channels = plain.output.shape[0 if plain.direction == "backward_weights" else 1]
     wanted = min(max(4096, 32 * channels), _TERMS_IN_ALL // (outer * inner))
     count = min(max(wanted, 256, 2 * channels + 2), plain.output.size)
-    threads = min(-(-outer * inner // _TERMS_A_THREAD), 1024)
+    threads = min(ceil_div(outer * inner, _TERMS_A_THREAD), 1024)
     across = min(threads, outer)
-    return Samples(list(DIRECTIONS).index(plain.direction), count, across, min(-(-threads // across), inner))
+    return Samples(list(DIRECTIONS).index(plain.direction), count, across, min(ceil_div(threads, across), inner))
 
 
 class SolverCheck:
@@ -173,9 +174,9 @@ class SolverCheck:
 
     def _allocated(self, specs: list[TensorSpec]) -> list[DeviceArray]:
         """Returns arrays that share one allocation, as an allocation takes longer than a small layer's run."""
-        starts = [0, *itertools.accumulate(-(-spec.nbytes // _ALIGNMENT) * _ALIGNMENT for spec in specs)]
+        starts = [0, *itertools.accumulate(round_up(spec.nbytes, _ALIGNMENT) for spec in specs)]
         step = 1 << max(starts[-1].bit_length() - 4, 0)  # rounded up by an eighth at most, to serve the next size too
-        block = self._workspace._temporary(-(-starts[-1] // step) * step, self._stream)
+        block = self._workspace._temporary(round_up(starts[-1], step), self._stream)
         return [view_of(block, spec, start) for spec, start in zip(specs, starts, strict=False)]
 
     def _on_host(self, spec: TensorSpec) -> DeviceArray:

@@ -11,12 +11,11 @@ from dataclasses import dataclass
 from enum import Enum
 
 from pymiopen._core.descriptors.problem import Problem
-from pymiopen._core.descriptors.sizes import INT_MAX, MOST_WORK_ITEMS
-from pymiopen._ops.solvers.releases import Release
+from pymiopen._core.descriptors.sizes import INT_MAX, MOST_WORK_ITEMS, ceil_div, round_up
+from pymiopen._ops.solvers.releases import PULL_REQUESTS, Release
 from pymiopen._ops.solvers.table import Solver, solver_table
 from pymiopen.reference.tolerance import CEILING, PRECISION
 
-_PULL = "https://github.com/ROCm/rocm-libraries/pull"
 _SEEN = "seen in ROCm 7.2.4 on the virtual device"
 _MAGNIFICATION = {1: 2.5, 4: 2.5, 5: 8, 6: 20, 7: 20, 8: 20, 9: 90}  # Winograd's error growth per axis, by tile size
 _SHARED_BYTES = 1 << 16  # the shared memory (LDS) that MIOpen assumes for a work-group
@@ -88,9 +87,9 @@ def _rows_exceed_shared_memory(problem: Problem) -> bool:
     """Whether ConvOclBwdWrW53 cannot hold whole rows of x in half of the shared memory, by its ComputeInputParams."""
     (rows, width), (high, wide) = problem.x.shape[2:], problem.w.shape[2:]
     while rows >= 2 * high:
-        rows = -(-rows // 2)
+        rows = ceil_div(rows, 2)
     # The solver reads three or four values at a time, whichever suited the first problem that the process asked about.
-    row = max(-(-width // unit) * unit for unit in (3, 4)) + 2 * problem.padding[1] + wide - 1
+    row = max(round_up(width, unit) for unit in (3, 4)) + 2 * problem.padding[1] + wide - 1
     return rows * row * problem.x.dtype.itemsize > _SHARED_BYTES // 2
 
 
@@ -133,28 +132,28 @@ FAULTS = (
         _ASSEMBLY_NHWC,
         lambda problem: problem.largest_tensor > INT_MAX,
         "a tensor of more than INT_MAX elements",
-        f"{_PULL}/9768 and {_PULL}/10020",
+        f"{PULL_REQUESTS}/9768 and {PULL_REQUESTS}/10020",
         by_size=True,
     ),
     SolverFault(
         ("ConvAsmImplicitGemmGTCDynamicWrwXdlopsNHWC",),
         lambda problem: problem.largest_nbytes > INT_MAX,
         "a tensor of more than INT_MAX bytes",
-        f"{_PULL}/9568",
+        f"{PULL_REQUESTS}/9568",
         by_size=True,
     ),
     SolverFault(
         _CK_GROUPED,
         lambda problem: problem.largest_nbytes > INT_MAX and problem.strides_fit_int,
         "a tensor of more than INT_MAX bytes whose strides fit in an int",
-        f"{_PULL}/11585",
+        f"{PULL_REQUESTS}/11585",
         by_size=True,
     ),
     SolverFault(
         ("GemmFwdRest", "GemmBwdRest", "GemmWrwUniversal"),
         lambda problem: problem.im2col_size >= 2**32,
         "an im2col buffer of 2^32 elements or more",
-        f"{_PULL}/4611 and https://github.com/ROCm/MIOpen/pull/3099",
+        f"{PULL_REQUESTS}/4611 and https://github.com/ROCm/MIOpen/pull/3099",
         by_size=True,
         fixed_in=(7, 12),
     ),
@@ -175,7 +174,7 @@ FAULTS = (
         ("ConvBinWinogradRxSf3x2", "ConvBinWinogradRxSf2x3", "ConvBinWinogradRxSf2x3g1"),
         lambda problem: problem.direction == "backward_weights" and problem.largest_nbytes > INT_MAX,
         "the weights' gradient of a tensor of more than INT_MAX bytes, where it faults the GPU",
-        f"{_PULL}/6298",
+        f"{PULL_REQUESTS}/6298",
         fixed_in=(7, 13),
         by_size=True,
     ),
@@ -183,7 +182,7 @@ FAULTS = (
         _NAIVE,
         lambda problem: problem.naive_work_items > MOST_WORK_ITEMS,
         "a launch past 2^32 work-items, of which it runs only the remainder",
-        f"{_PULL}/4315 and {_PULL}/4651",
+        f"{PULL_REQUESTS}/4315 and {PULL_REQUESTS}/4651",
         workaround=Workaround.SPLIT_LAUNCH,
     ),
     SolverFault(

@@ -9,7 +9,7 @@ from pymiopen.errors import ArgumentError
 Release = tuple[int, int]
 OLDEST, CURRENT = (7, 2), (10, 2)
 
-_PULL = "https://github.com/ROCm/rocm-libraries/pull"
+PULL_REQUESTS = "https://github.com/ROCm/rocm-libraries/pull"
 
 
 def as_release(given: object) -> Release:
@@ -42,8 +42,10 @@ class NaiveSearch(Enum):
     """What MIOpen's search does with the naive solver when another solver has run."""
 
     TIMED = "it is timed like any other"
-    SKIPPED = f"it is skipped, by {_PULL}/7949"
-    ABANDONED = f"it is launched once, and abandoned if it takes three times as long as the best, by {_PULL}/9513"
+    SKIPPED = f"it is skipped, by {PULL_REQUESTS}/7949"
+    ABANDONED = (
+        f"it is launched once, and abandoned if it takes three times as long as the best, by {PULL_REQUESTS}/9513"
+    )
 
 
 def naive_search_of(release: Release) -> NaiveSearch:

@@ -40,12 +40,8 @@ class NormInterceptor(Interceptor):
     def __init__(self, everything: bool, count_call: CountCall, register: Callable[[], None]) -> None:
         super().__init__(everything, count_call, register)
         self._left_alone: dict[AtenNorm, BoundedCache[Hashable, None]] = {}
-        self._layer_names: BoundedCache[Hashable, str] = BoundedCache(
-            MOST_SHAPES
-        )  # by x's shape and type, for the gradients
-        self._first_shapes: BoundedCache[Hashable, Hashable] = BoundedCache(
-            MOST_SHAPES
-        )  # by a module's name and channels
+        self._layer_names = BoundedCache[Hashable, str](MOST_SHAPES)  # by x's shape and type, for the gradients
+        self._first_shapes = BoundedCache[Hashable, Hashable](MOST_SHAPES)  # by a module's name and channels
         self._theirs: dict[str, Kernel] = {}  # PyTorch's kernels, by operator
         self._raced: BoundedCache[Hashable, LayerStandings] = BoundedCache(4096)
 

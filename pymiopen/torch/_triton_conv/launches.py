@@ -7,6 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from pymiopen._core.descriptors.sizes import ceil_div
 from pymiopen.errors import ShapeError
 from pymiopen.torch._triton_conv import direct_kernels, gemm_kernels, geometry
 from pymiopen.torch._triton_conv.geometry import Axis, Channels, Gemm, Packing, Source, Strides, divisor
@@ -48,10 +49,6 @@ class ConvShapes(NamedTuple):
     @property
     def is_past_int32(self) -> bool:
         return max(math.prod(self.x), math.prod(self.y)) > _MOST
-
-
-def ceil_div(count: int, size: int) -> int:
-    return -(-count // size)
 
 
 def _axes(shapes: ConvShapes, *, back: bool) -> list[Axis]:
