@@ -4,7 +4,8 @@ import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any, cast
 
-from pymiopen._core.descriptors.problem import PerAxis, Problem
+from pymiopen._core.descriptors.geometry import PerAxis
+from pymiopen._core.descriptors.problem import Problem
 from pymiopen._core.descriptors.sizes import as_bool, as_list, between, count, seconds
 from pymiopen._core.descriptors.tensor import DType
 from pymiopen._explorer.builds import compare_libraries

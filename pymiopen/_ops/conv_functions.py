@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from pymiopen._core.descriptors.activations import ActivationLike, Nonlinearity
-from pymiopen._core.descriptors.problem import Padding, PerAxis, Problem
+from pymiopen._core.descriptors.geometry import Padding, PerAxis
+from pymiopen._core.descriptors.problem import Problem
 from pymiopen._core.descriptors.sizes import as_bool
 from pymiopen._core.descriptors.tensor import TensorSpec
 from pymiopen._gpu.device.typing import Array, StreamLike

@@ -6,7 +6,8 @@ from typing import Any, TypedDict, Unpack
 import numpy as np
 
 from pymiopen._core.descriptors.directions import DIRECTIONS
-from pymiopen._core.descriptors.problem import Padding, PerAxis, Problem
+from pymiopen._core.descriptors.geometry import Padding, PerAxis
+from pymiopen._core.descriptors.problem import Problem
 from pymiopen._core.descriptors.tensor import FLOATS, DType, TensorSpec, as_dtype
 from pymiopen._gpu.device.array import DeviceArray, empty_on_host, packed_as, view_of
 from pymiopen._gpu.device.exchange import accept, choose_stream, describe, device_of, on_host, packed_on_device

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pymiopen._core.descriptors.problem import PerAxis
+from pymiopen._core.descriptors.geometry import PerAxis
 from pymiopen.errors import ShapeError
 from pymiopen.torch._operators import batch_norm, convolution, group_and_layer_norm, pooling
 from pymiopen.torch._operators.operands import float32_under_autocast

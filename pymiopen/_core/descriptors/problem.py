@@ -1,24 +1,30 @@
 """Problem: one convolution in one direction, checked for everything that MIOpen does not check."""
 
 import math
-import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from pymiopen._core.descriptors import operand_errors
 from pymiopen._core.descriptors.directions import DIRECTIONS, as_direction
+from pymiopen._core.descriptors.geometry import (
+    Padding,
+    PerAxis,
+    check_ranks,
+    output_channels,
+    output_dtype,
+    per_axis,
+    refuse_int8,
+    resolve_layouts,
+    resolve_padding,
+)
 from pymiopen._core.descriptors.sizes import INT_MAX, as_bool, as_int
 from pymiopen._core.descriptors.tensor import (
     CHANNELS_LAST,
-    FLOATS,
     LAYOUTS,
     TensorSpec,
     as_dtype,
-    as_layout,
     at_least_2d,
 )
 from pymiopen._core.formats import logs
@@ -26,22 +32,9 @@ from pymiopen._core.formats.commands import GEOMETRY_HINT, Command, write_comman
 from pymiopen._core.formats.keys import Key, write_key
 from pymiopen._core.formats.perf_keys import write_perf_key
 from pymiopen._core.formats.tensors import Tensor
-from pymiopen.errors import ArgumentError, DTypeError, Error, ParseError, ShapeError
+from pymiopen.errors import ArgumentError, Error, ParseError, ShapeError
 
 _NAIVE_GROUP = 256  # the work-group size of the naive solver's kernels
-
-PerAxis = int | Sequence[int]
-Padding = PerAxis | Sequence[int | Sequence[int]] | str
-"""A convolution's padding: one number, a number or a pair (before, after) for each axis, "same" or "valid"."""
-
-
-def per_axis(name: str, value: object, rank: int, low: int) -> tuple[int, ...]:
-    """Returns one validated int of at least `low` per spatial axis, from a single number or from `rank` numbers."""
-    several = isinstance(value, list | tuple) or getattr(value, "ndim", 0) == 1
-    values = list(value) if several and isinstance(value, Iterable) else [value]
-    if len(values) not in (1, rank):
-        raise ShapeError(f"{name} needs one number, or {rank} for this {rank}-D operation, not {value!r:.60}.")
-    return tuple(as_int(name, entry, low, INT_MAX, ShapeError) for entry in values * (rank // len(values)))
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -110,11 +103,11 @@ class Problem:
     ) -> None:
         x, w = TensorSpec.of(x, "x"), TensorSpec.of(w, "w")
         groups, transposed = as_int("groups", groups, 1, INT_MAX, ShapeError), as_bool("transposed", transposed)
-        _check_ranks(x, w)
-        y_dtype = _output_dtype(x, w, y_dtype)
+        check_ranks(x, w)
+        y_dtype = output_dtype(x, w, y_dtype)
         if (as_direction(direction).name != "forward" or transposed) and not _to_explore:
-            _refuse_int8(x)
-        channels = _output_channels(x, w, groups, transposed)
+            refuse_int8(x)
+        channels = output_channels(x, w, groups, transposed)
         rank = x.ndim - 2
         stride, dilation = per_axis("stride", stride, rank, 1), per_axis("dilation", dilation, rank, 1)
         output_padding = per_axis("output_padding", output_padding, rank, 0)
@@ -123,7 +116,7 @@ class Problem:
         if any(extra >= step for extra, step in zip(output_padding, stride, strict=True)):
             raise ShapeError(f"output_padding {output_padding} must be smaller than the stride {stride}.")
         extents = [gap * (taps - 1) + 1 for gap, taps in zip(dilation, w.shape[2:], strict=True)]
-        padding, end_padding = _padding(padding, extents, stride, transposed)
+        padding, end_padding = resolve_padding(padding, extents, stride, transposed)
 
         lengths = []
         for axis, (length, extent) in enumerate(zip(x.shape[2:], extents, strict=True)):
@@ -138,7 +131,7 @@ class Problem:
                 else f"The filter spans {tuple(extents)}, more than x's size {x.shape[2:]} with padding {padding}."
             )
         y_shape = (x.shape[0], channels, *(max(length, 1) for length in lengths))
-        x, w, y = _resolve_layouts(x, w, y_shape, y_dtype, y_layout)
+        x, w, y = resolve_layouts(x, w, y_shape, y_dtype, y_layout)
         self.__dict__.update(x=x, w=w, y=y, stride=stride, padding=padding, dilation=dilation, groups=groups)
         self.__dict__.update(transposed=transposed, output_padding=output_padding, direction=direction, fusion="")
         self.__dict__.update(deterministic=as_bool("deterministic", deterministic), end_padding=end_padding)
@@ -217,7 +210,7 @@ class Problem:
     def require_runnable(self) -> None:
         """Raises LayoutError, with the fix, if the problem is `mixed`; or DTypeError for int8 backward."""
         if self.direction != "forward" or self.transposed:
-            _refuse_int8(self.x)
+            refuse_int8(self.x)
         if not set(self.x.layouts) & set(self.w.layouts):
             raise operand_errors.mixed_layouts("x", self.x, "w", self.w)
         if self.mixed:
@@ -530,107 +523,3 @@ def _as_command(problem: Problem) -> Command:
         directions=DIRECTIONS[problem.direction].mask,
         tf32=problem.allow_tf32,
     )
-
-
-def _check_ranks(x: TensorSpec, w: TensorSpec) -> None:
-    if x.ndim not in LAYOUTS or w.ndim != x.ndim:
-        hint = " For a single image, add a batch axis: x[None]" if x.ndim == w.ndim - 1 else ""
-        raise ShapeError(
-            f"x has shape {x.shape} and w has shape {w.shape}; they need the same number of axes, from 3 (N, C, W) "
-            f"to 5 (N, C, D, H, W).{hint}"
-        )
-    for name, spec, lengths in (("x", x, x.shape[1:]), ("w", w, w.shape)):
-        if 0 in lengths:
-            raise ShapeError(f"{name} has shape {spec.shape}, but only the batch may be empty.")
-
-
-def _output_dtype(x: TensorSpec, w: TensorSpec, wanted: Any) -> np.dtype[Any]:
-    for name, spec, other in (("x", x, w), ("w", w, x)):
-        if spec.dtype.name not in (*FLOATS, "int8"):
-            better = other.dtype if other.dtype.name in FLOATS else "float32"
-            raise DTypeError(
-                f"{name} is {spec.dtype}, but MIOpen convolves only {', '.join(FLOATS)} and int8. "
-                f"Cast it: {operand_errors.cast(name, spec, better)}"
-            )
-    operand_errors.require_dtype("w", w, x.dtype, "x is")
-    allowed = ("int32", "int8", "float32") if x.dtype == "int8" else (x.dtype.name,)
-    result = as_dtype(allowed[0] if wanted is None else wanted)
-    if result.name not in allowed:
-        raise DTypeError(f"y cannot be {result} when x is {x.dtype}; it can be {' or '.join(allowed)}.")
-    return result
-
-
-def _refuse_int8(x: TensorSpec) -> None:
-    if x.dtype == "int8":
-        raise DTypeError(
-            f"MIOpen runs int8 only forward and not transposed. Cast: {operand_errors.cast('x', x, 'float32')}"
-        )
-
-
-def _output_channels(x: TensorSpec, w: TensorSpec, groups: int, transposed: bool) -> int:
-    needed = w.shape[0] if transposed else w.shape[1] * groups
-    if x.shape[1] != needed:
-        order = "(C, K / groups, ...)" if transposed else "(K, C / groups, ...)"
-        raise ShapeError(
-            f"x has {x.shape[1]} channels (shape {x.shape}), but w of shape {w.shape}, read as {order} with "
-            f"groups={groups}, takes {needed}.{operand_errors.channels_hint('x', x, needed)}"
-        )
-    if w.shape[0] % groups:
-        raise ShapeError(f"groups={groups} must divide the first axis of w, whose shape is {w.shape}.")
-    return w.shape[1] * groups if transposed else w.shape[0]
-
-
-def padding_by_side(padding: object, rank: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    """Returns (before, after), the padding of each spatial axis. `padding` has a number or a pair for each axis."""
-    entries = padding.tolist() if isinstance(padding, np.ndarray) else padding
-    if not (isinstance(entries, list | tuple) and any(isinstance(entry, list | tuple) for entry in entries)):
-        if rank == 1 and isinstance(entries, list | tuple) and len(entries) == 2:
-            raise ShapeError(f"padding needs one number for this 1-D operation, or for each side [{tuple(entries)}].")
-        even = per_axis("padding", padding, rank, 0)
-        return even, even
-    pairs = [entry if isinstance(entry, list | tuple) else (entry, entry) for entry in entries]
-    if any(len(pair) != 2 for pair in pairs):
-        raise ShapeError(f"An axis's padding is one number or a pair (before, after), not as in {padding!r:.60}.")
-    if len(pairs) != rank:
-        raise ShapeError(f"padding by side needs an entry for each of the {rank} spatial axes, not {padding!r:.60}.")
-    before, after = (per_axis("padding", [pair[side] for pair in pairs], rank, 0) for side in (0, 1))
-    return before, after
-
-
-def _padding(
-    padding: Padding, extents: list[int], stride: tuple[int, ...], transposed: bool
-) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    rank = len(extents)
-    if not isinstance(padding, str):
-        before, after = padding_by_side(padding, rank)
-        if transposed and before != after:
-            raise ShapeError("A transposed convolution takes the same padding off both sides. Slice its result.")
-        return before, tuple(map(operator.sub, after, before))
-    if padding == "valid":
-        return (0,) * rank, (0,) * rank
-    if padding != "same":
-        raise ArgumentError(f'padding is numbers, "same" or "valid", not {padding!r:.60}.')
-    if transposed or max(stride) > 1:
-        raise ShapeError(
-            'As in PyTorch, padding="same" needs stride 1 and no transposition. Give the padding in numbers.'
-        )
-    return per_axis("padding", [(extent - 1) // 2 for extent in extents], rank, 0), tuple(1 - e % 2 for e in extents)
-
-
-def _resolve_layouts(
-    x: TensorSpec, w: TensorSpec, y_shape: tuple[int, ...], y_dtype: np.dtype[Any], y_layout: str | None
-) -> tuple[TensorSpec, TensorSpec, TensorSpec]:
-    """Returns x, w and y with canonical strides, in one shared layout if there is one.
-
-    MIOpen also infers the layout from the strides of size-1 axes, and gives wrong results if those disagree.
-    """
-    for name, spec, other in (("x", x, w), ("w", w, x)):
-        if not spec.layouts:
-            raise operand_errors.not_packed(
-                name, spec, other.layout if len(other.layouts) == 1 else spec.nearest_layout
-            )
-    y = TensorSpec(y_shape, y_dtype, as_layout(y_layout, x.ndim) if y_layout is not None else x.layout)
-    fitting = [set(x.layouts), set(w.layouts), *([set(y.layouts)] if y_layout else [])]
-    shared = set.intersection(*fitting)
-    layout = x.layout if x.layout in shared else next(iter(shared), None)
-    return x.like(layout=layout), w.like(layout=layout), y.like(layout=layout)

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from pymiopen._core.descriptors.geometry import PerAxis, per_axis
 from pymiopen._core.descriptors.operand_errors import require_channels, require_float
-from pymiopen._core.descriptors.problem import PerAxis, per_axis
 from pymiopen._core.descriptors.sizes import as_bool
 from pymiopen._core.descriptors.tensor import TensorSpec
 from pymiopen.errors import ShapeError

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from typing import TypedDict, Unpack
 
-from pymiopen._core.descriptors.problem import Padding, PerAxis, Problem
+from pymiopen._core.descriptors.geometry import Padding, PerAxis
+from pymiopen._core.descriptors.problem import Problem
 from pymiopen._core.formats.find_db import Record, records_in
 from pymiopen._explorer.workloads.workload import Workload
 from pymiopen._gpu.device.exchange import describe

@@ -5,7 +5,8 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from pymiopen._core.descriptors.problem import PerAxis, Problem
+from pymiopen._core.descriptors.geometry import PerAxis
+from pymiopen._core.descriptors.problem import Problem
 from pymiopen._core.descriptors.sizes import as_int
 from pymiopen.errors import ArgumentError, ShapeError
 

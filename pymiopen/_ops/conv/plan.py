@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 
 from pymiopen._core.descriptors.directions import DIRECTIONS, as_direction
-from pymiopen._core.descriptors.problem import Padding, PerAxis, Problem
+from pymiopen._core.descriptors.geometry import Padding, PerAxis
+from pymiopen._core.descriptors.problem import Problem
 from pymiopen._core.descriptors.sizes import seconds
 from pymiopen._gpu.device.capture import refuse_during_capture
 from pymiopen._gpu.device.exchange import describe, first_device

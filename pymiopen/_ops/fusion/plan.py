@@ -3,8 +3,9 @@
 from typing import Any, Self
 
 from pymiopen._core.descriptors.activations import Nonlinearity
+from pymiopen._core.descriptors.geometry import Padding, PerAxis
 from pymiopen._core.descriptors.operand_errors import require_channels
-from pymiopen._core.descriptors.problem import Padding, PerAxis, Problem
+from pymiopen._core.descriptors.problem import Problem
 from pymiopen._core.descriptors.sizes import as_float, between
 from pymiopen._core.descriptors.tensor import TensorSpec
 from pymiopen._gpu.device.exchange import describe, device_of

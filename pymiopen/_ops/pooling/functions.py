@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from pymiopen._core.descriptors.problem import PerAxis
+from pymiopen._core.descriptors.geometry import PerAxis
 from pymiopen._core.descriptors.tensor import TensorSpec
 from pymiopen._core.descriptors.windows import Geometry, Windows
 from pymiopen._gpu.device.typing import Array, StreamLike

@@ -1,6 +1,6 @@
 """The pooling plans."""
 
-from pymiopen._core.descriptors.problem import PerAxis
+from pymiopen._core.descriptors.geometry import PerAxis
 from pymiopen._core.descriptors.windows import Windows
 from pymiopen._gpu.device.exchange import describe, first_device
 from pymiopen._gpu.device.typing import Array, ArrayOrSpec, StreamLike

@@ -9,8 +9,8 @@ from torch import Tensor
 
 from pymiopen._core.descriptors.activations import ActivationLike
 from pymiopen._core.descriptors.directions import DIRECTIONS, as_direction
+from pymiopen._core.descriptors.geometry import Padding, PerAxis, padding_by_side
 from pymiopen._core.descriptors.operand_errors import require_float
-from pymiopen._core.descriptors.problem import Padding, PerAxis, padding_by_side
 from pymiopen._core.descriptors.tensor import TensorSpec
 from pymiopen._core.torch_private import determinism_is_on, is_any_autocast_enabled
 from pymiopen._ops.bias import BiasGradientOperation

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from pymiopen._core.descriptors.problem import PerAxis, per_axis
+from pymiopen._core.descriptors.geometry import PerAxis, per_axis
 from pymiopen._core.descriptors.tensor import LAYOUTS, TensorSpec
 from pymiopen._core.torch_private import in_forward_mode, suggest_memory_format
 from pymiopen.errors import ArgumentError, DTypeError

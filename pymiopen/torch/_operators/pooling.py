@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pymiopen._core.descriptors.problem import PerAxis
+from pymiopen._core.descriptors.geometry import PerAxis
 from pymiopen._core.descriptors.windows import Geometry, Windows, count_windows
 from pymiopen._ops.pooling.operations import AveragePooling, MaxPooling
 from pymiopen.torch._operators.gradients import gradient_by, save_input
