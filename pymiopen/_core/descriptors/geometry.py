@@ -81,6 +81,22 @@ def output_channels(x: TensorSpec, w: TensorSpec, groups: int, transposed: bool)
     return w.shape[1] * groups if transposed else w.shape[0]
 
 
+def output_lengths(
+    lengths: Sequence[int],
+    taps: Sequence[int],
+    stride: Sequence[int],
+    padding: Sequence[int],
+    dilation: Sequence[int],
+    transposed: bool,
+    output_padding: Sequence[int],
+) -> list[int]:
+    """Returns y's spatial lengths, from x's `lengths` and the filter's `taps`. One below 1 means that y is empty."""
+    axes = zip(lengths, taps, stride, padding, dilation, output_padding, strict=True)
+    if transposed:
+        return [(x - 1) * step - 2 * pad + gap * (w - 1) + 1 + extra for x, w, step, pad, gap, extra in axes]
+    return [(x + 2 * pad - gap * (w - 1) - 1) // step + 1 for x, w, step, pad, gap, _ in axes]
+
+
 def padding_by_side(padding: object, rank: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
     """Returns (before, after), the padding of each spatial axis. `padding` has a number or a pair for each axis."""
     entries = padding.tolist() if isinstance(padding, np.ndarray) else padding

@@ -44,6 +44,11 @@ class AtenConvCall:
             x.shape, w.shape, dtype, stride, padding, dilation, transposed, output_padding, groups, deterministic
         )
 
+    @property
+    def geometry(self) -> tuple[Sequence[int], Sequence[int], Sequence[int], bool, Sequence[int], int]:
+        """The last six arguments of aten.convolution."""
+        return self.stride, self.padding, self.dilation, self.transposed, self.output_padding, self.groups
+
     def problem(self, direction: str, last: bool, batch: int | None = None) -> Problem:
         layout = LAYOUTS[len(self.x)][last]
         return Problem(

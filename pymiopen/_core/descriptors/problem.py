@@ -14,6 +14,7 @@ from pymiopen._core.descriptors.geometry import (
     check_ranks,
     output_channels,
     output_dtype,
+    output_lengths,
     per_axis,
     refuse_int8,
     resolve_layouts,
@@ -118,12 +119,8 @@ class Problem:
         extents = [gap * (taps - 1) + 1 for gap, taps in zip(dilation, w.shape[2:], strict=True)]
         padding, end_padding = resolve_padding(padding, extents, stride, transposed)
 
-        lengths = []
-        for axis, (length, extent) in enumerate(zip(x.shape[2:], extents, strict=True)):
-            if transposed:
-                lengths.append(stride[axis] * (length - 1) + extent - 2 * padding[axis] + output_padding[axis])
-            else:
-                lengths.append((length + 2 * padding[axis] + end_padding[axis] - extent) // stride[axis] + 1)
+        padded = [length + more for length, more in zip(x.shape[2:], end_padding, strict=True)]
+        lengths = output_lengths(padded, w.shape[2:], stride, padding, dilation, transposed, output_padding)
         if min(lengths) < 1 and not (_to_explore and transposed):
             raise ShapeError(
                 f"padding {padding} leaves no output for x of size {x.shape[2:]}: it would be {tuple(lengths)}."
@@ -197,9 +194,8 @@ class Problem:
     @property
     def impossible(self) -> bool:
         """Whether y should be empty. MIOpenDriver rounds that up to 1 for a transposed convolution, and runs it."""
-        axes = zip(self.x.shape[2:], self.w.shape[2:], self.stride, self.padding, self.dilation, strict=True)
-        lengths = (step * (length - 1) + gap * (taps - 1) + 1 - 2 * pad for length, taps, step, pad, gap in axes)
-        return self.transposed and min(map(sum, zip(lengths, self.output_padding, strict=True))) < 1
+        geometry = (self.stride, self.padding, self.dilation, self.transposed, self.output_padding)
+        return self.transposed and min(output_lengths(self.x.shape[2:], self.w.shape[2:], *geometry)) < 1
 
     @property
     def runnable(self) -> bool:

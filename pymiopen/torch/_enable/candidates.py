@@ -58,8 +58,7 @@ def by_miopen(job: ConvolutionJob, *, other_layout: bool = False) -> Kernel:
 
 def by_pytorch(job: ConvolutionJob, gradients: Kernel | None, *, with_miopen: bool) -> Kernel:
     """Returns PyTorch's kernel with MIOpen switched on or off. `gradients` is its aten::convolution_backward."""
-    c, at = job.call, int(job.direction == "backward_weights")
-    geometry = (c.stride, c.padding, c.dilation, c.transposed, c.output_padding, c.groups)
+    geometry, at = job.call.geometry, int(job.direction == "backward_weights")
 
     def forward(x: Tensor, w: Tensor, bias: Tensor | None) -> Tensor:
         y = convolution_with_switches(x, w, bias, *geometry, *job.switches[:2], with_miopen, True)

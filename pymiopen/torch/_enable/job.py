@@ -1,4 +1,4 @@
-"""Job: one direction of one of PyTorch's convolutions, at one size."""
+"""ConvolutionJob: one direction of one of PyTorch's convolutions, at one size."""
 
 import math
 from dataclasses import dataclass, replace
@@ -7,6 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from pymiopen._core.descriptors.geometry import output_lengths
 from pymiopen._core.descriptors.lowering import AtenConvCall
 from pymiopen._core.descriptors.problem import Problem
 from pymiopen.errors import ShapeError
@@ -44,12 +45,9 @@ class ConvolutionJob:
 
     @property
     def y(self) -> tuple[int, ...]:
-        c = self.call
-        axes = zip(c.x[2:], c.w[2:], c.stride, c.padding, c.dilation, c.output_padding, strict=True)
-        if c.transposed:
-            lengths = [(x - 1) * step - 2 * pad + gap * (w - 1) + 1 + extra for x, w, step, pad, gap, extra in axes]
-            return c.x[0], c.w[1] * c.groups, *lengths
-        return c.x[0], c.w[0], *[(x + 2 * pad - gap * (w - 1) - 1) // step + 1 for x, w, step, pad, gap, _ in axes]
+        call = self.call
+        channels = call.w[1] * call.groups if call.transposed else call.w[0]
+        return call.x[0], channels, *output_lengths(call.x[2:], call.w[2:], *call.geometry[:5])
 
     @property
     def multiply_adds(self) -> int:
@@ -63,9 +61,8 @@ class ConvolutionJob:
     @property
     def layer(self) -> tuple[object, ...]:
         """The job less its batch, spatial sizes and device. A race's result is stored under this value."""
-        c = self.call
-        geometry = (c.stride, c.padding, c.dilation, c.transposed, c.output_padding, c.groups)
-        return c.w, c.dtype, geometry, self.direction, self.has_bias, self.memory_format, self.switches
+        call = self.call
+        return call.w, call.dtype, call.geometry, self.direction, self.has_bias, self.memory_format, self.switches
 
     def halved(self) -> "ConvolutionJob | None":
         """Returns the job with half the batch, or else half the longest axis; or None if that would be too small."""
