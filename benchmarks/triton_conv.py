@@ -12,7 +12,7 @@ from functools import partial
 import torch
 
 import pymiopen as mi
-from pymiopen.torch._enable import candidates
+from pymiopen.torch._enable import convolution_candidates
 from rig.pytorch import with_cudnn
 from soak.triton_convolutions import job_of
 
@@ -81,9 +81,12 @@ def ratios(layer, dtype, last):
             (x, w, None) if direction == "forward" else (dy, x, w),
         )
         units = torch.cuda.get_device_properties(0).multi_processor_count
-        ours = [candidates.by_triton(job, tile, units) for tile in candidates.triton_tiles(job).values()]
+        ours = [
+            convolution_candidates.by_triton(job, tile, units)
+            for tile in convolution_candidates.triton_tiles(job).values()
+        ]
         geometry = (problem.stride, problem.padding, problem.dilation, False, problem.output_padding, groups)
-        cudnn = candidates.by_pytorch(job, torch.ops.aten.convolution_backward, with_miopen=True)
+        cudnn = convolution_candidates.by_pytorch(job, torch.ops.aten.convolution_backward, with_miopen=True)
         cudnn = (
             partial(torch.convolution, *operands, *geometry) if direction == "forward" else partial(cudnn, *operands)
         )

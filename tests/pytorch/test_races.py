@@ -16,7 +16,7 @@ from pymiopen._gpu.native.build import user_db_folder, user_find_dbs
 from pymiopen._ops.solvers import routes
 from pymiopen._ops.solvers.table import find_solver
 from pymiopen._ops.solvers.verdicts import Verdicts
-from pymiopen.torch._enable import candidates, enabling, interceptor
+from pymiopen.torch._enable import convolution_candidates, enabling, interceptor
 from pymiopen.torch._enable.race import Race
 from pytorch_double import Gpu, GpuTensor
 from support import F, agree, in_new_process
@@ -193,7 +193,7 @@ def test_a_candidate_with_a_planted_fault_is_out(gpu, monkeypatch):
         return lambda x, w, bias: F.conv3d(x[:, 1:].double(), w[:, 1:].double(), padding=1).float()
 
     gpu.favour("pytorch")
-    monkeypatch.setattr(candidates, "by_pytorch", dropping_a_channel)
+    monkeypatch.setattr(convolution_candidates, "by_pytorch", dropping_a_channel)
     assert "GemmFwdRest" in reasons(convolved(gpu, *operands(*SMALL)))[0]
     assert gpu.entered == ["miopen"]
 
@@ -298,7 +298,7 @@ def test_no_failure_reaches_the_program_or_lasts(gpu, monkeypatch, error):
     x, w = operands(*SMALL)
     convolved(gpu, x, w)
     with monkeypatch.context() as patch:
-        patch.setattr(candidates, "launch", failing)
+        patch.setattr(convolution_candidates, "launch", failing)
         failed, after = convolved(gpu, x, w), convolved(gpu, x, w)
     assert ([entry.why for entry in failed.left], after.left) == ([str(error)], [])
     assert [bool(convolved(gpu, x, w).taken) for _ in range(18)] == [False] * 16 + [True] * 2

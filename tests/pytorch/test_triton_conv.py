@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import pymiopen as mi
-from pymiopen.torch._enable import candidates
+from pymiopen.torch._enable import convolution_candidates
 from pymiopen.torch._triton_conv import tiles
 from soak.triton_convolutions import job_of, triton_cases
 from support import F, agree, in_new_process
@@ -86,7 +86,7 @@ def test_few_tiles_are_timed(columns, widths):
 
 def ours(problem):
     job = job_of(problem)
-    return candidates.by_triton(job, next(iter(candidates.triton_tiles(job).values())), 100)
+    return convolution_candidates.by_triton(job, next(iter(convolution_candidates.triton_tiles(job).values())), 100)
 
 
 def problem_of(x, w, **geometry):

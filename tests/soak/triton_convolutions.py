@@ -8,8 +8,8 @@ import numpy as np
 import torch
 
 from pymiopen._core.descriptors.lowering import AtenConvCall
-from pymiopen.torch._enable import candidates
-from pymiopen.torch._enable.job import ConvolutionJob, Switches
+from pymiopen.torch._enable import convolution_candidates
+from pymiopen.torch._enable.convolution_job import ConvolutionJob, Switches
 from soak.convolutions import draw_extreme_problem, draw_problem, draw_tiled_problem, prepared
 from soak.data import KINDS, pick
 from soak.judging import judge
@@ -55,8 +55,8 @@ def triton_cases(random):
     for direction in DIRECTIONS:
         problem, seed = forward.replace(direction=direction), random.integers(1 << 32)
         job = job_of(problem, direction == "forward" and random.random() < 0.5)
-        words, tile = pick(random, list(candidates.triton_tiles(job).items()))
-        convolve = candidates.by_triton(job, tile, pick(random, (2, 48, 304)))
+        words, tile = pick(random, list(convolution_candidates.triton_tiles(job).items()))
+        convolve = convolution_candidates.by_triton(job, tile, pick(random, (2, 48, 304)))
 
         def run(kind, problem=problem, seed=seed, job=job, convolve=convolve, words=words):
             inputs, expected = prepared(seed, problem, geometry, kind)

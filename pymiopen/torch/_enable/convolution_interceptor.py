@@ -20,11 +20,11 @@ from pymiopen._core.torch_private import (
     is_forward_grad_enabled,
     result_format,
 )
-from pymiopen.torch._enable.candidates import by_miopen
+from pymiopen.torch._enable.convolution_candidates import by_miopen
+from pymiopen.torch._enable.convolution_job import ConvolutionJob, Operands, Switches
 from pymiopen.torch._enable.convolution_race import ConvolutionRaces
 from pymiopen.torch._enable.decisions import Decision, Kernel, ShapeState
 from pymiopen.torch._enable.interceptor import EVERYTHING, MOST_SHAPES, CountCall, Interceptor
-from pymiopen.torch._enable.job import ConvolutionJob, Operands, Switches
 from pymiopen.torch._enable.summary import calling_layer
 from pymiopen.torch._operators.operands import for_each_axis
 

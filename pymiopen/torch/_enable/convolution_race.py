@@ -26,9 +26,9 @@ from pymiopen._ops.solvers.ranking import Ranking
 from pymiopen._ops.solvers.routes import route_in_either_layout, workspace_budget
 from pymiopen._ops.solvers.table import Solver, find_solver
 from pymiopen.errors import PerformanceWarning, SolverWarning
-from pymiopen.torch._enable import candidates
+from pymiopen.torch._enable import convolution_candidates
+from pymiopen.torch._enable.convolution_job import ConvolutionJob, Operands
 from pymiopen.torch._enable.decisions import Countdown, Decision, Kernel
-from pymiopen.torch._enable.job import ConvolutionJob, Operands
 from pymiopen.torch._enable.race import FAR_BEHIND, NEAR_TIE, Backend, Candidate, LayerStandings, Race, Standings
 from pymiopen.torch._enable.summary import first_sentence
 from pymiopen.torch._operators.launching import stream_for, torch_workspace
@@ -76,7 +76,7 @@ class ConvolutionRaces:
 
     def _layer(self, job: ConvolutionJob, device: int, known: LayerStandings | None) -> LayerStandings:
         try:
-            triton, self.why_no_triton = candidates.triton_setup(), ""
+            triton, self.why_no_triton = convolution_candidates.triton_setup(), ""
         except Exception as error:
             triton, self.why_no_triton = None, f"Triton cannot be used: {first_sentence(error)}"
             if known:
@@ -93,11 +93,11 @@ class ConvolutionRaces:
     def _function(self, entry: Candidate, job: ConvolutionJob) -> Kernel | None:
         """Returns the kernel for a candidate, or None if PyTorch would run that candidate by itself."""
         if entry.kind == Backend.OURS:
-            return candidates.by_triton(job, Tile(*entry.setting), compute_units(max(job.device, 0)))
+            return convolution_candidates.by_triton(job, Tile(*entry.setting), compute_units(max(job.device, 0)))
         if entry.kind == Backend.MIOPEN:
-            return candidates.by_miopen(job, other_layout=bool(entry.setting))
+            return convolution_candidates.by_miopen(job, other_layout=bool(entry.setting))
         if entry.kind == Backend.PYTORCH and job.goes_to_miopen:
-            return candidates.by_pytorch(job, self.gradients, with_miopen=False)
+            return convolution_candidates.by_pytorch(job, self.gradients, with_miopen=False)
         return None
 
     def _race(self, job: ConvolutionJob, operands: Operands) -> tuple[Standings, bool]:
@@ -117,9 +117,9 @@ class ConvolutionRaces:
         return race.standings(before, in_order=job.switches.deterministic), not race.transient_errors
 
     def _enter_ours(self, race: Race, job: ConvolutionJob, operands: Operands) -> None:
-        tiles = {} if self.why_no_triton else candidates.triton_tiles(job)
+        tiles = {} if self.why_no_triton else convolution_candidates.triton_tiles(job)
         units = compute_units(race.stream.device)
-        makers = [partial(candidates.by_triton, tile=tile, compute_units=units) for tile in tiles.values()]
+        makers = [partial(convolution_candidates.by_triton, tile=tile, compute_units=units) for tile in tiles.values()]
         with ThreadPoolExecutor() as compilers:
             compiled = [compilers.submit(make, job) for make in makers]
         for (words, tile), make, run in zip(tiles.items(), makers, compiled, strict=True):
@@ -131,7 +131,7 @@ class ConvolutionRaces:
         """Enters PyTorch's own kernel, unless its im2col buffer is too large: it cannot be run in pieces."""
         if not job.goes_to_miopen or unfolded_bytes(job.problem.plain) <= workspace_budget(job.problem):
             with race.catching_errors(_PYTORCHS.words):
-                make = partial(candidates.by_pytorch, gradients=self.gradients, with_miopen=False)
+                make = partial(convolution_candidates.by_pytorch, gradients=self.gradients, with_miopen=False)
                 check = partial(_find_fault, job, partial(_with_out_argument, make), operands[0], race.stream)
                 race.enter(_PYTORCHS, partial(make(job), *operands), check)
 
@@ -145,7 +145,7 @@ class ConvolutionRaces:
             return
         planned, best_other = route.problem if route else problem, race.best_ms
         moved = planned.layout != problem.layout
-        run = partial(candidates.by_miopen(job, other_layout=moved), *operands)
+        run = partial(convolution_candidates.by_miopen(job, other_layout=moved), *operands)
         run()  # the first run checks solvers until one is right
         info = plan_for(ConvOperation(planned), None, race.stream, function_policy(False, limit)).launcher.info()
         solver, remarks = find_solver(str(info.solver)), [layout_words(planned.layout)] * moved
@@ -159,7 +159,7 @@ class ConvolutionRaces:
             if not solver.naive:
                 measuring.record(_ranking(problem, race.stream))
             if _pytorch_picks_without_search(job, solver.id, operands):
-                make = partial(candidates.by_pytorch, gradients=self.gradients, with_miopen=True)
+                make = partial(convolution_candidates.by_pytorch, gradients=self.gradients, with_miopen=True)
                 check = partial(_find_fault, job, partial(_with_out_argument, make), operands[0], race.stream, solver)
                 entry = Candidate(Backend.MIOPEN_VIA_TORCH, f"PyTorch's call of {solver.name}", (solver.id,))
                 race.enter(entry, partial(make(job), *operands), check)

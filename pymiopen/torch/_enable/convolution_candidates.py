@@ -20,8 +20,8 @@ from pymiopen._ops.fusion.recipe import Recipe
 from pymiopen._ops.solvers.routes import workspace_budget
 from pymiopen.errors import ShapeError
 from pymiopen.torch import _triton_conv as triton_conv
+from pymiopen.torch._enable.convolution_job import ConvolutionJob
 from pymiopen.torch._enable.decisions import Kernel
-from pymiopen.torch._enable.job import ConvolutionJob
 from pymiopen.torch._operators.launching import launch
 from pymiopen.torch._triton_conv.tiles import Tile
 
