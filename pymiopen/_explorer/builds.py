@@ -60,7 +60,9 @@ def _solution_pair(old: Listing, new: Listing, named: Collection[int] | None) ->
     """Returns both builds' solutions for the solvers that apply in either, without stored verification results."""
     ids = sorted({solution.id for listing in (old, new) for solution in listing.applicable})
     wanted = [find_solver(solver) for solver in ids if named is None or solver in named]
-    before, after = ([replace(side.described(solver), results=Results()) for solver in wanted] for side in (old, new))
+    before, after = (
+        [replace(side.without_ranking(solver), results=Results()) for solver in wanted] for side in (old, new)
+    )
     return before, after
 
 

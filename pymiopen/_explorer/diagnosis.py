@@ -155,7 +155,7 @@ def _changing_size_messages(workload: Workload, options: QueryOptions) -> Iterat
     if found:
         meaning = found.cost + ("" if options.target else " With a target, this gives the price.")
         yield Message(
-            "new_sizes", "slower", str(changing), workload.sources[0], meaning, found.cures, count=changing.sizes
+            "new_sizes", "slower", str(changing), workload.sources[0], meaning, found.remedies, count=changing.sizes
         )
 
 

@@ -72,7 +72,7 @@ class _ProblemSeries:
 
     def solution(self, value: int) -> Solution | None:
         problem = self.problem(value)
-        return self._listing.what_if(problem).described(self._solver) if problem else None
+        return self._listing.what_if(problem).without_ranking(self._solver) if problem else None
 
     def applies(self, value: int) -> bool:
         solution = self.solution(value)

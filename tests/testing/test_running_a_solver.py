@@ -67,4 +67,4 @@ def test_operands_that_are_not_the_problems_are_refused():
 def test_gemms_rounding_of_each_tap_is_within_the_tolerance_at_a_real_size():
     """Two of this wav2vec2 layer's three million elements lie more than three roundings from the reference."""
     (problem,) = mi.Problem.parse("convfp16 -n 2 -c 512 -H 1 -W 3199 -k 512 -y 1 -x 3 -v 2 -F 2")
-    assert mi.explore(problem, target="gfx1100").listed("GemmBwdRest").verify().verdict == "right"
+    assert mi.explore(problem, target="gfx1100").without_estimate("GemmBwdRest").verify().verdict == "right"

@@ -10,7 +10,7 @@ from pymiopen._ops.solvers.layers import layer_of
 
 # Counts of sizes. A network with fixed inputs may run a layer at several resolutions, but not most of its layers; and
 # the layers that it runs at many are a small part of its problems.
-_SEVERAL, MANY = 4, 8
+_SEVERAL_SIZES, MANY_SIZES = 4, 8
 
 
 class ChangingSizes(NamedTuple):
@@ -30,9 +30,9 @@ def changing_sizes(problems: Iterable[Problem]) -> ChangingSizes | None:
     by_layer = defaultdict[object, set[Problem]](set)
     for problem in problems:
         by_layer[layer_of(problem), problem.transposed].add(problem)
-    changing = [sizes for sizes in by_layer.values() if len(sizes) >= _SEVERAL]
+    changing = [sizes for sizes in by_layer.values() if len(sizes) >= _SEVERAL_SIZES]
     if 2 * len(changing) < len(by_layer):
-        changing = [sizes for sizes in changing if len(sizes) >= MANY]
+        changing = [sizes for sizes in changing if len(sizes) >= MANY_SIZES]
     if 4 * sum(map(len, changing)) <= sum(map(len, by_layer.values())):
         return None
     return ChangingSizes(frozenset().union(*changing), len(changing), statistics.median_low(map(len, changing)))

@@ -7,7 +7,7 @@ from pymiopen._core.descriptors.directions import ALGORITHMS
 from pymiopen._core.descriptors.problem import Problem
 from pymiopen._core.formats.find_db import Record
 from pymiopen._explorer.listing.query import Query
-from pymiopen._gpu.native.convolution import Offer
+from pymiopen._gpu.native.convolution import OfferedSolution
 from pymiopen._ops.solvers.known_faults import known_wrong
 from pymiopen._ops.solvers.results import Results, Setup, Verification
 from pymiopen._ops.solvers.solution import Solution
@@ -17,7 +17,7 @@ from pymiopen._ops.solvers.time import Time, TimeSource
 _UNKNOWN = "unknown: MIOpen did not offer it, and would not say if it applies"
 
 
-def describe(query: Query, problem: Problem, solver: Solver, offer: Offer | None = None) -> Solution:
+def describe(query: Query, problem: Problem, solver: Solver, offer: OfferedSolution | None = None) -> Solution:
     """Returns a solver's Solution. An `offer` from MIOpen proves that it applies, even if pymiopen's table lacks it."""
     setup, sizes = query.setup, query.workspace_sizes(problem)
     amds, yours = _entry(query.system_records[problem], solver), query.your_record(problem)

@@ -173,19 +173,19 @@ class Listing:
             return False
 
     def __getitem__(self, solver: SolverLike) -> Solution:
-        return self._with_its_time(self.listed(solver))
+        return self._with_its_time(self.without_estimate(solver))
 
-    def listed(self, solver: SolverLike) -> Solution:
+    def without_estimate(self, solver: SolverLike) -> Solution:
         """Returns the Solution of any solver. Unlike indexing, it needs no forecast, and so has no estimate."""
         wanted = find_solver(solver)
         found = _with_id(self.ranked, wanted.id) or _with_id(self.inapplicable, wanted.id)
-        return found or self.unlisted(wanted, None, "unknown to pymiopen, and not offered by MIOpen")
+        return found or self.placeholder(wanted, None, "unknown to pymiopen, and not offered by MIOpen")
 
-    def described(self, solver: Solver) -> Solution:
-        """Returns the Solution of any solver. Unlike `listed`, it skips the slow query for MIOpen's own order."""
+    def without_ranking(self, solver: Solver) -> Solution:
+        """Returns the Solution of any solver, and skips the slow query for MIOpen's own order."""
         return _with_id(self.applicable, solver.id) or describe(self._query, self.problem, solver)
 
-    def unlisted(self, solver: Solver, applicable: bool | None, reason: str) -> Solution:
+    def placeholder(self, solver: Solver, applicable: bool | None, reason: str) -> Solution:
         """Returns a Solution for a solver about which only `applicable` and the `reason` are known."""
         return new_solution(solver, self.problem, self.setup, self.target, applicable=applicable, reason=reason)
 

@@ -25,7 +25,7 @@ from pymiopen._explorer.listing.databases import (
 )
 from pymiopen._explorer.listing.estimates import Estimate, Estimator
 from pymiopen._explorer.listing.fetching import origin_of
-from pymiopen._gpu.native.convolution import Offer
+from pymiopen._gpu.native.convolution import OfferedSolution
 from pymiopen._gpu.workers.config import WorkerConfig
 from pymiopen._gpu.workers.errors import WorkerUnavailableError
 from pymiopen._gpu.workers.pool import cores, shared_worker
@@ -101,7 +101,7 @@ class Query:
         self.failed_checks: dict[Problem, dict[int, Verdict]] = {}
         self.failures: dict[Problem, str] = {}  # how MIOpen failed when it was asked
         self._yours: dict[str, Record] = {}  # by key
-        self._offers: dict[Problem, list[Offer] | None] = {}
+        self._offers: dict[Problem, list[OfferedSolution] | None] = {}
         self._estimates: dict[Problem, Estimate] = {}
         self._variants: dict[MakeVariants, dict[Problem, list[Problem]]] = {}
         self.listings: dict[Problem, Any] = {}  # the Listing of each variant
@@ -214,7 +214,7 @@ class Query:
             times += [time for time in self.estimate(problem).times if not math.isnan(time)]
         return min(times, default=math.inf)
 
-    def offers(self, problem: Problem) -> list[Offer]:
+    def offers(self, problem: Problem) -> list[OfferedSolution]:
         """Returns the solvers that MIOpen's GetSolution offers for a problem that has been added."""
         if problem not in self._offers and problem not in self.failures:
             batch = self._next_batch(self._offers.keys() | self.failures.keys(), problem)

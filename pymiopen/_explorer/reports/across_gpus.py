@@ -107,7 +107,7 @@ class ModelComparison(Savable, list[Report]):
             ["name", "shape", "type", "direction", ">calls", ">measured ms", *gpus],
             rows,
             filters=True,
-            minor=("type", ">calls"),
+            optional=("type", ">calls"),
         )
 
     def _in_brief(self) -> str:

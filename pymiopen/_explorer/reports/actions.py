@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pymiopen._core.descriptors.sizes import count, milliseconds, roughly
 from pymiopen._core.descriptors.tensor import CHANNELS_LAST, LAYOUTS
 from pymiopen._explorer.advice import remedies
-from pymiopen._explorer.advice.changing_sizes import MANY, changing_sizes
+from pymiopen._explorer.advice.changing_sizes import MANY_SIZES, changing_sizes
 from pymiopen._explorer.advice.enabling import ENABLE
 from pymiopen._explorer.advice.findings import SEARCH_AGAIN, Finding
 from pymiopen._explorer.listing.outlook import COMPILE_MS
@@ -78,7 +78,7 @@ def actions_for(workload: Workload, layers: Sequence[Layer]) -> list[Action]:
     found.sort(key=lambda action: -(action.saves_ms or 0))
     if changing:
         saves_ms = changing.search_ms and changing.search_ms * (changing.changing.sizes - 1)
-        found.insert(0, Action(f"{changing.cost} {changing.cures}", ENABLE, saves_ms))
+        found.insert(0, Action(f"{changing.cost} {changing.remedies}", ENABLE, saves_ms))
     return sorted(found, key=lambda action: action.urgency)
 
 
@@ -196,7 +196,7 @@ def _norm_actions(workload: Workload, layers: Sequence[Layer]) -> Iterator[Actio
         return
     layers_change = changing_sizes(layer.problem for layer in layers) is not None
     for left in workload.left_out:
-        changes = left.sizes >= MANY or layers_change
+        changes = left.sizes >= MANY_SIZES or layers_change
         if left.compiles and (changes or left.what == "instance norm"):
             seen = f"It has {left.compiles:,} shapes here" if changes else "If its length changes, every new one stalls"
             text = (

@@ -116,7 +116,7 @@ def _regressions(old: Layer, new: Layer, tolerance: float) -> Iterator[str]:
     if lost := _only_in(old, new):
         yield f"lost {', '.join(lost)}"
     for solution in new.solutions.ranked:
-        if worse := regression(old.solutions.listed(solution), solution, tolerance):
+        if worse := regression(old.solutions.without_estimate(solution), solution, tolerance):
             yield f"{solution.name} {worse}"
 
 

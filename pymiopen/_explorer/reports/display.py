@@ -35,7 +35,7 @@ class Table:
     rows: Sequence[Sequence[str]]
     styles: Sequence[str] = ()  # for each row: "picked", "muted", "bad" or plain
     filters: bool = False  # whether the HTML form has a search box that filters the rows
-    minor: Sequence[str] = ()  # the columns that a narrow terminal leaves out, in that order
+    optional: Sequence[str] = ()  # the columns that a narrow terminal leaves out, in that order
 
     @classmethod
     def from_dicts(cls, rows: Sequence[Mapping[str, str]], **options: Any) -> "Table":
@@ -61,11 +61,11 @@ class Table:
         def fits() -> bool:
             return sum(width + 2 for width in shown.values()) <= options.max_width
 
-        for name in self.minor:
+        for name in self.optional:
             if not fits():
                 shown.pop(self.columns.index(name), None)
         table = rich.table.Table(box=rich.box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-        tight = bool(self.minor) and fits() and options.max_width < _WIDE_TERMINAL
+        tight = bool(self.optional) and fits() and options.max_width < _WIDE_TERMINAL
         for index, width in shown.items():
             name = self.columns[index]
             number = name.startswith(">")

@@ -25,7 +25,7 @@ class NewSizeCost(NamedTuple):
         return f"{self.changing}, and MIOpen searches each anew{price}{runs}."
 
     @property
-    def cures(self) -> str:
+    def remedies(self) -> str:
         fast = f", and a size then runs in about {roughly(self.fast_mode_ms)} ms" if self.fast_mode_ms else ""
         return (
             "mi.torch.enable() measures each layer once, and a new size then starts no search. Without pymiopen: "

@@ -71,9 +71,18 @@ def _layer_table(layers: Sequence[Layer], total: float | None, *, on_this_gpu: b
             "verdict": pick.verification.verdict if pick and pick.verification else "",
         }
         rows.append(row)
-    minor = (">workspace", ">of limit", "time source", ">TFLOP/s", ">share", "type", "solver used", "pymiopen's pick")
+    optional = (
+        ">workspace",
+        ">of limit",
+        "time source",
+        ">TFLOP/s",
+        ">share",
+        "type",
+        "solver used",
+        "pymiopen's pick",
+    )
     return Table.from_dicts(
-        rows, styles=["bad" if layer.failure else "" for layer in layers], filters=True, minor=minor
+        rows, styles=["bad" if layer.failure else "" for layer in layers], filters=True, optional=optional
     )
 
 

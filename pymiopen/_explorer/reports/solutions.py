@@ -90,7 +90,7 @@ class Solutions(Displayed, Listing):
 
         timeout, config = seconds("timeout", timeout), config_for_listing(self.target, self.setup.library)
         named: list[SolverLike] = as_list(self if solvers is None else solvers)
-        chosen, results = [self.listed(solver) for solver in named], dict[Solution, Outcome]()
+        chosen, results = [self.without_estimate(solver) for solver in named], dict[Solution, Outcome]()
         idle: queue.SimpleQueue[SolverRunner] = queue.SimpleQueue()
 
         def run(solution: Solution) -> Outcome:

@@ -114,14 +114,14 @@ def _with_unsaved_solvers(listing: Listing, rejected: list[Solution]) -> list[So
     for solver in solver_table().values():
         if solver.id not in saved:
             reason = static_rejection(listing.problem, solver, listing.setup) or _NOT_SAVED
-            rejected.append(listing.unlisted(solver, False, reason))
+            rejected.append(listing.placeholder(solver, False, reason))
     return sorted(rejected, key=lambda solution: solution.id)
 
 
 def expected_from_dict(listing: Listing, saved: Data) -> Solution:
     """Rebuilds an expected Solution. Fields that were not saved come from the same solver in the listing."""
     solver = solver_named(saved["name"])
-    listed = listing.listed(solver) if solver.id else listing.unlisted(solver, None, "")
+    listed = listing.without_estimate(solver) if solver.id else listing.placeholder(solver, None, "")
     nearest = [(near["db_key"], near["name"], near["time_ms"]) for near in saved["nearest"]]
     rest = {name: getattr(listed, name) for name in _LISTED}
     return _solution_from_dict(listing, rest | saved | {"nearest": nearest})

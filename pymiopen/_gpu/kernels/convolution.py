@@ -7,7 +7,7 @@ from pymiopen._core.descriptors.problem import Problem
 from pymiopen._core.descriptors.sizes import ceil_div
 from pymiopen._core.descriptors.tensor import CHANNELS_LAST, TensorSpec
 from pymiopen._gpu.kernels.calls import BLOCK, KernelCall, blocks_for, index_type, over_elements, source
-from pymiopen._gpu.kernels.tiling import Passes, Sets
+from pymiopen._gpu.kernels.tiling import Passes, ReductionSets
 
 _TILE, _STEP = 64, 16  # as in redo.hip
 _MOST_ROWS_BY_ELEMENTS = 4
@@ -79,7 +79,7 @@ def _look_for_suspects(result: TensorSpec, units: int) -> list[KernelCall]:
     """Returns the calls that set `any_suspect`; none for a small result, where the scan costs more than it saves."""
     if result.size < _LEAST_TO_LOOK_FIRST:
         return []
-    calls = Passes("suspects.hip", result, Sets(1, 1, result.size), units, {}).reduction(writes=False)
+    calls = Passes("suspects.hip", result, ReductionSets(1, 1, result.size), units, {}).reduction(writes=False)
     return [replace(call, scratch={**call.scratch, "any_suspect": 4}) for call in calls]
 
 

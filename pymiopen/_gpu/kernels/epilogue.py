@@ -6,7 +6,7 @@ from enum import Enum, auto
 from pymiopen._core.descriptors.activations import IDENTITY, Nonlinearity
 from pymiopen._core.descriptors.tensor import TensorSpec
 from pymiopen._gpu.kernels.calls import KernelCall
-from pymiopen._gpu.kernels.tiling import Passes, Sets
+from pymiopen._gpu.kernels.tiling import Passes, ReductionSets
 
 
 def activation_fields(activation: Nonlinearity) -> dict[str, float]:
@@ -40,6 +40,6 @@ class Epilogue:
         defines |= {"ACTIVATION": self.activation.name.upper(), "BACKWARD": str(int(backward))}
         op = {"z_scale": self.z_scale, "epsilon": self.epsilon, "activation": activation_fields(self.activation)}
         by_channel = any(stage is not Stage.ADD for stage in self.stages)
-        sets = Sets.by_channel(self.spec) if by_channel else Sets(1, 1, self.spec.size)
+        sets = ReductionSets.by_channel(self.spec) if by_channel else ReductionSets(1, 1, self.spec.size)
         inputs = 2 if backward or Stage.ADD in self.stages else 1
         return [Passes("epilogue.hip", self.spec, sets, units, op, defines, inputs, reduces=False).elementwise()]

@@ -6,7 +6,7 @@ from pymiopen._core.descriptors.activations import IDENTITY, Nonlinearity
 from pymiopen._core.descriptors.tensor import TensorSpec
 from pymiopen._gpu.kernels.calls import KernelCall, source
 from pymiopen._gpu.kernels.epilogue import activation_fields
-from pymiopen._gpu.kernels.tiling import STATE_BYTES, Merging, Passes, Sets
+from pymiopen._gpu.kernels.tiling import STATE_BYTES, Merging, Passes, ReductionSets
 
 _MOST_ROWS_A_THREAD = 256  # limits the length of a thread's float32 sums
 
@@ -26,7 +26,9 @@ def batch_norm_training(
         "after_miopen": after_miopen,
         "activation": activation_fields(activation),
     }
-    return Passes("batch_norm.hip", x, Sets.by_channel(x), units, op, _defines("float32", activation)).reduction()
+    return Passes(
+        "batch_norm.hip", x, ReductionSets.by_channel(x), units, op, _defines("float32", activation)
+    ).reduction()
 
 
 def batch_norm_backward(
@@ -40,7 +42,7 @@ def batch_norm_backward(
         "activation": activation_fields(activation),
     }
     defines = _defines("float32", activation)
-    return Passes("batch_norm_backward.hip", x, Sets.by_channel(x), units, op, defines, inputs=2).reduction()
+    return Passes("batch_norm_backward.hip", x, ReductionSets.by_channel(x), units, op, defines, inputs=2).reduction()
 
 
 def spoil_negative_variances(y: TensorSpec, epsilon: float) -> KernelCall:
@@ -61,7 +63,7 @@ def group_norm(
 ) -> list[KernelCall]:
     """Returns group norm's calls. `parameters` is the type of scale and shift; `writes=False` gives statistics only."""
     op = {"epsilon": epsilon, "activation": activation_fields(activation)}
-    passes = Passes("group_norm.hip", x, Sets.by_group(x, groups), units, op, _defines(parameters, activation))
+    passes = Passes("group_norm.hip", x, ReductionSets.by_group(x, groups), units, op, _defines(parameters, activation))
     return passes.reduction(writes=writes)
 
 
@@ -71,7 +73,7 @@ def group_norm_backward(
     images, channels = x.shape[:2]
     op = {"count": x.size // images // groups, "channels": channels, "activation": activation_fields(activation)}
     defines = _defines(parameters, activation)
-    passes = Passes("group_norm_backward.hip", x, Sets.by_group(x, groups), units, op, defines, inputs=2)
+    passes = Passes("group_norm_backward.hip", x, ReductionSets.by_group(x, groups), units, op, defines, inputs=2)
     if groups == channels and (tiling := passes.single_launch()):
         parts, by_channel = {"parts": images * channels * STATE_BYTES}, Merging.of(1, images, channels, 1)
         merge = passes.call("merge", by_channel.blocks, parts, groups=by_channel, channels=by_channel, group_blocks=0)
@@ -87,12 +89,12 @@ def group_norm_backward(
 def layer_norm(
     x: TensorSpec, units: int, length: int, parameters: str, epsilon: float, *, writes: bool = True
 ) -> list[KernelCall]:
-    rows = Sets(1, x.size // length, length)
+    rows = ReductionSets(1, x.size // length, length)
     return Passes("layer_norm.hip", x, rows, units, {"epsilon": epsilon}, _defines(parameters)).reduction(writes=writes)
 
 
 def layer_norm_backward(x: TensorSpec, units: int, length: int, parameters: str) -> list[KernelCall]:
-    rows, depth = Sets(1, x.size // length, length), 4 if x.dtype.itemsize == 4 else 3
+    rows, depth = ReductionSets(1, x.size // length, length), 4 if x.dtype.itemsize == 4 else 3
     passes = Passes(
         "layer_norm_backward.hip", x, rows, units, {"length": length}, _defines(parameters), 2, fixed_depth=depth
     )
@@ -102,6 +104,6 @@ def layer_norm_backward(x: TensorSpec, units: int, length: int, parameters: str)
         parts, merging = {"parts": blocks * length * 8}, Merging.of(1, blocks, length, 1)
         merge = passes.call("merge_columns", merging.blocks, parts, merging=merging)
         return [passes.call("with_columns", blocks, parts, tiling=tiling), merge]
-    columns = Sets(1, length, rows.count, channels_last=True, whole_batch=True)
+    columns = ReductionSets(1, length, rows.count, channels_last=True, whole_batch=True)
     by_columns = replace(passes, file="layer_norm_parameters.hip", sets=columns, fixed_depth=None)
     return [*passes.reduction(), *by_columns.reduction(writes=False)]

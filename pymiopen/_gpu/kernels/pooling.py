@@ -8,7 +8,7 @@ from pymiopen._core.descriptors.sizes import INT_MAX, ceil_div
 from pymiopen._core.descriptors.tensor import TensorSpec
 from pymiopen._core.descriptors.windows import Windows
 from pymiopen._gpu.kernels.calls import BLOCK, MAX_BLOCKS, KernelCall, index_type, source
-from pymiopen._gpu.kernels.tiling import Passes, Sets
+from pymiopen._gpu.kernels.tiling import Passes, ReductionSets
 
 _MOST_TERMS_OF_A_SHORT_SUM = 64
 _AXIS = ("x", "y", "stride", "size", "padding", "dilation", "reach")
@@ -49,9 +49,9 @@ def _is_global(windows: Windows) -> bool:
     return covers and not any(windows.padding) and windows.y.size == _planes(windows).count
 
 
-def _planes(windows: Windows) -> Sets:
+def _planes(windows: Windows) -> ReductionSets:
     """Returns one set for each image and channel. A one-pixel x fits both layouts, so y's layout then decides."""
-    x, y = (Sets.by_group(spec, spec.shape[1]) for spec in (windows.x, windows.y))
+    x, y = (ReductionSets.by_group(spec, spec.shape[1]) for spec in (windows.x, windows.y))
     return replace(x, channels_last=y.channels_last) if x.pixels == 1 else x
 
 

@@ -2,7 +2,7 @@
 
 from pymiopen._core.descriptors.tensor import TensorSpec
 from pymiopen._gpu.kernels.calls import KernelCall
-from pymiopen._gpu.kernels.tiling import Passes, Sets
+from pymiopen._gpu.kernels.tiling import Passes, ReductionSets
 
 _SHORTEST_ROW = 8  # a shorter row fills no vector, so one thread takes it as a column
 
@@ -12,7 +12,9 @@ def softmax(x: TensorSpec, units: int, axis: int, *, log: bool, backward: bool) 
     run = x.strides[axis] if length > 1 else x.size
     outer = x.size // (length * run)
     sets = (
-        Sets(1, outer, length) if run == 1 and length >= _SHORTEST_ROW else Sets(outer, run, length, channels_last=True)
+        ReductionSets(1, outer, length)
+        if run == 1 and length >= _SHORTEST_ROW
+        else ReductionSets(outer, run, length, channels_last=True)
     )
     file, inputs = ("softmax_backward.hip", 2) if backward else ("softmax.hip", 1)
     depth = 4 if sets.channels_last and length <= 4 else None
@@ -21,4 +23,4 @@ def softmax(x: TensorSpec, units: int, axis: int, *, log: bool, backward: bool) 
 
 def channel_sums(x: TensorSpec, units: int) -> list[KernelCall]:
     """Returns the calls that sum each channel of `x` into `y`."""
-    return Passes("sums.hip", x, Sets.by_channel(x), units, {"unit": 1, "divisor": 1}).reduction(writes=False)
+    return Passes("sums.hip", x, ReductionSets.by_channel(x), units, {"unit": 1, "divisor": 1}).reduction(writes=False)

@@ -22,7 +22,7 @@ _MOST_COUNTED = 2**31 - 2**16  # the largest count that fits an int, with room f
 
 
 @dataclass(frozen=True)
-class Sets:
+class ReductionSets:
     """A packed tensor, and which of its elements are reduced together.
 
     A set is `per_set` neighbouring channels of one image or, with `whole_batch`, one channel of all the images.
@@ -36,11 +36,11 @@ class Sets:
     whole_batch: bool = False
 
     @classmethod
-    def by_channel(cls, x: TensorSpec) -> "Sets":
+    def by_channel(cls, x: TensorSpec) -> "ReductionSets":
         return replace(cls.by_group(x, x.shape[1]), whole_batch=True)
 
     @classmethod
-    def by_group(cls, x: TensorSpec, groups: int) -> "Sets":
+    def by_group(cls, x: TensorSpec, groups: int) -> "ReductionSets":
         pixels = math.prod(x.shape[2:])
         last = x.shape[1] > 1 and x.strides[1] == 1 if pixels > 1 else True
         return cls(x.shape[0], x.shape[1], pixels, last, x.shape[1] // groups)
@@ -109,7 +109,7 @@ class Passes:
 
     file: str
     x: TensorSpec
-    sets: Sets
+    sets: ReductionSets
     units: int
     op: Mapping[str, object]
     defines: Mapping[str, object] = field(default_factory=dict)

@@ -14,7 +14,7 @@ _CAPACITY = 512
 _NOTHING_LISTED = 6
 
 
-class Offer(NamedTuple):
+class OfferedSolution(NamedTuple):
     """A solver that MIOpen lists for a problem: a miopenConvSolution_t."""
 
     id: int
@@ -52,7 +52,7 @@ class NativeConvolution:
         first, second, output = (self.tensors[role].handle for role in self._roles)
         self._query = (handle.handle, first, second, self.descriptor.handle, output)
 
-    def solutions(self) -> list[Offer]:
+    def solutions(self) -> list[OfferedSolution]:
         """Returns the solvers that MIOpen lists, best first. All are applicable, but the list is seldom complete."""
         count, found = ffi.new("size_t *"), ffi.new("miopenConvSolution_t[]", _CAPACITY)
         try:
@@ -61,7 +61,8 @@ class NativeConvolution:
             if error.status != _NOTHING_LISTED:
                 raise
         return [
-            Offer(entry.solution_id, entry.time, entry.workspace_size, entry.algorithm) for entry in found[0 : count[0]]
+            OfferedSolution(entry.solution_id, entry.time, entry.workspace_size, entry.algorithm)
+            for entry in found[0 : count[0]]
         ]
 
     def workspace_size(self, solver: int) -> int:

@@ -54,9 +54,9 @@ def choose(
 
 
 def _not_applicable_error(pinned: Solver, ranking: Ranking) -> NoSolverError:
-    if ranking.no_worker:
+    if ranking.worker_failure:
         unknown = f"MIOpen does not offer {pinned.name} for {ranking.problem}, so a worker must tell if it applies."
-        return NoSolverError(f"{unknown} {ranking.no_worker}")
+        return NoSolverError(f"{unknown} {ranking.worker_failure}")
     names = ", ".join(solver.name for solver in ranking.solvers())
     why = f", as {pinned.switch} switches it off" if pinned.switch else ""
     return NoSolverError(f"{pinned.name} does not apply to {ranking.problem}{why}. These do: {names or 'none'}.")
@@ -82,8 +82,8 @@ def _no_solver_error(
             f"The workspace limit is too low for {problem}:{reasons}\n"
             f"  Raise it, as in mi.Workspace(limit={least}). {alternatives(ranking, least, passed_over)}"
         )
-    if ranking.no_worker:
-        reasons += f"\n  Only the solvers that MIOpen offers were tried. {ranking.no_worker}"
+    if ranking.worker_failure:
+        reasons += f"\n  Only the solvers that MIOpen offers were tried. {ranking.worker_failure}"
     if max(length for role in "xwy" for length in problem.tensor(role).shape) > INT_MAX:
         reasons += "\n  MIOpen's kernels take no axis longer than INT_MAX. Split the tensor."
     return NoSolverError(f"{'The solver named cannot' if pinned else 'No solver can'} run {problem}.{reasons}")

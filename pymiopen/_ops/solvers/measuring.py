@@ -27,8 +27,8 @@ def measure_if_unknown(ranking: Ranking) -> Search:
     if not may_measure() or ranking.problem.deterministic or ranking.order_is_reliable:
         return Search()
     contenders = _contenders(ranking)
-    if ranking.no_worker:
-        return Search(failure=ranking.no_worker)
+    if ranking.worker_failure:
+        return Search(failure=ranking.worker_failure)
     lasting = True
     try:
         found = _first_search(ranking, contenders) if len(contenders) >= FEWEST_CONTENDERS else Search()
@@ -51,8 +51,8 @@ def record(ranking: Ranking) -> None:
 def tune(ranking: Ranking, seconds: float) -> Search:
     """Times every usable solver, and stores their order. The naive solver is timed only if no other applies."""
     solvers = list(ranking.solvers())
-    if ranking.no_worker:
-        raise WorkerUnavailableError(ranking.no_worker)
+    if ranking.worker_failure:
+        raise WorkerUnavailableError(ranking.worker_failure)
     contenders = _contenders(ranking) if len(solvers) > 1 else solvers
     found = _search(ranking, contenders, seconds, usual=False, tuning=True) if contenders else Search()
     if not ranking.problem.deterministic:

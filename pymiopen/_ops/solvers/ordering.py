@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from pymiopen._core.descriptors.problem import Problem
 from pymiopen._core.formats.find_db import Record
-from pymiopen._gpu.native.convolution import Offer
+from pymiopen._gpu.native.convolution import OfferedSolution
 from pymiopen._ops.solvers.table import find_solver
 
 
@@ -38,7 +38,7 @@ def in_order(
     yield from last
 
 
-def is_order_reliable(problem: Problem, offers: Sequence[Offer], records: Iterable[Record]) -> bool:
+def is_order_reliable(problem: Problem, offers: Sequence[OfferedSolution], records: Iterable[Record]) -> bool:
     """Whether MIOpen's order comes from a find-db record. With no record, MIOpen silently invents times.
 
     A guess of the naive solver for a depthwise layer also counts as reliable: that solver is the fastest in 97% of

@@ -17,7 +17,7 @@ from pymiopen._core.descriptors.tensor import TensorSpec
 from pymiopen._core.formats.find_db import write_record
 from pymiopen._gpu.device.runtime import device_info
 from pymiopen._gpu.native import build
-from pymiopen._gpu.native.convolution import NativeConvolution, Offer, is_convolution_solver
+from pymiopen._gpu.native.convolution import NativeConvolution, OfferedSolution, is_convolution_solver
 from pymiopen._gpu.native.library import load
 from pymiopen._gpu.workers import miopen
 from pymiopen._ops.solvers.releases import NaiveSearch
@@ -109,7 +109,7 @@ def _workspace_sizes(problem: Problem) -> WorkspaceSizes | None:
     return {offer.id: convolution.known_workspace_size(offer.id) for offer in offers}
 
 
-def offered(problems: Sequence[Problem]) -> list[list[Offer]]:
+def offered(problems: Sequence[Problem]) -> list[list[OfferedSolution]]:
     """Returns what GetSolution offers the user for each problem. With no record, each takes several milliseconds.
 
     A deterministic problem is asked without the user's records, which change with every measurement.
@@ -122,7 +122,7 @@ def offered(problems: Sequence[Problem]) -> list[list[Offer]]:
     return [offers[problem] if problem.deterministic else _offers(problem) for problem in problems]
 
 
-def _offers(problem: Problem) -> list[Offer]:
+def _offers(problem: Problem) -> list[OfferedSolution]:
     convolution = NativeConvolution(miopen.handle(), problem)
     return [
         offer._replace(workspace_size=convolution.known_workspace_size(offer.id)) for offer in convolution.solutions()

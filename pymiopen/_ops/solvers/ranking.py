@@ -13,7 +13,7 @@ from pymiopen._core.formats.find_db import Record, read_record, read_unchanging_
 from pymiopen._core.log import DEBUG, timed
 from pymiopen._gpu.device.runtime import DeviceGuard, device_info
 from pymiopen._gpu.native.build import missing_parts, system_find_db, user_db_folder, user_find_dbs
-from pymiopen._gpu.native.convolution import NativeConvolution, Offer, is_convolution_solver
+from pymiopen._gpu.native.convolution import NativeConvolution, OfferedSolution, is_convolution_solver
 from pymiopen._gpu.native.library import load, lock
 from pymiopen._gpu.runtime.handle import NativeHandle
 from pymiopen._gpu.workers.config import local_config
@@ -50,17 +50,17 @@ class Ranking:
         self.release = minimum_release(load().version)
         self.context, self._verdicts = context, Verdicts(problem, self.device, user_db_folder())
         self.native = NativeConvolution(context.native, problem)
-        self.no_worker = ""  # why no worker could be asked, so that only MIOpen's offers are known
+        self.worker_failure = ""  # why no worker could be asked, so that only MIOpen's offers are known
 
     @cached_property
-    def offers(self) -> list[Offer]:
+    def offers(self) -> list[OfferedSolution]:
         """The solutions that MIOpen's GetSolution lists. With no record, the call takes several milliseconds."""
         if self.problem.deterministic:
             try:
                 worker = shared_worker(local_config(self.device))
                 return worker.call(QUERY_SECONDS, query_tasks.offered, [self.problem])[0]
             except WorkerUnavailableError as error:
-                self.no_worker = str(error)
+                self.worker_failure = str(error)
         with DeviceGuard(self.device):
             return self.native.solutions()
 
@@ -106,7 +106,7 @@ class Ranking:
             worker = shared_worker(local_config(self.device))
             ((sizes, _),) = worker.call(QUERY_SECONDS, query_tasks.applicable, [self.problem])
         except WorkerError as error:
-            self.no_worker = str(error)
+            self.worker_failure = str(error)
             return []
         return list(sizes or ())
 

@@ -140,7 +140,7 @@ class ConvolutionRaces:
         problem, limit = job.problem, workspace_budget(job.problem)
         rank = cache(partial(_ranking, stream=race.stream))
         route = route_in_either_layout(problem, rank)
-        race.transient_errors += filter(None, [rank(problem).no_worker])
+        race.transient_errors += filter(None, [rank(problem).worker_failure])
         if route is None and _naive_is_hopeless(problem, race):
             return
         planned, best_other = route.problem if route else problem, race.best_ms
