@@ -1,33 +1,43 @@
 """Comparing two builds of MIOpen, solver by solver."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 
 from pymiopen._core.descriptors.problem import Problem
-from pymiopen._core.descriptors.sizes import count
-from pymiopen._explorer.explore import explore_all
+from pymiopen._core.descriptors.sizes import as_list, count
+from pymiopen._explorer.explore import explore_all, with_input_settings
 from pymiopen._explorer.layer_runs import Steps, Task, run_tasks
 from pymiopen._explorer.listing.listing import Listing
 from pymiopen._explorer.listing.query import QueryOptions
 from pymiopen._explorer.reports.across_builds import BuildComparison, SolverChange
 from pymiopen._explorer.reports.regressions import regression
+from pymiopen._explorer.reports.solutions import SolverChoice
+from pymiopen._explorer.workloads.workload import Workload
 from pymiopen._ops.solvers.results import Results
 from pymiopen._ops.solvers.solution import Solution
 from pymiopen._ops.solvers.table import find_solver
+from pymiopen._virtual.choosing import Library, as_library
 from pymiopen.errors import ArgumentError, NoSolverError
 
 
 def compare_libraries(
+    workload: Workload,
     problems: list[Problem],
-    options: QueryOptions,
-    libraries: Sequence[str | None],
-    solvers: Collection[int] | None,
+    variants: list[QueryOptions],
+    given: Iterable[Library],
+    named: SolverChoice,
     steps: Steps,
     tolerance: float,
 ) -> BuildComparison:
-    """Runs `steps` for `solvers`, or all that apply, in both libraries. An interrupted run resumes from a journal."""
+    """Runs `steps` for the `named` solvers, or all that apply, in both builds. An interrupted run resumes."""
+    listed: list[Library] = as_list(given)
+    libraries = [as_library(each) for each in listed]
+    if len(libraries) != 2 or len(variants) > 1:
+        raise ArgumentError("Give two libraries, the build before and the build after, with one target and release.")
+    solvers = None if named is None else {find_solver(solver).id for solver in as_list(named)}
+    problems, options = list(dict.fromkeys(problems)), with_input_settings(variants[0], workload)
     with ThreadPoolExecutor(2) as threads:
         sides = list(
             threads.map(partial(explore_all, problems), (replace(options, library=each) for each in libraries))
@@ -53,7 +63,10 @@ def compare_libraries(
         for pair in pairs
         for before, after in zip(*pair, strict=True)
     ]
-    return BuildComparison(setups, problems, rows, _notes([*sides[0], *sides[1]], steps))
+    notes = _notes([*sides[0], *sides[1]], steps)
+    if workload.bad_count:
+        notes.append(f"{count(workload.bad_count, 'line')} could not be read.")
+    return BuildComparison(setups, problems, rows, notes)
 
 
 def _solution_pair(old: Listing, new: Listing, named: Collection[int] | None) -> tuple[list[Solution], list[Solution]]:

@@ -1,12 +1,12 @@
 """mi.compare: problems or a whole model, over GPUs, releases, sizes or two builds of MIOpen."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, cast
 
 from pymiopen._core.descriptors.geometry import PerAxis
 from pymiopen._core.descriptors.problem import Problem
-from pymiopen._core.descriptors.sizes import as_bool, as_list, between, count, seconds
+from pymiopen._core.descriptors.sizes import as_bool, as_list, between, seconds
 from pymiopen._core.descriptors.tensor import DType
 from pymiopen._explorer.builds import compare_libraries
 from pymiopen._explorer.explore import explore_all, with_input_settings
@@ -24,8 +24,7 @@ from pymiopen._explorer.workloads.problems import as_problems
 from pymiopen._explorer.workloads.workload import Workload
 from pymiopen._gpu.workers.targets import config_for
 from pymiopen._ops.solvers.solution import TIMEOUT
-from pymiopen._ops.solvers.table import find_solver
-from pymiopen._virtual.choosing import Library, as_library
+from pymiopen._virtual.choosing import Library
 from pymiopen.errors import ArgumentError
 
 
@@ -101,6 +100,8 @@ def compare(
     timeout, tolerance = seconds("timeout", timeout), between("tolerance", tolerance, 0)
     if libraries is None and (compile or verify or solvers is not None):
         raise ArgumentError("compile, verify and solvers are for comparing two libraries. mi.sweep checks one.")
+    if libraries is not None and library is not None:
+        raise ArgumentError("Give two libraries to compare, or one library to ask, but not both.")
     gpus: list[str | None] = as_list(targets)
     releases: list[str | None] = as_list(rocm)
     variants = [
@@ -109,36 +110,30 @@ def compare(
     ]
     if not variants:
         raise ArgumentError("targets or rocm is empty.")
-
     what: Any = list(problem) if isinstance(problem, Iterator) and not is_model_or_file(problem) else problem
     sizes = {"batch": batch, "channels": channels, "filters": filters, "size": size}
     is_model = is_model_or_file(what) or inputs is not None or training or autocast is not None
-    if is_model or (libraries is not None and not isinstance(what, Workload)):
-        if libraries is None and (benchmark or any(each is not None for each in (layouts, dtypes, *sizes.values()))):
+
+    if libraries is not None:
+        if is_model or not isinstance(what, Workload):
+            what = read_workload(what, inputs, training, autocast)
+        steps = Steps(variants[0].target, None, *switches, timeout)
+        problems = _varied(what, sizes, layouts, dtypes)
+        return compare_libraries(what, problems, variants, libraries, solvers, steps, tolerance)
+    if is_model:
+        if benchmark or any(each is not None for each in (layouts, dtypes, *sizes.values())):
             raise ArgumentError(
                 "A whole model is compared over targets and releases alone. Its report has other layouts and types."
             )
-        what = read_workload(what, inputs, training, autocast)
-        if libraries is None:
-            return report_on_each(what, variants)
+        return report_on_each(read_workload(what, inputs, training, autocast), variants)
     variants = [with_input_settings(options, what) for options in variants]
-    each_layout: list[str | None] = as_list(layouts)
-    each_dtype: list[object] = as_list(dtypes)
-    combinations = itertools.product(ranges.resize_all(as_problems(what), sizes), each_layout, each_dtype)
-    problems = [sized.replace(layout=layout, dtype=dtype) for sized, layout, dtype in combinations]
-    if libraries is None:
-        return _solutions(problems, variants, timeout if benchmark else None)
+    return _solutions(_varied(what, sizes, layouts, dtypes), variants, timeout if benchmark else None)
 
-    given: list[Library] = as_list(libraries)
-    builds = [as_library(each) for each in given]
-    if len(builds) != 2 or len(variants) > 1 or library is not None:
-        raise ArgumentError("Give two libraries, the build before and the build after, with one target and release.")
-    named = None if solvers is None else {find_solver(solver).id for solver in as_list(solvers)}
-    steps = Steps(variants[0].target, None, *switches, timeout)
-    comparison = compare_libraries(list(dict.fromkeys(problems)), variants[0], builds, named, steps, tolerance)
-    if isinstance(what, Workload) and what.bad_count:
-        comparison.notes.append(f"{count(what.bad_count, 'line')} could not be read.")
-    return comparison
+
+def _varied(what: object, sizes: Mapping[str, Any], layouts: Any, dtypes: Any) -> list[Problem]:
+    """Returns the problems at every combination of the sizes, layouts and types."""
+    combinations = itertools.product(ranges.resize_all(as_problems(what), sizes), as_list(layouts), as_list(dtypes))
+    return [sized.replace(layout=layout, dtype=dtype) for sized, layout, dtype in combinations]
 
 
 def compare_builds(
