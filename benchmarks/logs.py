@@ -1,4 +1,4 @@
-"""Time and memory of `pymiopen sweep` on the virtual gfx942, as the same ResNet-50 log grows."""
+"""Time and memory of `pymiopen sweep` on the virtual gfx942: as a ResNet-50 log grows, and for many distinct layers."""
 
 import itertools
 import json
@@ -7,6 +7,8 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+
+import pymiopen as mi
 
 # The sweep's own process, without its worker, whose memory goes to AMD's database.
 MEASURED = """
@@ -42,6 +44,16 @@ def one_step(number):
     yield f"step {number}: loss {1 / (number + 1):.6f}\n"
 
 
+def unrecorded_layers(count):
+    for number in range(count):
+        taps, size = (1, 3, 3, 5)[number % 4], 9 + number * 7 % 110
+        yield (
+            f"MIOpenDriver {('conv', 'convfp16', 'convbfp16')[number % 3]} -n {3 + number // 59} "
+            f"-c {8 + number % 59 * 8} -H {size} -W {size + 2} -k {8 + number * 5 % 59 * 8} -y {taps} -x {taps} "
+            f"-p {taps // 2} -q {taps // 2} -F {1 << number // 3 % 3}\n"
+        )
+
+
 with tempfile.TemporaryDirectory() as folder:
     log, baseline = Path(folder, "model.log"), None
     for megabytes in (0, 10, 100):
@@ -64,3 +76,13 @@ with tempfile.TemporaryDirectory() as folder:
             f"{sum(layer['calls'] for layer in layers):7,} calls: "
             f"{seconds:5.2f} s, {memory:.0f} MiB ({memory / baseline:.2f}x)"
         )
+
+    log.write_text("".join(unrecorded_layers(600)))
+    report, start = Path(folder, "report.json"), time.perf_counter()
+    outputs = ["--output", report, "--html", report.with_suffix(".html"), "--csv", report.with_suffix(".csv")]
+    command = [sys.executable, "-m", "pymiopen", "sweep", log, "--target", "gfx942", *outputs]
+    subprocess.run(command, capture_output=True, check=True)
+    load, swept = mi.Report.load, time.perf_counter() - start
+    start = time.perf_counter()
+    layers = load(report).layers
+    print(f"{len(layers)} layers with no records: {swept:.1f} s, and {time.perf_counter() - start:.1f} s to load them")

@@ -109,6 +109,14 @@ def test_a_sweep_gives_the_reasons_that_explore_gives(report, tmp_path):
     )
 
 
+def test_a_report_keeps_the_rejected_solvers_that_have_a_record_or_a_result():
+    solutions = mi.explore("convfp16 -n 256 -c 256 -H 14 -W 14 -k 256 -p 1 -q 1 -F 1", target="MI300X")
+    solutions["GemmBwdRest"].results.timing = mi.Timing("GemmBwdRest", None, None, 0, "Not timed: wrong direction.")
+    brief = [saved["name"] for saved in solutions.to_dict(brief=True)["rejected"]]
+    recorded = [solution.name for solution in solutions.rejected if solution.recorded_ms is not None]
+    assert recorded and sorted(brief) == sorted(["GemmBwdRest", *recorded])
+
+
 @pytest.mark.parametrize("version", [2, 3, 4, 5, 6])
 def test_a_report_of_a_later_format_opens_whole(version):
     path = ROOT / f"tests/explorer/reports/report-format-{version}.json"

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 from pymiopen._core.descriptors.problem import Problem
-from pymiopen._explorer.listing.describing import describe, new_solution
+from pymiopen._explorer.listing.describing import describe, new_solution, static_rejection
 from pymiopen._explorer.listing.outlook import FirstCall, Outlook, outlook_of, outlook_without_your_record
 from pymiopen._explorer.listing.query import MakeVariants, Query, QueryOptions
 from pymiopen._gpu.workers.targets import config_for_listing
@@ -15,9 +15,11 @@ from pymiopen._ops.solvers.ordering import in_order, is_order_reliable
 from pymiopen._ops.solvers.releases import Release, as_release, minimum_release
 from pymiopen._ops.solvers.results import Setup
 from pymiopen._ops.solvers.solution import Solution
-from pymiopen._ops.solvers.table import Solver, SolverLike, find_solver, solver_table
+from pymiopen._ops.solvers.table import Solver, SolverLike, find_solver, solver_named, solver_table
 from pymiopen._ops.solvers.time import TimeSource
 from pymiopen.errors import NoSolverError
+
+_NOT_SAVED = "not applicable, switched off or absent from this build: the saved report does not say which"
 
 
 class OtherMode(NamedTuple):
@@ -34,6 +36,7 @@ class Listing:
     setup: Setup
     target: str | None
     workspace_limit: int | None
+    _is_loaded = False  # from a saved report, and so not from this machine's MIOpen
 
     def __init__(self, problem: Problem, query: Query) -> None:
         self.problem, self.setup = problem, query.setup
@@ -98,11 +101,32 @@ class Listing:
         return [solutions[solver] for solver in order]
 
     @cached_property
+    def _rejections(self) -> dict[int, Solution]:
+        """The solutions built so far for solvers that are not in `ranked`. It starts with those that records name.
+
+        The other solvers are over a hundred for each problem, and a report shows none, so they are built on request.
+        """
+        query, problem = self._query, self.problem
+        records = (query.system_records[problem], query.user_records[problem], query.your_record(problem))
+        recorded = {solver_named(name).id for record in records for name in record}
+        wanted = recorded.intersection(solver_table()).difference(solution.id for solution in self.ranked)
+        return {solver: describe(query, problem, find_solver(solver)) for solver in wanted}
+
+    def _rejection(self, solver: Solver) -> Solution:
+        """Returns the Solution of a solver in pymiopen's table that is not in `ranked`."""
+        if solution := self._rejections.get(solver.id):
+            return solution
+        if self._is_loaded:
+            solution = self.placeholder(solver, False, static_rejection(self.problem, solver, self.setup) or _NOT_SAVED)
+        else:
+            solution = describe(self._query, self.problem, solver)
+        return self._rejections.setdefault(solver.id, solution)
+
+    @property
     def inapplicable(self) -> list[Solution]:
         """The solutions of the solvers in pymiopen's table that are not in `ranked`."""
         ranked = {solution.id for solution in self.ranked}
-        others = [solver for solver in solver_table().values() if solver.id not in ranked]
-        return [describe(self._query, self.problem, solver) for solver in others]
+        return [self._rejection(solver) for solver in solver_table().values() if solver.id not in ranked]
 
     @property
     def rejected(self) -> list[Solution]:
@@ -135,7 +159,7 @@ class Listing:
     @property
     def best_recorded(self) -> Solution | None:
         """The fastest solver in AMD's record, whether or not this build has it."""
-        solutions = (*self.ranked, *self.inapplicable)
+        solutions = (*self.ranked, *self._rejections.values())
         recorded = [solution for solution in solutions if solution.recorded_ms is not None and not solution.known_wrong]
         return min(recorded, key=lambda solution: solution.recorded_ms or 0, default=None)
 
@@ -178,8 +202,11 @@ class Listing:
     def without_estimate(self, solver: SolverLike) -> Solution:
         """Returns the Solution of any solver. Unlike indexing, it needs no forecast, and so has no estimate."""
         wanted = find_solver(solver)
-        found = _with_id(self.ranked, wanted.id) or _with_id(self.inapplicable, wanted.id)
-        return found or self.placeholder(wanted, None, "unknown to pymiopen, and not offered by MIOpen")
+        if found := _with_id(self.ranked, wanted.id):
+            return found
+        if wanted.id in solver_table() or wanted.id in self._rejections:
+            return self._rejection(wanted)
+        return self.placeholder(wanted, None, "unknown to pymiopen, and not offered by MIOpen")
 
     def without_ranking(self, solver: Solver) -> Solution:
         """Returns the Solution of any solver, and skips the slow query for MIOpen's own order."""

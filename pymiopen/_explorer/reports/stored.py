@@ -7,13 +7,12 @@ import msgspec
 
 from pymiopen._core.descriptors.problem import Problem
 from pymiopen._explorer.advice.findings import Alternatives, Finding
-from pymiopen._explorer.listing.describing import static_rejection
 from pymiopen._explorer.listing.listing import Listing, OtherMode
 from pymiopen._explorer.listing.outlook import FirstCall, Outlook
 from pymiopen._explorer.reports.tables import noteworthy
 from pymiopen._ops.solvers.results import Setup
 from pymiopen._ops.solvers.solution import Solution
-from pymiopen._ops.solvers.table import solver_named, solver_table
+from pymiopen._ops.solvers.table import solver_named
 
 Data = dict[str, Any]
 
@@ -21,7 +20,6 @@ _TIME = ("name", "time_ms", "time_source", "workspace_size", "known_wrong")
 _LISTED = (*_TIME, "id", "algorithm", "in_build", "applicable", "reason", "recorded_ms")
 _RESULTS = ("compilation", "verification", "timing")
 _EXPECTED = (*_TIME, "time_range", "yours", "carried_from", "corrected_by", "reason")
-_NOT_SAVED = "not applicable, switched off or absent from this build: the saved report does not say which"
 
 
 def _listed_to_dict(solution: Solution) -> Data:
@@ -37,6 +35,7 @@ def expected_to_dict(solution: Solution | None) -> Data | None:
 
 def to_dict(listing: Listing, findings: Sequence[Finding], alternatives: Alternatives, *, brief: bool) -> Data:
     """Returns the listing as plain data. `brief` leaves out rejected solvers that have no record or result."""
+    rejected = filter(noteworthy, list(listing._rejections.values())) if brief else listing.inapplicable
     data = {
         "problem": listing.problem.to_dict(),
         "db_key": listing.problem.db_key,
@@ -48,9 +47,7 @@ def to_dict(listing: Listing, findings: Sequence[Finding], alternatives: Alterna
         "miopen_pick": listing.miopen_pick and listing.miopen_pick.name,
         "pick": listing.pick and listing.pick.name,
         "solutions": [_listed_to_dict(solution) for solution in listing.ranked],
-        "rejected": [
-            _listed_to_dict(solution) for solution in listing.inapplicable if not brief or noteworthy(solution)
-        ],
+        "rejected": [_listed_to_dict(solution) for solution in sorted(rejected, key=lambda solution: solution.id)],
         "findings": findings,
         "outlook": {
             "prospects": [expected_to_dict(solution) for solution in listing.by_time],
@@ -78,9 +75,8 @@ def restore(listing: Listing, data: Data) -> None:
     listing.workspace_limit = msgspec.convert(data["workspace_limit"], int | None)
     listing.through_pymiopen = msgspec.convert(data["through_pymiopen"], bool)
     listing.applicable = listing.ranked = [_solution_from_dict(listing, saved) for saved in data["solutions"]]
-    listing.inapplicable = _with_unsaved_solvers(
-        listing, [_solution_from_dict(listing, saved) for saved in data["rejected"]]
-    )
+    rejected = [_solution_from_dict(listing, saved) for saved in data["rejected"]]
+    listing._rejections, listing._is_loaded = {solution.id: solution for solution in rejected}, True
     outlook, other = data["outlook"], data["other_mode"]
     listing.outlook = Outlook(
         [expected_from_dict(listing, saved) for saved in outlook["prospects"]],
@@ -106,16 +102,6 @@ def _solution_from_dict(listing: Listing, saved: Data) -> Solution:
         "range": saved.get("time_range"),
     }
     return msgspec.convert(saved | ours, Solution)
-
-
-def _with_unsaved_solvers(listing: Listing, rejected: list[Solution]) -> list[Solution]:
-    """Returns `rejected` and an entry for each solver that a brief listing left out, sorted by id."""
-    saved = {solution.id for solution in (*listing.ranked, *rejected)}
-    for solver in solver_table().values():
-        if solver.id not in saved:
-            reason = static_rejection(listing.problem, solver, listing.setup) or _NOT_SAVED
-            rejected.append(listing.placeholder(solver, False, reason))
-    return sorted(rejected, key=lambda solution: solution.id)
 
 
 def expected_from_dict(listing: Listing, saved: Data) -> Solution:
