@@ -23,7 +23,7 @@ _FIND_MODES = ("DYNAMIC_HYBRID", "HYBRID", "FAST", "NORMAL", "immediate")
 
 @dataclass
 class _EntryCounts:
-    """The calls, bad lines and notes of one log's entries that have the same Standing."""
+    """The calls, bad lines and notes of one log's entries that have the same EntrySource."""
 
     calls: Counter[Problem] = field(default_factory=Counter)
     primitives: Counter[str] = field(default_factory=Counter)

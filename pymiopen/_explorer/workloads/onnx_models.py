@@ -214,7 +214,7 @@ def _add_convolution(node: Any, name: str, shapes: Shapes, dtype: str, found: Wo
 
 
 def _call(node: Any, x: tuple[int, ...], w: tuple[int, ...], y: tuple[int, ...], dtype: str) -> AtenConvCall:
-    """Converts a convolution node to a Call. MIOpen pads evenly, so runtimes pad x first or, if transposed, crop y."""
+    """Returns a node's convolution. MIOpen pads evenly, so runtimes pad x first or, if transposed, crop y."""
     settings, spatial, transposed = _attributes(node), len(x) - 2, node.op_type == "ConvTranspose"
     strides, dilations = (settings.get(name, [1] * spatial) for name in ("strides", "dilations"))
     pads, lengths, padding, extra = settings.get("pads", [0] * 2 * spatial), [], [], []

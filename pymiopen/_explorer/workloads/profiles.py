@@ -97,7 +97,7 @@ def nothing_in_the_trace(found: Workload) -> ParseError:
 
 @lru_cache(4096)
 def _read_call(operator: str, arguments: tuple[str, ...], name: str) -> tuple[AtenConvCall, bool, tuple[str, ...]]:
-    """Returns an operator's Call, whether its x or w is channels-last, and the directions that it runs."""
+    """Returns an operator's convolution, whether its x or w is channels-last, and the directions that it runs."""
     try:
         shapes, strides, types, texts = _decoded(arguments)
         x = 0 if operator == FORWARD else 1

@@ -147,7 +147,7 @@ class Recorder(TorchDispatchMode):
 
 
 def _call(x: Tensor, w: Tensor, *settings: Any) -> AtenConvCall:
-    """Builds a Call from an operator's arguments. pymiopen's operator has one more than PyTorch's: `deterministic`."""
+    """Returns an operator's convolution. pymiopen's operator has one more argument than PyTorch's: `deterministic`."""
     return AtenConvCall.of(x, w, *settings[:6], deterministic=any(settings[6:]) or determinism_is_on())
 
 
