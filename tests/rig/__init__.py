@@ -7,7 +7,7 @@ to_ptx.py               Turns each kernel's LLVM IR into PTX, at its first launc
 stock.py, pytorch.py    Send PyTorch's convolutions and batch norms to MIOpen as PyTorch for ROCm does: the workspace
                         query, Find for each new shape, and then the run.
 site/sitecustomize.py   Sets the package's three seams: DLPack's numbers, `is_built_for_hip`, and `INCLUDE_PATH`, for
-                        aligned wide loads.
+                        aligned wide loads. plugin.py keeps them in force under pytest.
 """
 
 import os

@@ -67,6 +67,7 @@ def python_and_variables(target=TARGET):
         "RIG_PYTHON": python,
         "RIG_LLVM": str(min(build.library.parent.glob("libLLVM.so.*"))),
         "RIG_CUBLAS": cublas(),
+        "PYTEST_PLUGINS": "rig.plugin",
         "PYTHONPATH": os.pathsep.join(filter(None, [str(HERE / "site"), str(HERE.parent), os.getenv("PYTHONPATH")])),
     }
     return python, WITHOUT_ASSEMBLY | variables

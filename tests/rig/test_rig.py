@@ -38,6 +38,13 @@ def test_python_starts_on_it_and_loads_miopen():
     assert (number, Path(hip).parent) == ("2", built().runtime)
 
 
+def test_its_changes_to_pymiopen_hold_under_pytest(tmp_path):
+    (tmp_path / "conftest.py").write_text("import pytest; pytest.register_assert_rewrite('pymiopen')")
+    (tmp_path / "test_it.py").write_text("def test(): from pymiopen._gpu.device import dlpack; assert dlpack.ROCM == 2")
+    python, variables = python_and_variables()
+    assert "1 passed" in run(python, "-m", "pytest", cwd=tmp_path, env=host_environment(**variables)).stdout
+
+
 def run_some_kernels(folder):
     """Saves the code object of each kernel that MIOpen compiles for these, and of each of ours with the rig's words."""
     os.environ["MIOPEN_CUSTOM_CACHE_DIR"] = folder
