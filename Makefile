@@ -22,8 +22,8 @@ PYTEST = $(call on_device,$(BIN)) -m pytest
 PARALLEL_PYTEST = OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 $(PYTEST) -q -n logical --maxprocesses $(JOBS) --dist worksteal
 
 # The virtual device measures nothing unless told to, so these also run in MIOpen's default mode.
-CHOOSING_A_SOLVER = tests/ops/conv tests/ops/fusion tests/ops/test_conv_functions.py tests/ops/solvers tests/pytorch
-
+CHOOSING_A_SOLVER = tests/ops/conv tests/ops/fusion tests/ops/test_conv_functions.py tests/ops/solvers tests/pytorch \
+	--ignore tests/pytorch/test_triton_conv.py
 # Only what is imported is compiled, and only once for the hundreds of Pythons that the tests start.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -47,7 +47,7 @@ test: setup lint
 test-slow: setup .venv/timm
 	$(if $(GPU),,$(BIN)/pymiopen virtual install --suite unstable)
 	$(PARALLEL_PYTEST) -m slow
-	$(if $(GPU),,MIOPEN_FIND_MODE=DYNAMIC_HYBRID $(PARALLEL_PYTEST) -m "not large and not hardware" $(CHOOSING_A_SOLVER))
+	$(if $(GPU),,MIOPEN_FIND_MODE=DYNAMIC_HYBRID $(PARALLEL_PYTEST) -m "not large and not hardware and not in_default_mode" $(CHOOSING_A_SOLVER))
 
 test-large: setup
 	$(PYTEST) -m large

@@ -31,6 +31,9 @@ def mark_slow_cases(items):
 def pytest_collection_modifyitems(config, items):
     """On an AMD GPU, leaves out what only the virtual device can show. With neither, every test of MIOpen fails."""
     mark_slow_cases(items)
+    for item in items:
+        if "default_mode" in item.fixturenames:
+            item.add_marker("in_default_mode")
     unfit = ["virtual", "without_ck"] if current_target() is None else ["without_ck"] if has_ck() else []
     left_out = [item for item in items if any(map(item.get_closest_marker, unfit))]
     config.hook.pytest_deselected(items=left_out)
