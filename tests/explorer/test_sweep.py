@@ -117,6 +117,12 @@ def test_a_report_keeps_the_rejected_solvers_that_have_a_record_or_a_result():
     assert recorded and sorted(brief) == sorted(["GemmBwdRest", *recorded])
 
 
+def test_a_saved_solver_that_the_table_lacks_stays_among_the_rejected(report):
+    saved = report.layers[0].solutions.to_dict()
+    saved["rejected"].append(saved["rejected"][-1] | {"id": 9999, "name": "#9999"})
+    assert mi.Solutions.from_dict(saved).to_dict()["rejected"] == saved["rejected"]
+
+
 @pytest.mark.parametrize("version", [2, 3, 4, 5, 6])
 def test_a_report_of_a_later_format_opens_whole(version):
     path = ROOT / f"tests/explorer/reports/report-format-{version}.json"

@@ -110,10 +110,10 @@ class Listing:
         records = (query.system_records[problem], query.user_records[problem], query.your_record(problem))
         recorded = {solver_named(name).id for record in records for name in record}
         wanted = recorded.intersection(solver_table()).difference(solution.id for solution in self.ranked)
-        return {solver: describe(query, problem, find_solver(solver)) for solver in wanted}
+        return {solver: describe(query, problem, find_solver(solver)) for solver in sorted(wanted)}
 
     def _rejection(self, solver: Solver) -> Solution:
-        """Returns the Solution of a solver in pymiopen's table that is not in `ranked`."""
+        """Returns the Solution of a solver that is not in `ranked`, and builds it on first use."""
         if solution := self._rejections.get(solver.id):
             return solution
         if self._is_loaded:
@@ -124,9 +124,9 @@ class Listing:
 
     @property
     def inapplicable(self) -> list[Solution]:
-        """The solutions of the solvers in pymiopen's table that are not in `ranked`."""
-        ranked = {solution.id for solution in self.ranked}
-        return [self._rejection(solver) for solver in solver_table().values() if solver.id not in ranked]
+        """The solutions of the solvers that are not in `ranked`, by id: those of pymiopen's table, and any saved."""
+        ids = {*solver_table(), *self._rejections}.difference(solution.id for solution in self.ranked)
+        return [self._rejection(find_solver(solver)) for solver in sorted(ids)]
 
     @property
     def rejected(self) -> list[Solution]:
