@@ -125,7 +125,7 @@ class BatchNorm(Planned):
             scale: PyTorch's weight.
             shift: PyTorch's bias.
             running_mean: updated in place. Left out if the plan has no momentum.
-            running_variance: if given, updated in place by the unbiased variance.
+            running_variance: updated in place by the unbiased variance. Left out if the plan has no momentum.
             out: takes y or, as a tuple, y and the two saved statistics.
             stream: where the work is queued.
         """

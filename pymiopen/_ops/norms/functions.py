@@ -58,7 +58,7 @@ def group_norm(
         x: an array (N, C, ...) with any strides.
         groups: how many equal groups the channels make.
         scale: PyTorch's weight, one value per channel, in x's type or float32; None for ones.
-        shift: PyTorch's bias, shaped as scale is; None for zeros.
+        shift: PyTorch's bias, with scale's shape and type; None for zeros.
         epsilon: added to the variance.
         activation: such as "silu"; or a pair such as `("leaky_relu", {"slope": 0.1})`. It takes no second pass.
         handle: where it runs; by default on the arrays' device.
@@ -123,7 +123,7 @@ def instance_norm(
     Args:
         x: an array (N, C, ...) with one to three spatial axes, and any strides.
         scale: PyTorch's weight, one value per channel, in x's type or float32; None for ones.
-        shift: PyTorch's bias, shaped as scale is; None for zeros.
+        shift: PyTorch's bias, with scale's shape and type; None for zeros.
         epsilon: added to the variance.
         activation: such as "silu"; or a pair such as `("leaky_relu", {"slope": 0.1})`. It takes no second pass.
         handle: where it runs; by default on the arrays' device.
@@ -176,7 +176,7 @@ def layer_norm(
         x: an array of any rank and strides. The result is packed in the order of its axes.
         normalized_shape: the lengths of those axes.
         scale: PyTorch's weight, of that shape, in x's type or float32; None for ones.
-        shift: PyTorch's bias, shaped as scale is; None for zeros.
+        shift: PyTorch's bias, with scale's shape and type; None for zeros.
         epsilon: added to the variance.
         handle: where it runs; by default on the arrays' device.
         out: takes the result.

@@ -48,7 +48,7 @@ class _NormPlan(Planned):
         Args:
             x: as planned.
             scale: PyTorch's weight, in x's type. Left out if the plan is not affine.
-            shift: PyTorch's bias, shaped as scale is.
+            shift: PyTorch's bias, in x's type. Left out if the plan is not affine.
             out: takes the result.
             stream: where the work is queued.
         """
