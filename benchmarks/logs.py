@@ -82,7 +82,8 @@ with tempfile.TemporaryDirectory() as folder:
     outputs = ["--output", report, "--html", report.with_suffix(".html"), "--csv", report.with_suffix(".csv")]
     command = [sys.executable, "-m", "pymiopen", "sweep", log, "--target", "gfx942", *outputs]
     subprocess.run(command, capture_output=True, check=True)
-    load, swept = mi.Report.load, time.perf_counter() - start
+    swept = time.perf_counter() - start
+    load = mi.Report.load  # which imports the explorer, before the clock starts
     start = time.perf_counter()
     layers = load(report).layers
     print(f"{len(layers)} layers with no records: {swept:.1f} s, and {time.perf_counter() - start:.1f} s to load them")

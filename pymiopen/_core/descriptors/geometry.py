@@ -8,13 +8,7 @@ import numpy as np
 
 from pymiopen._core.descriptors import operand_errors
 from pymiopen._core.descriptors.sizes import INT_MAX, as_int
-from pymiopen._core.descriptors.tensor import (
-    FLOATS,
-    LAYOUTS,
-    TensorSpec,
-    as_dtype,
-    as_layout,
-)
+from pymiopen._core.descriptors.tensor import FLOATS, LAYOUTS, TensorSpec, as_dtype, as_layout
 from pymiopen.errors import ArgumentError, DTypeError, ShapeError
 
 PerAxis = int | Sequence[int]

@@ -21,13 +21,7 @@ from pymiopen._core.descriptors.geometry import (
     resolve_padding,
 )
 from pymiopen._core.descriptors.sizes import INT_MAX, as_bool, as_int
-from pymiopen._core.descriptors.tensor import (
-    CHANNELS_LAST,
-    LAYOUTS,
-    TensorSpec,
-    as_dtype,
-    at_least_2d,
-)
+from pymiopen._core.descriptors.tensor import CHANNELS_LAST, LAYOUTS, TensorSpec, as_dtype, at_least_2d
 from pymiopen._core.formats import logs
 from pymiopen._core.formats.commands import GEOMETRY_HINT, Command, write_command
 from pymiopen._core.formats.keys import Key, write_key
